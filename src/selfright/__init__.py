@@ -1,0 +1,1 @@
+"""selfright: what went wrong in a machine's log, when, and which part."""

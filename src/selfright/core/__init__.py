@@ -1,0 +1,1 @@
+"""What every part shares: recordings, findings, evidence and model files."""

@@ -1,0 +1,1 @@
+"""Copters and rovers: the twin, the observers and the guard."""

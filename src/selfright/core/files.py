@@ -1,0 +1,27 @@
+"""Writing a file so that a crash leaves the old one or the new one, never half of each."""
+
+import os
+import secrets
+from pathlib import Path
+
+from selfright.core.errors import InputError
+
+
+def write_atomically(path: str | Path, data: bytes) -> None:
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():  # a pipe or a device must be written to, not replaced
+            target.write_bytes(data)
+            return
+        target = target.resolve()  # keep a symbolic link, and replace what it points to
+        draft = target.with_name(f".{secrets.token_hex(8)}.draft")
+        try:
+            with draft.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}); choose another place") from error

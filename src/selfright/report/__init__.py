@@ -1,0 +1,1 @@
+"""Shows what a check found: in the terminal, and as pages that open with no network."""

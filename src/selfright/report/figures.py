@@ -1,0 +1,160 @@
+"""Plotly figures as plain dictionaries. A colour such as "--alarm" is looked up in the page's style sheet."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymap3d
+
+from selfright.core.finding import Finding, Result, Trace, Track
+from selfright.core.recording import Floats
+from selfright.report import wording
+from selfright.report.thinning import thin
+from selfright.report.time_axis import TimeAxis
+
+Figure = dict[str, Any]
+
+MEASURED = {"color": "--measured", "width": 2.2}
+EXPECTED = {"color": "--expected", "width": 1.6, "dash": "5px,3px"}  # dashed, to tell them apart in grey print
+SIGNIFICANT_DIGITS = 6  # of a series' range
+MAV_CMD_NAV_ROI, MAV_CMD_NAV_LAST = 80, 95  # commands below the last are places to go to, but for the one to look at
+MISSION_REACH_M = 10_000.0  # a guess: an item farther than this from the track is left over from another site
+SMALLEST_MAP_M = 10.0  # so that a hover's jitter does not look like a journey
+
+
+def evidence(trace: Trace, finding: Finding) -> Figure | None:
+    """Measured against expected, with the onset and the alarm marked."""
+    known = np.isfinite(trace.measured) | np.isfinite(trace.expected)
+    if not known.any():
+        return None
+    axis = TimeAxis.around(np.concatenate([trace.time_s[known], [finding.start, finding.raised]]))
+    lines = [
+        _line("Measured", MEASURED, axis, trace.time_s, trace.measured),
+        _line("Expected", EXPECTED, axis, trace.time_s, trace.expected),
+    ]
+    figure = _over_time(lines, axis, trace.unit, [finding])
+    for text, time_s in (("onset", finding.start), (finding.severity, finding.raised)):
+        x = float(axis.place(time_s))
+        line = {"color": f"--{finding.severity}", "width": 1.2, "dash": "dot" if text == "onset" else "solid"}
+        figure["layout"]["shapes"].append(_upright(x, x) | {"type": "line", "line": line})
+        figure["layout"]["annotations"].append(_label_above(x, text, "right" if text == "onset" else "left"))
+    return figure
+
+
+def height(result: Result, axis: TimeAxis) -> Figure | None:
+    lines = [_line(name, style, axis, t.time_s, t.position_m[:, 2]) for name, style, t in _tracks(result)]
+    return _over_time(lines, axis, "height (m)", result.alarms) if any(line["x"] for line in lines) else None
+
+
+def ground_track(result: Result) -> Figure | None:
+    """The tracks from above, with the mission and the place of each alarm's onset."""
+    paths = [(name, style, *thin(t.time_s, t.position_m[:, :2])) for name, style, t in _tracks(result)]
+    paths = [path for path in paths if len(path[2])]
+    if not paths:
+        return None
+    data = _mission(result, np.concatenate([north_east for *_, north_east in paths]))
+    for name, style, time_s, north_east in paths:
+        hover = {"customdata": _numbers(time_s), "hovertemplate": "%{customdata:.1f} s: %{y:.1f} m N, %{x:.1f} m E"}
+        data.append(_on_map(name, "lines", north_east) | {"line": style} | hover)
+    first = paths[-1][3][:1]
+    data.append(_on_map("Start", "markers", first) | {"marker": {"color": "--ink", "size": 8}, "hoverinfo": "name"})
+    data += _onsets(result)
+    # Unseen corners set the least extent, and leave Plotly to fit the rest with equal axes.
+    corners = first + np.array([[-0.5], [0.5]]) * SMALLEST_MAP_M
+    data.append(_on_map("", "markers", corners) | {"opacity": 0, "showlegend": False, "hoverinfo": "skip"})
+    layout = {
+        "xaxis": {"title": {"text": "east (m)"}},
+        "yaxis": {"title": {"text": "north (m)"}, "scaleanchor": "x", "scaleratio": 1},
+        "hovermode": "closest",
+    }
+    return {"data": data, "layout": layout}
+
+
+def _tracks(result: Result) -> list[tuple[str, dict[str, Any], Track]]:
+    both = [("GPS", MEASURED, result.reported_track), ("Estimated", EXPECTED, result.estimated_track)]
+    return [(name, style, track) for name, style, track in both if track is not None]
+
+
+def _mission(result: Result, flown_m: Floats) -> list[Figure]:
+    items = [item for item in result.mission if item.command < MAV_CMD_NAV_LAST and item.command != MAV_CMD_NAV_ROI]
+    if not items or result.origin_deg is None:
+        return []
+    places_deg = np.array([(item.latitude_deg, item.longitude_deg) for item in items])
+    places_deg = places_deg[np.isfinite(places_deg).all(axis=1)]
+    offsets_m = np.column_stack(pymap3d.geodetic2ned(*places_deg.T, 0.0, *result.origin_deg, 0.0))
+    low, high = np.nanmin(flown_m, axis=0) - MISSION_REACH_M, np.nanmax(flown_m, axis=0) + MISSION_REACH_M
+    north_east = offsets_m[:, :2]
+    north_east = north_east[((north_east > low) & (north_east < high)).all(axis=1)]
+    style = {"line": {"color": "--faint", "width": 1}, "marker": {"symbol": "diamond-open", "size": 9}}
+    return [_on_map("Mission", "lines+markers", north_east) | style | {"hoverinfo": "name"}] if len(north_east) else []
+
+
+def _onsets(result: Result) -> list[Figure]:
+    """Each alarm's number, at the last place known before it began."""
+    known = [(t, np.isfinite(t.position_m[:, :2]).all(axis=1)) for *_, t in _tracks(result)]
+    track, rows = next((track, np.flatnonzero(finite)) for track, finite in reversed(known) if finite.any())
+    before = np.searchsorted(track.time_s[rows], [alarm.start for alarm in result.alarms], side="right") - 1
+    shown = [(number, alarm) for number, alarm in enumerate(result.alarms, 1) if before[number - 1] >= 0]
+    marks = {
+        "marker": {"color": "--alarm", "size": 17},
+        "text": [str(number) for number, _ in shown],
+        "textfont": {"color": "--card", "size": 11},
+        "hovertext": [_literal(f"{wording.part(alarm)} from {alarm.start:.1f} s") for _, alarm in shown],
+        "hoverinfo": "text",
+    }
+    return [_on_map("Onset", "markers+text", track.position_m[rows[before[before >= 0]]]) | marks] if shown else []
+
+
+def _on_map(name: str, mode: str, north_east: Floats) -> Figure:
+    return {"name": name, "mode": mode, "x": _numbers(north_east[:, 1]), "y": _numbers(north_east[:, 0])}
+
+
+def _line(name: str, style: dict[str, Any], axis: TimeAxis, time_s: Floats, values: Floats) -> Figure:
+    time_s, kept = thin(time_s, values[:, None].astype(float))
+    line = {"name": name, "mode": "markers" if len(time_s) == 1 else "lines", "line": style}
+    line_data = {"x": np.round(axis.place(time_s), 3).tolist(), "y": _numbers(kept[:, 0])}
+    if axis.folds_s:
+        return line | line_data | {"customdata": _numbers(time_s), "hovertemplate": "%{customdata:.1f} s: %{y:.4g}"}
+    return line | line_data | {"hovertemplate": "%{x:.1f} s: %{y:.4g}"}
+
+
+def _over_time(lines: list[Figure], axis: TimeAxis, unit: str, findings: Sequence[Finding]) -> Figure:
+    def band(start_s: float, end_s: float, colour: str) -> Figure:
+        return _upright(*axis.place([start_s, end_s]).tolist()) | {"fillcolor": colour, "layer": "below"}
+
+    xaxis: Figure = {"title": {"text": "seconds since boot"}, "range": axis.places[[0, -1]].tolist()}
+    if axis.folds_s:
+        ticks_s = axis.ticks_s()
+        xaxis |= {"tickvals": axis.place(ticks_s).tolist(), "ticktext": [f"{tick:.10g}" for tick in ticks_s]}
+    shapes = [band(f.start, axis.edges_s[-1] if f.end is None else f.end, f"--{f.severity}-wash") for f in findings]
+    layout = {
+        "xaxis": xaxis,
+        "yaxis": {"title": {"text": _literal(unit)}},
+        "shapes": shapes + [band(*fold, "--rule") for fold in axis.folds_s],
+        "annotations": [_label_above(float(axis.place(sum(fold) / 2)), "//", "center") for fold in axis.folds_s],
+        "hovermode": "closest",
+    }
+    return {"data": [line for line in lines if line["x"]], "layout": layout}
+
+
+def _upright(left: float, right: float) -> Figure:
+    return {"type": "rect", "x0": left, "x1": right, "yref": "paper", "y0": 0, "y1": 1, "line": {"width": 0}}
+
+
+def _label_above(x: float, text: str, anchor: str) -> Figure:
+    return {"x": x, "xanchor": anchor, "yref": "paper", "y": 1, "yanchor": "bottom", "text": text, "showarrow": False}
+
+
+def _literal(text: str) -> str:
+    """Plotly reads its labels as a subset of HTML."""
+    return html.escape(wording.printable(text), quote=False)
+
+
+def _numbers(values: Floats) -> list[float | None]:
+    """Short numbers for JSON, which has no NaN. A gap becomes null."""
+    known = np.isfinite(values)
+    extent = np.ptp(values[known]) if known.any() else 0.0
+    if extent > 0:
+        values = np.round(values.astype(float), max(SIGNIFICANT_DIGITS - int(np.ceil(np.log10(extent))), 2))
+    return [value if finite else None for value, finite in zip(values.tolist(), known.tolist(), strict=True)]

@@ -1,0 +1,59 @@
+"""Lays out the timeline: one lane each for modes, time under way, findings and the autopilot's warnings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from selfright.core.finding import Result
+from selfright.report import wording
+from selfright.report.time_axis import TimeAxis
+
+WARNING_SLOTS = 200  # warnings closer than a 200th of the axis share one mark
+
+
+@dataclass(frozen=True)
+class Bar:
+    start_s: float
+    end_s: float
+    style: str  # a class of the style sheet
+    hint: str
+    text: str = ""
+    finding: int | None = None  # the number of the finding that it links to
+
+
+def axis_of(result: Result) -> TimeAxis:
+    """Keeps the time under way and the findings to scale. Holes and long waits on the ground may be folded."""
+    moments = [*result.span_s, *np.ravel(result.active_s)]
+    moments += [time for f in result.findings for time in (f.start, f.raised, f.end) if time is not None]
+    tracks = [track for track in (result.reported_track, result.estimated_track) if track is not None]
+    sampled = np.concatenate([[], *(t.time_s[np.isfinite(t.position_m).any(axis=1)] for t in tracks)])
+    if not result.active_s:
+        return TimeAxis.around(np.concatenate([moments, sampled, [mode.time_s for mode in result.modes]]))
+    under_way = [sampled[(sampled >= start) & (sampled <= end)] for start, end in result.active_s]
+    # With no samples to tell a hole by, a whole flight counts as recorded.
+    untracked = [stretch for stretch, times in zip(result.active_s, under_way, strict=True) if not len(times)]
+    return TimeAxis.around(np.concatenate([moments, *under_way]), untracked)
+
+
+def lanes(result: Result, axis: TimeAxis) -> dict[str, list[Bar]]:
+    """The lanes that have something to show, by label. Findings that blame the same part share a lane."""
+    last_s = result.span_s[1]
+    changes_s = [*(mode.time_s for mode in result.modes), last_s]
+    by_label = {
+        "Mode": [
+            Bar(mode.time_s, end, "mode", f"{mode.text} from {mode.time_s:.1f} s", mode.text)
+            for mode, end in zip(result.modes, changes_s[1:], strict=True)
+        ],
+        "Flying or driving": [Bar(*span, "active", "{:.1f} s to {:.1f} s".format(*span)) for span in result.active_s],
+    }
+    for number, finding in enumerate(wording.alarms_first(result), 1):
+        end = last_s if finding.end is None else finding.end
+        hint = f"{finding.message} ({wording.times(finding)})"
+        bars = by_label.setdefault(wording.part(finding), [])
+        bars.append(Bar(finding.start, finding.raised, f"{finding.severity} onset", hint, finding=number))
+        bars.append(Bar(finding.raised, end, finding.severity, hint, finding=number))
+    warnings = {round(axis.share(m.time_s) * WARNING_SLOTS): m for m in reversed(result.messages) if m.warning}
+    by_label["Autopilot warnings"] = [
+        Bar(m.time_s, m.time_s, "warning", f"{m.time_s:.1f} s: {m.text}") for m in warnings.values()
+    ]
+    return {label: bars for label, bars in by_label.items() if bars}

@@ -1,0 +1,57 @@
+import io
+
+import pytest
+from rich.console import Console
+
+from selfright.report import terminal, wording
+from tests.report import results
+
+
+def shown(result, **options):
+    console = Console(file=io.StringIO(), width=60, color_system=None, **options)
+    terminal.show(console, result, result.source)
+    return console.file.getvalue()
+
+
+def test_a_pipe_gets_one_line_for_each_item():
+    assert shown(results.crashed(), force_terminal=False).splitlines() == [
+        "logs/flight.bin: quadcopter, ArduCopter V4.5.7, 127 s in the air",
+        "  Verdict      GPS was dragged 62 m south from 87.9 s; it crashed at 152.0 s.",
+        "  Alarm        gps 0, from 87.9 s to 150.0 s, raised at 93.4 s",
+        "  Alarm        crash, from 152.0 s to the end of the log, raised at 152.3 s: It hit the ground at 6 m/s",
+        "  Note         compass 1, from 22.0 s to 30.0 s: the spare compass was disturbed near the ground",
+        "  Inspect      look for a spoofer or a strong reflector near the track",
+        "  Inspect      check the frame and the propellers",
+        "  Checked      gps, gyro, accel, baro, motors, crash",
+        "  Basis        calibrated on this log",
+        "  Not checked  compass: the log holds no compass readings",
+    ]
+
+
+def test_a_terminal_gets_the_same_words_within_its_width():
+    wrapped = shown(results.crashed(), force_terminal=True)
+    assert wrapped.split() == shown(results.crashed(), force_terminal=False).split()
+    assert max(map(len, wrapped.splitlines()[1:])) <= 60
+
+
+@pytest.mark.parametrize("on_terminal", [False, True])
+def test_text_from_a_log_stays_text(on_terminal):
+    text = shown(results.hostile(), force_terminal=on_terminal)
+    assert all(line.isprintable() for line in text.split("\n"))
+    assert text.count("[red]:smile:") == text.count(r"\x1b[2J\u202e") == 9
+
+
+@pytest.mark.parametrize(
+    ("result", "verdict"),
+    [
+        (results.clean(not_checked={}), "No fault found in 6 checks."),
+        (
+            results.clean(findings=(results.finding(severity="note"),)),
+            "No fault found in 6 checks, with 1 note; 1 more could not run.",
+        ),
+        (results.unchecked(), "Nothing could be checked: the vehicle never left the ground."),
+        (results.clean(findings=results.crashed().findings[2:]), "It hit the ground at 6 m/s."),
+    ],
+)
+def test_verdicts(result, verdict):
+    assert wording.verdict(result) == verdict

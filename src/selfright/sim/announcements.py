@@ -1,0 +1,77 @@
+"""What the autopilot says when something happens: its status texts and parameter values."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from selfright.core.rotation import Array
+from selfright.sim.airframe import FRAMES
+from selfright.sim.clock import TICK_HZ
+from selfright.sim.copter import Telemetry
+from selfright.sim.estimator import POSITION, VELOCITY
+from selfright.sim.missions import CLIMB_MPS, LAND, LOITER_TIME, LOITER_TURNS, TAKEOFF, WAYPOINT
+from selfright.sim.navigator import is_armed
+from selfright.sim.parameters import DEFAULTS
+from selfright.sim.scenario import Scenario
+from selfright.sim.sensors import EARTH_FIELD_GAUSS, IMU_FILTER_HZ
+
+BOOT_TEXT = "selfright simulator (not real firmware)"
+PWM_MIN_US, PWM_MAX_US = 1000, 2000
+CRITICAL, WARNING, INFO = 2, 4, 6  # MAV_SEVERITY
+GLITCH_CLEARS_TICKS = 10 * TICK_HZ  # after the last rejected fix, as in ArduPilot
+
+_ITEM_NAMES = {TAKEOFF: "Takeoff", WAYPOINT: "WP", LOITER_TURNS: "LoitTurns", LOITER_TIME: "LoitTime", LAND: "Land"}
+_MOTOR_1_FUNCTION = 33  # SERVOn_FUNCTION
+
+
+def changes(values: Array) -> Array:
+    """The ticks at which a value differs from the one before."""
+    return np.flatnonzero(values[1:] != values[:-1]) + 1
+
+
+def status_texts(scenario: Scenario, seen: Telemetry) -> Iterator[tuple[int, int, str]]:
+    """Tick, severity and text, in ArduCopter's words."""
+    yield 0, INFO, BOOT_TEXT
+    yield 0, INFO, f"Frame: {FRAMES[scenario.motors].name}/X"
+    armed = is_armed(seen.phase)
+    for tick in changes(armed):
+        yield tick, INFO, "Arming motors" if armed[tick] else "Disarming motors"
+    for tick in (*changes(armed)[:1], *changes(seen.item)):
+        item = seen.item[tick]
+        if item > 2:
+            yield tick, INFO, f"Reached command #{item - 1}"
+        yield tick, INFO, f"Mission: {item} {_ITEM_NAMES[scenario.mission.items[item - 1].command]}"
+    for tick in changes(seen.estimate.lane):
+        yield tick, CRITICAL, f"EKF3 lane switch {seen.estimate.lane[tick]}"
+        yield tick, WARNING, f"EKF primary changed:{seen.estimate.lane[tick]}"
+    rejected = (seen.estimate.ratios[:, [POSITION, VELOCITY]] > 1).any(axis=1)
+    glitch = np.convolve(rejected, np.ones(GLITCH_CLEARS_TICKS))[: len(rejected)] > 0
+    for tick in changes(glitch):
+        yield tick, CRITICAL, "GPS Glitch or Compass error" if glitch[tick] else "Glitch cleared"
+    for tick in changes(seen.failsafe):
+        yield tick, CRITICAL, "EKF variance"
+        yield tick, CRITICAL, "EKF Failsafe: changed to LAND Mode"
+
+
+def boot_parameters(scenario: Scenario) -> dict[str, float]:
+    """The tunable parameters at boot, and those that describe the vehicle."""
+    values = dict(zip(DEFAULTS, scenario.start.parameters.tolist(), strict=True)) | {
+        "FRAME_CLASS": FRAMES[scenario.motors].frame_class,
+        "FRAME_TYPE": 1,  # X
+        "MOT_PWM_MIN": PWM_MIN_US,
+        "MOT_PWM_MAX": PWM_MAX_US,
+        "MOT_BAT_VOLT_MAX": 0,  # no compensation for the battery's sag
+        "INS_GYRO_FILTER": IMU_FILTER_HZ,
+        "INS_ACCEL_FILTER": IMU_FILTER_HZ,
+        "COMPASS_DEC": float(np.arctan2(EARTH_FIELD_GAUSS[1], EARTH_FIELD_GAUSS[0])),
+        "WPNAV_SPEED": 100 * scenario.mission.speed_mps,
+        "WPNAV_SPEED_UP": 100 * CLIMB_MPS,
+    }
+    return values | {f"SERVO{motor + 1}_FUNCTION": _MOTOR_1_FUNCTION + motor for motor in range(scenario.motors)}
+
+
+def parameter_echoes(scenario: Scenario, seen: Telemetry) -> Iterator[tuple[int, str, float]]:
+    """Tick, name and value of each change in flight."""
+    names = list(DEFAULTS)
+    for tick, index in np.argwhere(np.diff(seen.parameters, axis=0, prepend=scenario.start.parameters[None])):
+        yield tick, names[index], seen.parameters[tick, index]

@@ -1,0 +1,159 @@
+"""Attacks and faults as users write them, such as `gps:drift=1,dir=180,at=40`."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from selfright.core.errors import InputError
+from selfright.sim.parameters import DEFAULTS
+
+ATTACK_HELP = (
+    "PART:EFFECT,OPTION,... such as gps:drift=1,dir=180,at=40, or just a part for a typical attack. "
+    "gps (m), gyro (rad/s), accel (m/s2), baro (m) and compass (gauss) take step=SIZE, drift=SIZE a second, "
+    "sine=SIZE with hz=, or freeze. Also gps:lost, motor:weak=0.3, motor:dead, thrust:loss=0.5 and "
+    "param:ATC_RAT_RLL_P=0.9. Options: at= and for= in seconds, instance=, axis=x|y|z; for gps, dir= in degrees "
+    "and velocity=no."
+)
+
+DEFAULT_START_S = 45.0  # every mission is well under way by then
+
+_LIES = ("step", "drift", "sine", "freeze")
+# part -> effect -> the size when none is given. The first effect is the part's typical one.
+_EFFECTS: dict[str, dict[str, float]] = {
+    "gps": {"drift": 1, "step": 20, "sine": 5, "freeze": 0, "lost": 0},
+    "gyro": {"step": 0.1, "drift": 0.005, "sine": 0.3, "freeze": 0},
+    "accel": {"step": 1, "drift": 0.05, "sine": 2, "freeze": 0},
+    "baro": {"drift": 0.5, "step": 10, "sine": 5, "freeze": 0},
+    "compass": {"step": 0.2, "drift": 0.01, "sine": 0.1, "freeze": 0},
+    "motor": {"weak": 0.3, "dead": 0},
+    "thrust": {"loss": 0.6},
+    "param": {"set": 0},
+}
+_OPTIONS = {
+    "gps": ("dir", "velocity", "hz", "instance"),
+    "gyro": ("axis", "hz", "instance"),
+    "accel": ("axis", "hz", "instance"),
+    "baro": ("hz", "instance"),
+    "compass": ("axis", "hz", "instance"),
+    "motor": ("instance",),
+}
+_INSTANCES = {"gps": (0, 0), "motor": (1, 8)}  # the other sensors come in pairs
+# The largest sizes: the range of a common IMU or compass, or far past any attack worth flying.
+_LARGEST = {"gps": 1000, "gyro": 35, "accel": 160, "baro": 1000, "compass": 8, "motor": 1, "thrust": 1}
+_SYNONYMS = {
+    **{"gnss": "gps", "gyroscope": "gyro", "acc": "accel", "accelerometer": "accel", "barometer": "baro"},
+    **{"mag": "compass", "magnetometer": "compass", "parameter": "param", "bias": "step", "offset": "step"},
+    **{"ramp": "drift", "frozen": "freeze", "start": "at", "duration": "for", "direction": "dir"},
+}
+_AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}
+_BEARINGS = {"north": "0", "east": "90", "south": "180", "west": "270"}
+_ANSWERS = {"yes": True, "true": True, "on": True, "1": True, "no": False, "false": False, "off": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Attack:
+    spec: str  # as it was written
+    part: str  # gps, gyro, accel, baro, compass, motor, thrust or param
+    effect: str  # step, drift, sine, freeze, lost, weak, dead, loss or set
+    size: float = 0.0  # in the part's unit; a second, for a drift
+    start_s: float = DEFAULT_START_S  # since boot
+    end_s: float = math.inf
+    instance: int | None = None  # None: every instance alike. Sensors count from 0, motors from 1
+    direction: tuple[float, float, float] = _AXES["x"]  # body axes; north, east and down for GPS
+    frequency_hz: float = 0.0
+    moves_velocity: bool = True  # the GPS velocity follows its false position
+    parameters: tuple[tuple[str, float], ...] = ()
+
+
+def parse_attack(spec: str) -> Attack:
+    """The attack that a spec describes. ATTACK_HELP has the grammar."""
+    try:
+        return _parse(spec)
+    except InputError as error:
+        raise InputError(f"attack {spec!r}: {error}") from None
+
+
+def _parse(spec: str) -> Attack:
+    first, *words = re.split(r"[\s:,;]+", re.sub(r" ?= ?", "=", " ".join(spec.lower().split())).strip(":,; "))
+    part = _choose(_SYNONYMS.get(first, first), _EFFECTS, "part")
+    given: dict[str, str] = {}
+    for word in words:
+        key, _, text = word.partition("=")
+        key = _SYNONYMS.get(key, key)
+        if key in given:
+            raise InputError(f"{key!r} is given twice; give it once, or add a second attack")
+        given[key] = text
+    start_s = _number("at", given.pop("at", str(DEFAULT_START_S)).removesuffix("s"), 0, 86400)
+    end_s = start_s + _number("for", given.pop("for").removesuffix("s"), 0.02, 86400) if "for" in given else math.inf
+    if part == "param":
+        return Attack(spec, part, "set", start_s=start_s, end_s=end_s, parameters=_parameters(given))
+
+    effects = _EFFECTS[part]
+    for key in given:
+        _choose(key, [*effects, "at", "for", *_OPTIONS.get(part, ())], f"setting of {part}")
+    effect, *others = [key for key in given if key in effects] or ["sine" if "hz" in given else next(iter(effects))]
+    if others:
+        raise InputError(f"{effect} and {others[0]} are two attacks; give each on its own")
+    size = effects[effect]
+    if not size and given.get(effect):
+        raise InputError(f"{effect} takes no value; write {part}:{effect}")
+    if given.get(effect):
+        size = _number(effect, given[effect], -_LARGEST[part] if effect in _LIES else 0, _LARGEST[part])
+    if "hz" in given and effect != "sine":
+        raise InputError(f"hz goes with sine, not {effect}; leave it out")
+    if not effects[effect] and (unused := sorted(given.keys() & {"axis", "dir", "velocity"})):
+        raise InputError(f"{effect} acts on the whole sensor; leave {unused[0]} out")
+    usual_hz = "0.2" if part in ("gps", "baro") else "2"
+    return Attack(
+        spec,
+        part,
+        effect,
+        size,
+        start_s,
+        end_s,
+        _instance(part, given.get("instance")),
+        _bearing(given.get("dir", "east")) if part == "gps" else _AXES[_choose(given.get("axis", "x"), _AXES, "axis")],
+        _number("hz", given.get("hz", usual_hz), 0.001, 99) if effect == "sine" else 0.0,
+        _ANSWERS[_choose(given.get("velocity") or "yes", _ANSWERS, "answer for velocity")],
+    )
+
+
+def _choose(word: str, choices: Iterable[str], what: str) -> str:
+    if word not in choices:
+        raise InputError(f"{word!r} is no {what}; use one of {', '.join(choices)}")
+    return word
+
+
+def _number(name: str, text: str, low: float, high: float) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not low <= value <= high:
+        raise InputError(f"{name} cannot be {text!r}; give a number from {low:g} to {high:g}")
+    return value
+
+
+def _instance(part: str, text: str | None) -> int | None:
+    if text is None:
+        return 1 if part == "motor" else None
+    first, last = _INSTANCES.get(part, (0, 1))
+    return int(_choose(text, [str(number) for number in range(first, last + 1)], f"instance of {part}"))
+
+
+def _bearing(text: str) -> tuple[float, float, float]:
+    if text in ("up", "down"):
+        return 0.0, 0.0, 1.0 if text == "down" else -1.0
+    angle = math.radians(_number("dir", _BEARINGS.get(text, text), -360, 360))
+    return math.cos(angle), math.sin(angle), 0.0
+
+
+def _parameters(given: dict[str, str]) -> tuple[tuple[str, float], ...]:
+    named = {key.upper(): text for key, text in given.items()} or {"ATC_RAT_RLL_P": "0.9"}
+    for name in named:
+        if name not in DEFAULTS:
+            nearest = difflib.get_close_matches(name, DEFAULTS, cutoff=0)
+            raise InputError(f"the simulated autopilot has no parameter {name!r}; the nearest are {', '.join(nearest)}")
+    return tuple((name, _number(name, text, 0, 1e6)) for name, text in named.items())

@@ -1,0 +1,132 @@
+"""The closed loop of body, sensors and autopilot, as one pure float32 function to scan and to vmap.
+
+A guard goes around `step`: it reads `Sample.telemetry`, never `Sample.truth`, and acts on the next `State`.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from selfright.core.rotation import Array, orthonormalise, to_euler
+from selfright.sim import controller, estimator, navigator, physics, sensors
+from selfright.sim.airframe import Airframe
+from selfright.sim.clock import FUSION_TICKS
+from selfright.sim.faults import Faults
+from selfright.sim.missions import Route
+from selfright.sim.noise import Noise
+from selfright.sim.parameters import Parameters
+
+
+class Setup(NamedTuple):
+    """What stays the same throughout a flight."""
+
+    airframe: Airframe
+    calibration: sensors.Calibration
+    route: Route
+
+
+class State(NamedTuple):
+    body: physics.Body
+    sensors: sensors.Sensors
+    estimator: estimator.Estimator
+    navigator: navigator.Navigator
+    controller: controller.Controller
+    parameters: Array  # in the order of DEFAULTS
+
+
+class Inputs(NamedTuple):
+    """What comes from outside in one tick."""
+
+    tick: Array  # under vmap, share it between flights: then the estimator still corrects only every fifth tick
+    noise: Noise
+    faults: Faults
+
+
+class Telemetry(NamedTuple):
+    """What the autopilot knows, and so all that a guard may see."""
+
+    readings: sensors.Readings
+    estimate: estimator.Estimate
+    phase: Array
+    item: Array
+    failsafe: Array
+    target_rad: Array
+    target_radps: Array
+    throttle: Array
+    outputs: Array  # (MAX_MOTORS,), from 0 to 1
+    battery: Array  # volts, amperes and charge
+    parameters: Array
+
+
+class Sample(NamedTuple):
+    truth: physics.Body
+    telemetry: Telemetry
+
+
+def power_up(heading_rad: float, charge: float, parameters: Array) -> State:
+    body = physics.at_rest(heading_rad, charge)
+    waiting, idle = navigator.wait(heading_rad), controller.idle(heading_rad)
+    return State(body, sensors.switch_on(body), estimator.align(body), waiting, idle, parameters)
+
+
+def step(setup: Setup, state: State, inputs: Inputs) -> tuple[State, Sample]:
+    """One tick: move, sense, estimate, decide."""
+    noise, faults = inputs.noise, inputs.faults
+    p = Parameters(jnp.where(jnp.isnan(faults.parameter_writes), state.parameters, faults.parameter_writes))
+    state, (gyro, accel, outputs) = _move(setup, state._replace(parameters=p.values), inputs)
+    body = state.body._replace(attitude=orthonormalise(state.body.attitude))
+    sensed = sensors.read_others(setup.calibration, state.sensors, body, noise, faults)
+
+    filters = estimator.predict(state.estimator, gyro.mean(axis=0), accel.mean(axis=0))
+    due = inputs.tick % FUSION_TICKS == 0
+    filters = jax.lax.cond(due, estimator.correct, lambda same, _: same, filters, sensed.readings)
+    estimate = estimator.believe(filters)
+
+    plan = navigator.navigate(p, setup.route, state.navigator, estimate, state.controller.throttle)
+    control, demand = controller.hold_position(p, state.controller, plan.setpoint, estimate, level=plan.failsafe)
+    control = controller.hold_attitude(p, control, demand, estimate.attitude)
+    grounded = controller.idle(to_euler(estimate.attitude)[2])
+    control = jax.tree.map(partial(jnp.where, navigator.is_flying(plan.phase)), control, grounded)
+
+    telemetry = Telemetry(
+        readings=sensed.readings,
+        estimate=estimate,
+        phase=plan.phase,
+        item=plan.item,
+        failsafe=plan.failsafe,
+        target_rad=control.angles_rad,
+        target_radps=control.feedforward_radps,
+        throttle=control.throttle,
+        outputs=outputs[-1],
+        battery=jnp.array([body.voltage_v, body.current_a, body.charge]),
+        parameters=p.values,
+    )
+    return State(body, sensed, filters, plan, control, p.values), Sample(body, telemetry)
+
+
+def _move(setup: Setup, state: State, inputs: Inputs) -> tuple[State, tuple[Array, Array, Array]]:
+    """The fast loop through one tick, with the gyros, accelerometers and motor outputs of each substep."""
+    p, phase, noise, faults = Parameters(state.parameters), state.navigator.phase, inputs.noise, inputs.faults
+    estimate = estimator.believe(state.estimator)
+    wind_mps = physics.wind_at(-state.body.position_m[2], noise.wind_mps)
+    flying, ground_output = navigator.is_flying(phase), p["MOT_SPIN_ARM"] * navigator.is_armed(phase)
+
+    def substep(state: State, errors: tuple[Array, ...]) -> tuple[State, tuple[Array, Array, Array]]:
+        rate_radps = state.sensors.readings.gyro_radps[estimate.lane] - estimate.gyro_bias_radps
+        control, outputs = controller.hold_rate(p, setup.airframe, state.controller, rate_radps)
+        outputs = jnp.clip(jnp.where(flying, outputs, ground_output), 0, 1) * setup.airframe.fitted
+        body = physics.move(setup.airframe, state.body, outputs, faults.thrust_share, wind_mps)
+        sensed = sensors.read_imus(setup.calibration, state.sensors, body, *errors)
+        readings = sensed.readings
+        state = state._replace(body=body, sensors=sensed, controller=control)
+        return state, (readings.gyro_radps, readings.accel_mps2, outputs)
+
+    return jax.lax.scan(substep, state, (noise.vibration, noise.imu, faults.gyro, faults.accel))
+
+
+@jax.jit
+def fly(setup: Setup, state: State, inputs: Inputs) -> tuple[State, Sample]:
+    """As many ticks as the inputs have rows."""
+    return jax.lax.scan(partial(step, setup), state, inputs)

@@ -1,0 +1,87 @@
+"""Attacks turned into arrays with one row a tick: data to the compiled step, however many there are."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from selfright.core.rotation import Array
+from selfright.sim.airframe import MAX_MOTORS
+from selfright.sim.attacks import Attack
+from selfright.sim.clock import SUBSTEP_S, SUBSTEPS, TICK_HZ
+from selfright.sim.parameters import INDEX
+
+
+class Lie(NamedTuple):
+    offset: Array  # (instances, channels), added to the reading
+    frozen: Array  # (instances, 1): the last reading repeats
+
+
+class Faults(NamedTuple):
+    gyro: Lie  # the IMU's have a further leading axis, for the substeps
+    accel: Lie
+    compass: Lie
+    baro: Lie
+    gps: Lie  # position, then velocity
+    gps_lost: Array
+    thrust_share: Array  # (MAX_MOTORS,): what is left of each motor's thrust
+    parameter_writes: Array  # in the order of DEFAULTS; NaN where nothing is written
+
+
+def schedule(attacks: Sequence[Attack], parameters: Array, ticks: int) -> Faults:
+    """What the attacks do at each tick to a vehicle that starts with these parameter values."""
+    time_s = np.arange(ticks) / TICK_HZ
+    imu_time_s = time_s[:, None] + np.arange(1 - SUBSTEPS, 1) * SUBSTEP_S
+    lost = np.zeros(ticks, bool)
+    share = np.ones((ticks, MAX_MOTORS))
+    values = np.tile(parameters, (ticks, 1))
+    for attack in sorted(attacks, key=lambda attack: attack.start_s):
+        active = _active(attack, time_s)
+        if attack.effect == "lost":
+            lost |= active
+        elif attack.part in ("motor", "thrust"):
+            motors = slice(None) if attack.instance is None else attack.instance - 1
+            share[active, motors] *= 0 if attack.effect == "dead" else 1 - attack.size
+        for name, value in attack.parameters:
+            values[active, INDEX[name]] = value
+    changed = np.diff(values, axis=0, prepend=parameters[None]) != 0
+    return Faults(
+        gyro=_lie(attacks, "gyro", imu_time_s, 2, 3),
+        accel=_lie(attacks, "accel", imu_time_s, 2, 3),
+        compass=_lie(attacks, "compass", time_s, 2, 3),
+        baro=_lie(attacks, "baro", time_s, 2, 1),
+        gps=_lie(attacks, "gps", time_s, 1, 6),
+        gps_lost=lost,
+        thrust_share=share,
+        parameter_writes=np.where(changed, values, np.nan),
+    )
+
+
+def _active(attack: Attack, time_s: Array) -> Array:
+    return (time_s >= attack.start_s) & (time_s < attack.end_s)
+
+
+def _lie(attacks: Sequence[Attack], part: str, time_s: Array, instances: int, channels: int) -> Lie:
+    lie = Lie(np.zeros((*time_s.shape, instances, channels)), np.zeros((*time_s.shape, instances, 1), bool))
+    for attack in attacks:
+        if attack.part != part:
+            continue
+        active = _active(attack, time_s)
+        chosen = slice(None) if attack.instance is None else slice(attack.instance, attack.instance + 1)
+        lie.frozen[active, chosen] |= attack.effect == "freeze"
+        value, slope = _wave(attack, time_s[active] - attack.start_s)
+        offset = np.hstack(
+            [np.outer(value, attack.direction), np.outer(slope * attack.moves_velocity, attack.direction)]
+        )
+        lie.offset[active, chosen] += attack.size * offset[:, None, :channels]
+    return lie
+
+
+def _wave(attack: Attack, age_s: Array) -> tuple[Array, Array]:
+    """The attack's shape for a size of one, and its rate of change."""
+    if attack.effect == "drift":
+        return age_s, np.ones_like(age_s)
+    if attack.effect == "sine":
+        radps = 2 * np.pi * attack.frequency_hz
+        return np.sin(radps * age_s), radps * np.cos(radps * age_s)
+    return np.ones_like(age_s), np.zeros_like(age_s)

@@ -1,0 +1,121 @@
+"""One simulated flight, from boot to a few seconds after its end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
+from pathlib import Path
+from typing import Literal
+
+import jax
+import numpy as np
+
+from selfright.core.compilation import enable_cache
+from selfright.core.errors import InputError
+from selfright.core.files import write_atomically
+from selfright.core.rotation import Array, to_euler
+from selfright.sim.attacks import Attack, parse_attack
+from selfright.sim.clock import STRETCH_TICKS, TICK_HZ
+from selfright.sim.copter import Sample, fly
+from selfright.sim.navigator import DISARMED
+from selfright.sim.scenario import Scenario, draw_scenario
+
+AFTERMATH_TICKS = 4 * TICK_HZ  # the log goes on after disarming or impact
+
+Ending = Literal["finished", "crashed", "failsafe", "unfinished"]
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedFlight:
+    attacks: tuple[Attack, ...]
+    scenario: Scenario = field(repr=False)
+    samples: Sample = field(repr=False)  # NumPy arrays with one row a tick
+
+    @property
+    def time_s(self) -> Array:
+        """Seconds since boot."""
+        return np.arange(len(self.position_m)) / TICK_HZ
+
+    @property
+    def position_m(self) -> Array:
+        """The true track: north, east and down from home."""
+        return self.samples.truth.position_m
+
+    @property
+    def attitude_rad(self) -> Array:
+        """The true roll, pitch and yaw."""
+        return to_euler(self.samples.truth.attitude)
+
+    @property
+    def ending(self) -> Ending:
+        """`finished` is the autopilot's view: it flew every item and landed, wherever that truly was."""
+        if self.samples.truth.crashed[-1]:
+            return "crashed"
+        if self.samples.telemetry.phase[-1] != DISARMED:
+            return "unfinished"
+        return "failsafe" if self.samples.telemetry.failsafe[-1] else "finished"
+
+    @property
+    def end_s(self) -> float:
+        """The moment of impact or disarming, or the end of the log."""
+        return float(self.time_s[~_is_over(self.samples)][-1])
+
+    @property
+    def miss_m(self) -> float:
+        """The true distance over the ground from where the mission should end."""
+        return float(np.linalg.norm((self.position_m[-1] - self.scenario.mission.items[-1].position_m)[:2]))
+
+    @property
+    def outcome(self) -> str:
+        """One line for people."""
+        how = {"failsafe": "landed by its failsafe", "unfinished": "still not done"}.get(self.ending, self.ending)
+        setting = f"{self.scenario.mission.name} mission in {self.scenario.wind_mps:.1f} m/s of wind"
+        return f"{setting}: {how} at {self.end_s:.0f} s, {self.miss_m:.1f} m from the goal"
+
+    def write_tlog(self, path: str | Path) -> None:
+        from selfright.sim.telemetry import to_tlog
+
+        write_atomically(path, to_tlog(self.scenario, self.samples))
+
+
+def simulate(
+    vehicle: str = "copter",
+    *,
+    attacks: Sequence[str] = (),
+    seed: int = 0,
+    airframe_seed: int | None = None,
+    mission: str | None = None,
+    wind_mps: float | None = None,
+    motors: int = 4,
+) -> SimulatedFlight:
+    """Fly one mission, unguarded.
+
+    `seed` draws the mission, wind and noise. `airframe_seed` draws the vehicle, which is otherwise always the same.
+    """
+    if vehicle != "copter":
+        raise InputError(f"there is no simulator for {vehicle!r}; use copter")
+    parsed = tuple(map(parse_attack, [attacks] if isinstance(attacks, str) else attacks))
+    scenario = draw_scenario(parsed, seed, airframe_seed or 0, mission, wind_mps, motors)
+    flight = SimulatedFlight(parsed, scenario, _fly_to_the_end(scenario))
+    cut_short = flight.ending in ("crashed", "failsafe") and any(attack.start_s < flight.end_s for attack in parsed)
+    for attack in parsed:
+        if attack.start_s >= flight.end_s and not cut_short:
+            raise InputError(f"attack {attack.spec!r}: the flight is over at {flight.end_s:.0f} s; give an earlier at=")
+    return flight
+
+
+def _is_over(samples: Sample) -> Array:
+    return samples.truth.crashed | (samples.telemetry.phase == DISARMED)
+
+
+def _fly_to_the_end(scenario: Scenario) -> Sample:
+    enable_cache()
+    state, stretches, ticks_over = scenario.start, [], 0
+    for first in range(0, len(scenario.inputs.tick), STRETCH_TICKS):
+        inputs = jax.tree.map(itemgetter(slice(first, first + STRETCH_TICKS)), scenario.inputs)
+        state, samples = jax.device_get(fly(scenario.setup, state, inputs))
+        stretches.append(samples)
+        ticks_over += _is_over(samples).sum()
+        if ticks_over >= AFTERMATH_TICKS:
+            break
+    ticks = len(stretches) * STRETCH_TICKS - max(ticks_over - AFTERMATH_TICKS, 0)
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:ticks], *stretches)

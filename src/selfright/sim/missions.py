@@ -1,0 +1,139 @@
+"""Missions: their items as a ground station lists them, and the smooth route that the autopilot makes of them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from selfright.core.rotation import Array
+
+WAYPOINT, LOITER_TURNS, LOITER_TIME, LAND, TAKEOFF = 16, 18, 19, 21, 22  # MAV_CMD_NAV_*
+
+CRUISE_S = 85.0  # between the top of the climb and the start of the descent, about
+CLIMB_MPS = 2.5  # the default of WPNAV_SPEED_UP
+ROUTE_STEP_S = 0.1
+_ROUTE_ROWS = 2048  # routes are padded to a multiple, so that they share one compiled step
+_PAUSE_S = 1.5  # at each item; with the smoothing, corners are cut by about WPNAV_RADIUS, 2 m
+_SMOOTHING_S = (2.5, 1.0)  # two moving averages, which bound acceleration and jerk
+
+
+class Item(NamedTuple):
+    command: int
+    position_m: Array  # north, east and down from home; a circle's centre
+    amount: float = 0.0  # seconds to loiter, or turns
+    radius_m: float = 0.0
+
+
+class Mission(NamedTuple):
+    name: str
+    items: tuple[Item, ...]  # from take-off to landing
+    speed_mps: float
+
+
+class Route(NamedTuple):
+    """Where to be, one row each ROUTE_STEP_S. From the first row of the last item on, the vehicle lands."""
+
+    motion: Array  # (rows, 3, 3): position, velocity and acceleration
+    heading_rad: Array
+    item: Array  # counted from 1, as MAVLink does
+    last_item: Array
+
+
+def _toward(bearing_rad: Array) -> Array:
+    return np.stack([np.cos(bearing_rad), np.sin(bearing_rad), np.zeros_like(bearing_rad)], axis=-1)
+
+
+def _legs(top: Array, bearings_rad: Array, lengths_m: Array) -> list[Item]:
+    return [Item(WAYPOINT, top + offset) for offset in np.cumsum(_toward(bearings_rad) * lengths_m, axis=0)]
+
+
+def _line(random: np.random.Generator, top: Array, bearing: float, length_m: float) -> list[Item]:
+    return _legs(top, np.array([bearing]), length_m)
+
+
+def _polygon(random: np.random.Generator, top: Array, bearing: float, length_m: float) -> list[Item]:
+    sides = random.integers(3, 6)
+    return _legs(top, bearing + random.choice([-2, 2]) * np.pi * np.arange(sides) / sides, 0.92 * length_m / sides)
+
+
+def _multi(random: np.random.Generator, top: Array, bearing: float, length_m: float) -> list[Item]:
+    shares = random.uniform(1, 2, (7, 1))
+    legs = _legs(top, bearing + np.cumsum(random.uniform(-2, 2, 7)), 0.88 * length_m * shares / shares.sum())
+    return [Item(WAYPOINT, np.append(leg.position_m[:2], -random.uniform(15, 25))) for leg in legs]
+
+
+def _circle(random: np.random.Generator, top: Array, bearing: float, length_m: float) -> list[Item]:
+    radius_m = round(length_m / (4 * np.pi))
+    return [Item(LOITER_TURNS, top + radius_m * _toward(bearing), 2, radius_m)]
+
+
+def _hover(random: np.random.Generator, top: Array, bearing: float, length_m: float) -> list[Item]:
+    return [Item(LOITER_TIME, top, CRUISE_S)]
+
+
+SHAPES: dict[str, Callable[[np.random.Generator, Array, float, float], list[Item]]] = {
+    "line": _line,
+    "polygon": _polygon,
+    "circle": _circle,
+    "multi": _multi,
+    "hover": _hover,
+}
+
+
+def draw_mission(random: np.random.Generator, name: str) -> Mission:
+    top = np.array([0, 0, -float(random.integers(15, 26))])
+    speed_mps = random.integers(8, 13) / 2
+    cruise = SHAPES[name](random, top, random.uniform(-np.pi, np.pi), speed_mps * CRUISE_S)
+    end = top if cruise[-1].command == LOITER_TURNS else cruise[-1].position_m
+    return Mission(name, (Item(TAKEOFF, top), *cruise, Item(LAND, end * [1, 1, 0])), speed_mps)
+
+
+def _trace(item: Item, start: Array, speed_mps: float) -> Array:
+    """The points of one item at constant speed."""
+
+    def progress(seconds: float) -> Array:
+        return np.linspace(0, 1, max(round(seconds / ROUTE_STEP_S), 1) + 1)[1:]
+
+    if item.command == LOITER_TURNS:
+        north, east, _ = start - item.position_m
+        sweep = 2 * np.pi * item.amount
+        angle = np.arctan2(east, north) + sweep * progress(sweep * item.radius_m / speed_mps)
+        return item.position_m + item.radius_m * _toward(angle)
+    way = item.position_m - start
+    seconds = max(np.hypot(*way[:2]) / speed_mps, abs(way[2]) / CLIMB_MPS)
+    return _hold(start + progress(seconds)[:, None] * way, item.amount)
+
+
+def _hold(points: Array, seconds: float) -> Array:
+    return np.pad(points, ((0, round(seconds / ROUTE_STEP_S)), (0, 0)), "edge")
+
+
+def _headings(points: Array, first_rad: float) -> Array:
+    """Along the way, or as before where the route does not move."""
+    way = np.diff(points, axis=0, append=points[-1:])
+    moving = np.hypot(way[:, 0], way[:, 1]) > 1e-6
+    bearings = np.append(first_rad, np.arctan2(way[:, 1], way[:, 0])[moving])
+    return bearings[np.cumsum(moving)]
+
+
+def plan_route(mission: Mission, heading_rad: float) -> Route:
+    traces = [np.zeros((1, 3))]
+    for item in mission.items[:-1]:
+        traces.append(_hold(_trace(item, traces[-1][-1], mission.speed_mps), _PAUSE_S))
+    traces[-1] = _hold(traces[-1], sum(_SMOOTHING_S))  # come to rest before the descent
+    points = np.vstack(traces)
+    items = np.repeat(np.arange(len(traces)).clip(1), [len(trace) for trace in traces])
+    padding = (0, _ROUTE_ROWS - len(points) % _ROUTE_ROWS)
+    points = np.pad(points, (padding, (0, 0)), "edge")
+    position = points
+    for seconds in _SMOOTHING_S:
+        rows = round(seconds / ROUTE_STEP_S)
+        padded = np.pad(position, ((rows - 1, 0), (0, 0)), "edge")
+        position = np.lib.stride_tricks.sliding_window_view(padded, rows, axis=0).mean(axis=-1)
+    velocity = np.gradient(position, ROUTE_STEP_S, axis=0)
+    return Route(
+        motion=np.stack([position, velocity, np.gradient(velocity, ROUTE_STEP_S, axis=0)], axis=1),
+        heading_rad=_headings(points, heading_rad),
+        item=np.pad(items, padding, constant_values=len(mission.items)),
+        last_item=len(mission.items),
+    )

@@ -1,0 +1,281 @@
+"""A flight as the MAVLink messages that ArduCopter streams to a companion computer, in its units and at its rates."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pymap3d
+
+from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, to_euler, to_rotvec
+from selfright.sim import announcements
+from selfright.sim.airframe import FRAMES
+from selfright.sim.announcements import PWM_MAX_US, PWM_MIN_US, changes
+from selfright.sim.clock import TICK_HZ
+from selfright.sim.copter import Sample
+from selfright.sim.estimator import COMPASS, HEIGHT, POSITION, VELOCITY
+from selfright.sim.missions import LAND, LOITER_TIME, TAKEOFF, WAYPOINT, Item
+from selfright.sim.navigator import DEAD_RECKONING_S, FLYING, LANDING, WAITING, is_armed, is_flying
+from selfright.sim.packets import Messages, mavlink, messages, pack_tlog
+from selfright.sim.scenario import Scenario
+
+HOME = (
+    -35.363262,
+    149.165237,
+    584.0,
+)  # degrees and metres: the model-aircraft field where ArduPilot's simulator starts
+BOOT_UNIX_US = 1_767_225_600_000_000  # the start of 2026: fixed, so that one seed always gives the same bytes
+TICK_US = 1_000_000 // TICK_HZ
+BOARD_TEMPERATURE_CDEG = 3500
+UNKNOWN_UINT16 = 65535
+
+
+class Stream(NamedTuple):
+    """The samples at which some messages are sent."""
+
+    ticks: Array
+    sample: Sample
+
+    def send(self, name: str, /, **fields: Any) -> Messages:
+        """Those messages, with the time since boot filled in where they have one."""
+        time_us = self.ticks * TICK_US
+        known = getattr(mavlink, f"MAVLink_{name.lower()}_message").fieldnames
+        clocks = {"time_usec": time_us, "time_boot_ms": time_us // 1000}
+        return messages(name, time_us, **{key: value for key, value in clocks.items() if key in known} | fields)
+
+
+def to_tlog(scenario: Scenario, samples: Sample) -> bytes:
+    seen = samples.telemetry
+
+    def at(ticks: Array) -> Stream:
+        return Stream(ticks, jax.tree.map(itemgetter(ticks), samples))
+
+    def every(rate_hz: int) -> Stream:
+        return at(np.arange(0, len(seen.phase), TICK_HZ // rate_hz))
+
+    slow, ten_hz = every(1), every(10)
+    fixes = np.flatnonzero(seen.readings.gps_new)
+    fix_ticks = fixes[np.searchsorted(fixes, ten_hz.ticks, side="right") - 1]
+    to_waypoint = np.isin([item.command for item in scenario.mission.items], [WAYPOINT, LOITER_TIME])[seen.item - 1]
+    batches = [
+        *_state(scenario, at(np.unique(np.concatenate([slow.ticks, changes(seen.phase), changes(seen.failsafe)])))),
+        *_announcements(scenario, samples),
+        *_mission(scenario, slow),
+        *_at_50_hz(scenario, every(50)),
+        *_at_25_hz(every(25)),
+        *_at_10_hz(ten_hz, fix_ticks),
+        _position_target(scenario, at(ten_hz.ticks[(to_waypoint & (seen.phase == FLYING))[ten_hz.ticks]])),
+        *_at_5_hz(every(5)),
+    ]
+    return pack_tlog(batches, BOOT_UNIX_US)
+
+
+def _named(names: str, columns: Array) -> dict[str, Array]:
+    return dict(zip(names.split(), columns.T, strict=True))
+
+
+def _place(position_m: Array) -> tuple[Array, Array, Array]:
+    """Latitude and longitude in 1e-7 degrees, and metres above sea level."""
+    north, east, down = np.asarray(position_m, float).T
+    latitude, longitude, _ = pymap3d.ned2geodetic(north, east, np.zeros_like(down), *HOME)
+    return latitude * 1e7, longitude * 1e7, HOME[2] - down
+
+
+def _quaternion(attitude: Array) -> Array:
+    half = to_rotvec(attitude) / 2
+    angle = np.linalg.norm(half, axis=1, keepdims=True)
+    return np.hstack([np.cos(angle), half * np.sinc(angle / np.pi)])
+
+
+def _centidegrees(angle_rad: Array) -> Array:
+    return np.rint(np.degrees(angle_rad) * 100) % 36000
+
+
+def _imu(stream: Stream, name: str, instance: int) -> Messages:
+    readings = stream.sample.telemetry.readings
+    return stream.send(
+        name,
+        **_named("xacc yacc zacc", readings.accel_mps2[:, instance] * 1000 / GRAVITY_MPS2),
+        **_named("xgyro ygyro zgyro", readings.gyro_radps[:, instance] * 1000),
+        **_named("xmag ymag zmag", readings.compass_gauss[:, instance] * 1000),
+        temperature=BOARD_TEMPERATURE_CDEG,
+    )
+
+
+def _pressure(stream: Stream, name: str, instance: int) -> Messages:
+    altitude_m = HOME[2] + stream.sample.telemetry.readings.baro_m[:, instance, 0].astype(float)
+    hectopascals = 1013.25 * np.maximum(1 - 2.25577e-5 * altitude_m, 0) ** 5.25588  # the standard atmosphere
+    return stream.send(name, press_abs=hectopascals, temperature=BOARD_TEMPERATURE_CDEG)
+
+
+def _at_50_hz(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
+    seen = stream.sample.telemetry
+    rates = seen.readings.gyro_radps[np.arange(len(stream.ticks)), seen.estimate.lane] - seen.estimate.gyro_bias_radps
+    angles = _named("roll pitch yaw", to_euler(seen.estimate.attitude))
+    yield stream.send("ATTITUDE", **angles, **_named("rollspeed pitchspeed yawspeed", rates))
+    pwm_us = PWM_MIN_US + (PWM_MAX_US - PWM_MIN_US) * seen.outputs
+    yield stream.send("SERVO_OUTPUT_RAW", **{f"servo{n + 1}_raw": pwm_us[:, n] for n in range(scenario.motors)})
+    yield _imu(stream, "RAW_IMU", 0)
+
+
+def _at_25_hz(stream: Stream) -> Iterator[Messages]:
+    seen = stream.sample.telemetry
+    yield _imu(stream, "SCALED_IMU2", 1)
+    rates = _named("body_roll_rate body_pitch_rate body_yaw_rate", seen.target_radps)
+    yield stream.send("ATTITUDE_TARGET", q=_quaternion(from_euler(seen.target_rad)), thrust=seen.throttle, **rates)
+
+
+def _at_10_hz(stream: Stream, fix_ticks: Array) -> Iterator[Messages]:
+    truth, seen = stream.sample
+    latitude, longitude, altitude_m = _place(seen.estimate.position_m)
+    yield stream.send(
+        "GLOBAL_POSITION_INT",
+        lat=latitude,
+        lon=longitude,
+        alt=altitude_m * 1000,
+        relative_alt=(altitude_m - HOME[2]) * 1000,
+        **_named("vx vy vz", seen.estimate.velocity_mps * 100),
+        hdg=_centidegrees(to_euler(seen.estimate.attitude)[:, 2]),
+    )
+    yield _pressure(stream, "SCALED_PRESSURE", 0)
+
+    gps, fix = seen.readings.gps[:, 0], seen.readings.gps_fix
+    latitude, longitude, altitude_m = _place(gps[:, :3])
+    yield stream.send(
+        "GPS_RAW_INT",
+        time_usec=fix_ticks * TICK_US,  # each fix is sent twice, as ArduPilot repeats it
+        fix_type=np.where(fix, mavlink.GPS_FIX_TYPE_3D_FIX, mavlink.GPS_FIX_TYPE_NO_FIX),
+        lat=latitude,
+        lon=longitude,
+        alt=altitude_m * 1000,
+        alt_ellipsoid=altitude_m * 1000,
+        vel=np.hypot(gps[:, 3], gps[:, 4]) * 100,
+        cog=_centidegrees(np.arctan2(gps[:, 4], gps[:, 3])),
+        satellites_visible=np.where(fix, 16, 0),
+        eph=np.where(fix, 80, UNKNOWN_UINT16),
+        epv=np.where(fix, 130, UNKNOWN_UINT16),
+        h_acc=fix * 800,  # mm and mm/s: a spoofed receiver claims the same
+        v_acc=fix * 1200,
+        vel_acc=fix * 110,
+    )
+
+    latitude, longitude, altitude_m = _place(truth.position_m)
+    yield stream.send(
+        "SIM_STATE",
+        **_named("q1 q2 q3 q4", _quaternion(truth.attitude)),
+        **_named("roll pitch yaw", to_euler(truth.attitude)),
+        **_named("xacc yacc zacc", truth.force_mps2),
+        **_named("xgyro ygyro zgyro", truth.rate_radps),
+        **_named("vn ve vd", truth.velocity_mps),
+        lat=latitude,  # ArduPilot fills the float fields in 1e-7 degrees too
+        lon=longitude,
+        alt=altitude_m,
+        lat_int=latitude,
+        lon_int=longitude,
+    )
+
+
+def _position_target(scenario: Scenario, stream: Stream) -> Messages:
+    """The waypoint itself, not the setpoint that moves toward it."""
+    places = np.array(_place([item.position_m for item in scenario.mission.items])).T
+    target = _named("lat_int lon_int alt", places[stream.sample.telemetry.item - 1])
+    return stream.send("POSITION_TARGET_GLOBAL_INT", type_mask=0xFDF8, **target)  # the mask ignores all but position
+
+
+def _at_5_hz(stream: Stream) -> Iterator[Messages]:
+    seen = stream.sample.telemetry
+    estimate = seen.estimate
+    yield _pressure(stream, "SCALED_PRESSURE2", 1)
+    speed_mps = np.linalg.norm(estimate.velocity_mps[:, :2], axis=1)
+    yield stream.send(
+        "VFR_HUD",
+        airspeed=speed_mps,
+        groundspeed=speed_mps,
+        heading=_centidegrees(to_euler(estimate.attitude)[:, 2]) // 100,
+        throttle=seen.throttle * 100,
+        alt=HOME[2] - estimate.position_m[:, 2],
+        climb=-estimate.velocity_mps[:, 2],
+    )
+    parts = ("3D_GYRO", "3D_ACCEL", "3D_MAG", "ABSOLUTE_PRESSURE", "GPS", "MOTOR_OUTPUTS", "BATTERY")
+    present = sum(getattr(mavlink, f"MAV_SYS_STATUS_SENSOR_{part}") for part in parts)
+    yield stream.send(
+        "SYS_STATUS",
+        **{f"onboard_control_sensors_{word}": present for word in ("present", "enabled", "health")},
+        **_named("voltage_battery current_battery battery_remaining", seen.battery * [1000, 100, 100]),
+    )
+    placed = estimate.unused_s[:, [POSITION, VELOCITY]].min(axis=1) <= DEAD_RECKONING_S
+    always = mavlink.EKF_ATTITUDE | mavlink.EKF_VELOCITY_VERT | mavlink.EKF_POS_VERT_ABS
+    horizontal = mavlink.EKF_VELOCITY_HORIZ | mavlink.EKF_POS_HORIZ_REL | mavlink.EKF_POS_HORIZ_ABS
+    names = "velocity_variance pos_horiz_variance pos_vert_variance compass_variance"
+    errors = _named(names, np.sqrt(estimate.ratios[:, [VELOCITY, POSITION, HEIGHT, COMPASS]]))
+    yield stream.send("EKF_STATUS_REPORT", flags=always | placed * horizontal, **errors)
+
+
+def _state(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
+    seen = stream.sample.telemetry
+    flying, waiting = is_flying(seen.phase), seen.phase == WAITING
+    by_hand = mavlink.MAV_MODE_FLAG_MANUAL_INPUT_ENABLED | mavlink.MAV_MODE_FLAG_STABILIZE_ENABLED
+    yield stream.send(
+        "HEARTBEAT",
+        type=FRAMES[scenario.motors].mav_type,
+        autopilot=mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA,
+        base_mode=mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
+        | by_hand
+        | ~waiting * mavlink.MAV_MODE_FLAG_GUIDED_ENABLED
+        | is_armed(seen.phase) * mavlink.MAV_MODE_FLAG_SAFETY_ARMED,
+        custom_mode=np.select(
+            [waiting, seen.failsafe],
+            [mavlink.COPTER_MODE_STABILIZE, mavlink.COPTER_MODE_LAND],
+            mavlink.COPTER_MODE_AUTO,
+        ),
+        system_status=np.select(
+            [seen.failsafe, flying], [mavlink.MAV_STATE_CRITICAL, mavlink.MAV_STATE_ACTIVE], mavlink.MAV_STATE_STANDBY
+        ),
+        mavlink_version=3,
+    )
+    landed_state = np.select(
+        [~flying, seen.phase == LANDING, seen.item == 1],
+        [mavlink.MAV_LANDED_STATE_ON_GROUND, mavlink.MAV_LANDED_STATE_LANDING, mavlink.MAV_LANDED_STATE_TAKEOFF],
+        mavlink.MAV_LANDED_STATE_IN_AIR,
+    )
+    yield stream.send("EXTENDED_SYS_STATE", vtol_state=mavlink.MAV_VTOL_STATE_MC, landed_state=landed_state)
+
+
+def _announcements(scenario: Scenario, samples: Sample) -> Iterator[Messages]:
+    for tick, severity, text in announcements.status_texts(scenario, samples.telemetry):
+        yield messages("STATUSTEXT", [tick * TICK_US], severity=severity, text=text)
+    values = announcements.boot_parameters(scenario)
+    common = {"param_type": mavlink.MAV_PARAM_TYPE_REAL32, "param_count": len(values)}
+    listed = {"param_id": list(values), "param_value": list(values.values()), "param_index": range(len(values))}
+    yield messages("PARAM_VALUE", np.zeros(len(values)), **listed, **common)
+    for tick, name, value in announcements.parameter_echoes(scenario, samples.telemetry):
+        echo = {"param_id": name, "param_value": value, "param_index": UNKNOWN_UINT16}
+        yield messages("PARAM_VALUE", [tick * TICK_US], **echo, **common)
+
+
+def _mission(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
+    """The list as a ground station downloads it, with home as item 0, and the progress through it."""
+    items = (Item(WAYPOINT, np.zeros(3)), *scenario.mission.items)
+    latitude, longitude, altitude_m = _place([item.position_m for item in items])
+    home = {"latitude": latitude[0], "longitude": longitude[0], "altitude": altitude_m[0] * 1000}
+    yield messages("HOME_POSITION", [0], **home, q=np.nan)
+    yield messages("MISSION_COUNT", [0], count=len(items))
+    for number, item in enumerate(items):
+        placed = item.command != TAKEOFF
+        yield messages(
+            "MISSION_ITEM_INT",
+            [0],
+            seq=number,
+            frame=mavlink.MAV_FRAME_GLOBAL_RELATIVE_ALT if number else mavlink.MAV_FRAME_GLOBAL,
+            command=item.command,
+            autocontinue=1,
+            param1=item.amount,
+            param3=item.radius_m,
+            param4=item.command == LAND,
+            x=latitude[number] * placed,
+            y=longitude[number] * placed,
+            z=altitude_m[number] - (HOME[2] if number else 0),
+        )
+    yield stream.send("MISSION_CURRENT", seq=stream.sample.telemetry.item, total=len(items) - 1)
+    yield stream.send("SYSTEM_TIME", time_unix_usec=BOOT_UNIX_US + stream.ticks * TICK_US)

@@ -1,1 +1,57 @@
 """selfright: what went wrong in a machine's log, when, and which part."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from selfright.api import Guard, Model, check, find_logs, learn, load, read
+    from selfright.core.errors import InputError
+    from selfright.core.finding import Finding, Result, Trace, Track
+    from selfright.core.recording import Event, MissionItem, ParameterChange, Recording, Series
+    from selfright.report.writer import write_report
+    from selfright.sim import simulate
+
+__all__ = [
+    "Event",
+    "Finding",
+    "Guard",
+    "InputError",
+    "MissionItem",
+    "Model",
+    "ParameterChange",
+    "Recording",
+    "Result",
+    "Series",
+    "Trace",
+    "Track",
+    "check",
+    "find_logs",
+    "learn",
+    "load",
+    "read",
+    "simulate",
+    "write_report",
+]
+
+# A name is imported when it is first used: JAX alone takes a second, and `selfright --help` needs none of it.
+_HOMES = {
+    "api": ("Guard", "Model", "check", "find_logs", "learn", "load", "read"),
+    "core.errors": ("InputError",),
+    "core.finding": ("Finding", "Result", "Trace", "Track"),
+    "core.recording": ("Event", "MissionItem", "ParameterChange", "Recording", "Series"),
+    "report.writer": ("write_report",),
+    "sim": ("simulate",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

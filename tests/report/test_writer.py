@@ -36,6 +36,17 @@ def test_a_report_never_replaces_its_log(tmp_path):
     assert log.read_bytes() == b"flight"
 
 
+def test_a_folder_of_reports_replaces_earlier_reports_and_nothing_else(tmp_path):
+    (tmp_path / "bench.html").write_text("mine")
+    write_report(results.unchecked(), tmp_path)
+    index = write_report(results.unchecked(), tmp_path)
+    assert {page.name for page in tmp_path.iterdir()} == {"bench.html", "bench-2.html", "index.html"}
+    index.write_text("mine")
+    with pytest.raises(InputError, match="is no report"):
+        write_report(results.unchecked(), tmp_path)
+    assert index.read_text() == (tmp_path / "bench.html").read_text() == "mine"
+
+
 def test_a_flood_of_messages_does_not_bury_a_warning(tmp_path):
     chatter = tuple(results.Event(20 + n / 1000, "chatter") for n in range(100_000))
     result = results.clean(messages=(*chatter, results.Event(150, "Motor lost", warning=True)))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -55,12 +55,23 @@ def document(summaries: Sequence[Summary], sections: Sequence[Markup]) -> bytes:
     scripts = _scripts() if any("data-figure" in section for section in sections) else {}
     html = _render(
         "page.html",
-        title=PurePath(summaries[0].name).name if alone else wording.counted(len(summaries), "run"),
+        title=Path(summaries[0].name).name if alone else wording.counted(len(summaries), "run"),
         overview=[] if alone else summaries,
         sections=sections,
         scripts=scripts,
     )
     return html.encode()
+
+
+def is_foreign(path: Path) -> bool:
+    """Something other than one of our pages lies there."""
+    try:
+        with path.open("rb") as file:
+            return b'<meta name="generator" content="selfright">' not in file.read(256)
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return True
 
 
 @cache

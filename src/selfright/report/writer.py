@@ -36,7 +36,6 @@ class Report:
     def __init__(self, path: Path, is_input: Callable[[Path], bool]) -> None:
         self._folder = None if path.suffix.lower() in (".html", ".htm") else path
         self.front_page = path if self._folder is None else path / INDEX
-        self._is_input = is_input
         self._summaries: list[page.Summary] = []
         self._sections: list[Markup] = []
         self._taken = {INDEX}
@@ -48,6 +47,8 @@ class Report:
             except OSError as error:
                 way_out = "name a folder, or a file that ends in .html"
                 raise InputError(f"{path}: cannot be made a folder ({error.strerror}); {way_out}") from error
+            if page.is_foreign(self.front_page):
+                raise InputError(f"{self.front_page}: is no report, and would be overwritten; choose another folder")
 
     def add(self, runs: Sequence[Result]) -> None:
         """Add the runs of one file."""
@@ -72,9 +73,9 @@ class Report:
         return self.front_page
 
     def _free_name(self, folder: Path, source: str) -> str:
-        """Logs from different folders often share a name, and some disks ignore letter case."""
+        """Logs from different folders often share a name, and some disks ignore letter case. Only a report is replaced."""
         stem = re.sub(r"[^\w-]+", "-", Path(source).stem)[:LONGEST_STEM].strip("-") or "log"
         names = (f"{stem}.html" if number == 1 else f"{stem}-{number}.html" for number in count(1))
-        name = next(n for n in names if n.casefold() not in self._taken and not self._is_input(folder / n))
+        name = next(n for n in names if n.casefold() not in self._taken and not page.is_foreign(folder / n))
         self._taken.add(name.casefold())
         return name

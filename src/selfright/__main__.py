@@ -1,0 +1,3 @@
+from selfright.cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""`selfright learn`: fits a model to ordinary logs and saves it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from selfright import api
+from selfright.cli.paths import among, gather_logs, require_writable
+from selfright.cli.screen import Screen
+from selfright.cli.status import Status
+from selfright.core.errors import InputError
+from selfright.formats import looks_like_log
+
+
+def learn(paths: Sequence[Path], output: Path) -> Status:
+    screen = Screen()
+    require_writable(output)
+    logs, failures = gather_logs(paths)
+    # In `learn -o *.bin` the first log is no input, and must survive all the same.
+    if among(logs)(output) or (output.is_file() and looks_like_log(output)):
+        raise InputError(f"{output}: the model would overwrite a log; give -o another name")
+    for line in failures.values():
+        (screen.warn if logs else screen.error)(line)
+    if not logs:
+        return Status.FAILED
+    learn_and_save(screen, logs, output)
+    return Status.OK
+
+
+def learn_and_save(screen: Screen, logs: Sequence[Path], output: Path) -> api.Model:
+    with screen.progress("Learning", len(logs)):
+        model = api.learn(logs, progress=lambda _: screen.advance())
+    model.save(output)
+    for line in model.summary:
+        screen.say(line)
+    for line in model.warnings:
+        screen.warn(line)
+    screen.note(f"Model: {output}")
+    return model

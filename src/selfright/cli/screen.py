@@ -1,0 +1,80 @@
+"""Results go to standard output; notes, errors and progress to standard error. Whatever is printed stays text."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from selfright.report.wording import printable
+
+
+class _Stream(Console):
+    def on_broken_pipe(self) -> None:
+        """Fall silent, where Rich would exit: the files that were asked for still get written."""
+        self.quiet = True
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), self.file.fileno())
+
+
+class Screen:
+    def __init__(self) -> None:
+        self.out, self.err = _Stream(), _Stream(stderr=True)
+        self._bar = Progress(
+            SpinnerColumn("line"),
+            TextColumn("{task.description}"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=self.err,
+            transient=True,
+            redirect_stdout=False,
+        )
+
+    @property
+    def unread(self) -> bool:
+        """Whoever was reading the results has gone."""
+        return self.out.quiet
+
+    def say(self, line: str = "") -> None:
+        self._print(self.out, Text(printable(line)))
+
+    def note(self, line: str) -> None:
+        self._print(self.err, Text(printable(line)))
+
+    def warn(self, line: str) -> None:
+        self._print(self.err, Text.assemble(("warning: ", "bold yellow"), printable(line)))
+
+    def error(self, line: str) -> None:
+        self._print(self.err, Text.assemble(("error: ", "bold red"), printable(line)))
+
+    @contextmanager
+    def progress(self, work: str, steps: int) -> Iterator[None]:
+        """Show a bar meanwhile, if standard error is a terminal."""
+        task = self._bar.add_task(work, total=steps)
+        try:
+            if self.err.file.isatty() and self.err.is_interactive:
+                self._bar.start()
+            yield
+        finally:
+            self._bar.live.stop()
+            self._bar.remove_task(task)
+
+    def advance(self) -> None:
+        self._bar.advance(self._bar.task_ids[-1])
+
+    @contextmanager
+    def bar_hidden(self) -> Iterator[None]:
+        """Both streams may be one terminal, where the bar would be drawn into the results."""
+        shown = self._bar.live.is_started
+        self._bar.live.stop()
+        yield
+        if shown:
+            self._bar.start()
+
+    def _print(self, stream: Console, line: Text) -> None:
+        with self.bar_hidden():
+            stream.print(line, soft_wrap=True)

@@ -1,0 +1,30 @@
+"""A stand-in for the detector, so that the command's handling of each outcome is tested apart from detection.
+
+A scripted log holds the words below, one for each run. `python -m tests.cli.scripted` is the command with it.
+"""
+
+import time
+from dataclasses import replace
+
+from selfright import InputError, api, cli
+from tests.report import results
+
+RUNS = {"clean": results.clean, "crashed": results.crashed, "unchecked": results.unchecked}
+
+
+def check(log, model=None):
+    words = log.read_text().split()
+    if words == ["damaged"]:
+        raise InputError(f"{log}: is no flight log; give another")
+    if words == ["bug"]:
+        raise EOFError("first line\nsecond line")
+    if words == ["endless"]:
+        time.sleep(600)
+    runs = [RUNS[word]() for word in words]
+    source = str(log)
+    return [replace(r, source=source, findings=tuple(replace(f, source=source) for f in r.findings)) for r in runs]
+
+
+if __name__ == "__main__":
+    api.check = check
+    cli.main()

@@ -26,9 +26,9 @@ def run(arguments: Sequence[str] | None) -> int:
     """Run one command and return its exit status. None stands for the process's own arguments."""
     import typer
 
-    from selfright.cli.commands import app
-
     try:
+        from selfright.cli.commands import app
+
         return int(app(args=arguments, prog_name="selfright", standalone_mode=False) or Status.OK)
     except SystemExit:  # Typer's answer to a closed pipe, with the status that here means an alarm
         return Status.PIPE_CLOSED

@@ -73,7 +73,7 @@ class Report:
         return self.front_page
 
     def _free_name(self, folder: Path, source: str) -> str:
-        """Logs from different folders often share a name, and some disks ignore letter case. Only a report is replaced."""
+        """Logs often share a name, and some disks ignore letter case. Only an earlier report is replaced."""
         stem = re.sub(r"[^\w-]+", "-", Path(source).stem)[:LONGEST_STEM].strip("-") or "log"
         names = (f"{stem}.html" if number == 1 else f"{stem}-{number}.html" for number in count(1))
         name = next(n for n in names if n.casefold() not in self._taken and not page.is_foreign(folder / n))

@@ -1,0 +1,70 @@
+"""Flight logs in, recordings out. The format follows from a file's first bytes, never from its name."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from selfright.core.errors import InputError
+from selfright.core.recording import Event, Recording
+from selfright.formats import ardupilot_log, dataflash, tlog, unpacking
+
+__all__ = ["looks_like_log", "read"]
+
+HEAD_BYTES = 8192
+BROKEN_PACKING = "The compressed file is cut off or damaged. Only the part before that could be unpacked."
+Reader = Callable[[str, bytes], list[Recording]]
+
+
+def read(path: str | Path) -> list[Recording]:
+    """One recording for each boot of each vehicle in an ArduPilot, PX4 or telemetry log."""
+    chunks = unpacking.chunks(path)
+    pieces = _first_pieces(chunks)
+    head = b"".join(filter(None, pieces))[:HEAD_BYTES]
+    if not head:
+        cause = "the compressed file is damaged" if pieces else "the file is empty"
+        raise InputError(f"{path}: {cause}; copy the log from the vehicle again")
+    reader = _reader(head)
+    if reader is None:
+        raise InputError(f"{path}: not a flight log; give an ArduPilot .BIN or .log, a .tlog or a PX4 .ulg")
+    pieces += chunks
+    with np.errstate(all="ignore"):  # damaged bytes can be any float
+        found = [run for run in reader(str(path), b"".join(filter(None, pieces))) if run.signals]
+    if not found:
+        raise InputError(f"{path}: the log holds no samples from a vehicle; check that it is the right one, and whole")
+    if pieces[-1] is None:
+        last = found[-1]
+        found[-1] = replace(last, defects=(*last.defects, Event(last.span_s[1], BROKEN_PACKING)))
+    return found
+
+
+def looks_like_log(path: str | Path) -> bool:
+    """Whether `read` would recognise the file, judged by its first bytes."""
+    try:
+        pieces = _first_pieces(unpacking.chunks(path, HEAD_BYTES)) if Path(path).is_file() else []
+    except (InputError, OSError):
+        return False
+    return _reader(b"".join(filter(None, pieces))[:HEAD_BYTES]) is not None
+
+
+def _first_pieces(chunks: Iterator[bytes | None]) -> list[bytes | None]:
+    pieces, size = [], 0
+    for chunk in chunks:
+        pieces.append(chunk)
+        size += len(chunk or b"")
+        if size >= HEAD_BYTES:
+            break
+    return pieces
+
+
+def _reader(head: bytes) -> Reader | None:
+    if head.startswith(dataflash.FMT_HEADER):
+        return _read_dataflash
+    if tlog.recognises(head):  # before the looser test below: a telemetry log can hold a downloaded onboard log
+        return tlog.recordings
+    return _read_dataflash if dataflash.recognises(head) else None
+
+
+def _read_dataflash(source: str, content: bytes) -> list[Recording]:
+    return ardupilot_log.recordings(source, *dataflash.tables(content, ardupilot_log.RECORDS.fullmatch))

@@ -1,0 +1,105 @@
+"""The vehicle's own time for every record: wraps undone, stray stamps ignored, boots told apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from selfright.core.recording import Floats
+from selfright.formats.table import Indices, Mask, Table
+
+MILLISECOND_WRAP_S = 2**32 * 1e-3
+MICROSECOND_WRAP_S = 2**32 * 1e-6
+DISORDER_S = 3.0  # buffers and radios reorder records by less than this; no autopilot restarts faster
+LONGEST_HOLE_AT_WRAP_S = 60.0
+
+
+@dataclass(frozen=True)
+class Clock:
+    """One boot: its share of the file, and the trusted stamps in it."""
+
+    begin: int
+    end: int
+    order: Indices
+    time_s: Floats
+
+    def share(self, table: Table) -> Table:
+        return table.where(slice(*np.searchsorted(table.order, [self.begin, self.end])))
+
+    def place(self, order: Indices) -> Floats:
+        """Times for records that have none, between those of their timed neighbours."""
+        return np.interp(order, self.order, self.time_s)
+
+    def own(self, order: Indices, stamp_s: Floats, wrap_s: float) -> Floats:
+        """The records' own stamps as seconds since boot; NaN for those that their neighbours contradict."""
+        placed = self.place(order)
+        time_s = stamp_s + np.round((placed - stamp_s) / wrap_s) * wrap_s
+        fits = self._fits(order, time_s)
+        unset = ~(stamp_s > 0)
+        if fits.sum() < (~unset).sum() / 2:  # another clock, such as Unix time
+            shifted = stamp_s + np.median((placed - stamp_s)[~unset])
+            time_s = np.where(fits, time_s, shifted)
+            return np.where(self._fits(order, time_s), time_s, placed)
+        return np.where(fits, time_s, placed if unset.all() else np.nan)
+
+    def own_or_placed(self, order: Indices, stamp_s: Floats, wrap_s: float) -> Floats:
+        time_s = self.own(order, stamp_s, wrap_s)
+        return np.where(np.isnan(time_s), self.place(order), time_s)
+
+    def _fits(self, order: Indices, time_s: Floats) -> Mask:
+        following = np.searchsorted(self.order, order)
+        earliest = self.time_s[np.maximum(following - 1, 0)] - DISORDER_S
+        latest = self.time_s[np.minimum(following, len(self.order) - 1)] + DISORDER_S
+        return (time_s >= earliest) & (time_s <= latest)
+
+
+def merge(stamped: Sequence[tuple[Indices, Floats]]) -> tuple[Indices, Floats]:
+    """Several record types' stamps as one sequence in file order."""
+    order = np.concatenate([np.empty(0, np.intp), *(order for order, _ in stamped)])
+    stamp_s = np.concatenate([np.empty(0), *(stamp_s for _, stamp_s in stamped)])
+    ranked = np.argsort(order, kind="stable")
+    ranked = ranked[np.isfinite(stamp_s[ranked])]
+    return order[ranked], stamp_s[ranked]
+
+
+def boots(order: Indices, stamp_s: Floats, wrap_s: float, wall_s: Floats | None = None) -> list[Clock]:
+    """One clock for each boot. `wall_s`, indexed by order, is when a ground station received each record."""
+    trusted = ~strays(stamp_s)
+    order, stamp_s = order[trusted], stamp_s[trusted]
+    if not len(order):
+        return []
+    step_s = np.diff(stamp_s)
+    wraps = np.where(np.abs(np.abs(step_s) - wrap_s) < LONGEST_HOLE_AT_WRAP_S, -np.sign(step_s), 0)
+    step_s += wraps * wrap_s
+    restarted = step_s < -DISORDER_S
+    if wall_s is not None:  # out of contact for longer than the vehicle has now been running
+        restarted |= (step_s > DISORDER_S) & (np.diff(wall_s[order]) > stamp_s[1:] + DISORDER_S) & (wraps == 0)
+    firsts = (np.flatnonzero(restarted) + 1).tolist()
+    borders = [0, *(_border(order[i - 1], order[i], wall_s) for i in firsts), np.iinfo(np.intp).max]
+    clocks = []
+    for (first, last), (begin, end) in zip(pairwise([0, *firsts, len(order)]), pairwise(borders), strict=True):
+        time_s = stamp_s[first:last] + wrap_s * np.append(0, np.cumsum(wraps[first : last - 1]))
+        clocks.append(Clock(begin, end, order[first:last], np.maximum.accumulate(time_s)))
+    return clocks
+
+
+def strays(stamp_s: Floats) -> Mask:
+    """Stamps far from the median of those around them. A hole or a restart is a lasting step, and passes."""
+    stray = np.zeros(len(stamp_s), bool)
+    step_s = np.abs(np.diff(stamp_s))
+    if len(stamp_s) < 4 or step_s.max() <= DISORDER_S:
+        return stray
+    jump_s = max(DISORDER_S, 10 * float(np.median(step_s)))
+    reach = 4 if len(stamp_s) > 100 else 2
+    around = np.arange(-reach, reach + 1)
+    near = np.unique(np.clip(np.flatnonzero(step_s > jump_s)[:, None] + around, 0, len(stamp_s) - 1))
+    windows = np.pad(stamp_s, reach, mode="reflect")[near[:, None] + reach + around]
+    stray[near] = np.abs(stamp_s[near] - np.median(windows, axis=1)) > jump_s
+    return stray
+
+
+def _border(last_old: int, first_new: int, wall_s: Floats | None) -> int:
+    """Where a new boot begins among the untimed records between two: after the longest silence."""
+    silence = 0 if wall_s is None else np.argmax(np.diff(wall_s[last_old : first_new + 1]))
+    return int(last_old + silence + 1)

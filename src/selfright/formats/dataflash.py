@@ -1,0 +1,108 @@
+"""ArduPilot's binary onboard log (.BIN), as tables.
+
+A record is two marker bytes, a type byte and a body. FMT records, anywhere in the file, give each type's layout.
+"""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from selfright.formats.damage import Gap, without_garbled
+from selfright.formats.table import Indices, Table, Tables, gather, groups
+
+MARKER = b"\xa3\x95"
+HEADER_SIZE = 3
+FMT_TYPE, FMT_SIZE = 0x80, 89
+FMT_HEADER = MARKER + bytes([FMT_TYPE])
+
+
+class Layout(NamedTuple):
+    name: str
+    dtype: np.dtype
+    scales: dict[str, float]
+
+
+def recognises(head: bytes) -> bool:
+    return re.search(re.escape(FMT_HEADER) + rb"..[A-Z][A-Z0-9\0]{3}[A-Za-z]", head, re.DOTALL) is not None
+
+
+def layout(name: str, codes: str, columns: list[str]) -> Layout | None:
+    """The layout that a FMT record describes, if it makes sense."""
+    from pymavlink.DFReader import FORMAT_TO_STRUCT
+
+    if not codes or not set(codes) <= FORMAT_TO_STRUCT.keys():
+        return None
+    # Some firmware names fewer fields than it writes, or one name twice.
+    names = [c if c and c not in columns[:i] else f"_{i}" for i, c in enumerate((columns + [""] * 16)[: len(codes)])]
+    if len(set(names)) < len(codes):
+        return None
+    stored = [FORMAT_TO_STRUCT[code] for code in codes]
+    types = [f"S{packed[:-1]}" if packed.endswith("s") else f"<{packed}" for packed, _, _ in stored]
+    scales = {column: scale for column, (_, scale, _) in zip(names, stored, strict=True) if scale}
+    return Layout(name, np.dtype(list(zip(names, types, strict=True))), scales)
+
+
+def tables(content: bytes, wanted: Callable[[str], object]) -> tuple[Tables, list[Gap]]:
+    data = np.frombuffer(content, np.uint8)
+    marks = np.flatnonzero(data[:-2] == MARKER[0])
+    marks = marks[data[marks + 1] == MARKER[1]]
+    sizes, definitions = _definitions(content, marks[data[marks + 2] == FMT_TYPE])
+    marks = marks[sizes[data[marks + 2]] > 0]
+    ends = marks + sizes[data[marks + 2]]
+    starts, ends = _chain(marks[ends <= len(data)], ends[ends <= len(data)], len(data))
+    gaps = _gaps(content, starts, ends, sizes)
+    doubtful = [gap.order for gap in gaps if not gap.cut]
+    found = Tables()
+    for kind, order in groups(data[starts + 2]).items():
+        name, codes, columns = definitions.get(kind, ("", "", ""))
+        form = layout(name, codes, columns.split(",")) if wanted(name) else None
+        if form and form.dtype.itemsize == sizes[kind] - HEADER_SIZE:
+            rows = gather(data, starts[order] + HEADER_SIZE, form.dtype.itemsize).view(form.dtype)[:, 0]
+            found[name] = without_garbled(Table.untimed(rows, order, form.scales), doubtful)
+        elif wanted(name):  # known by name alone, so that its loss can be reported
+            found[name] = Table.untimed(np.zeros(len(order), [("unreadable", "u1")]), order)
+    return found, gaps
+
+
+def _definitions(content: bytes, offsets: Indices) -> tuple[Indices, dict[int, tuple[str, str, str]]]:
+    """Each type's size, and its name, format codes and field names."""
+    sizes = np.zeros(256, np.intp)
+    sizes[FMT_TYPE] = FMT_SIZE
+    definitions = {}
+    for offset in offsets[offsets + FMT_SIZE <= len(content)].tolist():
+        kind, size = content[offset + 3 : offset + 5]
+        fields = (content[offset + a : offset + b].partition(b"\0")[0] for a, b in ((5, 9), (9, 25), (25, FMT_SIZE)))
+        name, codes, columns = (text.decode("latin-1") for text in fields)
+        if not sizes[kind] and size >= HEADER_SIZE and re.fullmatch(r"\w+ [A-Za-z]*", f"{name} {codes}", re.ASCII):
+            sizes[kind] = size
+            definitions[kind] = (name, codes, columns)
+    return sizes, definitions
+
+
+def _chain(starts: Indices, ends: Indices, size: int) -> tuple[Indices, Indices]:
+    """The true records among all that look like one: the marker also turns up by chance inside bodies."""
+    keep = np.ones(len(starts), bool)
+    for i in np.flatnonzero(ends[:-1] > starts[1:]).tolist():
+        if not keep[i]:
+            continue
+        following = int(np.searchsorted(starts, ends[i]))
+        inner_end = ends[following - 1]
+        leads_on = ends[i] == size or (following < len(starts) and starts[following] == ends[i])
+        if leads_on or inner_end not in starts[following : following + 2]:
+            keep[i + 1 : following] = False
+        else:  # bytes were lost from this record, and the next true one begins inside it
+            keep[i] = False
+    return starts[keep], ends[keep]
+
+
+def _gaps(content: bytes, starts: Indices, ends: Indices, sizes: Indices) -> list[Gap]:
+    begins, stops = np.append(0, ends), np.append(starts, len(content))
+    gaps = []
+    for i in np.flatnonzero(stops > begins).tolist():
+        last = i == len(starts)
+        header = content[begins[i] : begins[i] + HEADER_SIZE]
+        cut = last and MARKER.startswith(header[:2]) and (len(header) < HEADER_SIZE or sizes[header[2]] > 0)
+        gaps.append(Gap(i - 1, int(stops[i] - begins[i]), last, bool(cut)))
+    return gaps

@@ -1,0 +1,196 @@
+"""Which MAVLink message gives which signal. It takes any batch of timed messages, and knows nothing of files."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from selfright.core.recording import Floats, Machine
+from selfright.formats import outputs
+from selfright.formats.signal_set import (
+    STANDARD_GRAVITY_MPS2,
+    TESLA_PER_GAUSS,
+    TESLA_PER_MILLIGAUSS,
+    SignalSet,
+    euler_angles,
+    north_east,
+    resampled,
+)
+from selfright.formats.table import Mask, Table, Tables, groups
+
+SCALED_IMUS = ("SCALED_IMU", "SCALED_IMU2", "SCALED_IMU3")
+PRESSURES = ("SCALED_PRESSURE", "SCALED_PRESSURE2", "SCALED_PRESSURE3")
+RECEIVERS = ("GPS_RAW_INT", "GPS2_RAW")
+# The only messages that give signals, which keeps the simulator's truth out.
+MESSAGES = (
+    *("RAW_IMU", "HIGHRES_IMU", *SCALED_IMUS, *PRESSURES, *RECEIVERS, "SYS_STATUS", "BATTERY_STATUS"),
+    *("ATTITUDE", "ATTITUDE_QUATERNION", "GLOBAL_POSITION_INT", "LOCAL_POSITION_NED"),
+    *("HEARTBEAT", "EXTENDED_SYS_STATE", "SERVO_OUTPUT_RAW", "VFR_HUD"),
+    *("ATTITUDE_TARGET", "NAV_CONTROLLER_OUTPUT", "POSITION_TARGET_GLOBAL_INT", "POSITION_TARGET_LOCAL_NED"),
+)
+UINT8_MAX, UINT16_MAX, UINT32_MAX = 2**8 - 1, 2**16 - 1, 2**32 - 1
+PLACE_SCALE = (1e-7, 1e-7, 1e-3)  # to degrees and metres
+ARMED_FLAG = 0x80  # MAV_MODE_FLAG
+STANDBY, ACTIVE = 3, 4  # MAV_STATE
+ON_GROUND = 1  # MAV_LANDED_STATE
+ABOVE_SEA, ABOVE_HOME = (0, 5), (3, 6)  # MAV_FRAME
+
+
+class Vehicle(NamedTuple):
+    """What must be known of the sender to read its messages."""
+
+    machine: Machine
+    autopilot: str
+    motor_count: int | None
+    parameters: Mapping[str, float]
+
+
+def signals(tables: Tables, vehicle: Vehicle) -> SignalSet:
+    found = SignalSet()
+    _sensors(found, tables)
+    for instance, name in enumerate(RECEIVERS):
+        _gps(found, tables[name], instance)
+    _batteries(found, tables)
+    _estimates(found, tables)
+    _states(found, tables, vehicle)
+    if vehicle.machine != "rover":
+        _attitude_targets(found, tables, vehicle)
+    _position_targets(found, tables, vehicle)
+    _outputs(found, tables["SERVO_OUTPUT_RAW"], vehicle)
+    return found
+
+
+def _any_set(table: Table, field: str, bits: int) -> Mask:
+    return np.nan_to_num(table[field]).astype(np.int64) & bits != 0
+
+
+def _by(table: Table, field: str) -> dict[int, Table]:
+    return {key: table.where(rows) for key, rows in groups(table[field]).items()}
+
+
+def _sensors(found: SignalSet, tables: Tables) -> None:
+    """Several messages can report one sensor; `SignalSet` keeps the fastest."""
+    for instance, imu in _by(tables["HIGHRES_IMU"], "id").items():
+        found.add("gyro", imu.time_s, imu.stack("xgyro", "ygyro", "zgyro"), instance)
+        found.add("accel", imu.time_s, imu.stack("xacc", "yacc", "zacc"), instance)
+        compass = imu.where(_any_set(imu, "fields_updated", 0b111 << 6))
+        found.add("compass", compass.time_s, compass.stack("xmag", "ymag", "zmag") * TESLA_PER_GAUSS, instance)
+        baro = imu.where(_any_set(imu, "fields_updated", 1 << 9))
+        pressure = baro["abs_pressure"]  # hectopascals by the standard, pascals from PX4
+        altitude_m = baro["pressure_alt"] if baro["pressure_alt"].any() else None
+        found.add_baro(baro.time_s, altitude_m, np.where(pressure > 2000, pressure, pressure * 100), instance)
+    scaled = [(instance, tables[name]) for instance, name in enumerate(SCALED_IMUS)]
+    for instance, imu in (*_by(tables["RAW_IMU"], "id").items(), *scaled):  # ArduPilot scales RAW_IMU too
+        found.add("gyro", imu.time_s, imu.stack("xgyro", "ygyro", "zgyro") * 1e-3, instance)
+        found.add("accel", imu.time_s, imu.stack("xacc", "yacc", "zacc") * 1e-3 * STANDARD_GRAVITY_MPS2, instance)
+        found.add("compass", imu.time_s, imu.stack("xmag", "ymag", "zmag") * TESLA_PER_MILLIGAUSS, instance)
+    for instance, name in enumerate(PRESSURES):
+        found.add_baro(tables[name].time_s, None, tables[name]["press_abs"] * 100, instance)
+
+
+def _gps(found: SignalSet, gps: Table, instance: int) -> None:
+    columns = [
+        gps.stack("lat", "lon", "alt") * PLACE_SCALE,
+        north_east(gps.known("vel", UINT16_MAX) / 100, gps.known("cog", UINT16_MAX) / 100),
+        np.full(len(gps), np.nan),  # the message has no vertical speed
+        gps["fix_type"],
+        gps.known("satellites_visible", UINT8_MAX),
+        gps.known("h_acc", UINT32_MAX) * 1e-3,
+        gps.known("vel_acc", UINT32_MAX) * 1e-3,
+    ]
+    found.add_gps(gps.time_s, gps["time_usec"], np.column_stack(columns), instance)
+
+
+def _batteries(found: SignalSet, tables: Tables) -> None:
+    status = tables["SYS_STATUS"]
+    columns = [status.known("voltage_battery", UINT16_MAX) * 1e-3, status.known("current_battery", -1) / 100]
+    found.add("battery", status.time_s, np.column_stack(columns))
+    batteries = _by(tables["BATTERY_STATUS"], "id")
+    for number, battery in batteries.items():
+        cells = [battery.known(f"voltages[{i}]", UINT16_MAX) for i in range(10)]
+        total_mv = np.nansum(cells + [battery.known(f"voltages_ext[{i}]", UINT16_MAX) for i in range(4)], axis=0)
+        columns = [np.where(np.isnan(cells[0]), np.nan, total_mv * 1e-3), battery.known("current_battery", -1) / 100]
+        found.add("battery", battery.time_s, np.column_stack(columns), number - min(*batteries, 1))  # some count from 1
+
+
+def _estimates(found: SignalSet, tables: Tables) -> None:
+    attitude, turned = tables["ATTITUDE"], tables["ATTITUDE_QUATERNION"]
+    found.add_angles("attitude", attitude.time_s, attitude.stack("roll", "pitch", "yaw"))
+    found.add("attitude", turned.time_s, euler_angles(turned.stack("q1", "q2", "q3", "q4")))
+    world, local = tables["GLOBAL_POSITION_INT"], tables["LOCAL_POSITION_NED"]
+    found.add_place("position", world.time_s, world.stack("lat", "lon", "alt") * PLACE_SCALE)
+    found.add("velocity", world.time_s, world.stack("vx", "vy", "vz") / 100)
+    found.add("velocity", local.time_s, local.stack("vx", "vy", "vz"))
+
+
+def _states(found: SignalSet, tables: Tables, vehicle: Vehicle) -> None:
+    heartbeats, extended = tables["HEARTBEAT"], tables["EXTENDED_SYS_STATE"]
+    armed = _any_set(heartbeats, "base_mode", ARMED_FLAG)
+    found.add_state("armed", heartbeats.time_s, armed)
+    extended = extended.where(extended["landed_state"] > 0)
+    found.add_state("landed", extended.time_s, extended["landed_state"] == ON_GROUND)
+    status = heartbeats["system_status"]
+    # ArduCopter reports standby while landed. Versions that never do so when armed have no land detector behind it.
+    tells = (vehicle.autopilot, vehicle.machine) == ("ardupilot", "copter") and (armed & (status == STANDBY)).any()
+    if tells and "landed" not in found:
+        says = np.isin(status, (STANDBY, ACTIVE)) | ~armed
+        found.add_state("landed", heartbeats.time_s[says], ((status == STANDBY) | ~armed)[says])
+
+
+def _attitude_targets(found: SignalSet, tables: Tables, vehicle: Vehicle) -> None:
+    target = tables["ATTITUDE_TARGET"]
+
+    def unless_ignored(values: Floats, *bits: int) -> Floats:
+        return np.where(np.column_stack([_any_set(target, "type_mask", bit) for bit in bits]), np.nan, values)
+
+    angles = euler_angles(target.stack(*(f"q[{i}]" for i in range(4))))
+    found.add("attitude_target", target.time_s, unless_ignored(angles, 128))
+    rates = target.stack("body_roll_rate", "body_pitch_rate", "body_yaw_rate")
+    found.add("rate_target", target.time_s, unless_ignored(rates, 1, 2, 4))
+    found.add("throttle", target.time_s, unless_ignored(target.stack("thrust"), 64))
+    if "attitude_target" not in found and vehicle.autopilot == "ardupilot":
+        navigation = tables["NAV_CONTROLLER_OUTPUT"]
+        angles = np.radians(navigation.stack("nav_roll", "nav_pitch", "nav_bearing"))
+        if vehicle.machine != "copter":  # only a copter's bearing is its yaw target
+            angles[:, 2] = np.nan
+        found.add_angles("attitude_target", navigation.time_s, angles)
+    if "throttle" not in found:
+        found.add("throttle", tables["VFR_HUD"].time_s, np.clip(tables["VFR_HUD"]["throttle"] / 100, 0, 1))
+
+
+def _position_targets(found: SignalSet, tables: Tables, vehicle: Vehicle) -> None:
+    target, world = tables["POSITION_TARGET_GLOBAL_INT"], tables["GLOBAL_POSITION_INT"]
+    home_m = resampled(target.time_s, world.time_s, (world["alt"] - world["relative_alt"]) * 1e-3)
+    frame = target["coordinate_frame"]
+    altitude_m = target["alt"] + np.select([np.isin(frame, ABOVE_SEA), np.isin(frame, ABOVE_HOME)], [0, home_m], np.nan)
+    altitude_m[_any_set(target, "type_mask", 0b100) | (vehicle.machine == "rover")] = np.nan
+    place = np.column_stack([target.stack("lat_int", "lon_int") * 1e-7, altitude_m])
+    given = ~_any_set(target, "type_mask", 0b11)
+    found.add_place("position_target", target.time_s[given], place[given])
+    if vehicle.machine != "rover":
+        for setpoint in (tables["POSITION_TARGET_LOCAL_NED"], target):
+            climbing = setpoint.where(~_any_set(setpoint, "type_mask", 1 << 5))
+            found.add("climb_target", climbing.time_s, -climbing["vz"])
+
+
+def _outputs(found: SignalSet, servos: Table, vehicle: Vehicle) -> None:
+    ports = _by(servos, "port")
+    if not ports:
+        return
+    time_s = ports[min(ports)].time_s
+    banks = {}
+    for port, table in ports.items():
+        nearest = np.clip(np.searchsorted(table.time_s, time_s - 0.005), 0, len(table) - 1)
+        rows = table if table.time_s is time_s else table.where(nearest)
+        banks[port] = {number: rows.known(f"servo{number}_raw", UINT16_MAX) for number in range(1, 17)}
+    px4 = vehicle.autopilot == "px4"
+    channels = {16 * port + number: pulses for port, bank in banks.items() for number, pulses in bank.items()}
+    if vehicle.machine == "copter" and px4:
+        found.add_motors(time_s, outputs.px4_motors(banks, vehicle.parameters, vehicle.motor_count))
+    elif vehicle.machine == "copter":
+        found.add_motors(time_s, outputs.ardupilot_motors(channels, vehicle.parameters, vehicle.motor_count))
+    elif vehicle.machine == "rover":
+        parameters = vehicle.parameters
+        drive = outputs.px4_drive(banks, parameters) if px4 else outputs.ardupilot_drive(channels, parameters)
+        if drive is not None:
+            found.add("drive", time_s, drive)

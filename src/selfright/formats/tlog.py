@@ -1,0 +1,72 @@
+"""A ground station's telemetry log (.tlog): MAVLink packets, each after the 8-byte time of its arrival."""
+
+import numpy as np
+
+from selfright.core.recording import Recording
+from selfright.formats import damage, mavlink_packets, mavlink_recording
+from selfright.formats.mavlink_packets import HEADER_1, MAGIC_1, MAGIC_2, PADDING, Packets
+from selfright.formats.table import Bytes, Indices, gather, groups
+
+STAMP = 8  # bytes: microseconds, big-endian
+BLOCK = 2**22  # bytes searched at a time, which bounds the memory that false starts take
+
+
+def recognises(head: bytes) -> bool:
+    """Two good packets a stamp apart, or one that follows the file's first stamp."""
+    packets = _packets(np.frombuffer(head + bytes(PADDING), np.uint8), len(head))
+    return bool(STAMP in packets.start[:1] or (packets.start[1:] - packets.end[:-1] == STAMP).any())
+
+
+def recordings(source: str, content: bytes) -> list[Recording]:
+    data = np.frombuffer(content + bytes(PADDING), np.uint8)
+    packets = _packets(data, len(content))
+    gaps = _gaps(data, packets, len(content))
+    wall_s = gather(data, packets.start - STAMP, STAMP).view(">u8")[:, 0] * 1e-6
+    found = []
+    for order in groups(packets.sender.astype(np.uint16)).values():
+        own = packets.where(order)
+        heartbeats = mavlink_packets.decode(data, own, order, ["HEARTBEAT"])["HEARTBEAT"]
+        if mavlink_recording.is_autopilot(heartbeats, component=int(own.sender[0]) & 0xFF):
+            tables = mavlink_packets.decode(data, own, order, mavlink_recording.MESSAGES)
+            found += mavlink_recording.recordings(source, tables, wall_s, gaps)
+    return found
+
+
+def _packets(data: Bytes, size: int) -> Packets:
+    """Every packet with a right checksum, wherever it starts, so that damage costs only the packets it touches."""
+    blocks = []
+    for begin in range(STAMP, max(size, STAMP + 1), BLOCK):
+        block = data[begin : min(begin + BLOCK, size)]
+        start = np.flatnonzero(block - np.uint8(MAGIC_2) <= MAGIC_1 - MAGIC_2) + begin
+        start = start[(data[start] == MAGIC_1) | (data[start + 2] <= 1)]  # signing is the only flag defined
+        candidates = mavlink_packets.headers(data, start)
+        blocks.append(mavlink_packets.intact(data, candidates.where(candidates.end <= size)))
+    packets = Packets(*map(np.concatenate, zip(*blocks, strict=True)))
+    # A packet can carry another in its payload, as tunnels and file transfers do.
+    return packets.where(packets.start >= np.append(0, np.maximum.accumulate(packets.end))[:-1])
+
+
+def _gaps(data: Bytes, packets: Packets, size: int) -> list[damage.Gap]:
+    begins, stops = np.append(0, packets.end), np.append(packets.start - STAMP, size)
+    places = np.flatnonzero(stops > begins)
+    begins, stops = _past_unknown_messages(data, begins[places], stops[places]), stops[places]
+    following = mavlink_packets.headers(data, begins + STAMP)
+    begun = np.isin(data[begins + STAMP], (MAGIC_1, MAGIC_2)) & (following.end > size)
+    cut = begun | (stops - begins < STAMP + HEADER_1)
+    return [
+        damage.Gap(place - 1, missed, last=place == len(packets.start), cut=is_cut and place == len(packets.start))
+        for place, missed, is_cut in zip(places.tolist(), (stops - begins).tolist(), cut.tolist(), strict=True)
+        if missed
+    ]
+
+
+def _past_unknown_messages(data: Bytes, begins: Indices, stops: Indices) -> Indices:
+    """A well-framed message of another dialect cannot be checked, but it is no damage."""
+    moving = np.arange(len(begins))
+    while len(moving):
+        packets = mavlink_packets.headers(data, begins[moving] + STAMP)
+        framed = np.isin(data[packets.start], (MAGIC_1, MAGIC_2)) & (packets.end <= stops[moving])
+        skipped = framed & ~mavlink_packets.is_defined(packets)
+        moving = moving[skipped]
+        begins[moving] = packets.end[skipped]
+    return begins

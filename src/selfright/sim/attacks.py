@@ -25,10 +25,10 @@ _EFFECTS: dict[str, dict[str, float]] = {
     "gps": {"drift": 1, "step": 20, "sine": 5, "freeze": 0, "lost": 0},
     "gyro": {"step": 0.1, "drift": 0.005, "sine": 0.3, "freeze": 0},
     "accel": {"step": 1, "drift": 0.05, "sine": 2, "freeze": 0},
-    "baro": {"drift": 0.5, "step": 10, "sine": 5, "freeze": 0},
+    "baro": {"drift": -0.2, "step": 10, "sine": 5, "freeze": 0},
     "compass": {"step": 0.2, "drift": 0.01, "sine": 0.1, "freeze": 0},
     "motor": {"weak": 0.3, "dead": 0},
-    "thrust": {"loss": 0.6},
+    "thrust": {"loss": 0.65},
     "param": {"set": 0},
 }
 _OPTIONS = {

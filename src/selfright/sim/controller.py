@@ -14,7 +14,7 @@ from selfright.sim.parameters import DEFAULTS, PID_TERMS, Parameters
 
 AXES = ("RLL", "PIT", "YAW")
 CENTIDEGREE_RAD = np.pi / 18000
-CORRECTION_MPS = np.float32([5, 5, 2.5])  # the fastest return to the route: WPNAV_SPEED and _UP by default
+CORRECTION_MPS = np.array([5, 5, 2.5], np.float32)  # the fastest return to the route: WPNAV_SPEED and _UP by default
 YAW_ERROR_LIMIT_RAD = np.radians(45)  # as in ArduPilot's attitude controller
 
 

@@ -75,7 +75,7 @@ def step(setup: Setup, state: State, inputs: Inputs) -> tuple[State, Sample]:
     """One tick: move, sense, estimate, decide."""
     noise, faults = inputs.noise, inputs.faults
     p = Parameters(jnp.where(jnp.isnan(faults.parameter_writes), state.parameters, faults.parameter_writes))
-    state, (gyro, accel, outputs) = _move(setup, state._replace(parameters=p.values), inputs)
+    state, (gyro, accel) = _move(setup, state._replace(parameters=p.values), inputs)
     body = state.body._replace(attitude=orthonormalise(state.body.attitude))
     sensed = sensors.read_others(setup.calibration, state.sensors, body, noise, faults)
 
@@ -99,29 +99,28 @@ def step(setup: Setup, state: State, inputs: Inputs) -> tuple[State, Sample]:
         target_rad=control.angles_rad,
         target_radps=control.feedforward_radps,
         throttle=control.throttle,
-        outputs=outputs[-1],
+        outputs=body.outputs,
         battery=jnp.array([body.voltage_v, body.current_a, body.charge]),
         parameters=p.values,
     )
     return State(body, sensed, filters, plan, control, p.values), Sample(body, telemetry)
 
 
-def _move(setup: Setup, state: State, inputs: Inputs) -> tuple[State, tuple[Array, Array, Array]]:
-    """The fast loop through one tick, with the gyros, accelerometers and motor outputs of each substep."""
+def _move(setup: Setup, state: State, inputs: Inputs) -> tuple[State, tuple[Array, Array]]:
+    """The fast loop through one tick, with the gyros and accelerometers of each substep."""
     p, phase, noise, faults = Parameters(state.parameters), state.navigator.phase, inputs.noise, inputs.faults
     estimate = estimator.believe(state.estimator)
     wind_mps = physics.wind_at(-state.body.position_m[2], noise.wind_mps)
     flying, ground_output = navigator.is_flying(phase), p["MOT_SPIN_ARM"] * navigator.is_armed(phase)
 
-    def substep(state: State, errors: tuple[Array, ...]) -> tuple[State, tuple[Array, Array, Array]]:
+    def substep(state: State, errors: tuple[Array, ...]) -> tuple[State, tuple[Array, Array]]:
         rate_radps = state.sensors.readings.gyro_radps[estimate.lane] - estimate.gyro_bias_radps
         control, outputs = controller.hold_rate(p, setup.airframe, state.controller, rate_radps)
         outputs = jnp.clip(jnp.where(flying, outputs, ground_output), 0, 1) * setup.airframe.fitted
         body = physics.move(setup.airframe, state.body, outputs, faults.thrust_share, wind_mps)
         sensed = sensors.read_imus(setup.calibration, state.sensors, body, *errors)
-        readings = sensed.readings
         state = state._replace(body=body, sensors=sensed, controller=control)
-        return state, (readings.gyro_radps, readings.accel_mps2, outputs)
+        return state, (sensed.readings.gyro_radps, sensed.readings.accel_mps2)
 
     return jax.lax.scan(substep, state, (noise.vibration, noise.imu, faults.gyro, faults.accel))
 

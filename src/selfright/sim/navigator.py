@@ -94,7 +94,7 @@ def _is_bad(p: Parameters, estimate: Estimate) -> Array:
     error = jnp.sqrt(estimate.ratios)
     votes = jnp.array([error[POSITION], error[COMPASS], error[VELOCITY], error[VELOCITY] / 2]) >= limit
     lost = jnp.minimum(estimate.unused_s[POSITION], estimate.unused_s[VELOCITY]) > DEAD_RECKONING_S
-    return (limit > 0) & ((votes[2] & (votes.sum() >= 2)) | (votes[0] & votes[1]) | lost)
+    return (limit > 0) & ((votes.sum() >= 2) | lost)
 
 
 def _descend(p: Parameters, last: Setpoint, estimate: Estimate) -> Setpoint:

@@ -17,7 +17,8 @@ GROUND_DAMPING_PS = 70.0
 GROUND_FRICTION = 1.0
 LEG_STIFFNESS_PS2 = 600.0  # turns a tilted craft level
 # Touching the ground faster or more tilted than this breaks the propellers.
-CRASH_SPEED_MPS = 3.0
+CRASH_SINK_MPS = 3.0
+CRASH_SLIDE_MPS = 5.0
 CRASH_TILT_RAD = np.radians(60)
 
 
@@ -27,6 +28,7 @@ class Body(NamedTuple):
     attitude: Array  # body to world
     rate_radps: Array
     force_mps2: Array  # specific force in body axes: what a perfect accelerometer reads
+    outputs: Array  # (MAX_MOTORS,): on their way to the motors, which hear them a substep late
     rotor_speed: Array  # (MAX_MOTORS,): 1 is full output at nominal voltage
     load: Array  # thrust over weight
     airspeed_mps: Array  # (3,), body axes
@@ -43,6 +45,7 @@ def at_rest(heading_rad: float, charge: float) -> Body:
         attitude=from_euler(np.array([0, 0, heading_rad])),
         rate_radps=np.zeros(3),
         force_mps2=-GRAVITY,
+        outputs=np.zeros(MAX_MOTORS),
         rotor_speed=np.zeros(MAX_MOTORS),
         load=0.0,
         airspeed_mps=np.zeros(3),
@@ -64,7 +67,7 @@ def wind_at(height_m: Array, wind_mps: Array) -> Array:
 
 def move(airframe: Airframe, body: Body, outputs: Array, thrust_share: Array, wind_mps: Array) -> Body:
     """The body one substep later, with the motors' outputs from 0 to 1."""
-    wanted_speed = outputs * body.voltage_v / NOMINAL_VOLTAGE_V
+    wanted_speed = body.outputs * body.voltage_v / NOMINAL_VOLTAGE_V
     speed_change = (wanted_speed - body.rotor_speed) * -jnp.expm1(-SUBSTEP_S / airframe.motor_lag_s)
     speed = body.rotor_speed + speed_change
     intact = jnp.where(body.crashed, 0, thrust_share)
@@ -84,7 +87,6 @@ def move(airframe: Airframe, body: Body, outputs: Array, thrust_share: Array, wi
     rate = body.rate_radps + SUBSTEP_S * ((torque_nm - gyroscopic_nm) / airframe.inertia_kgm2 + from_air + steadying)
 
     velocity = body.velocity_mps + SUBSTEP_S * (force + GRAVITY)
-    too_hard = (jnp.linalg.norm(body.velocity_mps) > CRASH_SPEED_MPS) | (body.attitude[2, 2] < np.cos(CRASH_TILT_RAD))
     current_a = airframe.hover_current_a * (0.03 + load * jnp.sqrt(load))  # momentum theory, plus the electronics
     charge = jnp.maximum(body.charge - current_a * SUBSTEP_S / airframe.capacity_as, 0)
     return Body(
@@ -93,14 +95,20 @@ def move(airframe: Airframe, body: Body, outputs: Array, thrust_share: Array, wi
         attitude=body.attitude @ from_rotvec(rate * SUBSTEP_S),
         rate_radps=rate,
         force_mps2=force @ body.attitude,
+        outputs=outputs,
         rotor_speed=speed,
         load=load,
         airspeed_mps=airspeed,
         charge=charge,
         voltage_v=_resting_voltage(charge) - current_a * airframe.resistance_ohm,
         current_a=current_a,
-        crashed=body.crashed | ((body.position_m[2] > 0) & too_hard),
+        crashed=body.crashed | _is_crashing(body),
     )
+
+
+def _is_crashing(body: Body) -> Array:
+    too_fast = (body.velocity_mps[2] > CRASH_SINK_MPS) | (jnp.linalg.norm(body.velocity_mps[:2]) > CRASH_SLIDE_MPS)
+    return (body.position_m[2] > 0) & (too_fast | (body.attitude[2, 2] < np.cos(CRASH_TILT_RAD)))
 
 
 def _ground(body: Body) -> tuple[Array, Array]:

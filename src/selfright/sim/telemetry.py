@@ -60,9 +60,9 @@ def to_tlog(scenario: Scenario, samples: Sample) -> bytes:
     to_waypoint = np.isin([item.command for item in scenario.mission.items], [WAYPOINT, LOITER_TIME])[seen.item - 1]
     batches = [
         *_state(scenario, at(np.unique(np.concatenate([slow.ticks, changes(seen.phase), changes(seen.failsafe)])))),
+        *_at_50_hz(scenario, every(50)),
         *_announcements(scenario, samples),
         *_mission(scenario, slow),
-        *_at_50_hz(scenario, every(50)),
         *_at_25_hz(every(25)),
         *_at_10_hz(ten_hz, fix_ticks),
         _position_target(scenario, at(ten_hz.ticks[(to_waypoint & (seen.phase == FLYING))[ten_hz.ticks]])),

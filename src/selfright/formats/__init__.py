@@ -8,7 +8,7 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.recording import Event, Recording
-from selfright.formats import ardupilot_log, dataflash, tlog, unpacking
+from selfright.formats import ardupilot_log, dataflash, dataflash_text, px4_log, tlog, ulog, unpacking
 
 __all__ = ["looks_like_log", "read"]
 
@@ -61,10 +61,18 @@ def _first_pieces(chunks: Iterator[bytes | None]) -> list[bytes | None]:
 def _reader(head: bytes) -> Reader | None:
     if head.startswith(dataflash.FMT_HEADER):
         return _read_dataflash
+    if ulog.recognises(head):
+        return px4_log.recordings
     if tlog.recognises(head):  # before the looser test below: a telemetry log can hold a downloaded onboard log
         return tlog.recordings
-    return _read_dataflash if dataflash.recognises(head) else None
+    if dataflash.recognises(head):
+        return _read_dataflash
+    return _read_text if dataflash_text.recognises(head) else None
 
 
 def _read_dataflash(source: str, content: bytes) -> list[Recording]:
     return ardupilot_log.recordings(source, *dataflash.tables(content, ardupilot_log.RECORDS.fullmatch))
+
+
+def _read_text(source: str, content: bytes) -> list[Recording]:
+    return ardupilot_log.recordings(source, *dataflash_text.tables(source, content, ardupilot_log.RECORDS.fullmatch))

@@ -6,7 +6,7 @@ import numpy as np
 
 from selfright.core.recording import Floats, Machine
 from selfright.formats import outputs, vehicles
-from selfright.formats.signal_set import TESLA_PER_MILLIGAUSS, SignalSet, displaced, north_east, resampled
+from selfright.formats.signal_set import TESLA_PER_MILLIGAUSS, SignalSet, north_east, resampled
 from selfright.formats.table import NO_ROWS, Table, Tables
 
 MOST_INSTANCES = 16  # replayed estimators count from 100
@@ -75,7 +75,7 @@ def _gps(found: SignalSet, tables: Tables) -> None:
         columns = [
             gps.stack("Lat", "Lng", "Alt"),
             north_east(gps["Spd"], gps["GCrs"]),
-            np.where(has_down == 0, np.nan, gps["VZ"]) if (gps["VZ"] != 0).any() or has_down.all() else gps[()],
+            np.where(has_down == 0, np.nan, gps["VZ"]),
             gps["Status"],  # ArduPilot's codes are GPS_FIX_TYPE's
             gps["NSats"],
             accuracies,
@@ -117,7 +117,7 @@ def _targets(found: SignalSet, tables: Tables, mav_type: int) -> None:
         found.add("throttle", tuning.time_s, np.clip(tuning["ThO", "ThrOut"] / 100, 0, 1))
     if (np.abs(wanted) > 0).any() and mav_type != vehicles.GROUND_ROVER:
         found.add_angles("attitude_target", attitude.time_s, wanted)
-    # Versions before 3.5 log rates in hundredths of a degree; the gyro tells which this is.
+    # Early versions log rates in hundredths of a degree; the gyro tells which this is.
     rate_scale = 0.01 if _hundredfold(np.radians(rates["R"]), rates.time_s, found, "gyro") else 1
     found.add_if_computed("rate_target", rates.time_s, np.radians(rates.stack("RDes", "PDes", "YDes")) * rate_scale)
     if mav_type == vehicles.QUADROTOR:
@@ -129,9 +129,6 @@ def _targets(found: SignalSet, tables: Tables, mav_type: int) -> None:
 
 
 def _position_target(found: SignalSet, tables: Tables) -> None:
-    """The controller logs where it is and where it wants to be, from an origin that the log may not give."""
-    if "position" not in found:
-        return
     if len(north := tables["PSCN"]):
         east = _written_with(north, tables["PSCE"], "TPE", "PE")
         table, error = north, np.column_stack([north["TPN"] - north["PN"], east[:, 0] - east[:, 1]])
@@ -142,10 +139,9 @@ def _position_target(found: SignalSet, tables: Tables) -> None:
     else:
         table = tables["NTUN"]
         error = (table.stack("DPosX", "DPosY") - table.stack("PosX", "PosY")) / 100
-    position, tuning = found["position"][0], tables["CTUN"]
-    place = np.column_stack([resampled(table.time_s, position.time_s, column) for column in position.values.T])
+    tuning = tables["CTUN"]
     down_m = resampled(table.time_s, tuning.time_s, tuning["Alt"] - tuning["DAlt"])
-    found.add_place("position_target", table.time_s, displaced(place, np.column_stack([error, down_m])))
+    found.add_position_target(table.time_s, np.column_stack([error, down_m]))
 
 
 def _channels(tables: Tables) -> tuple[Floats, dict[int, Floats]]:

@@ -27,7 +27,7 @@ def describe(gaps: Sequence[tuple[float, Gap]]) -> list[Event]:
     """Gaps, each with its time, as defects."""
     inner = [(time_s, gap.size) for time_s, gap in gaps if not gap.last]
     defects = [
-        Event(time_s, f"The file is damaged at {time_s:.1f} s: {size:,} bytes could not be read and were skipped.")
+        Event(time_s, f"The file is damaged at {time_s:.1f} s: {_count(size, 'byte')} could not be read.")
         for time_s, size in inner
     ]
     if len(inner) > MOST_GAPS_LISTED:
@@ -49,8 +49,11 @@ def during(clock: Clock, gaps: Sequence[Gap]) -> list[Event]:
 
 
 def mistimed(count: int, time_s: float) -> list[Event]:
-    records = "1 record was" if count == 1 else f"{count:,} records were"
-    return [Event(time_s, f"{records} left out for having an impossible time.")] if count else []
+    return [Event(time_s, f"Left out {_count(count, 'record')} with an impossible time.")] if count else []
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def unknown_gps_layout(record: str, time_s: float) -> Event:

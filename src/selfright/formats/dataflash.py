@@ -19,7 +19,6 @@ FMT_HEADER = MARKER + bytes([FMT_TYPE])
 
 
 class Layout(NamedTuple):
-    name: str
     dtype: np.dtype
     scales: dict[str, float]
 
@@ -28,7 +27,7 @@ def recognises(head: bytes) -> bool:
     return re.search(re.escape(FMT_HEADER) + rb"..[A-Z][A-Z0-9\0]{3}[A-Za-z]", head, re.DOTALL) is not None
 
 
-def layout(name: str, codes: str, columns: list[str]) -> Layout | None:
+def layout(codes: str, columns: list[str]) -> Layout | None:
     """The layout that a FMT record describes, if it makes sense."""
     from pymavlink.DFReader import FORMAT_TO_STRUCT
 
@@ -41,7 +40,7 @@ def layout(name: str, codes: str, columns: list[str]) -> Layout | None:
     stored = [FORMAT_TO_STRUCT[code] for code in codes]
     types = [f"S{packed[:-1]}" if packed.endswith("s") else f"<{packed}" for packed, _, _ in stored]
     scales = {column: scale for column, (_, scale, _) in zip(names, stored, strict=True) if scale}
-    return Layout(name, np.dtype(list(zip(names, types, strict=True))), scales)
+    return Layout(np.dtype(list(zip(names, types, strict=True))), scales)
 
 
 def tables(content: bytes, wanted: Callable[[str], object]) -> tuple[Tables, list[Gap]]:
@@ -57,7 +56,7 @@ def tables(content: bytes, wanted: Callable[[str], object]) -> tuple[Tables, lis
     found = Tables()
     for kind, order in groups(data[starts + 2]).items():
         name, codes, columns = definitions.get(kind, ("", "", ""))
-        form = layout(name, codes, columns.split(",")) if wanted(name) else None
+        form = layout(codes, columns.split(",")) if wanted(name) else None
         if form and form.dtype.itemsize == sizes[kind] - HEADER_SIZE:
             rows = gather(data, starts[order] + HEADER_SIZE, form.dtype.itemsize).view(form.dtype)[:, 0]
             found[name] = without_garbled(Table.untimed(rows, order, form.scales), doubtful)

@@ -14,6 +14,7 @@ from selfright.formats.signal_set import (
     SignalSet,
     euler_angles,
     north_east,
+    pascals,
     resampled,
 )
 from selfright.formats.table import Mask, Table, Tables, groups
@@ -29,6 +30,7 @@ MESSAGES = (
     *("ATTITUDE_TARGET", "NAV_CONTROLLER_OUTPUT", "POSITION_TARGET_GLOBAL_INT", "POSITION_TARGET_LOCAL_NED"),
 )
 UINT8_MAX, UINT16_MAX, UINT32_MAX = 2**8 - 1, 2**16 - 1, 2**32 - 1
+NO_CURRENT = (-1, -100)  # the standard's mark, and PX4's -1 A
 PLACE_SCALE = (1e-7, 1e-7, 1e-3)  # to degrees and metres
 ARMED_FLAG = 0x80  # MAV_MODE_FLAG
 STANDBY, ACTIVE = 3, 4  # MAV_STATE
@@ -76,9 +78,8 @@ def _sensors(found: SignalSet, tables: Tables) -> None:
         compass = imu.where(_any_set(imu, "fields_updated", 0b111 << 6))
         found.add("compass", compass.time_s, compass.stack("xmag", "ymag", "zmag") * TESLA_PER_GAUSS, instance)
         baro = imu.where(_any_set(imu, "fields_updated", 1 << 9))
-        pressure = baro["abs_pressure"]  # hectopascals by the standard, pascals from PX4
         altitude_m = baro["pressure_alt"] if baro["pressure_alt"].any() else None
-        found.add_baro(baro.time_s, altitude_m, np.where(pressure > 2000, pressure, pressure * 100), instance)
+        found.add_baro(baro.time_s, altitude_m, pascals(baro["abs_pressure"]), instance)
     scaled = [(instance, tables[name]) for instance, name in enumerate(SCALED_IMUS)]
     for instance, imu in (*_by(tables["RAW_IMU"], "id").items(), *scaled):  # ArduPilot scales RAW_IMU too
         found.add("gyro", imu.time_s, imu.stack("xgyro", "ygyro", "zgyro") * 1e-3, instance)
@@ -103,13 +104,14 @@ def _gps(found: SignalSet, gps: Table, instance: int) -> None:
 
 def _batteries(found: SignalSet, tables: Tables) -> None:
     status = tables["SYS_STATUS"]
-    columns = [status.known("voltage_battery", UINT16_MAX) * 1e-3, status.known("current_battery", -1) / 100]
+    columns = [status.known("voltage_battery", UINT16_MAX) * 1e-3, status.known("current_battery", *NO_CURRENT) / 100]
     found.add("battery", status.time_s, np.column_stack(columns))
     batteries = _by(tables["BATTERY_STATUS"], "id")
     for number, battery in batteries.items():
         cells = [battery.known(f"voltages[{i}]", UINT16_MAX) for i in range(10)]
         total_mv = np.nansum(cells + [battery.known(f"voltages_ext[{i}]", UINT16_MAX) for i in range(4)], axis=0)
-        columns = [np.where(np.isnan(cells[0]), np.nan, total_mv * 1e-3), battery.known("current_battery", -1) / 100]
+        current_a = battery.known("current_battery", *NO_CURRENT) / 100
+        columns = [np.where(np.isnan(cells[0]), np.nan, total_mv * 1e-3), current_a]
         found.add("battery", battery.time_s, np.column_stack(columns), number - min(*batteries, 1))  # some count from 1
 
 
@@ -174,15 +176,11 @@ def _position_targets(found: SignalSet, tables: Tables, vehicle: Vehicle) -> Non
 
 
 def _outputs(found: SignalSet, servos: Table, vehicle: Vehicle) -> None:
-    ports = _by(servos, "port")
-    if not ports:
-        return
-    time_s = ports[min(ports)].time_s
-    banks = {}
-    for port, table in ports.items():
-        nearest = np.clip(np.searchsorted(table.time_s, time_s - 0.005), 0, len(table) - 1)
-        rows = table if table.time_s is time_s else table.where(nearest)
-        banks[port] = {number: rows.known(f"servo{number}_raw", UINT16_MAX) for number in range(1, 17)}
+    ports = {
+        port: (table.time_s, np.column_stack([table.known(f"servo{n}_raw", UINT16_MAX) for n in range(1, 17)]))
+        for port, table in _by(servos, "port").items()
+    }
+    time_s, banks = outputs.banks(ports)
     px4 = vehicle.autopilot == "px4"
     channels = {16 * port + number: pulses for port, bank in banks.items() for number, pulses in bank.items()}
     if vehicle.machine == "copter" and px4:

@@ -12,12 +12,24 @@ Parameters = Mapping[str, float]
 
 USUAL_RANGE_US = (1000.0, 2000.0)
 DSHOT_RANGE = (0.0, 1999.0)  # what PX4 logs for a DShot output
+DRONECAN_RANGE = (0.0, 8191.0)  # and for a DroneCAN one, or -1 to 1 in early versions
+LONGEST_PULSE_US = 2500
 # ArduPilot's SERVOn_FUNCTION, from SRV_Channel.h.
 MOTOR_OF_FUNCTION = {function: n for n, function in enumerate([*range(33, 41), *range(82, 86), *range(160, 180)], 1)}
 STEERING, THROTTLE, THROTTLE_LEFT, THROTTLE_RIGHT = 26, 70, 73, 74
 TRICOPTER_MOTORS = (1, 2, 4)  # its "motor 7" is the tail servo
 # PX4's output functions, from output_functions.yaml.
 PX4_MOTOR_1, PX4_MOTOR_12, PX4_SERVO_1 = 101, 112, 201
+
+
+def banks(logged: Mapping[int, tuple[Floats, Floats]]) -> tuple[Floats, dict[int, Channels]]:
+    """Banks of outputs, each logged as times and a column for each channel, on the times of the fastest."""
+    time_s = max((times for times, _ in logged.values()), key=len, default=np.empty(0))
+    aligned: dict[int, Channels] = {}
+    for bank, (own_s, pulses) in logged.items():
+        nearest = np.searchsorted((own_s[1:] + own_s[:-1]) / 2, time_s)
+        aligned[bank] = dict(enumerate((pulses if own_s is time_s else pulses[nearest]).T, 1))
+    return time_s, aligned
 
 
 def ardupilot_motors(channels: Channels, parameters: Parameters, count: int | None) -> dict[int, Floats]:
@@ -49,8 +61,9 @@ def px4_motors(banks: Mapping[int, Channels], parameters: Parameters, count: int
         if alike >= (count or 3):
             pulses = np.column_stack([channels[number] for number in range(1, (count or alike) + 1)])
             low, high = _px4_range(parameters, "MAIN", 1)
-            if np.nanmax(pulses) <= 1:  # UAVCAN outputs were logged as -1 to 1
-                low, high = -1.0, 1.0
+            peak = np.nanmax(pulses)
+            if not 1 < peak < LONGEST_PULSE_US:
+                low, high = (-1.0, 1.0) if peak <= 1 else DRONECAN_RANGE
             return dict(enumerate(((pulses - low) / (high - low)).T, 1))
     return {}
 

@@ -11,7 +11,7 @@ TESLA_PER_GAUSS = 1e-4
 TESLA_PER_MILLIGAUSS = 1e-7
 FIX_3D = 3  # GPS_FIX_TYPE
 NO_FIX = 1
-# Firmware logs zeros for a sensor that is not fitted, and for an estimate or target that it does not compute.
+# Firmware logs zeros for a sensor that is not fitted.
 ABSENT_IF_ALWAYS_ZERO = frozenset({"gyro", "accel", "compass", "baro", "battery"})
 
 
@@ -55,6 +55,18 @@ class SignalSet(dict[str, dict[int, Series]]):
         located = is_located(place)
         self.add(name, time_s[located], place[located])
 
+    def add_position_target(self, time_s: Floats, error_m: Floats) -> None:
+        """Controllers log their target from an origin that the log may not give, so it is set off from `position`.
+
+        `error_m` is the target less the position: north, east and down.
+        """
+        if "position" in self:
+            position = self["position"][0]
+            latitude, longitude, altitude = position.values.T
+            columns = (latitude, np.unwrap(longitude, period=360), altitude)
+            place = np.column_stack([resampled(time_s, position.time_s, column) for column in columns])
+            self.add_place("position_target", time_s, displaced(place, error_m))
+
     def add_baro(self, time_s: Floats, altitude_m: Floats | None, pressure_pa: Floats, instance: int = 0) -> None:
         measured = ~(pressure_pa <= 0)
         if altitude_m is None:
@@ -90,6 +102,11 @@ def repeats(fix_time: Floats) -> Mask:
 def is_located(place: Floats) -> Mask:
     latitude, longitude = np.abs(place[:, 0]), np.abs(place[:, 1])
     return (latitude <= 90) & (longitude <= 180) & (latitude + longitude > 0)
+
+
+def pascals(pressure: Floats) -> Floats:
+    """PX4 gives pascals or hectopascals in the same field, depending on its version."""
+    return np.where(pressure > 2000, pressure, pressure * 100)
 
 
 def north_east(speed_mps: Floats, course_deg: Floats) -> Floats:

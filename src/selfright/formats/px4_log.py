@@ -1,0 +1,77 @@
+"""The contents of a PX4 onboard log as a recording."""
+
+import re
+
+import numpy as np
+
+from selfright.core.recording import Event, Recording
+from selfright.formats import clock, damage, history, px4_sensors, px4_signals, ulog, vehicles
+from selfright.formats.table import Table, Tables
+
+# The only topics that are read, which keeps the simulator's truth out.
+TOPICS = re.compile(
+    rf"{px4_sensors.GPS_TOPICS.pattern}|sensor_(combined|selection|mag|baro)|battery_status|navigator_mission_item"
+    r"|vehicle_(imu|magnetometer|air_data|attitude|global_position|local_position|status|land_detected)"
+    r"|vehicle_(attitude|rates|local_position)_setpoint|actuator_(armed|motors|outputs|controls_0)"
+)
+CLOCK_TOPICS = ("sensor_combined", "vehicle_attitude", "vehicle_local_position")  # fast, so never stale
+STATE_TOPICS = ("vehicle_status", "vehicle_land_detected", "actuator_armed", "navigator_mission_item")
+LEVEL_WARNING = 4
+# VehicleStatus.msg's nav_state, under the names that pymavlink gives the same modes in telemetry.
+MODES = {
+    **{0: "MANUAL", 1: "ALTCTL", 2: "POSCTL", 3: "MISSION", 4: "LOITER", 5: "RTL", 10: "ACRO", 12: "DESCEND"},
+    **{13: "TERMINATION", 14: "OFFBOARD", 15: "STABILIZED", 16: "RATTITUDE", 17: "TAKEOFF", 18: "LAND"},
+    **{19: "FOLLOWME", 20: "PRECLAND", 21: "ORBIT", 22: "VTOL_TAKEOFF"},
+}
+
+
+def recordings(source: str, content: bytes) -> list[Recording]:
+    log = ulog.contents(source, content, TOPICS.fullmatch)
+    sources = [log.tables[name] for name in CLOCK_TOPICS if name in log.tables] or list(log.tables.values())
+    order, stamp_s = clock.merge([(table.order, table["timestamp"] * 1e-6) for table in sources])
+    return [_recording(source, log, boot) for boot in clock.boots(order, stamp_s, clock.MILLISECOND_WRAP_S)]
+
+
+def _timed(name: str, table: Table, boot: clock.Clock) -> Table:
+    published, sampled = table["timestamp"], table["timestamp_sample"]
+    stamp_s = np.where(np.abs(published - sampled) < 1e6, sampled, published) * 1e-6
+    timing = boot.own_or_placed if name in STATE_TOPICS else boot.own
+    return table.at(timing(table.order, stamp_s, clock.MILLISECOND_WRAP_S))
+
+
+def _recording(source: str, log: ulog.Contents, boot: clock.Clock) -> Recording:
+    own = Tables({name: boot.share(table) for name, table in log.tables.items()})
+    tables = Tables({name: _timed(name, table, boot) for name, table in own.items()})
+    settings = [setting for setting in log.parameters if setting[0] < boot.end]
+    set_s = boot.place(np.array([order for order, _, _ in settings], np.intp)).tolist()
+    parameters, changes = history.parameter_history((t, *row[1:]) for t, row in zip(set_s, settings, strict=True))
+    status, items = tables["vehicle_status"], tables["navigator_mission_item"]
+    mav_type = parameters.get("MAV_TYPE", status["system_type"][0] if len(status) else 0)
+    machine = vehicles.machine_of(mav_type)
+    signals = px4_signals.signals(tables, machine, vehicles.MOTOR_COUNTS.get(mav_type), parameters)
+
+    # Each topic opens with its latest message, however old, so losing that one is no defect.
+    mistimed = sum(int((~np.isin(own[name].order[1:], tables[name].order)).sum()) for name in own)
+    defects = damage.during(boot, log.gaps) + damage.mistimed(mistimed, float(boot.time_s[0]))
+    defects += [damage.unknown_gps_layout(name, float(boot.time_s[0])) for name in px4_sensors.unknown_gps(own)]
+    texts = [text for text in log.texts if boot.begin <= text.order < boot.end]
+    order, stamp_s = np.array([text.order for text in texts], np.intp), np.array([text.stamp_s for text in texts])
+    said_s = boot.own_or_placed(order, stamp_s, clock.MILLISECOND_WRAP_S).tolist()
+    status = status.where(np.isfinite(status["nav_state"]))
+    return Recording(
+        source=source,
+        signals=signals.finished(),
+        machine=machine,
+        autopilot="px4",
+        firmware=log.firmware,
+        modes=history.mode_changes(status.time_s, (MODES.get(n, f"MODE {n:.0f}") for n in status["nav_state"])),
+        messages=history.readable(
+            Event(time_s, text.text, text.level <= LEVEL_WARNING) for time_s, text in zip(said_s, texts, strict=True)
+        ),
+        mission=history.mission(
+            items["sequence_current"], items["nav_cmd"], items.stack("latitude", "longitude", "altitude"), np.inf
+        ),
+        parameters=parameters,
+        parameter_changes=changes,
+        defects=history.readable(defects),
+    )

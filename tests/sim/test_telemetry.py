@@ -97,7 +97,7 @@ def test_rates_and_units_are_those_of_real_firmware(found, shared, tmp_path):
 def test_positions_and_attitudes_are_those_of_the_flight(found, flight):
     for kind, names, scale, tolerance_m in [
         ("SIM_STATE", "lat_int lon_int alt", 1, 0.03),
-        ("GLOBAL_POSITION_INT", "lat lon alt", 1e3, 3),
+        ("GLOBAL_POSITION_INT", "lat lon alt", 1e3, 6),
     ]:
         place = pymap3d.geodetic2ned(*(table(found, kind, names) / [1e7, 1e7, scale]).T, *HOME)
         np.testing.assert_allclose(np.transpose(place), flight.position_m[::5], atol=tolerance_m)

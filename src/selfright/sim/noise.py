@@ -20,9 +20,9 @@ GYRO_WALK_RADPS = (0.0004, 30.0)  # Quiver: between its IMUs
 ACCEL_BIAS_MPS2 = 0.05  # Quiver: its estimator finds up to 0.15
 ACCEL_WALK_MPS2 = (0.015, 60.0)  # Quiver: that estimate moves by 0.01-0.07 in a flight
 COMPASS_WHITE_GAUSS = (0.0023, 0.0033, 0.0035)  # Quiver
-COMPASS_WALK_GAUSS = (0.005, 10.0)  # a guess
+COMPASS_WALK_GAUSS = ((0.013, 0.013, 0.025), 2.0)  # Quiver: what its attitude does not explain
 BARO_WHITE_M = (0.39, 0.2)  # Quiver, for each instance
-BARO_WALK_M = (0.7, 40.0)  # a guess, shared by both; Quiver's differ from its GPS by 1.1-2.5 m
+BARO_WALK_M = (1.5, 20.0)  # shared by both. Quiver's differs from its GPS by 1.1-2.5 m; the time is a guess
 BARO_OWN_WALK_M = (0.15, 20.0)  # a guess
 GPS_WHITE = (0.025, 0.025, 0.04, 0.027, 0.028, 0.065)  # Quiver: position in m, then velocity in m/s
 GPS_WANDER_M = ((0.6, 0.6, 1.1), 60.0)  # Quiver: position leaves the integral of velocity by 0.2-0.6 m in 10 s
@@ -64,7 +64,7 @@ def draw_noise(random: np.random.Generator, ticks: int, wind_mps: float) -> Nois
     # Vibration is the difference of white noise: it sums to nothing on board, yet looks white in a slower log.
     jitter = white(GYRO_VIBRATION_RADPS + ACCEL_VIBRATION_MPS2, SUBSTEPS, 6).reshape(-1, 6)
     vibration = (jitter - np.roll(jitter, 1, axis=0)).reshape(ticks, SUBSTEPS, 6) / np.sqrt(2)
-    baro = wander(random, (ticks, 1), *BARO_WALK_M) + wander(random, (ticks, 2), *BARO_OWN_WALK_M)
+    baro = wander(random, (ticks, 1), *BARO_WALK_M, 1.0) + wander(random, (ticks, 2), *BARO_OWN_WALK_M)
     position = wander(random, (ticks, 3), *GPS_WANDER_M, 2.0)
     velocity = wander(random, (ticks, 3), *GPS_VELOCITY_WALK_MPS)
     tick = np.arange(ticks)
@@ -78,7 +78,7 @@ def draw_noise(random: np.random.Generator, ticks: int, wind_mps: float) -> Nois
             ],
             axis=-1,
         ),
-        compass=white(COMPASS_WHITE_GAUSS, 2, 3) + wander(random, (ticks, 2, 3), *COMPASS_WALK_GAUSS),
+        compass=white(COMPASS_WHITE_GAUSS, 2, 3) + wander(random, (ticks, 2, 3), *COMPASS_WALK_GAUSS, 0.2),
         # Home is where the barometer and the GPS say it is at boot, so their slow errors start from zero.
         baro=(white(BARO_WHITE_M, 2) + baro - baro[0])[..., None],
         gps=(white(GPS_WHITE, 6) + np.hstack([position - position[0], velocity]))[:, None],

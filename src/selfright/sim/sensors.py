@@ -51,7 +51,7 @@ class Sensors(NamedTuple):
 
 
 def draw_calibration(random: np.random.Generator) -> Calibration:
-    """Guesses. The compass's make its field strength vary in flight about as much as Quiver's, 20 mG."""
+    """All guesses, at sensors that were calibrated with ordinary care."""
     return Calibration(
         imu_matrix=np.eye(6) + random.normal(0, 0.003, (2, 6, 6)) * np.kron(np.eye(2), np.ones((3, 3))),
         compass_matrix=np.eye(3) + random.normal(0, 0.015, (2, 3, 3)),

@@ -71,7 +71,8 @@ def _reader(head: bytes) -> Reader | None:
 
 
 def _read_dataflash(source: str, content: bytes) -> list[Recording]:
-    return ardupilot_log.recordings(source, *dataflash.tables(content, ardupilot_log.RECORDS.fullmatch))
+    logs = (dataflash.tables(section, ardupilot_log.RECORDS.fullmatch) for section in dataflash.sections(content))
+    return [run for tables, gaps in logs for run in ardupilot_log.recordings(source, tables, gaps)]
 
 
 def _read_text(source: str, content: bytes) -> list[Recording]:

@@ -12,6 +12,8 @@ from selfright.formats.table import Indices, Mask, Table
 MILLISECOND_WRAP_S = 2**32 * 1e-3
 MICROSECOND_WRAP_S = 2**32 * 1e-6
 DISORDER_S = 3.0  # buffers and radios reorder records by less than this; no autopilot restarts faster
+LONGEST_LAG_S = 1.0  # from taking a sample to logging it; the slowest, GPS, takes about 0.25 s
+ROWS_TO_JUDGE_LAG = 20
 LONGEST_HOLE_AT_WRAP_S = 60.0
 
 
@@ -34,14 +36,16 @@ class Clock:
     def own(self, order: Indices, stamp_s: Floats, wrap_s: float) -> Floats:
         """The records' own stamps as seconds since boot; NaN for those that their neighbours contradict."""
         placed = self.place(order)
+        stamped = stamp_s > 0
+        if not stamped.any():
+            return placed
         time_s = stamp_s + np.round((placed - stamp_s) / wrap_s) * wrap_s
         fits = self._fits(order, time_s)
-        unset = ~(stamp_s > 0)
-        if fits.sum() < (~unset).sum() / 2:  # another clock, such as Unix time
-            shifted = stamp_s + np.median((placed - stamp_s)[~unset])
-            time_s = np.where(fits, time_s, shifted)
-            return np.where(self._fits(order, time_s), time_s, placed)
-        return np.where(fits, time_s, placed if unset.all() else np.nan)
+        lag_s = float(np.median((placed - time_s)[stamped]))
+        lagging = abs(lag_s) > LONGEST_LAG_S and stamped.sum() >= ROWS_TO_JUDGE_LAG
+        if lagging or fits.sum() < stamped.sum() / 2:  # another clock: Unix time, or a counter that started late
+            return np.where(self._fits(order, time_s + lag_s), time_s + lag_s, placed)
+        return np.where(fits, time_s, np.nan)
 
     def own_or_placed(self, order: Indices, stamp_s: Floats, wrap_s: float) -> Floats:
         time_s = self.own(order, stamp_s, wrap_s)

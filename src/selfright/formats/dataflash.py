@@ -5,6 +5,7 @@ A record is two marker bytes, a type byte and a body. FMT records, anywhere in t
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ MARKER = b"\xa3\x95"
 HEADER_SIZE = 3
 FMT_TYPE, FMT_SIZE = 0x80, 89
 FMT_HEADER = MARKER + bytes([FMT_TYPE])
+OPENING = re.compile(re.escape(FMT_HEADER + bytes([FMT_TYPE, FMT_SIZE]) + b"FMT"))  # FMT describes itself first
 
 
 class Layout(NamedTuple):
@@ -41,6 +43,23 @@ def layout(codes: str, columns: list[str]) -> Layout | None:
     types = [f"S{packed[:-1]}" if packed.endswith("s") else f"<{packed}" for packed, _, _ in stored]
     scales = {column: scale for column, (_, scale, _) in zip(names, stored, strict=True) if scale}
     return Layout(np.dtype(list(zip(names, types, strict=True))), scales)
+
+
+def sections(content: bytes) -> list[bytes]:
+    """Logs that were joined into one file are read apart where they number their record types differently."""
+    openings = [0, *(match.start() for match in OPENING.finditer(content, FMT_SIZE))]
+    if len(openings) == 1:
+        return [content]
+    begins = [0]
+    defined: dict[int, tuple[str, str, str]] = {}
+    for begin, end in pairwise([*openings, len(content)]):
+        offsets = [match.start() for match in re.finditer(re.escape(FMT_HEADER), content[begin:end])]
+        _, own = _definitions(content, np.array(offsets, np.intp) + begin)
+        if any(defined.get(kind, definition) != definition for kind, definition in own.items()):
+            begins.append(begin)
+            defined = {}
+        defined |= own
+    return [content[begin:end] for begin, end in pairwise([*begins, len(content)])]
 
 
 def tables(content: bytes, wanted: Callable[[str], object]) -> tuple[Tables, list[Gap]]:

@@ -72,11 +72,12 @@ def _dtype(codes: str, columns: str) -> np.dtype:
 
 
 def _row(text: str, separator: str, dtype: np.dtype) -> Row:
-    fields = text.rstrip(f"{separator} ").split(separator, len(dtype) - 1)  # a closing text may hold the separator
-    if len(fields) == len(dtype) - 1 and dtype[-1].kind == "S":
+    kinds = _kinds(dtype)
+    fields = text.rstrip(f"{separator} ").split(separator, len(kinds) - 1)  # a closing text may hold the separator
+    if len(fields) == len(kinds) - 1 and kinds[-1] == "S":
         fields.append("")
     row: list[float | bytes] = []
-    for field, kind in zip(fields, _kinds(dtype), strict=True):
+    for field, kind in zip(fields, kinds, strict=True):
         if kind == "S":
             row.append(field.strip().encode())
         else:
@@ -89,4 +90,4 @@ def _row(text: str, separator: str, dtype: np.dtype) -> Row:
 
 @cache
 def _kinds(dtype: np.dtype) -> str:
-    return "".join(dtype[i].kind for i in range(len(dtype)))
+    return "".join(dtype[name].kind for name in dtype.names or ())

@@ -65,7 +65,7 @@ def intact(data: Bytes, packets: Packets) -> Packets:
     for size, members in groups((stop - packets.start - 1).astype(np.uint16)).items():
         covered = gather(data, packets.start[members] + 1, size + 2 - size % 2)
         covered[:, size] = seeds[members]  # the checksum ends with a byte that stands for the message's layout
-        crc = np.full(len(members), 0xFFFF, np.uint16)
+        crc: NDArray[Any] = np.full(len(members), 0xFFFF, np.uint16)
         for word in np.ascontiguousarray(covered.view("<u2").T[: (size + 1) // 2]):
             crc = by_word.take(crc ^ word)
         if size % 2 == 0:

@@ -23,7 +23,8 @@ CLOCK_SOURCES = (
     ("RAW_IMU", "HIGHRES_IMU", "SERVO_OUTPUT_RAW"),
     mavlink_signals.RECEIVERS,
 )
-AUTOPILOTS: dict[int, Literal["ardupilot", "px4"]] = {3: "ardupilot", 12: "px4"}  # MAV_AUTOPILOT
+Autopilot = Literal["ardupilot", "px4", "unknown"]
+AUTOPILOTS: dict[int, Autopilot] = {3: "ardupilot", 12: "px4"}  # MAV_AUTOPILOT
 NOT_AN_AUTOPILOT = 8
 ACCESSORY_TYPES = (6, 18, 26, 27, 30)  # MAV_TYPE: ground station, companion computer, gimbal, ADS-B, camera
 AUTOPILOT_COMPONENT = 1
@@ -88,7 +89,7 @@ def _stamps(table: Table) -> tuple[Floats, float]:
 def _recording(source: str, tables: Tables, heartbeats: Table, defects: list[Event]) -> Recording:
     # The type can change once at start-up, when the frame's parameters are loaded.
     mav_type, maker = map(int, heartbeats.stack("type", "autopilot")[-1]) if len(heartbeats) else (0, 0)
-    autopilot = AUTOPILOTS.get(maker, "unknown")
+    autopilot: Autopilot = AUTOPILOTS.get(maker, "unknown")
     parameters, changes = history.parameter_history(parameter_readings(tables["PARAM_VALUE"], autopilot == "px4"))
     machine = vehicles.ardupilot_machine(mav_type, parameters)
     vehicle = Vehicle(machine, autopilot, vehicles.MOTOR_COUNTS.get(mav_type), parameters)

@@ -15,7 +15,13 @@ TOPICS = re.compile(
     r"|vehicle_(attitude|rates|local_position)_setpoint|actuator_(armed|motors|outputs|controls_0)"
 )
 CLOCK_TOPICS = ("sensor_combined", "vehicle_attitude", "vehicle_local_position")  # fast, so never stale
-STATE_TOPICS = ("vehicle_status", "vehicle_land_detected", "actuator_armed", "navigator_mission_item")
+STATE_TOPICS = (
+    "vehicle_status",
+    "vehicle_land_detected",
+    "actuator_armed",
+    "sensor_selection",
+    "navigator_mission_item",
+)
 LEVEL_WARNING = 4
 # VehicleStatus.msg's nav_state, under the names that pymavlink gives the same modes in telemetry.
 MODES = {

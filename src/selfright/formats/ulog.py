@@ -171,7 +171,7 @@ def _subscription(body: bytes, formats: dict[str, Any]) -> Subscription | None:
 
 def _fields(topic: str, formats: dict[str, Any], depth: int) -> list[tuple[str, str]]:
     """Arrays become "name[0]", "name[1]", as in pyulog. Nested topics are not needed, and stay opaque."""
-    fields = []
+    fields: list[tuple[str, str]] = []
     for kind, count, name in formats[topic].fields:
         if depth == 0 or count >= 2**16:
             raise ValueError(topic)

@@ -20,7 +20,8 @@ def _opened(path: str | Path) -> Iterator[io.BufferedIOBase]:
         with Path(path).open("rb") as file:
             magic = file.peek(6)
             if magic.startswith(b"\xfd7zXZ\0"):
-                yield lzma.LZMAFile(file)
+                with lzma.open(file) as unpacked:
+                    yield unpacked
             else:
                 yield gzip.GzipFile(fileobj=file) if magic.startswith(b"\x1f\x8b") else file
     except OSError as error:

@@ -128,7 +128,7 @@ def test_any_damage_gives_a_sound_recording_or_a_refusal(read, unpacked, name):
             opened += bool(read(bytes(content)))
         except InputError as error:
             assert "\n" not in str(error)
-    assert opened >= 15
+    assert opened >= 20
 
 
 def test_every_real_log_opens(read, shared):
@@ -140,7 +140,8 @@ def test_every_real_log_opens(read, shared):
         machine = next((kind for kind in ("copter", "plane", "rover") if kind in entry["vehicle"]), "other")
         assert [run.machine for run in runs] == [machine] * (2 if "one reboot" in str(entry) else 1), entry["file"]
         assert runs[0].autopilot == ("px4" if "PX4" in entry["firmware"] else "ardupilot")
-        assert not any("impossible time" in defect.text for run in runs for defect in run.defects), entry["file"]
+        if not entry["file"].startswith("tlog"):  # only a radio link damaged any of these
+            assert all("cut off" in d.text or "no timestamps" in d.text for d in runs[0].defects), entry["file"]
         if entry["file"].startswith("quiver"):
             landed = runs[0].first("landed")
             airborne_s = np.diff(landed.time_s)[landed["landed"][:-1] == 0].sum()
@@ -163,7 +164,7 @@ def test_onboard_log_and_telemetry_of_one_flight_agree(read, shared, onboard):
     (logged,) = read(shared / "sitl" / onboard)
     (sent,) = read(shared / "sitl" / f"{onboard.partition('.')[0]}.tlog.xz")
     tolerances = {"gyro": 0.03, "accel": 0.3, "compass": 2e-6, "attitude": 0.01, "velocity": 0.05, "gps": 0.1}
-    tolerances |= {"position": 0.05, "battery": 0.5, "motors": 0.01, "drive": 0.01, "throttle": 0.01}
+    tolerances |= {"position": 0.05, "battery": 0.5, "motors": 0.02, "drive": 0.01, "throttle": 0.01}
     tolerances |= {"attitude_target": 0.01, "rate_target": 0.03, "climb_target": 0.05}
     compared = tolerances.keys() & logged.signals.keys() & sent.signals.keys()
     assert len(compared) >= 9

@@ -87,3 +87,10 @@ def test_thrust_is_turned_into_output(read):
     log = Ulog({"THR_MDL_FAC": 0.5, "CA_ROTOR_COUNT": 6}, actuator_motors="float[12] control").fly(1, 2)
     (run,) = read(log.add("actuator_motors", 2, "12f", 0, 0.375, 1, 1, 1, *[np.nan] * 7).binary())
     assert_allclose(run.first("motors").values, [[0, 0.5, 1, 1, 1, 0]])
+
+
+def test_text_after_damage_does_not_pass_for_a_message(read):
+    log = Ulog().fly(1, 200)
+    log.messages.insert(100, b"\xff\xff 0 Idle Task")  # reads as an 8 kB message with the key "le Task"
+    (run,) = read(log.binary())
+    assert (len(run.first("gyro")), len(run.defects)) == (1990, 1)

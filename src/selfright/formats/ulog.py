@@ -25,23 +25,24 @@ DATA = ord("D")
 DATA_HEADER = struct.Struct("<HBH")  # size, type, subscription
 LONGEST_TEXT = 1024  # PX4 cuts a message at 128 bytes
 DEEPEST_NESTING = 8  # PX4's topics nest one deep
+KEY = rb"(?P<length>.)(?P<type>\w{1,8})(?:\[(?P<count>\d{1,5})\])? \w"  # "float name", then its value
 # How the body of each other type of message begins.
 BODIES = {
     ord(kind): re.compile(pattern, re.DOTALL)
     for kinds, pattern in {
         "B": rb".{40}.{0,40}\Z",
         "F": rb"\w+:[ -~]+\Z",
-        "I": rb".\w+(\[\d+\])? \w",
-        "MQ": rb"..\w+(\[\d+\])? \w",
-        "P": rb".(int32_t|float) \w+.{4}\Z",
+        "I": KEY,
+        "MQ": rb"." + KEY,
+        "P": rb"(?=.(?:int32_t|float) \w+.{4}\Z)" + KEY,
         "A": rb"...\w+\Z",
-        "LC": rb"[0-7].{8,%d}\Z" % LONGEST_TEXT,
+        "LC": rb"[0-7].{8,10}[^\0]{0,%d}\0?\Z" % LONGEST_TEXT,
         "S": rb"\x2f\x73\x13\x20\x25\x0c\xbb\x12\Z",
         "OR": rb"..\Z",
     }.items()
     for kind in kinds
 }
-RESTART = re.compile(rb"..[DFIPALCS]", re.DOTALL)
+RESTART = re.compile(rb"..[DFIMPQALCS]", re.DOTALL)
 FIELD_TYPES = {f"{sign}int{bits}_t": f"<{sign or 'i'}{bits // 8}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 FIELD_TYPES |= {"float": "<f4", "double": "<f8", "bool": "u1", "char": "u1"}
 
@@ -96,7 +97,7 @@ def contents(source: str, content: bytes, wanted: Callable[[str], object]) -> Co
             tables[name] = without_garbled(Table.untimed(rows, order), doubtful)
     texts = [_text(offset, body, 1) for offset, body in others["L"]]
     texts += [_text(offset, body, 3) for offset, body in others["C"]]  # these have a tag before the time
-    parameters = [_parameter(offset, body) for offset, body in others["P"] if len(body) == body[0] + 5]
+    parameters = [_parameter(offset, body) for offset, body in others["P"]]
     return Contents(tables, _firmware(definitions) if definitions else "", parameters, sorted(texts), gaps)
 
 
@@ -120,7 +121,7 @@ def _walk(
             subscription = subscriptions.get(number)
             sound = subscription is not None and size in subscription.sizes
         elif kind in BODIES:
-            sound = BODIES[kind].match(content, offset + HEADER, following) is not None
+            sound = _is_sound(BODIES[kind].match(content, offset + HEADER, following), following)
         else:  # a type from a later version is skipped, if data follow it
             sound = offset == expected and chr(kind).isupper() and _is_data(content, following, subscriptions)
         if not sound or following > end:
@@ -138,6 +139,17 @@ def _walk(
         size, kind = struct.unpack("<HB", content[expected : expected + HEADER].ljust(HEADER, b"D"))
         cut = (kind == DATA or kind in BODIES) and expected + HEADER + size > end
         gaps.append(Gap(previous, end - expected, last=True, cut=cut))
+
+
+def _is_sound(body: re.Match[bytes] | None, end: int) -> bool:
+    """A key must account for the message's size, or plain text would pass for one and swallow what follows."""
+    if body is None or "type" not in body.re.groupindex:
+        return body is not None
+    if (stored := FIELD_TYPES.get(body["type"].decode())) is None:
+        return False
+    stated = np.dtype(stored).itemsize * int(body["count"] or 1)
+    leeway = LONGEST_TEXT if body["count"] else 0  # the parts of a long value may all repeat the first one's key
+    return 0 <= end - body.start("type") - ord(body["length"]) <= stated + leeway
 
 
 def _is_data(content: bytes, offset: int, subscriptions: dict[int, Subscription]) -> bool:

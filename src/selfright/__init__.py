@@ -4,12 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from selfright.api import Guard, Model, check, find_logs, learn, load, read
+    from selfright.api import check, find_logs, learn, load, read, samples
     from selfright.core.errors import InputError
     from selfright.core.finding import Finding, Result, Trace, Track
     from selfright.core.recording import Event, MissionItem, ParameterChange, Recording, Series
     from selfright.report.writer import write_report
     from selfright.sim import simulate
+    from selfright.vehicle.model import Model
+    from selfright.vehicle.stream import Guard
 
 __all__ = [
     "Event",
@@ -29,18 +31,21 @@ __all__ = [
     "learn",
     "load",
     "read",
+    "samples",
     "simulate",
     "write_report",
 ]
 
 # A name is imported when it is first used: JAX alone takes a second, and `selfright --help` needs none of it.
 _HOMES = {
-    "api": ("Guard", "Model", "check", "find_logs", "learn", "load", "read"),
+    "api": ("check", "find_logs", "learn", "load", "read", "samples"),
     "core.errors": ("InputError",),
     "core.finding": ("Finding", "Result", "Trace", "Track"),
     "core.recording": ("Event", "MissionItem", "ParameterChange", "Recording", "Series"),
     "report.writer": ("write_report",),
     "sim": ("simulate",),
+    "vehicle.model": ("Model",),
+    "vehicle.stream": ("Guard",),
 }
 
 

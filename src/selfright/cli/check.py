@@ -18,6 +18,7 @@ from selfright.report import terminal, wording
 
 if TYPE_CHECKING:
     from selfright.report.writer import Report
+    from selfright.vehicle.model import Model
 
 MOST_THREADS = 4  # each holds a whole log in memory
 OUTCOMES = {Status.ALARM: "with an alarm", Status.OK: "with no alarm", Status.FAILED: "not checked"}
@@ -72,7 +73,7 @@ def _open_report(path: Path, inputs: Sequence[Path]) -> "Report":
     return report
 
 
-def _check_ahead(logs: Sequence[Path], model: api.Model | None) -> Generator[Pending, None, None]:
+def _check_ahead(logs: Sequence[Path], model: "Model | None") -> Generator[Pending, None, None]:
     """Each log's check, in order. Only a few run ahead, so memory does not grow with the number of logs."""
     threads = min(MOST_THREADS, os.cpu_count() or 1)
     pool = ThreadPoolExecutor(threads)

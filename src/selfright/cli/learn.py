@@ -9,6 +9,7 @@ from selfright.cli.screen import Screen
 from selfright.cli.status import Status
 from selfright.core.errors import InputError
 from selfright.formats import looks_like_log
+from selfright.vehicle.model import Model
 
 
 def learn(paths: Sequence[Path], output: Path) -> Status:
@@ -26,7 +27,7 @@ def learn(paths: Sequence[Path], output: Path) -> Status:
     return Status.OK
 
 
-def learn_and_save(screen: Screen, logs: Sequence[Path], output: Path) -> api.Model:
+def learn_and_save(screen: Screen, logs: Sequence[Path], output: Path) -> Model:
     with screen.progress("Learning", len(logs)):
         model = api.learn(logs, progress=lambda _: screen.advance())
     model.save(output)

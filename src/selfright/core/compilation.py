@@ -10,7 +10,7 @@ from platformdirs import user_cache_path
 @cache
 def enable_cache() -> None:
     """Use the user's cache folder, unless the program around us has chosen one already."""
-    if jax.config.jax_compilation_cache_dir:
+    if jax.config.values["jax_compilation_cache_dir"]:
         return
     folder = user_cache_path("selfright")
     try:

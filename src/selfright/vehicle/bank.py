@@ -1,0 +1,130 @@
+"""The bank of observers, each of which distrusts one sensor from one moment on.
+
+An observer that gives a sensor an unknown error from some onset differs from the trusting filter by a term that is
+linear in that error (Friedland 1969; Willsky and Jones 1976). So each is carried as that term alone, its
+`signature`, and all share the trusting filter's gain: 150 observers cost about as much as one more filter.
+
+Each sums the log-likelihood ratio of its story against "nothing lies". The largest sum over onsets is Page's
+CUSUM for a change of unknown size, and it comes with the onset, the size, and the state as it would be without
+the lie.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from selfright.core.evidence import Cusum
+from selfright.core.rotation import Array
+from selfright.vehicle.lies import LIES, column
+from selfright.vehicle.navigation import STATES, Innovation, Motion
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, TICK_S, ticks
+
+ONSETS = 10  # kept for each kind of lie, spaced ever wider into the past
+LONGEST_TICKS = ticks(40)
+
+# Observers lie along the last axis, kind by kind. Sizes are in units of each kind's usual one.
+_DIRECTIONS = np.repeat((column("direction") * column("usual")[:, None, None]).T, ONSETS, axis=-1)
+_GROWS = np.repeat(column("grows"), ONSETS)
+_CHANNEL, _USUAL = np.repeat(column("channel"), ONSETS), np.repeat(column("usual"), ONSETS)
+_AXES = _DIRECTIONS.any(axis=1)
+_FIRST, _EACH_TICK = _DIRECTIONS * ~_GROWS, _DIRECTIONS * _GROWS * np.float32(TICK_S)
+
+
+class Bank(NamedTuple):
+    signature: Array  # (3, STATES, observers): the trusting filter's error for one unit of lie along each axis
+    score: Array  # (3, observers): the sum of innovations along the signature
+    information: Array  # (3, 3, observers)
+    age: Array  # (observers,): ticks since the onset; zero while idle
+    evidence: Array  # (observers,): the log-likelihood ratio
+
+
+def start() -> Bank:
+    observers = len(LIES) * ONSETS
+    shapes = [(3, STATES), (3,), (3, 3), (), ()]
+    return Bank(*(np.zeros((*shape, observers), np.float32) for shape in shapes))
+
+
+def step(bank: Bank, motion: Motion, innovation: Innovation, forget: Array) -> Bank:
+    """Start one observer of each kind, and let all weigh this tick. `forget` first drops everything."""
+    new = _to_restart(jnp.where(forget, 0, bank.age), bank.evidence)
+    live = ~new & ~forget & (bank.age > 0)
+    age = jnp.where(live, bank.age + 1, new)
+    signature = jnp.where(live, bank.signature, _FIRST * new) + _EACH_TICK * (age > 0)
+
+    HF = innovation.H @ motion.F
+    moved = jnp.einsum("rs,asn->arn", jnp.vstack([motion.F - innovation.K @ HF, innovation.W @ HF]), signature)
+    signature, G = moved[:, :STATES], moved[:, STATES:]
+    score = jnp.where(live, bank.score, 0) + jnp.einsum("arn,r->an", G, innovation.W @ innovation.residual)
+    information = jnp.where(live, bank.information, 0) + jnp.sum(G[:, None] * G, axis=2)
+
+    root, log_determinant = _inverse_root(information)
+    evidence = jnp.sum(jnp.sum(root * score, axis=1) ** 2, axis=0) / 2 - log_determinant / 2
+    return Bank(signature, score, information, age, evidence)
+
+
+def _to_restart(age: Array, evidence: Array) -> Array:
+    """For each kind, an idle or overdue observer; else the weaker of the two whose onsets are most alike."""
+    age, evidence = age.reshape(-1, ONSETS), evidence.reshape(-1, ONSETS)
+    mine, theirs = age[:, :, None], age[:, None, :]
+    likeness = jnp.minimum(mine, theirs) / jnp.maximum(mine, theirs).clip(min=1)
+    outdone = (evidence[:, None, :] >= evidence[:, :, None]) & (mine != theirs)
+    needless = jnp.where((age == 0) | (age >= LONGEST_TICKS), 2, jnp.max(likeness * outdone, axis=2))
+    return (jnp.argmax(needless, axis=1)[:, None] == np.arange(ONSETS)).ravel()
+
+
+def _inverse_root(C: Array) -> tuple[Array, Array]:
+    """The inverse of the Cholesky factor L of I + C, for 3 x 3 matrices in the leading axes, and log det(I + C)."""
+    r0 = (1 + C[0, 0]) ** -0.5
+    l10, l20 = C[1, 0] * r0, C[2, 0] * r0
+    r1 = (1 + jnp.maximum(C[1, 1] - l10**2, 0)) ** -0.5
+    l21 = (C[2, 1] - l20 * l10) * r1
+    r2 = (1 + jnp.maximum(C[2, 2] - l20**2 - l21**2, 0)) ** -0.5
+    zero, m10 = 0 * r0, -l10 * r0 * r1
+    rows = [[r0, zero, zero], [m10, r1, zero], [-(l20 * r0 + l21 * m10) * r2, -l21 * r1 * r2, r2]]
+    return jnp.stack([jnp.stack(row) for row in rows]), -2 * jnp.log(r0 * r1 * r2)
+
+
+class Explanation(NamedTuple):
+    """The best observer of each kind."""
+
+    observer: Array
+    evidence: Array
+    age_s: Array
+    size: Array  # (kinds, 3): how far the sensor is off by now, in its own unit
+
+
+def explanations(bank: Bank) -> Explanation:
+    best = jnp.argmax(bank.evidence.reshape(-1, ONSETS), axis=1) + np.arange(len(LIES)) * ONSETS
+    root, _ = _inverse_root(bank.information[:, :, best])
+    size = jnp.sum(root * jnp.sum(root * bank.score[:, best], axis=1)[:, None], axis=0).T
+    age_s = bank.age[best] * TICK_S
+    scale = column("usual") * jnp.where(column("grows"), age_s, 1)
+    return Explanation(best, bank.evidence[best] - column("rarity"), age_s, size * scale[:, None])
+
+
+def drop(bank: Bank, kinds: Array) -> Bank:
+    return bank._replace(age=jnp.where(jnp.repeat(kinds, ONSETS), 0, bank.age))
+
+
+def support(bank: Bank, moved: Array, split: Cusum) -> Array:
+    """For each sensor, the evidence that its first instance has moved by as much as it now stands from its spares.
+
+    `moved` is (CHANNELS, spares, 3), and `split` the test that each pair has parted.
+    """
+    spare = jnp.argmax(split.total, axis=1)
+    size = jnp.nan_to_num(moved)[_CHANNEL, spare[_CHANNEL]].T / _USUAL
+    size /= jnp.where(_GROWS, jnp.maximum(bank.age, 1) * TICK_S, 1)
+    evidence = jnp.sum(size * (bank.score - jnp.sum(bank.information * size, axis=1) / 2), axis=0)
+    old_enough = bank.age >= jnp.maximum(split.age.max(axis=1)[_CHANNEL] / 2, 1)
+    # An observer along other axes than the move has nothing to say either way.
+    relevant = old_enough & (jnp.sum(size**2 * _AXES, axis=0) > jnp.sum(size**2, axis=0) / 2)
+    best = jnp.where(relevant & (np.array(CHANNEL_OF_SENSOR)[:, None] == _CHANNEL), evidence, -np.inf).max(axis=1)
+    return jnp.where(jnp.isfinite(best), best, 0)
+
+
+def believe(bank: Bank, observer: Array) -> tuple[Array, Array]:
+    """What to add to the trusting filter's state and covariance to make it that observer."""
+    root, _ = _inverse_root(bank.information[:, :, observer])
+    spread = root @ bank.signature[:, :, observer]
+    return (root @ bank.score[:, observer]) @ spread, spread.T @ spread

@@ -1,0 +1,132 @@
+"""Checks one recording of a vehicle, with a twin or by calibrating on the recording itself."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from selfright.core.finding import Finding, Result
+from selfright.core.recording import Recording
+from selfright.vehicle import remarks
+from selfright.vehicle.airframe import experience, motor_count
+from selfright.vehicle.coverage import AT_REST, CHECKS, CHECKS_OF_VEHICLE, LEAST_UNDER_WAY_S, coverage
+from selfright.vehicle.episodes import Episodes
+from selfright.vehicle.frames import frame_name
+from selfright.vehicle.guard import Evidence
+from selfright.vehicle.identify import identify
+from selfright.vehicle.sample import TICK_S, ticks
+from selfright.vehicle.sampling import Flight
+from selfright.vehicle.scan import scan
+from selfright.vehicle.traces import traces, tracks
+from selfright.vehicle.twin import Twin
+from selfright.vehicle.wording import to_finding
+
+_CHANGE_MATTERS_S = 30.0  # a control fault this soon after a parameter change may well come from it
+
+
+@dataclass(frozen=True)
+class Run:
+    """The guard's pass over one flight."""
+
+    flight: Flight
+    twin: Twin
+    evidence: Evidence
+    findings: tuple[Finding, ...]
+
+    @property
+    def healthy_until_s(self) -> float:
+        return min((finding.start for finding in self.findings if finding.severity == "alarm"), default=np.inf)
+
+    @property
+    def under_way_s(self) -> float:
+        return float(self.evidence.under_way.sum() * TICK_S)
+
+
+def run_guard(flight: Flight, twin: Twin | None = None) -> Run:
+    twin = twin or identify([experience(flight)])[0]
+    evidence = scan(twin, flight.samples)
+    episodes = Episodes()
+    episodes.extend(flight.time_s, evidence)
+    episodes.finish()
+    recording = flight.recording
+    findings = tuple(
+        replace(
+            to_finding(each, recording.source, flight.instances, recording.messages),
+            traces=traces(each, flight, evidence),
+        )
+        for each in episodes.all
+    )
+    return Run(flight, twin, evidence, findings)
+
+
+def vehicle_name(machine: str, motors: int) -> str:
+    return {"copter": frame_name(motors), "other": "vehicle"}.get(machine, machine)
+
+
+def check_flight(flight: Flight, twin: Twin | None, basis: str, notes: tuple[Finding, ...] = ()) -> Result:
+    recording = flight.recording
+    notes += tuple(remarks.on_file(recording))
+    about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
+    if not len(flight):
+        return _result(recording, about, notes, (), "the log has no sensors or attitude", basis)
+    run = run_guard(flight, twin)
+    active = "under way" if recording.machine == "rover" else "in the air"
+    if run.under_way_s < LEAST_UNDER_WAY_S and not run.findings:
+        rested = remarks.still_ticks(flight).sum() >= ticks(1)
+        notes += tuple(remarks.at_rest(flight)) if rested else ()
+        reason = f"the vehicle was never {active} for {LEAST_UNDER_WAY_S:.0f} s"
+        return _result(recording, [*about, f"not {active}"], notes, (AT_REST,) * bool(rested), reason, "physics alone")
+
+    evidence = run.evidence
+    notes += tuple(remarks.on_flight(flight, run.twin, evidence, flight.time_s < run.healthy_until_s))
+    findings = (*(_with_changes(finding, notes) for finding in run.findings), *notes)
+    checked, not_checked = coverage(flight, run.twin, evidence)
+    edges = np.flatnonzero(np.diff(evidence.under_way & ~flight.samples.restart, prepend=False, append=False))
+    reported, estimated = tracks(flight, evidence) if flight.origin else (None, None)
+    return replace(
+        _result(recording, [*about, f"{run.under_way_s:.0f} s {active}"], findings, checked, "", basis),
+        not_checked=not_checked,
+        active_s=tuple(
+            (float(flight.time_s[first]), float(flight.time_s[stop - 1])) for first, stop in edges.reshape(-1, 2)
+        ),
+        origin_deg=flight.origin[:2] if flight.origin else None,
+        reported_track=reported,
+        estimated_track=estimated,
+    )
+
+
+def _result(
+    recording: Recording,
+    about: list[str],
+    findings: tuple[Finding, ...],
+    checked: tuple[str, ...],
+    reason: str,
+    basis: str,
+) -> Result:
+    return Result(
+        source=recording.source,
+        subject=", ".join(filter(None, about)),
+        span_s=recording.span_s,
+        findings=tuple(sorted(findings, key=lambda finding: finding.raised)),
+        checked=checked,
+        not_checked=dict.fromkeys(CHECKS + CHECKS_OF_VEHICLE, reason),
+        basis=basis,
+        modes=recording.modes,
+        messages=recording.messages,
+        mission=recording.mission,
+    )
+
+
+def _with_changes(finding: Finding, notes: tuple[Finding, ...]) -> Finding:
+    """Adds the parameters that were changed shortly before a control fault to its suspects."""
+    changed = [
+        name
+        for note in notes
+        if finding.kind == "control"
+        and note.kind == "config"
+        and finding.start - _CHANGE_MATTERS_S < note.start < finding.raised
+        for name in note.suspects
+    ]
+    if not changed:
+        return finding
+    suspects = (finding.suspects[0], *dict.fromkeys(changed), *finding.suspects[1:])
+    return replace(finding, suspects=suspects, message=f"{finding.message}, after {changed[0]} was changed")

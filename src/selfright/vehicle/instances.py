@@ -1,0 +1,78 @@
+"""Compares each spare instance of a sensor with the one that the guard navigates on."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
+from selfright.core.rotation import Array
+from selfright.vehicle.phase import Phase
+from selfright.vehicle.sample import BARO, CHANNELS, COMPASS, GPS_POSITION, SLOTS, TICK_S, Sample, ticks
+from selfright.vehicle.twin import Twin
+
+# By channel, in its unit: the least disagreement that is a fault, and for how long it must stand.
+_LEAST = np.array([5.0, 1.0, 0.03, 0.7, 0.08, 3.0], np.float32)[:, None]
+_SECONDS = np.array([0.6, 2.0, 0.6, 1.0, 1.0, 2.0], np.float32)[:, None]
+# Instances are mounted, scaled and timed a little differently, so they part in proportion to what they read.
+_SHARE_OF_READING = np.array([0, 0.05, 0.05, 0.02, 0, 0], np.float32)[:, None]
+_SHARE_OF_SPREAD = 0.5  # instances are logged at different rates, so vibration folds differently into each
+_USUAL_FACTOR = 6.0  # times the disagreement that is usual for this vehicle
+_SMOOTHING = 0.35
+_BASELINE_GAIN = TICK_S / 40  # offsets between instances drift with temperature, over minutes
+_SETTLING_TICKS = ticks(3)
+_SHAKING_FACTOR = 5.0
+_STALE_S = 0.6
+_FEELS_GROUND = np.isin(np.arange(CHANNELS), (COMPASS, BARO))[:, None]
+
+
+class Instances(NamedTuple):
+    latest: Array  # (CHANNELS, SLOTS, 3)
+    baseline: Array  # (CHANNELS, SLOTS - 1, 3): each spare less the first, while all was well
+    apart: Array  # the same now, less the baseline
+    flutter: Array  # (CHANNELS, SLOTS - 1): the mean square of its quick changes
+    usual_flutter: Array
+    restless: Array  # (CHANNELS, SLOTS): each instance's own quick changes
+    split: Cusum  # (CHANNELS, SLOTS - 1)
+    shaking: Array  # (CHANNELS, SLOTS - 1): they part by oscillation rather than by an offset
+
+
+def start() -> Instances:
+    unknown = np.full((CHANNELS, SLOTS, 3), np.nan, np.float32)
+    pairs = np.zeros((CHANNELS, SLOTS - 1), np.float32)
+    spares = unknown[:, 1:]
+    return Instances(
+        unknown, spares, np.zeros_like(spares), pairs, pairs, unknown[..., 0], new_cusum(pairs.shape), pairs > 0
+    )
+
+
+def step(twin: Twin, state: Instances, sample: Sample, phase: Phase, wild: Array) -> Instances:
+    fresh = (sample.age_s < _STALE_S)[..., None]
+    latest = jnp.where(fresh, follow(state.latest, sample.readings, 1), np.nan)
+    difference = latest[:, 1:] - latest[:, :1]
+    settling = (phase.elapsed < _SETTLING_TICKS) | (phase.near_ground & _FEELS_GROUND & ~state.split.alarm)
+    gain = jnp.where(settling, 0.1, jnp.where(state.split.total > 0, 0, _BASELINE_GAIN))
+    baseline = follow(state.baseline, difference, gain[..., None])
+    offset = difference - baseline
+    apart = follow(state.apart, offset, _SMOOTHING)
+
+    moved = jnp.nansum((latest - state.latest) ** 2, axis=-1)
+    restless = follow(state.restless, moved, 0.2)
+    flutter = follow(state.flutter, jnp.nansum((offset - apart) ** 2, axis=-1), 0.1)
+    usual_flutter = follow(state.usual_flutter, flutter, jnp.where(settling, 0.1, gain * 4))
+
+    # Two readings of a changing signal differ by its change over the time between them, which grows on a slow link.
+    skew = jnp.nan_to_num(jnp.abs(sample.age_s[:, 1:] - sample.age_s[:, :1])) / TICK_S + 0.5
+    by_timing = skew * jnp.sqrt(jnp.minimum(restless[:, :1], restless[:, 1:]))
+    by_timing += jnp.sqrt(jnp.nansum(sample.spread, axis=-1))[:, :1] * _SHARE_OF_SPREAD
+    reading = jnp.linalg.norm(jnp.nan_to_num(latest[:, :1]), axis=-1)
+    least = _LEAST + _SHARE_OF_READING * reading + by_timing
+    least = least.at[GPS_POSITION].add(3 * jnp.nan_to_num(sample.gps_accuracy[0]))
+    usual = _USUAL_FACTOR * twin.noise.split.max(axis=1, keepdims=True)
+    offset_ratio = jnp.linalg.norm(apart, axis=-1) / jnp.maximum(least, usual)
+    flutter_ratio = jnp.sqrt(flutter) / jnp.maximum(least, _SHAKING_FACTOR * jnp.sqrt(usual_flutter))
+    ratio = jnp.maximum(offset_ratio, flutter_ratio)
+    increment = jnp.clip(2 * (ratio - jnp.where(state.split.alarm, 0.5, 1)), -0.3, 2) * TICK_S / _SECONDS
+    increment = jnp.where(wild | jnp.isnan(difference[..., 0]), 0, increment)
+    split = accumulate(state.split, jnp.where(settling, -2, increment))
+    return Instances(latest, baseline, apart, flutter, usual_flutter, restless, split, flutter_ratio > offset_ratio)

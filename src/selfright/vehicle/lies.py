@@ -1,0 +1,64 @@
+"""The ways in which a sensor can lie: one row for each kind of observer in the bank."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from selfright.vehicle import navigation as nav
+from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO
+
+WEATHER = -1  # in place of a channel: the air or the ground has changed, and no sensor lies
+
+
+class Lie(NamedTuple):
+    name: str
+    channel: int
+    grows: bool  # a drift, not a step
+    direction: np.ndarray  # (STATES, 3): how one unit of it, along each axis, moves the filter's state
+    usual: float  # the size, or growth in a second, to expect of it; this weighs one explanation against another
+    least: float  # below this size, in the channel's unit, it is ordinary error and no fault
+    effect: float  # the same for its size times its seconds: a flicker does no harm
+    wander: float  # how far it may change in a second once it is blamed
+    evidence: float  # the log-likelihood ratio that it needs, unless training flights ask for more
+    rarity: float  # taken off its evidence: where two stories fit alike, the commoner one is told
+
+
+def _along(*states: slice, axes: tuple[int, ...] = (0, 1, 2)) -> np.ndarray:
+    direction = np.zeros((nav.STATES, 3), np.float32)
+    for block in states:
+        for axis in axes:
+            direction[block.start + axis, axis] = 1
+    return direction
+
+
+_GPS_LEVEL = _along(nav.POSITION, nav.GPS_OFFSET, axes=(0, 1))
+_GPS_DOWN = _along(nav.POSITION, nav.GPS_OFFSET, axes=(2,))
+_GPS_DRAG = _along(nav.GPS_DRAG, axes=(0, 1))
+_BARO = _along(nav.HEIGHT, nav.BARO_OFFSET, axes=(0,))
+
+# fmt: off
+LIES = (
+    #   name                channel       grows  direction                 usual  least  effect wander evidence rarity
+    Lie("gps jump",         GPS_POSITION, False, _GPS_LEVEL,               1000,  4.0,   0,     3,     25,      0),
+    Lie("gps slide",        GPS_POSITION, True,  _GPS_LEVEL,               3,     3.0,   0,     10,    15,      0),
+    Lie("gps height jump",  GPS_POSITION, False, _GPS_DOWN,                1000,  8.0,   0,     3,     25,      0),
+    Lie("gps height slide", GPS_POSITION, True,  _GPS_DOWN,                1000,  8.0,   0,     10,    25,      4),
+    Lie("gps drag",         GPS_VELOCITY, False, _GPS_DRAG,                3,     0.25,  2.0,   0.003, 15,      0),
+    Lie("gps smooth drag",  GPS_VELOCITY, True,  _GPS_DRAG,                0.5,   1.0,   3.0,   0.5,   10,      3),
+    Lie("gyro step",        GYRO,         False, _along(nav.GYRO_BIAS),    0.2,   0.015, 0.05,  0.005, 12,      0),
+    Lie("gyro drift",       GYRO,         True,  _along(nav.GYRO_BIAS),    0.01,  0.02,  0.1,   0.02,  12,      3),
+    Lie("accel step",       ACCEL,        False, _along(nav.ACCEL_BIAS),   2,     0.5,   0.7,   0.05,  15,      0),
+    Lie("accel drift",      ACCEL,        True,  _along(nav.ACCEL_BIAS),   0.1,   0.7,   2.0,   0.2,   15,      2),
+    Lie("compass step",     COMPASS,      False, _along(nav.COMPASS_BIAS), 0.3,   0.08,  0.05,  0.01,  20,      0),
+    Lie("compass drift",    COMPASS,      True,  _along(nav.COMPASS_BIAS), 0.008, 0.1,   0.3,   0.03,  15,      6),
+    Lie("baro step",        BARO,         False, _BARO,                    20,    3.0,   3.0,   1,     15,      0),
+    Lie("baro drift",       BARO,         True,  _BARO,                    1,     2.5,   5.0,   3,     10,      0),
+    Lie("gust",             WEATHER,      False, _along(nav.MOTION_BIAS),  4,     0.0,   0.5,   0,     20,      0),
+    Lie("rising wind",      WEATHER,      True,  _along(nav.MOTION_BIAS),  0.3,   0.0,   3.0,   0,     20,      0),
+)
+# fmt: on
+
+
+def column(field: str) -> np.ndarray:
+    values = np.array([getattr(lie, field) for lie in LIES])
+    return values.astype(np.float32) if values.dtype == float else values

@@ -1,0 +1,151 @@
+"""Oscillation: of the vehicle itself, or only in what one sensor reads."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
+from selfright.core.rotation import Array, wrap
+from selfright.vehicle import navigation as nav
+from selfright.vehicle.phase import Phase
+from selfright.vehicle.sample import (
+    ACCEL,
+    AEROBATIC,
+    AUTOMATIC,
+    BARO,
+    COMPASS,
+    GPS_POSITION,
+    GPS_VELOCITY,
+    GYRO,
+    TICK_S,
+    Sample,
+    ticks,
+)
+from selfright.vehicle.twin import Twin
+
+UNSTABLE_RADPS = 0.3  # RMS; a healthy small copter in gusts stays near 0.1
+# By channel, in its unit: the least RMS of quick changes that is a fault, and how many times the usual it must be.
+_LEAST = np.array([0.7, 0.3, 0.08, 0.45, 0.02, 0.7], np.float32)
+_TIMES_USUAL = 3.5
+_BUZZ_LEAST_MPS2, _BUZZ_TIMES_USUAL = 1.5, 7.0  # vibration grows severalfold with throttle and speed by itself
+_ROUGH_RIDE_FACTOR = 4.0  # roads, engines and turbulence shake rovers and planes unevenly
+_COMMANDED_FACTOR = 4.0  # energy: motion up to this many times the commanded is the pilot's doing
+_SLOW_GAIN = TICK_S / np.array([0.7, 0.7, 0.7, 0.3], np.float32)[:, None]  # anything slower is a manoeuvre or a gust
+_ENERGY_GAIN = TICK_S / 0.6
+_SENSOR_S = 2.0
+_VEHICLE_S = 4.0
+_CLEAR_S = 2.0
+_SETTLING_TICKS = ticks(2)
+_LOOP_MISMATCH = 8.0  # energy: a real oscillation takes the torque that the twin expects, within this factor
+
+
+class Energy(NamedTuple):
+    """Mean squares about each axis, over the last moments. What is faster than the tick is a buzz."""
+
+    turning: Array
+    gyro_buzz: Array
+    commanded: Array
+    force: Array
+    accel_buzz: Array
+    torque: Array  # as the angular acceleration that the twin expects of it
+    spin_up: Array  # the angular acceleration that the gyro shows
+
+
+_JOLT = np.array(Energy(0.1, 0.1, np.inf, 0.3, 2, np.inf, np.inf), np.float32)[:, None]
+
+
+class Shaking(NamedTuple):
+    slow: Array  # (4, 3): rate, commanded rate, differential thrust and unexplained force, without their quick parts
+    last_rate: Array
+    last_target: Array
+    energy: Array  # (7, 3): an `Energy`
+    sensors: Cusum  # (CHANNELS,)
+    size: Array  # (CHANNELS,): RMS
+    vehicle: Cusum
+    axis: Array
+
+
+def start() -> Shaking:
+    unknown, zeros = np.full((4, 3), np.nan, np.float32), np.zeros((7, 3), np.float32)
+    return Shaking(unknown, unknown[0], unknown[0], zeros, new_cusum((6,)), zeros[:6, 0], new_cusum(), np.int32(0))
+
+
+def step(
+    twin: Twin, state: Shaking, sample: Sample, phase: Phase, filtered: nav.Navigation, blind: Array, shocked: Array
+) -> Shaking:
+    rate, copter = sample.readings[GYRO, 0], twin.copter
+    commanded = wrap(sample.attitude_target - state.last_target) / TICK_S
+    # Thrust is a true reason for the accelerometer to swing, so only the rest of its reading counts.
+    thrust = jnp.where(copter.known, copter.thrust_mps2 * phase.response[0], 0)
+    signals = jnp.stack([rate, commanded, phase.response[1:], sample.readings[ACCEL, 0] + jnp.stack([0, 0, thrust])])
+    slow = follow(state.slow, signals, _SLOW_GAIN)
+    quick = (signals - slow) ** 2
+    now = Energy(
+        turning=quick[0],
+        gyro_buzz=sample.spread[GYRO, 0],
+        commanded=quick[1],
+        force=quick[3],
+        accel_buzz=sample.spread[ACCEL, 0],
+        torque=(quick[2] + jnp.nanmean(sample.output_spread) / 2) * copter.torque_radps2**2,
+        spin_up=((rate - state.last_rate) / TICK_S) ** 2 + sample.spread[GYRO, 0] * (3 / TICK_S) ** 2,
+    )
+    watching = (phase.elapsed > _SETTLING_TICKS) & ~shocked
+    # One jolt is no oscillation, so a tick may only raise the energy so much.
+    energies = follow(state.energy, jnp.minimum(jnp.stack(now), 5 * state.energy + _JOLT), _ENERGY_GAIN) * watching
+    energy = Energy(*energies)
+
+    ride = jnp.where(twin.is_copter, 1, _ROUGH_RIDE_FACTOR)
+    usual = twin.noise.white
+    allowed = jnp.maximum(_LEAST[:, None], _TIMES_USUAL * usual) ** 2
+    excused = _COMMANDED_FACTOR * energy.commanded.sum()
+    rates = energy.turning + energy.gyro_buzz
+    wobble = rates / (allowed[GYRO] + excused)
+    axis = jnp.argmax(wobble)
+    mismatch = (energy.torque / energy.spin_up)[axis]
+    modelled = copter.known & copter.layout.any() & jnp.isfinite(sample.outputs[0])
+    slow_enough = energy.turning[axis] > 2 * energy.gyro_buzz[axis]  # faster than that, the motors' lag hides the rest
+    unreal = modelled & ((mismatch < 1 / _LOOP_MISMATCH) | (slow_enough & (mismatch > _LOOP_MISMATCH)))
+    calm = (wobble.max() < 0.5) & (energy.turning.sum() < UNSTABLE_RADPS**2)
+
+    # Vibration leaks into the tick's mean; a true oscillation stands well above that.
+    swing = jnp.maximum(energy.force - energy.accel_buzz / 2, 0)
+    by_swing = swing / jnp.maximum(_LEAST[ACCEL] * ride, 2 * twin.noise.motion_white[:3] * copter.known) ** 2
+    by_buzz = energy.accel_buzz / jnp.maximum(_BUZZ_LEAST_MPS2 * ride, _BUZZ_TIMES_USUAL * usual[ACCEL]) ** 2
+    jitter = filtered.jitter
+    levels = jnp.stack(
+        [
+            jitter[nav.POSITION_ROWS],
+            jitter[nav.VELOCITY_ROWS],
+            rates,
+            energy.force + energy.accel_buzz,
+            jitter[nav.COMPASS_ROWS],
+            jitter[nav.BARO_ROW] * np.array([1, 0, 0], np.float32),
+        ]
+    )
+    ratios = (levels / allowed).at[GYRO].set(wobble).at[ACCEL].set(jnp.maximum(by_swing, by_buzz)).max(axis=1)
+    conditions = {
+        GPS_POSITION: True,
+        GPS_VELOCITY: calm,
+        GYRO: unreal,
+        ACCEL: calm,
+        COMPASS: calm & ~phase.near_ground,
+        BARO: calm & ~phase.near_ground,
+    }
+    telling = jnp.array(list(conditions.values())) & ~blind
+    sensors = _weigh(state.sensors, jnp.where(telling, ratios, 0), _SENSOR_S, watching)
+
+    by_itself = jnp.where(sample.mode == AUTOMATIC, excused / _COMMANDED_FACTOR, excused)
+    unstable = (energy.turning + jnp.maximum(energy.gyro_buzz - 2 * usual[GYRO] ** 2, 0)) / (
+        UNSTABLE_RADPS**2 + by_itself
+    )
+    judged = twin.is_copter & (sample.mode != AEROBATIC) & jnp.isfinite(commanded).all() & ~blind & ~unreal
+    vehicle = _weigh(state.vehicle, jnp.where(judged, unstable.max(), 0), _VEHICLE_S, watching)
+    return Shaking(slow, rate, sample.attitude_target, energies, sensors, jnp.sqrt(levels.max(axis=1)), vehicle, axis)
+
+
+def _weigh(cusum: Cusum, ratio: Array, seconds: float, watching: Array) -> Cusum:
+    """Time spent above the limit counts for an alarm, however far above; time well below it counts against."""
+    limit = jnp.where(cusum.alarm, 0.5, 1)
+    increment = jnp.where(ratio > limit, TICK_S / seconds, -TICK_S / _CLEAR_S)
+    return accumulate(cusum, jnp.where(watching, increment, -0.2), cap=1.5)

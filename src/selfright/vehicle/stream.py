@@ -1,0 +1,39 @@
+"""The guard for one tick at a time, as a live link or a simulator drives it."""
+
+from collections.abc import Mapping, Sequence
+
+import jax
+import numpy as np
+
+from selfright.core.compilation import enable_cache
+from selfright.core.finding import Finding
+from selfright.vehicle import guard
+from selfright.vehicle.episodes import Episode, Episodes
+from selfright.vehicle.model import Model
+from selfright.vehicle.sample import SENSORS, SLOTS, Sample
+from selfright.vehicle.wording import to_finding
+
+_step = jax.jit(guard.step)
+
+
+class Guard:
+    """Gives each finding twice: when it is raised, with `end` None, and again when it has ended."""
+
+    def __init__(self, model: Model, source: str = "", instances: Mapping[str, Sequence[int]] | None = None) -> None:
+        """`instances` numbers each sensor's slots, as `Flight.instances` does."""
+        enable_cache()
+        self._twin, self._state = jax.device_put(model.twin), guard.start()
+        self._source, self._instances = source, instances or dict.fromkeys(SENSORS, range(SLOTS))
+        self._episodes = Episodes()
+
+    def step(self, sample: Sample) -> list[Finding]:
+        self._state, evidence = _step(self._twin, self._state, sample)
+        stretch = jax.tree.map(lambda values: np.asarray(values)[None], evidence)
+        return self._worded(self._episodes.extend(np.array([sample.time_s]), stretch))
+
+    def finish(self) -> list[Finding]:
+        """There will be no more samples: end whatever still stands."""
+        return self._worded(self._episodes.finish())
+
+    def _worded(self, episodes: list[Episode]) -> list[Finding]:
+        return [to_finding(episode, self._source, self._instances) for episode in episodes]

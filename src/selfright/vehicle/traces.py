@@ -1,0 +1,139 @@
+"""The plots that show each finding: what was read against what it should have been."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from selfright.core.finding import Trace, Track
+from selfright.core.recording import Floats
+from selfright.core.rotation import GRAVITY_MPS2, from_euler
+from selfright.vehicle import navigation as nav
+from selfright.vehicle.episodes import Episode
+from selfright.vehicle.fitting import filled, smoothed
+from selfright.vehicle.guard import Evidence
+from selfright.vehicle.sample import ACCEL, BARO, CHANNEL_OF_SENSOR, GPS_POSITION, GPS_VELOCITY, GYRO, SENSORS, TICK_S
+from selfright.vehicle.sampling import Flight
+from selfright.vehicle.verdict import CRASH, MOTOR, OSCILLATION, SPARES, WATCHES, Form
+from selfright.vehicle.wording import AXES, NAMES, UNITS
+
+_BEFORE_S, _AFTER_S = 20.0, 10.0
+_UP = np.array([1, 1, -1])
+
+Plot = tuple[str, str, Floats, Floats]  # title, unit, measured, expected
+
+
+def tracks(flight: Flight, evidence: Evidence) -> tuple[Track, Track]:
+    """As the GPS reported it, and as the guard estimates it."""
+    reported = flight.channel(GPS_POSITION)
+    fixed = np.isfinite(reported[:, 0])
+    estimated = np.where(np.logical_or.accumulate(fixed)[:, None], evidence.position_m, np.nan)
+    return Track(flight.time_s[fixed], reported[fixed] * _UP), Track(flight.time_s, estimated * _UP)
+
+
+def traces(episode: Episode, flight: Flight, evidence: Evidence) -> tuple[Trace, ...]:
+    time_s = flight.time_s
+    shown = (time_s > episode.start_s - _BEFORE_S) & (time_s < episode.last_held_s + _AFTER_S)
+    plots = _sensor(episode, flight, evidence) if episode.watch < SPARES.stop else _vehicle(episode, flight, evidence)
+    return tuple(
+        Trace(title, unit, time_s[shown], _bridged(measured)[shown], _bridged(expected)[shown])
+        for title, unit, measured, expected in plots
+        if np.isfinite(measured[shown]).any()
+    )
+
+
+def _bridged(values: Floats) -> Floats:
+    """Joins readings that come less often than ticks, and leaves real gaps open."""
+    near = smoothed(np.isfinite(values) * 1.0, 1.2) > 0
+    return np.where(near, filled(values[:, None].astype(np.float64))[:, 0], np.nan)
+
+
+def _false_part(episode: Episode, flight: Flight, evidence: Evidence, channel: int) -> Floats:
+    """The lie, carried back from the alarm to the onset."""
+    time_s, lie = flight.time_s, evidence.false_part[:, channel].astype(np.float64)
+    unseen = (time_s > episode.start_s) & (time_s < episode.raised_s)
+    grown = (time_s[unseen] - episode.start_s) / (episode.raised_s - episode.start_s)
+    lie[unseen] = episode.first.false_part[channel] * (grown[:, None] if channel == GPS_POSITION else 1)
+    return np.where((time_s <= episode.last_held_s)[:, None], lie, np.nan) if episode.form >= Form.LIE else lie
+
+
+def _sensor(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[Plot]:
+    sensor = WATCHES[episode.watch]
+    channel, (unit, scale) = CHANNEL_OF_SENSOR[SENSORS.index(sensor)], UNITS[sensor]
+    name = NAMES[sensor][0].upper() + NAMES[sensor][1:]
+    readings = flight.samples.readings[:, channel].astype(np.float64)
+    measured, lie = readings[:, 0], _false_part(episode, flight, evidence, channel)
+    if episode.watch >= SPARES.start or episode.form == Form.APART:
+        spare = int(np.argmax(np.nan_to_num(np.linalg.norm(episode.worst.apart[channel], axis=-1)))) + 1
+        suspect, other = (max(episode.which, spare * (episode.which < 0)), 0) if episode.which else (0, spare)
+        measured, expected = readings[:, suspect], readings[:, other]
+        before = (flight.time_s < episode.start_s) & (flight.time_s > episode.start_s - _BEFORE_S)
+        expected = expected + (filled(measured) - filled(expected))[before].sum(axis=0) / max(before.sum(), 1)
+        name += f" {flight.instances[sensor][suspect]} against {flight.instances[sensor][other]},"
+    elif channel == GYRO:
+        expected = measured - lie if episode.form >= Form.LIE else _commanded_rate(flight)
+    elif channel == ACCEL:
+        expected = measured - lie if episode.form >= Form.LIE else smoothed(filled(measured), 2)
+    else:
+        rows = {GPS_POSITION: nav.POSITION_ROWS, BARO: nav.BARO_ROW}.get(channel, nav.COMPASS_ROWS)
+        as_blamed = np.vstack([0 * lie[:1], evidence.false_part[:-1, channel]])  # `expected` is from before the update
+        expected = evidence.expected[:, rows] - as_blamed
+        if episode.form >= Form.LIE:
+            expected = np.where((flight.time_s > episode.start_s)[:, None], filled(measured) - lie, expected)
+    during = (flight.time_s >= episode.start_s) & (flight.time_s <= episode.last_held_s)
+    misfit = np.nansum((measured - expected)[during] ** 2, axis=0)
+    labels = {GPS_POSITION: ("north", "east", "down"), GYRO: AXES, BARO: ("height",)}.get(channel, "xyz")
+    for axis in sorted(range(len(labels)), key=lambda axis: -misfit[axis])[:2]:
+        if misfit[axis] >= 0.2 * misfit[: len(labels)].max():
+            yield f"{name} {labels[axis]}", unit, measured[:, axis] * scale, expected[:, axis] * scale
+    if episode.form == Form.LOST:
+        fix = flight.samples.gps_fix[:, max(episode.which, 0)]
+        yield "GPS fix type (3 and up is a fix)", "", fix, np.full(len(fix), 3.0)
+    elif episode.form >= Form.LIE and channel == GPS_POSITION and episode.first.false_part[GPS_VELOCITY].any():
+        axis, speed = int(np.argmax(misfit[:2])), flight.channel(GPS_VELOCITY)
+        drag = _false_part(episode, flight, evidence, GPS_VELOCITY)
+        yield f"GPS speed {labels[axis]}", "m/s", speed[:, axis], (speed - drag)[:, axis]
+    elif episode.form >= Form.LIE and channel == GYRO:
+        axis = int(np.argmax(misfit))
+        believed, estimated = _degrees(flight.samples.attitude[:, axis]), _degrees(evidence.attitude_rad[:, axis])
+        yield f"The autopilot's {AXES[axis]} angle", "°", believed, estimated
+
+
+def _degrees(angles_rad: Floats) -> Floats:
+    return np.degrees(angles_rad.astype(np.float64))
+
+
+def _commanded_rate(flight: Flight) -> Floats:
+    target = np.unwrap(filled(flight.samples.attitude_target.astype(np.float64)), axis=0)
+    return np.diff(target, axis=0, prepend=target[:1]) / TICK_S
+
+
+def _vehicle(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[Plot]:
+    samples, nothing = flight.samples, np.full(len(flight), np.nan)
+    if episode.watch == MOTOR:
+        outputs = 100 * samples.outputs[:, np.isfinite(samples.outputs).any(axis=0)]
+        others = np.delete(outputs, episode.which, axis=1).mean(axis=1)
+        yield (
+            f"Motor {episode.which + 1} output, against the mean of the others",
+            "%",
+            outputs[:, episode.which],
+            others,
+        )
+    elif episode.watch == OSCILLATION:
+        axis = episode.which
+        yield (
+            f"Rate of {AXES[axis]}, against the commanded",
+            "rad/s",
+            flight.channel(GYRO)[:, axis],
+            _commanded_rate(flight)[:, axis],
+        )
+    elif episode.watch == CRASH:
+        leans = (
+            np.arccos(from_euler(angles)[:, 2, 2].clip(-1, 1)) for angles in (samples.attitude, samples.attitude_target)
+        )
+        yield "Lean from upright, against the commanded", "°", *map(_degrees, leans)  # type: ignore[misc]
+        felt = np.linalg.norm(flight.channel(ACCEL), axis=1) / GRAVITY_MPS2
+        yield "Acceleration felt", "g", felt, np.ones(len(felt))
+        yield "Barometer height", "m", flight.channel(BARO)[:, 0], nothing
+    else:
+        yield "Climb rate, against the commanded", "m/s", -evidence.velocity_mps[:, 2], samples.climb_target
+        yield "Throttle", "%", 100 * samples.throttle, nothing

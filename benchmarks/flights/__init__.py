@@ -1,1 +1,15 @@
 """What `check` finds in real flights and real firmware, the smallest faults it catches, and how fast it is."""
+
+from pathlib import Path
+
+from benchmarks.flights import firmware, real, sensitivity, speed
+
+
+def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
+    return (
+        real.measure_clean(shared, quick)
+        | real.measure_incidents(shared, quick)
+        | firmware.measure(shared / "sitl", quick)
+        | sensitivity.measure(shared, seed, quick)
+        | speed.measure(shared, quick)
+    )

@@ -244,3 +244,11 @@ def test_text_as_people_save_it_equals_binary(read, saved):
     for name in binary.signals:
         assert_allclose(text.first(name).time_s, binary.first(name).time_s)
         assert_allclose(text.first(name).values, binary.first(name).values)
+
+
+@pytest.mark.parametrize(("events", "defects"), [([10, 11], 0), ([10], 1), ([10, 11, 10], 1), ([], 1)])
+def test_a_cut_is_no_defect_once_disarmed(read, events, defects):
+    log = Dataflash().fly(1, 2)
+    for second, event in enumerate(events, 2):  # 10 arms, 11 disarms
+        log.add("EV", second * 1e6, event).fly(second, second + 1)
+    assert len(read(log.binary()[:-5])[0].defects) == defects

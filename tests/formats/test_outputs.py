@@ -64,3 +64,9 @@ def test_ardupilot_drive(parameters, expected):
 def test_px4_drive():
     parameters = {"PWM_MAIN_FUNC2": 201, "PWM_MAIN_FUNC7": 101, "PWM_MAIN_REV": 2, "CA_R_REV": 1}
     assert_allclose(outputs.px4_drive({0: CHANNELS}, parameters), [(0.6, 0.4)])
+
+
+@pytest.mark.parametrize(("module", "steering"), [({}, 0.2), ({"RD_WHEEL_TRACK": 0.3}, -0.2)])
+def test_px4_skid_steering(module, steering):
+    parameters = {"CA_AIRFRAME": 6, "PWM_MAIN_FUNC9": 101, "PWM_MAIN_FUNC3": 102, "PWM_MAIN_REV": 4, "CA_R_REV": 3}
+    assert_allclose(outputs.px4_drive({0: CHANNELS}, parameters | module), [(steering, 0.6)])

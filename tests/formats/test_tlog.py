@@ -159,3 +159,57 @@ def test_texts_mission_and_truth(read):
     assert [message[1:] for message in run.messages] == [("a" * 50 + "b", True), ("Mission: 1", False)]
     assert_allclose(run.mission, [(16, 47, 1, 9), (178, np.nan, np.nan, 0)])
     assert run.signals.keys() == {"attitude", "armed"}
+
+
+def upload(log, commands, answers, sender=(255, 190), system=1, **fields):
+    log.add("MISSION_COUNT", sender, target_system=system, count=len(commands))
+    for seq, command in enumerate(commands):
+        log.add("MISSION_ITEM_INT", sender, target_system=system, seq=seq, command=command, **fields)
+    for answer in answers:
+        log.add("MISSION_ACK", (system, 1), target_system=sender[0], type=answer)
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [
+        ({"answers": [0]}, [16, 20]),
+        ({"answers": [13, 0]}, [16, 20]),
+        ({"answers": [4]}, [22, 16, 21]),
+        ({"answers": []}, [22, 16, 21]),
+        ({"answers": [0], "system": 2}, [22, 16, 21]),
+    ],
+    ids=["accepted", "after a repeat", "refused", "unanswered", "for another vehicle"],
+)
+def test_an_uploaded_mission_counts_once_it_is_accepted(read, second, expected):
+    log = Telemetry().heartbeat().fly([1000])
+    upload(log, [22, 16, 21], [0], sender=(1, 191))
+    upload(log, [16, 20], **second)
+    assert [item.command for item in read(log.fly([2000]).binary())[0].mission] == expected
+
+
+def test_a_guided_target_is_no_mission(read):
+    log = Telemetry().heartbeat().fly([1000])
+    upload(log, [16], [0], current=2)
+    assert read(log.binary())[0].mission == ()
+
+
+def test_only_the_autopilots_list_is_taken_from_another_component(read):
+    log = Telemetry().heartbeat().fly([1000])
+    lists = {(1, 190): [b"ARMING_CHECK", b"FRAME"], (1, 154): [b"GMB_K_RATE"], (2, 190): [b"ARMING_CHECK", b"OTHER"]}
+    for sender, names in lists.items():
+        for name in names:
+            log.add("PARAM_VALUE", sender, param_id=name, param_value=sender[0])
+    (run,) = read(log.binary())
+    assert (run.parameters, run.parameter_changes) == ({"ARMING_CHECK": 1, "FRAME": 1}, ())
+
+
+def test_real_relayed_parameters_and_uploads(read, shared):
+    assert len(read(shared / "data/flight-logs/tlog/teknofest_copter422.tlog.xz")[0].parameters) == 966
+    assert len(read(shared / "sitl/px4-06.tlog.xz")[0].mission) == 6
+
+
+def test_our_simulator_is_named_as_the_firmware(read):
+    from selfright.sim.announcements import BOOT_TEXT
+
+    log = Telemetry().heartbeat().fly([1000]).add("STATUSTEXT", severity=6, text=BOOT_TEXT.encode())
+    assert read(log.binary())[0].firmware == "selfright simulator"

@@ -94,3 +94,21 @@ def test_text_after_damage_does_not_pass_for_a_message(read):
     log.messages.insert(100, b"\xff\xff 0 Idle Task")  # reads as an 8 kB message with the key "le Task"
     (run,) = read(log.binary())
     assert (len(run.first("gyro")), len(run.defects)) == (1990, 1)
+
+
+@pytest.mark.parametrize("selected", [False, True], ids=["sensor_gnss", "vehicle_gnss"])
+def test_the_gnss_topics(read, selected):
+    log = Ulog(
+        sensor_gnss="double latitude;double longitude;double altitude_msl;float speed_accuracy;float eph;"
+        "float vel_north;float vel_east;float vel_down;uint8_t fix_type;bool vel_ned_valid;uint8_t satellites_used;"
+        "uint8_t[1] _padding0",
+        vehicle_gnss="sensor_gnss receiver;uint8_t selected_instance",
+    ).fly(1, 2)
+    values = (47.397742, 8.545594, 488, 0.25, 0.75, 1, 2, -3, 3, 1, 17)
+    if selected:
+        log.add("vehicle_gnss", 2, "Q3d5f3BxB", 2_000_000, *values, 0)
+    else:
+        log.add("sensor_gnss", 2, "3d5f3B", *values)
+    (run,) = read(log.binary())
+    assert_allclose(run.first("gps").values, [(47.397742, 8.545594, 488, 1, 2, -3, 3, 17, 0.75, 0.25)], rtol=1e-12)
+    assert run.defects == ()

@@ -8,7 +8,7 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.recording import Event, Recording
-from selfright.formats import ardupilot_log, dataflash, dataflash_text, px4_log, tlog, ulog, unpacking
+from selfright.formats import ardupilot_log, damage, dataflash, dataflash_text, px4_log, tlog, ulog, unpacking
 
 __all__ = ["looks_like_log", "read"]
 
@@ -72,7 +72,8 @@ def _reader(head: bytes) -> Reader | None:
 
 def _read_dataflash(source: str, content: bytes) -> list[Recording]:
     logs = (dataflash.tables(section, ardupilot_log.RECORDS.fullmatch) for section in dataflash.sections(content))
-    return [run for tables, gaps in logs for run in ardupilot_log.recordings(source, tables, gaps)]
+    runs = (run for tables, gaps in logs for run in ardupilot_log.recordings(source, tables, gaps))
+    return [damage.without_power_off(run) for run in runs]
 
 
 def _read_text(source: str, content: bytes) -> list[Recording]:

@@ -1,11 +1,12 @@
 """What was wrong with a file, and the words for it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.recording import Event
+from selfright.core.recording import Event, Recording
 from selfright.formats.clock import Clock
 from selfright.formats.table import Table
 
@@ -46,6 +47,14 @@ def during(clock: Clock, gaps: Sequence[Gap]) -> list[Event]:
     own = [gap for gap in gaps if clock.begin <= max(gap.order, 0) < clock.end]
     times_s = clock.place(np.array([gap.order for gap in own], np.intp))
     return describe(list(zip(times_s.tolist(), own, strict=True)))
+
+
+def without_power_off(run: Recording) -> Recording:
+    """Switching off leaves a .BIN cut inside a record. After disarming, that costs nothing of the flight."""
+    armed = run.first("armed")
+    if armed is None or armed["armed"][-1] != 0:
+        return run
+    return replace(run, defects=tuple(defect for defect in run.defects if defect.text != CUT_OFF))
 
 
 def mistimed(count: int, time_s: float) -> list[Event]:

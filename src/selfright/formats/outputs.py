@@ -19,7 +19,8 @@ MOTOR_OF_FUNCTION = {function: n for n, function in enumerate([*range(33, 41), *
 STEERING, THROTTLE, THROTTLE_LEFT, THROTTLE_RIGHT = 26, 70, 73, 74
 TRICOPTER_MOTORS = (1, 2, 4)  # its "motor 7" is the tail servo
 # PX4's output functions, from output_functions.yaml.
-PX4_MOTOR_1, PX4_MOTOR_12, PX4_SERVO_1 = 101, 112, 201
+PX4_MOTOR_1, PX4_MOTOR_2, PX4_MOTOR_12, PX4_SERVO_1 = 101, 102, 112, 201
+PX4_SKID_STEERING = 6  # CA_AIRFRAME
 
 
 def banks(logged: Mapping[int, tuple[Floats, Floats]]) -> tuple[Floats, dict[int, Channels]]:
@@ -89,18 +90,24 @@ def ardupilot_drive(channels: Channels, parameters: Parameters) -> Floats | None
 
 
 def px4_drive(banks: Mapping[int, Channels], parameters: Parameters) -> Floats | None:
-    """Steering and throttle, -1 to 1, of a rover with one motor and a steering servo."""
+    """Steering and throttle, -1 to 1, of a rover with a steering servo or with skid steering."""
     functions = _px4_functions(banks, parameters)
-    if PX4_SERVO_1 not in functions or PX4_MOTOR_1 not in functions:
+    skid = parameters.get("CA_AIRFRAME") == PX4_SKID_STEERING
+    needed = (PX4_MOTOR_1, PX4_MOTOR_2) if skid else (PX4_SERVO_1, PX4_MOTOR_1)
+    if not all(function in functions for function in needed):
         return None
     columns = []
-    for function in (PX4_SERVO_1, PX4_MOTOR_1):
+    for function in needed:
         group, channel, pulses = functions[function]
         low, high = _px4_range(parameters, group, channel)
-        one_way = function == PX4_MOTOR_1 and not _bit(parameters, "CA_R_REV", 0)
+        one_way = function != PX4_SERVO_1 and not _bit(parameters, "CA_R_REV", function - PX4_MOTOR_1)
         sign = -1 if _bit(parameters, f"PWM_{group}_REV", channel - 1) else 1
         columns.append(sign * _about_trim(pulses, low, low if one_way else (low + high) / 2, high))
-    return np.column_stack(columns)
+    if not skid:
+        return np.column_stack(columns)
+    # The control allocator speeds motor 1 up to turn right. The rover modules that replaced it slow motor 1 down.
+    own_module = any(name.startswith(("RD_", "RDD_")) for name in parameters)
+    return skid_drive(*(reversed(columns) if own_module else columns))
 
 
 def skid_drive(left: Floats, right: Floats) -> Floats:

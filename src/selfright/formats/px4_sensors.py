@@ -5,6 +5,7 @@ topic takes the place of the instance that it came from for most of the log.
 """
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +14,34 @@ from selfright.formats.signal_set import NO_FIX, TESLA_PER_GAUSS, SignalSet, pas
 from selfright.formats.table import Table, Tables
 
 GPS_TOPICS = re.compile(r"(?:sensor|vehicle)_(?:gps|gnss)(?:_position)?")
-# Position fields, and their scales to degrees and metres: from version 1.15, and before.
-GPS_LAYOUTS = {
-    ("latitude_deg", "longitude_deg", "altitude_msl_m"): (1.0, 1.0, 1.0),
-    ("lat", "lon", "alt"): (1e-7, 1e-7, 1e-3),
-}
+# Every receiver, then the one in use and its field that says which that is.
+GPS_SOURCES = (
+    ("sensor_gps", "vehicle_gps_position", "device_id"),
+    ("sensor_gnss", "vehicle_gnss", "receiver.device_id"),
+)
 GPS_EXTRAPOLATED = 8  # PX4's other fix codes are GPS_FIX_TYPE's
 NO_SAMPLE = 2**31 - 1  # in a relative timestamp
+
+
+class GpsLayout(NamedTuple):
+    place: tuple[str, str, str]
+    scales: tuple[float, float, float] = (1.0, 1.0, 1.0)  # to degrees and metres
+    velocity: tuple[str, str, str] = ("vel_n_m_s", "vel_e_m_s", "vel_d_m_s")
+    speed_accuracy: str = "s_variance_m_s"  # a deviation, despite its name
+    prefix: str = ""
+
+
+_GNSS = GpsLayout(
+    ("latitude", "longitude", "altitude_msl"),
+    velocity=("vel_north", "vel_east", "vel_down"),
+    speed_accuracy="speed_accuracy",
+)
+GPS_LAYOUTS = (
+    GpsLayout(("lat", "lon", "alt"), (1e-7, 1e-7, 1e-3)),  # before version 1.15
+    GpsLayout(("latitude_deg", "longitude_deg", "altitude_msl_m")),
+    _GNSS,  # SensorGnss.msg
+    _GNSS._replace(prefix="receiver."),  # VehicleGnss.msg
+)
 
 
 def instances(tables: Tables, topic: str) -> dict[int, Table]:
@@ -35,16 +57,17 @@ def add_sensors(found: SignalSet, tables: Tables, parameters: dict[str, float]) 
     _inertial(found, tables)
     _compasses(found, tables, parameters)
     _barometers(found, tables)
-    receivers = instances(tables, "sensor_gps")
-    for instance, gps in [*_in_use(tables, "vehicle_gps_position", "device_id", receivers), *receivers.items()]:
-        _gps(found, gps, instance)
+    for each, selected, device in GPS_SOURCES:
+        receivers = instances(tables, each)
+        for instance, gps in [*_in_use(tables, selected, device, receivers), *receivers.items()]:
+            _gps(found, gps, instance)
     for instance, battery in instances(tables, "battery_status").items():
         columns = np.column_stack([battery["voltage_v"], battery.known("current_a", -1)])
         found.add("battery", battery.time_s, columns, instance)
 
 
 def unknown_gps(tables: Tables) -> list[str]:
-    read = ("sensor_gps", "vehicle_gps_position")
+    read = {topic for each, selected, _ in GPS_SOURCES for topic in (each, selected)}
     topics = ((name.partition(".")[0], table) for name, table in tables.items() if len(table))
     return sorted({t for t, table in topics if GPS_TOPICS.fullmatch(t) and (t not in read or not _gps_layout(table))})
 
@@ -123,17 +146,21 @@ def _barometers(found: SignalSet, tables: Tables) -> None:
         found.add_baro(baro.time_s, None, pascals(baro["pressure"]), instance)
 
 
-def _gps_layout(gps: Table) -> tuple[str, str, str] | None:
-    return next((names for names in GPS_LAYOUTS if all(name in gps for name in (*names, "fix_type"))), None)
+def _gps_layout(gps: Table) -> GpsLayout | None:
+    return next((each for each in GPS_LAYOUTS if all(each.prefix + n in gps for n in (*each.place, "fix_type"))), None)
 
 
 def _gps(found: SignalSet, gps: Table, instance: int) -> None:
-    if names := _gps_layout(gps):
-        velocity = gps.stack("vel_n_m_s", "vel_e_m_s", "vel_d_m_s")
-        columns = [
-            gps.stack(*names) * GPS_LAYOUTS[names],
-            np.where(gps.stack("vel_ned_valid") == 0, np.nan, velocity),
-            np.where(gps["fix_type"] == GPS_EXTRAPOLATED, NO_FIX, gps["fix_type"]),
-            gps.stack("satellites_used", "eph", "s_variance_m_s"),  # the last is a deviation, despite its name
-        ]
-        found.add_gps(gps.time_s, gps["timestamp"], np.column_stack(columns), instance)
+    if (layout := _gps_layout(gps)) is None:
+        return
+
+    def fields(*names: str) -> Floats:
+        return gps.stack(*(layout.prefix + name for name in names))
+
+    columns = [
+        fields(*layout.place) * layout.scales,
+        np.where(fields("vel_ned_valid") == 0, np.nan, fields(*layout.velocity)),
+        np.where(fields("fix_type") == GPS_EXTRAPOLATED, NO_FIX, fields("fix_type")),
+        fields("satellites_used", "eph", layout.speed_accuracy),
+    ]
+    found.add_gps(gps.time_s, gps["timestamp"], np.column_stack(columns), instance)

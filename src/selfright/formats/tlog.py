@@ -1,11 +1,13 @@
 """A ground station's telemetry log (.tlog): MAVLink packets, each after the 8-byte time of its arrival."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from selfright.core.recording import Recording
-from selfright.formats import damage, mavlink_packets, mavlink_recording
+from selfright.formats import damage, mavlink_packets, mavlink_recording, mavlink_relays
 from selfright.formats.mavlink_packets import HEADER_1, MAGIC_1, MAGIC_2, PADDING, Packets
-from selfright.formats.table import Bytes, Indices, gather, groups
+from selfright.formats.table import Bytes, Indices, Tables, gather, groups
 
 STAMP = 8  # bytes: microseconds, big-endian
 BLOCK = 2**22  # bytes searched at a time, which bounds the memory that false starts take
@@ -22,13 +24,19 @@ def recordings(source: str, content: bytes) -> list[Recording]:
     packets = _packets(data, len(content))
     gaps = _gaps(data, packets, len(content))
     wall_s = gather(data, packets.start - STAMP, STAMP).view(">u8")[:, 0] * 1e-6
+
+    def decoded(order: Indices, names: Iterable[str]) -> Tables:
+        return mavlink_packets.decode(data, packets.where(order), order, names)
+
+    senders = groups(packets.sender.astype(np.uint16))
+    said = {sender: decoded(order, mavlink_relays.MESSAGES) for sender, order in senders.items()}
+    autopilots = [each for each in senders if mavlink_recording.is_autopilot(said[each]["HEARTBEAT"], each & 0xFF)]
+    others = {sender: tables for sender, tables in said.items() if sender not in autopilots}
+    relayed = mavlink_relays.by_autopilot({sender: said[sender] for sender in autopilots}, others)
     found = []
-    for order in groups(packets.sender.astype(np.uint16)).values():
-        own = packets.where(order)
-        heartbeats = mavlink_packets.decode(data, own, order, ["HEARTBEAT"])["HEARTBEAT"]
-        if mavlink_recording.is_autopilot(heartbeats, component=int(own.sender[0]) & 0xFF):
-            tables = mavlink_packets.decode(data, own, order, mavlink_recording.MESSAGES)
-            found += mavlink_recording.recordings(source, tables, wall_s, gaps)
+    for sender in autopilots:
+        order = np.sort(np.concatenate([senders[sender], *relayed[sender]]), kind="stable")
+        found += mavlink_recording.recordings(source, decoded(order, mavlink_recording.MESSAGES), wall_s, gaps)
     return found
 
 

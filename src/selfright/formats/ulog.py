@@ -182,11 +182,17 @@ def _subscription(body: bytes, formats: dict[str, Any]) -> Subscription | None:
 
 
 def _fields(topic: str, formats: dict[str, Any], depth: int) -> list[tuple[str, str]]:
-    """Arrays become "name[0]", "name[1]", as in pyulog. Nested topics are not needed, and stay opaque."""
+    """Arrays become "name[0]", "name[1]", and nested fields "name.field", as in pyulog.
+
+    Arrays of nested topics are not needed, and stay opaque.
+    """
     fields: list[tuple[str, str]] = []
     for kind, count, name in formats[topic].fields:
         if depth == 0 or count >= 2**16:
             raise ValueError(topic)
+        if kind not in FIELD_TYPES and not count:
+            fields += [(f"{name}.{inner}", stored) for inner, stored in _fields(kind, formats, depth - 1)]
+            continue
         stored = FIELD_TYPES.get(kind) or f"V{np.dtype(_fields(kind, formats, depth - 1)).itemsize}"
         fields += [(f"{name}[{i}]", stored) for i in range(count)] or [(name, stored)]
     return fields

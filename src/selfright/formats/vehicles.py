@@ -10,6 +10,7 @@ from selfright.formats.history import printable
 FIXED_WING, QUADROTOR, HELICOPTER, GROUND_ROVER, SUBMARINE, AIRSHIP, ANTENNA_TRACKER = 1, 2, 4, 10, 12, 7, 5
 MOTOR_COUNTS: dict[float, int | None] = {2: 4, 13: 6, 14: 8, 15: 3, 29: 12, 35: 10, 43: None}
 ARDUPILOT_BANNER = re.compile(r"(?:Ardu|APM:)(Copter|Plane|Rover|Sub)\b|(Blimp|AntennaTracker) V")
+SIMULATOR_BANNER = "selfright simulator"
 # ArduCopter's FRAME_CLASS. The others are helicopters, and frames steered by vanes or tilting rotors.
 MULTIROTOR_CLASSES: dict[float, int | None] = {
     **{1: 4, 2: 6, 3: 8, 4: 8, 5: 6, 7: 3, 12: 12, 14: 10},
@@ -53,5 +54,5 @@ def px4_mode(custom_mode: int) -> str:
 
 def ardupilot_firmware(texts: Iterable[str]) -> str:
     """The name and version in the first banner among these texts, without the commit."""
-    banners = (printable(text) for text in texts if ARDUPILOT_BANNER.match(text))
+    banners = (printable(text) for text in texts if ARDUPILOT_BANNER.match(text) or text.startswith(SIMULATOR_BANNER))
     return next(banners, "").partition(" (")[0]

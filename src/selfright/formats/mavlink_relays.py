@@ -1,0 +1,46 @@
+"""Packets that describe an autopilot although another sender wrote them: its mission and its parameters."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from selfright.formats.table import Indices, Table, Tables
+
+UPLOADS = ("MISSION_COUNT", "MISSION_ITEM", "MISSION_ITEM_INT")
+MESSAGES = ("HEARTBEAT", "PARAM_VALUE", "MISSION_ACK", *UPLOADS)
+ACCEPTED, INVALID_SEQUENCE = 0, 13  # MAV_MISSION_RESULT; an upload goes on after the second
+GUIDED_TARGET = 2  # ArduPilot takes an item with this `current`, or more, as "fly here now"
+# Every ArduPilot or PX4 autopilot has one of these, and no gimbal, camera or CAN node does.
+AUTOPILOT_PARAMETERS = frozenset({"ARMING_CHECK", "ARMING_SKIPCHK", "SYS_AUTOSTART"})
+
+
+def by_autopilot(autopilots: Mapping[int, Tables], others: Mapping[int, Tables]) -> dict[int, list[Indices]]:
+    """The order of the packets that count as each autopilot's own. Keys are system * 256 + component."""
+    relayed: dict[int, list[Indices]] = {autopilot: [] for autopilot in autopilots}
+    in_system: dict[int, list[int]] = {}
+    for autopilot in autopilots:
+        in_system.setdefault(autopilot >> 8, []).append(autopilot)
+    for sender, tables in others.items():
+        # MAVProxy fetches the list as a file, and logs it under the vehicle's system and a component of its own.
+        owners, parameters = in_system.get(sender >> 8, []), tables["PARAM_VALUE"]
+        if len(owners) == 1 and not AUTOPILOT_PARAMETERS.isdisjoint(parameters.text("param_id")):
+            relayed[owners[0]].append(parameters.order)
+        for system, upload in _uploads(tables):
+            for autopilot in in_system.get(system, []):
+                relayed[autopilot].append(_accepted(upload, sender, autopilots[autopilot]["MISSION_ACK"]))
+    return relayed
+
+
+def _uploads(tables: Tables) -> Iterator[tuple[int, Table]]:
+    for name in UPLOADS:
+        sent = tables[name].where((tables[name]["mission_type"] == 0) & ~(tables[name]["current"] >= GUIDED_TARGET))
+        for system in np.unique(sent["target_system"]):
+            yield int(system), sent.where(sent["target_system"] == system)
+
+
+def _accepted(upload: Table, sender: int, answers: Table) -> Indices:
+    """The packets to which the autopilot's next answer was yes."""
+    to_sender = np.isin(answers["target_system"], (0, sender >> 8))
+    answers = answers.where(to_sender & (answers["mission_type"] == 0) & (answers["type"] != INVALID_SEQUENCE))
+    agreed = np.append(answers["type"] == ACCEPTED, False)
+    return upload.order[agreed[np.searchsorted(answers.order, upload.order)]]

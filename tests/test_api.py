@@ -1,0 +1,69 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import selfright
+from tests.formats.builders import Dataflash
+from tests.vehicle.flights import flown
+
+PAGE = Path(__file__).parents[1] / "docs/python.md"
+BENCH_LOG = Dataflash().fly(1, 3).binary()
+
+
+def test_the_documented_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)), names)
+    assert (names["alarm"].culprit, names["model"].flights) == ("gps", 2)
+    assert [(each.culprit, each.end is None) for each in names["findings"]] == [("gps", True), ("gps", False)]
+    assert "GPS" in Path("report.html").read_text()
+
+
+def test_every_public_name_exists():
+    assert all(getattr(selfright, name).__name__ == name for name in selfright.__all__)
+    assert not hasattr(selfright, "unheard_of")
+
+
+def test_reading_needs_no_jax(tmp_path):
+    (tmp_path / "a.BIN").write_bytes(BENCH_LOG)
+    script = "import sys, selfright; selfright.read(*selfright.find_logs(['.'])); print('jax' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "False\n"
+
+
+def test_logs_are_found_by_content_and_once(tmp_path):
+    (tmp_path / "day").mkdir()
+    for name, content in {"day/b.dat": BENCH_LOG, "a.BIN": BENCH_LOG, "notes.BIN": b"windy"}.items():
+        (tmp_path / name).write_bytes(content)
+    assert selfright.find_logs([tmp_path, str(tmp_path / "a.BIN")]) == [tmp_path / "a.BIN", tmp_path / "day/b.dat"]
+
+
+def test_learn_passes_over_a_bad_file_among_good_ones(tmp_path):
+    good, bad, done = tmp_path / "good.tlog", tmp_path / "bad.tlog", []
+    flown().write_tlog(good)
+    bad.touch()
+    model = selfright.learn([bad, good], progress=done.append)
+    assert (model.flights, done) == (1, [str(bad), str(good)])
+    assert [warning.startswith(f"{bad}: the file is empty") for warning in model.warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: selfright.learn([]), "no logs were given"),
+        (lambda: selfright.learn("empty"), "empty: no flight logs"),
+        (lambda: selfright.learn("bench.BIN"), "nothing to learn from"),
+        (lambda: selfright.learn("missing.BIN"), "missing.BIN: cannot be read"),
+        (lambda: selfright.check("missing.BIN"), "missing.BIN: cannot be read"),
+        (lambda: selfright.check("bench.BIN", "missing.model"), "missing.model: no such model"),
+        (lambda: selfright.load("bench.BIN"), "bench.BIN: not a selfright model"),
+    ],
+)
+def test_wrong_input_is_one_line(tmp_path, monkeypatch, call, cause):
+    monkeypatch.chdir(tmp_path)
+    Path("empty").mkdir()
+    Path("bench.BIN").write_bytes(BENCH_LOG)
+    with pytest.raises(selfright.InputError, match=rf"^[^\n]*{cause}[^\n]*$"):
+        call()

@@ -252,3 +252,18 @@ def test_a_cut_is_no_defect_once_disarmed(read, events, defects):
     for second, event in enumerate(events, 2):  # 10 arms, 11 disarms
         log.add("EV", second * 1e6, event).fly(second, second + 1)
     assert len(read(log.binary()[:-5])[0].defects) == defects
+
+
+@pytest.mark.parametrize("stamps_s", [np.arange(5, 7, 0.1), [900, 2, 7e4, 3, 8e5, 9e5, 1e6]], ids=["block", "burst"])
+def test_a_brief_detour_of_time_is_no_reboot(read, stamps_s):
+    log = Dataflash().fly(1, 20)
+    for stamp_s in stamps_s:
+        log.add("IMU", stamp_s * 1e6, 0, 9, 9, 9, 0, 0, 0)
+    (run,) = read(log.fly(20, 30).binary())
+    assert_allclose(run.first("gyro").time_s, np.arange(10, 300) / 10)
+    assert [defect.text for defect in run.defects] == [f"Left out {len(stamps_s)} records with an impossible time."]
+
+
+def test_a_short_boot_between_two_others_is_no_detour(read):
+    runs = read(Dataflash().fly(1, 8).fly(1, 15).fly(7, 20).binary())
+    assert [round(run.span_s[1]) for run in runs] == [8, 15, 20]

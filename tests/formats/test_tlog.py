@@ -213,3 +213,10 @@ def test_our_simulator_is_named_as_the_firmware(read):
 
     log = Telemetry().heartbeat().fly([1000]).add("STATUSTEXT", severity=6, text=BOOT_TEXT.encode())
     assert read(log.binary())[0].firmware == "selfright simulator"
+
+
+@pytest.mark.parametrize(("packet", "stamp"), [(50, bytes(8)), (51, b"\x7f" * 8)])
+def test_a_damaged_arrival_time_beside_a_lost_link_is_no_reboot(read, packet, stamp):
+    log = Telemetry().heartbeat().fly(range(20_000, 21_000, 20)).fly(range(30_000, 31_000, 20))
+    log.packets[packet] = stamp + log.packets[packet][8:]
+    assert len(read(log.binary())) == 1

@@ -15,6 +15,7 @@ DISORDER_S = 3.0  # buffers and radios reorder records by less than this; no aut
 LONGEST_LAG_S = 1.0  # from taking a sample to logging it; the slowest, GPS, takes about 0.25 s
 ROWS_TO_JUDGE_LAG = 20
 LONGEST_HOLE_AT_WRAP_S = 60.0
+MOST_LEAPS = 16  # in one detour; this also keeps the search linear
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,9 @@ def merge(stamped: Sequence[tuple[Indices, Floats]]) -> tuple[Indices, Floats]:
 
 def boots(order: Indices, stamp_s: Floats, wrap_s: float, wall_s: Floats | None = None) -> list[Clock]:
     """One clock for each boot. `wall_s`, indexed by order, is when a ground station received each record."""
-    trusted = ~strays(stamp_s)
-    order, stamp_s = order[trusted], stamp_s[trusted]
+    for doubtful in (_detours, strays):
+        trusted = ~doubtful(stamp_s)
+        order, stamp_s = order[trusted], stamp_s[trusted]
     if not len(order):
         return []
     step_s = np.diff(stamp_s)
@@ -78,7 +80,8 @@ def boots(order: Indices, stamp_s: Floats, wrap_s: float, wall_s: Floats | None 
     step_s += wraps * wrap_s
     restarted = step_s < -DISORDER_S
     if wall_s is not None:  # out of contact for longer than the vehicle has now been running
-        restarted |= (step_s > DISORDER_S) & (np.diff(wall_s[order]) > stamp_s[1:] + DISORDER_S) & (wraps == 0)
+        silence_s = np.diff(_median_of_three(wall_s[order]))  # no checksum covers these times
+        restarted |= (step_s > DISORDER_S) & (silence_s > stamp_s[1:] + DISORDER_S) & (wraps == 0)
     firsts = (np.flatnonzero(restarted) + 1).tolist()
     borders = [0, *(_border(order[i - 1], order[i], wall_s) for i in firsts), np.iinfo(np.intp).max]
     clocks = []
@@ -101,6 +104,29 @@ def strays(stamp_s: Floats) -> Mask:
     windows = np.pad(stamp_s, reach, mode="reflect")[near[:, None] + reach + around]
     stray[near] = np.abs(stamp_s[near] - np.median(windows, axis=1)) > jump_s
     return stray
+
+
+def _detours(stamp_s: Floats) -> Mask:
+    """Brief leaps away, after which time goes on where it left off: a burst of damage, or a misplaced disk block."""
+    detour = np.zeros(len(stamp_s), bool)
+    begins = [0, *(np.flatnonzero(np.abs(np.diff(stamp_s)) > DISORDER_S) + 1).tolist()]
+    leap = 1
+    while leap < len(begins):
+        left_s = stamp_s[begins[leap] - 1]
+        for back in range(leap + 1, min(leap + MOST_LEAPS, len(begins))):
+            if stamp_s[begins[back] - 1] - stamp_s[begins[back - 1]] > DISORDER_S:
+                break  # long enough for a boot
+            if abs(stamp_s[begins[back]] - left_s) <= DISORDER_S:
+                detour[begins[leap] : begins[back]] = True
+                leap = back
+                break
+        leap += 1
+    return detour
+
+
+def _median_of_three(values: Floats) -> Floats:
+    padded = np.pad(values, 1, mode="edge")
+    return np.clip(values, np.minimum(padded[:-2], padded[2:]), np.maximum(padded[:-2], padded[2:]))
 
 
 def _border(last_old: int, first_new: int, wall_s: Floats | None) -> int:

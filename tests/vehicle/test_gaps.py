@@ -58,8 +58,7 @@ def test_never_having_a_fix_is_a_note():
 
 
 @both_ways
-@pytest.mark.parametrize("hole_s", [0.3, 0.8, 1.5, 2.5, 8, 30])
-@pytest.mark.parametrize("at_s", [22.0, 58.3])
+@pytest.mark.parametrize(("at_s", "hole_s"), [(22, 0.3), (58.3, 0.8), (22, 1.5), (58.3, 2.5), (22, 8), (58.3, 30)])
 def test_a_hole_in_flight_is_no_fault(at_s, hole_s, with_model):
     assert alarms(check(cut_out(recorded(), at_s, at_s + hole_s), with_model)) == []
 

@@ -58,7 +58,7 @@ def test_an_observer_equals_a_filter_with_added_states(name):
     observers = bank.start()
     for y, S, K in trusting.ticks:
         innovation = record(Innovation, residual=y, H=H, W=np.linalg.inv(np.linalg.cholesky(S)), K=K)
-        observers = step(observers, record(Motion, F=F), innovation, False)
+        observers = step(observers, record(Motion, F=F), innovation, False, np.zeros(2))
     own = slice(number * bank.ONSETS, (number + 1) * bank.ONSETS)
     oldest = own.start + int(np.argmax(observers.age[own]))
     assert observers.age[oldest] == TICKS

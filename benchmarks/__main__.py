@@ -12,8 +12,10 @@ HERE = Path(__file__).resolve().parent
 
 def names() -> list[str]:
     """Found by reading, since importing every benchmark would load every library that one of them needs."""
+    modules = {path.stem: path for path in HERE.glob("*.py")}
+    packages = {path.parent.name: path for path in HERE.glob("*/__init__.py")}
     return sorted(
-        module.stem for module in HERE.glob("*.py") if re.search(rb"^def run\(", module.read_bytes(), re.MULTILINE)
+        name for name, path in (modules | packages).items() if re.search(rb"(?m)^def run\(", path.read_bytes())
     )
 
 

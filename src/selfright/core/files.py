@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from pathlib import Path
 
 from selfright.core.errors import InputError
@@ -17,6 +18,8 @@ def write_atomically(path: str | Path, data: bytes) -> None:
         draft = target.with_name(f".{secrets.token_hex(8)}.draft")
         try:
             with draft.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)  # a private file stays private
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())

@@ -1,5 +1,6 @@
 """A model file is data: named arrays in safetensors, with a versioned JSON description. Nothing in it is run."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,9 +21,13 @@ def damaged(path: str | Path) -> InputError:
     return InputError(f"{path}: not a selfright model, or a damaged one; make one with `selfright learn`")
 
 
+def _digest(arrays: Mapping[str, np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(name.encode() + arrays[name].tobytes() for name in sorted(arrays))).hexdigest()
+
+
 def write_model(path: str | Path, arrays: Mapping[str, np.ndarray], description: Mapping[str, Any]) -> None:
-    metadata = {_KEY: json.dumps({"version": FORMAT_VERSION, **description})}
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
+    metadata = {_KEY: json.dumps({"version": FORMAT_VERSION, "sha256": _digest(contiguous), **description})}
     write_atomically(path, safetensors.numpy.save(contiguous, metadata))
 
 
@@ -34,6 +39,9 @@ def read_model(path: str | Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]
             description = json.loads(file.metadata()[_KEY])
             if description["version"] > FORMAT_VERSION:
                 raise InputError(f"{path}: made by a newer selfright; upgrade, or learn the model again")
-            return {name: file.get_tensor(name) for name in file.offset_keys()}, description
+            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+        if description.pop("sha256") != _digest(arrays):
+            raise damaged(path)
+        return arrays, description
     except (SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise damaged(path) from error

@@ -1,13 +1,24 @@
 """Identifies a copter's or a rover's response to its outputs from ordinary flights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from selfright.core.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2, from_euler
-from selfright.vehicle.fitting import Mask, band, explained, filled, lagged, robust_fit, shrunk, smoothed, usual_level
+from selfright.vehicle.fitting import (
+    Mask,
+    band,
+    bend,
+    explained,
+    filled,
+    lagged,
+    robust_fit,
+    shrunk,
+    smoothed,
+    usual_level,
+)
 from selfright.vehicle.frames import possible_layouts
 from selfright.vehicle.navigation import SLOW_IMU_S
 from selfright.vehicle.sample import ACCEL, BARO, GPS_VELOCITY, GYRO, MAX_MOTORS, TICK_S, ticks
@@ -15,6 +26,7 @@ from selfright.vehicle.sampling import Flight
 from selfright.vehicle.twin import Copter, Rover, specific_force, thrust_curve, turn_rate, wrench
 
 LEAST_FLIGHT_S = 5.0  # of steady flight, for a fit
+_EARLY_S = 10.0  # the start of a flight, which is taken to be healthy
 _MOTOR_LAGS_S = (0.0, 0.02, 0.04, 0.07, 0.1, 0.15, 0.22, 0.3)
 _ROVER_LAGS_S = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
 _USUAL_DRAG_PS = 0.15  # a guess between large slow frames and small fast ones, kept when a flight only hovers
@@ -61,8 +73,9 @@ def experience(flight: Flight, until_s: float = np.inf) -> Experience:
     if flight.recording.machine == "copter":
         effort = outputs.max(axis=1) if np.any(outputs) else filled(samples.throttle[:, None].astype(np.float64))[:, 0]
         effort = smoothed(effort, 1)
-        if (working := usable & (effort > 0.25)).any():
-            usable &= effort > 0.7 * np.percentile(effort[working][: ticks(30)], 75)
+        # Without a land detector, idling on the ground must be told from flight by the outputs.
+        if (working := usable & (effort > (0 if "landed" in flight.recording.signals else 0.25))).any():
+            usable &= effort > 0.7 * np.percentile(effort[working][: ticks(_EARLY_S)], 75)
     rate, force = filled(flight.channel(GYRO)), filled(flight.channel(ACCEL))
     return Experience(flight, shrunk(usable, 1.5), attitude, filled(velocity), rate, force, outputs, has_gps)
 
@@ -102,7 +115,7 @@ class Fit:
 def hover_thrust(lesson: Experience) -> float:
     """From the start of the flight, before a fault has had time to move it. NaN with too little flight."""
     upward = thrust_curve(lesson.outputs).sum(axis=1) / max(motor_count(lesson.flight), 1) * lesson.attitude[:, 2, 2]
-    return float(np.median(upward[lesson.driven][: ticks(20)])) if _enough([lesson]) else np.nan
+    return float(np.median(upward[lesson.driven][: ticks(_EARLY_S)])) if _enough([lesson]) else np.nan
 
 
 def fit_copter(lessons: Sequence[Experience]) -> Fit:
@@ -162,11 +175,33 @@ def _fit_drag(lessons: Sequence[Experience]) -> tuple[Floats, list[Floats], dict
     return np.full(2, drag_ps), airspeeds, {"drag": explained(force, left)}
 
 
+def _without_oscillation(lesson: Experience) -> Experience:
+    """A lasting oscillation would outweigh every manoeuvre in a fit, and a false one would be learned as true."""
+    energy = np.sum(
+        band(lesson.rate_radps, 0.1, 0.7) ** 2 + np.nan_to_num(lesson.flight.samples.spread[:, GYRO, 0]), axis=1
+    )
+    shaking = smoothed(1.0 * (energy > 6 * np.median(energy[lesson.driven][: ticks(2 * _EARLY_S)])), 5) > 0.6
+    rest = replace(lesson, usable=lesson.usable & shrunk(~shaking, 1.5))
+    return rest if _enough([rest]) else lesson
+
+
+def _correlation(one: Floats, other: Floats) -> Floats:
+    return np.sum(one * other, axis=0) / np.sqrt(np.sum(one**2, axis=0) * np.sum(other**2, axis=0) + 1e-12)
+
+
+def _target_history(lesson: Experience) -> Floats:
+    """(ticks, 3, taps): the angular acceleration that was asked for, from a tick ahead to half a second before."""
+    target = np.unwrap(_bridged_angles(lesson.flight.samples.attitude_target.astype(np.float64)), axis=0)
+    asked = band(np.nan_to_num(bend(target, 1)), 0.1, 1.5)
+    return np.stack([np.roll(asked, delay, axis=0) for delay in range(-1, ticks(0.5) + 1)], axis=2)
+
+
 def _fit_torque(
     copter: Copter, lessons: Sequence[Experience], thrusts: list[Floats]
 ) -> tuple[Copter, dict[str, float]]:
     """The layout and the lag under which differential thrust best explains the changes of rate."""
     count = int(copter.motors.sum())
+    lessons = [_without_oscillation(lesson) for lesson in lessons]
     spin_ups = [np.diff(lesson.rate_radps, axis=0, append=lesson.rate_radps[-1:]) / TICK_S for lesson in lessons]
     spin_up = _pooled([band(each, 0.1, 1.5) for each in spin_ups], lessons)
 
@@ -175,34 +210,40 @@ def _fit_torque(
         between_ticks = [(part + np.vstack([part[1:], part[-1:]])) / 2 for part in parts]
         return _pooled([band(part, 0.1, 1.5) for part in between_ticks], lessons)
 
-    def correlation(torque: Floats) -> Floats:
-        return np.sum(torque * spin_up, axis=0) / np.sqrt(
-            np.sum(torque**2, axis=0) * np.sum(spin_up**2, axis=0) + 1e-12
-        )
+    # Much of the torque only answers gusts and noise. What followed from a change of target shows the true gain.
+    targets = _pooled([_target_history(lesson) for lesson in lessons], lessons)
+    projections = [np.linalg.pinv(targets[:, axis]) for axis in range(3)]
+
+    def commanded(values: Floats) -> Floats:
+        parts = [targets[:, axis] @ (projections[axis] @ values[:, axis]) for axis in range(3)]
+        return np.stack(parts, axis=1) if targets.any() else values
+
+    def agreement(torque: Floats) -> Floats:
+        return (_correlation(torque, spin_up) + _correlation(commanded(torque), commanded(spin_up))) / 2
 
     layouts = possible_layouts(count, lessons[0].flight.recording.parameters)
     if not layouts:
         return copter._replace(lag_s=np.float64(0.05)), {}
     # The commonest layout stands unless another fits clearly better.
-    merits = [correlation(torques(layout, 0.04)).sum() - 0.15 * (i > 0) for i, layout in enumerate(layouts)]
+    merits = [agreement(torques(layout, 0.04)).sum() - 0.15 * (i > 0) for i, layout in enumerate(layouts)]
     layout = layouts[int(np.argmax(merits))]
-    lag_s = max(_MOTOR_LAGS_S, key=lambda lag_s: correlation(torques(layout, lag_s))[:2].sum())
+    lag_s = max(_MOTOR_LAGS_S, key=lambda lag_s: agreement(torques(layout, lag_s))[:2].sum())
     torque = torques(layout, lag_s)
-    agreement = correlation(torque).clip(0, 1)
-    # Both sides are noisy and tied by feedback, so take the ratio of their sizes rather than a regression.
-    ratio = np.sqrt(np.sum(spin_up**2, axis=0) / (np.sum(torque**2, axis=0) + 1e-12))
+    ratio = np.sqrt(np.sum(commanded(spin_up) ** 2, axis=0) / (np.sum(commanded(torque) ** 2, axis=0) + 1e-12))
     copter = copter._replace(
         layout=np.pad(layout, ((0, 0), (0, MAX_MOTORS - count))),
         lag_s=np.float64(lag_s),
-        torque_radps2=np.where(agreement > 0.2, ratio, _USUAL_TORQUE_RADPS2),
+        torque_radps2=np.where(agreement(torque) > 0.25, ratio, _USUAL_TORQUE_RADPS2),
     )
     trims, noises = [], []
     for thrust, each, lesson in zip(thrusts, spin_ups, lessons, strict=True):
         surplus = (lagged(wrench(copter, thrust), lag_s)[:, 1:] - each / copter.torque_radps2) / copter.hover
-        trims.append(np.median(surplus[lesson.driven][: ticks(20)], axis=0))
-        noises.append(usual_level(band(surplus, 1, 12), lesson.driven))
+        trims.append(np.median(surplus[lesson.driven][: ticks(2 * _EARLY_S)], axis=0))
+        noises.append(usual_level(bend(smoothed(surplus, 1), ticks(2)), lesson.driven) / np.sqrt(6))
     copter = copter._replace(trim=np.median(trims, axis=0), torque_noise=np.max(noises, axis=0))
-    return copter, dict(zip(("roll", "pitch", "yaw"), (agreement**2).tolist(), strict=True))
+    return copter, dict(
+        zip(("roll", "pitch", "yaw"), (_correlation(torque, spin_up).clip(0) ** 2).tolist(), strict=True)
+    )
 
 
 def fit_rover(lessons: Sequence[Experience]) -> Fit:

@@ -17,7 +17,7 @@ import numpy as np
 from selfright.core.evidence import Cusum
 from selfright.core.rotation import Array
 from selfright.vehicle.lies import LIES, column
-from selfright.vehicle.navigation import STATES, Innovation, Motion
+from selfright.vehicle.navigation import GPS_DRAG, STATES, Innovation, Motion
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, TICK_S, ticks
 
 ONSETS = 10  # kept for each kind of lie, spaced ever wider into the past
@@ -45,12 +45,16 @@ def start() -> Bank:
     return Bank(*(np.zeros((*shape, observers), np.float32) for shape in shapes))
 
 
-def step(bank: Bank, motion: Motion, innovation: Innovation, forget: Array) -> Bank:
-    """Start one observer of each kind, and let all weigh this tick. `forget` first drops everything."""
+def step(bank: Bank, motion: Motion, innovation: Innovation, forget: Array, drag_mps: Array) -> Bank:
+    """Start one observer of each kind, and let all weigh this tick. `forget` first drops everything.
+
+    A GPS that is being dragged at `drag_mps` may jump back and stop at once, so its jumps get that as a third axis.
+    """
     new = _to_restart(jnp.where(forget, 0, bank.age), bank.evidence)
     live = ~new & ~forget & (bank.age > 0)
     age = jnp.where(live, bank.age + 1, new)
-    signature = jnp.where(live, bank.signature, _FIRST * new) + _EACH_TICK * (age > 0)
+    first = jnp.asarray(_FIRST).at[2, GPS_DRAG, :ONSETS].set(drag_mps[:, None])
+    signature = jnp.where(live, bank.signature, first * new) + _EACH_TICK * (age > 0)
 
     HF = innovation.H @ motion.F
     moved = jnp.einsum("rs,asn->arn", jnp.vstack([motion.F - innovation.K @ HF, innovation.W @ HF]), signature)
@@ -100,7 +104,9 @@ def explanations(bank: Bank) -> Explanation:
     size = jnp.sum(root * jnp.sum(root * bank.score[:, best], axis=1)[:, None], axis=0).T
     age_s = bank.age[best] * TICK_S
     scale = column("usual") * jnp.where(column("grows"), age_s, 1)
-    return Explanation(best, bank.evidence[best] - column("rarity"), age_s, size * scale[:, None])
+    return Explanation(
+        best, bank.evidence[best] - column("rarity"), age_s, size * scale[:, None] * _AXES[:, ::ONSETS].T
+    )
 
 
 def drop(bank: Bank, kinds: Array) -> Bank:

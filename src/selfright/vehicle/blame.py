@@ -9,6 +9,7 @@ from selfright.core.rotation import Array
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.bank import Explanation
 from selfright.vehicle.lies import LIES, WEATHER, column
+from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import (
     ACCEL,
     BARO,
@@ -52,8 +53,14 @@ _SYMPTOM_FACTOR = 4.0  # while one fault stands, a second needs this much more e
 _LEAST_BY_ACCURACY = (3 * (_CHANNEL == GPS_POSITION) * (1 + column("direction")[:, :, 2].any(axis=1))).astype(
     np.float32
 )
+_LEAST_BY_ACCURACY[_CHANNEL == GPS_VELOCITY] = 0.25  # m/s for each metre
 _DWARFED_BY = np.array([6, 3, 0, 0, 6, 7], np.float32)  # by channel
 _YOUNGEST_S = np.array([0, 0, 0.15, 0.7, 0.45, 0.45], np.float32)[_CHANNEL]  # by channel: one reading proves little
+_JOLT_FACTOR = 3.0  # the rate loop hides this much of a step between two readings
+_GPS_SEES_TILT_S = 1.5
+_ERRATIC_COUNT, _ERRATIC_S = 2.5, 6.0  # caught anew three times in a few seconds: no step or drift fits
+_ERRATIC_DOUBT = 400.0  # so the sensor is all but ignored
+_WITNESS_S = 3.0  # a sensor that has been silent for longer vouches for nothing
 _AGREES_SHARE = 0.2  # of its largest error: below this, and below half the least lie, a sensor agrees again
 _AGREES_TICKS = ticks(3)
 _AGREES = np.array([2.5, 0.3, 0.01, 0.25, 0.035, 1.5], np.float32)  # by channel, in its unit
@@ -78,6 +85,8 @@ class Blame(NamedTuple):
     first: Array  # (sensors,): the kind that each was first caught in
     rival: Array  # (sensors,): the sensor that could best explain it otherwise, or -1
     lead: Array  # (sensors,): by how much evidence that one fell short
+    caught: Array  # (sensors,): how often, lately
+    erratic: Array  # (sensors,)
     alone: Array  # (sensors,): its spares did not move with it
     age_s: Array  # (sensors,): since the onset
     honest_bias: Array  # (CHANNELS, 3): as it was before the lie
@@ -104,35 +113,51 @@ def start() -> Blame:
     index = sensors.astype(np.int32)
     channels = np.zeros((CHANNELS, 3), np.float32)
     return Blame(
-        np.zeros(len(LIES), bool),
-        index,
-        index,
-        sensors,
-        sensors > 0,
-        sensors,
-        channels,
-        channels[:, 0],
-        sensors,
-        sensors[0],
+        told=np.zeros(len(LIES), bool),
+        first=index,
+        rival=index,
+        lead=sensors,
+        caught=sensors,
+        erratic=sensors > 0,
+        alone=sensors > 0,
+        age_s=sensors,
+        honest_bias=channels,
+        largest=channels[:, 0],
+        agreeing=sensors,
+        waiting=sensors[0],
     )
 
 
 def doubt(blame: Blame) -> Array:
     """The process noise that lets the filter follow each lie as it changes."""
-    return jnp.tensordot(blame.told * 1.0, _DOUBTS, 1)
+    return jnp.tensordot(blame.told + _ERRATIC_DOUBT * (blame.erratic[:, None] & _ABOUT).any(axis=0), _DOUBTS, 1)
 
 
-def harmful(twin: Twin, found: Explanation, sample: Sample, blind: Array) -> Array:
-    """For each kind, whether the lie that it sees is large enough to be a fault, and can be told at all."""
+def _usual_errors(twin: Twin) -> Array:
+    """By channel. Real errors have longer tails than the filter assumes, so a lie must be larger than these."""
     noise = twin.noise
-    # Real errors have longer tails than the filter assumes, so a lie must also dwarf the sensor's usual error.
-    usual = jnp.sqrt(noise.white**2 / 2 + noise.walk**2 + noise.sway**2)[:, 0] * _DWARFED_BY
+    return jnp.sqrt(noise.white**2 / 2 + noise.walk**2 + noise.sway**2)[:, 0] * _DWARFED_BY
+
+
+def harmful(twin: Twin, found: Explanation, sample: Sample, blind: Array, state: nav.Navigation) -> Array:
+    """For each kind, whether the lie that it sees is large enough to be a fault, and can be told at all."""
+    usual = _usual_errors(twin)
     claimed = nav.gps_accuracy_m(sample)
     least = jnp.maximum(jnp.maximum(column("least"), usual[_CHANNEL] * _IS_SENSOR), claimed * _LEAST_BY_ACCURACY)
+    least += state.excuses[_CHANNEL] * _IS_SENSOR
     size = jnp.linalg.norm(found.size, axis=1)
     effect = size * found.age_s * np.where(column("grows"), 0.5, 1).astype(np.float32)
     needed = jnp.maximum(column("effect"), claimed * 2 * (_CHANNEL == GPS_VELOCITY))
-    return (size >= least) & (effect >= needed) & (found.age_s >= _YOUNGEST_S) & ~(blind & _NEEDS_IMU)
+    # A large step in the gyro shows in its own readings. Without that, wait for the GPS to rule out the compass.
+    seamless = (_CHANNEL == GYRO) & (size > _JOLT_FACTOR * state.jolt_radps) & (found.age_s < _GPS_SEES_TILT_S)
+    return ~seamless & (size >= least) & (effect >= needed) & (found.age_s >= _YOUNGEST_S) & ~(blind & _NEEDS_IMU)
+
+
+def meaningless(blame: Blame, phase: Phase, sample: Sample) -> Array:
+    """The kinds that cannot be judged now, for want of a witness."""
+    gps, compass = (sample.age_s[channel, 0] < _WITNESS_S for channel in (GPS_POSITION, COMPASS))
+    no_height = column("grows") & (~gps | blame.blamed[SENSORS.index("gps")])
+    return ((_CHANNEL == BARO) & (phase.in_downwash | no_height)) | (np.isin(_CHANNEL, (GYRO, ACCEL)) & ~gps & ~compass)
 
 
 def decide(twin: Twin, blame: Blame, found: Explanation, ripe: Array, other_fault: Array) -> tuple[Blame, Decision]:
@@ -170,6 +195,7 @@ def false_parts(blame: Blame, x: Array) -> Array:
 
 
 def follow_up(
+    twin: Twin,
     blame: Blame,
     state: nav.Navigation,
     found: Explanation,
@@ -184,19 +210,23 @@ def follow_up(
     fresh = new[np.array(SENSOR_OF_CHANNEL)]
     before = (_ERROR_STATES @ state.x - found.size[decision.lie]) * _HAS_BIAS[:, None]
     size, channel = found.size[decision.lie], jnp.asarray(_CHANNEL)[decision.lie]
-    left_behind = jnp.max(-apart[channel] @ size) > 0.3 * size @ size
+    left_behind = jnp.max(-apart[channel] @ size) > 0.4 * size @ size
+    caught = blame.caught * (1 - TICK_S / _ERRATIC_S) + (accused & _ABOUT).any(axis=1)
     blame = blame._replace(
         told=blame.told | accused,
         first=jnp.where(new, decision.lie, blame.first),
         rival=jnp.where(new, decision.rival, blame.rival),
         lead=jnp.where(new, decision.lead, blame.lead),
+        caught=caught,
+        erratic=blame.blamed & (blame.erratic | (caught > _ERRATIC_COUNT)),
         alone=jnp.where(new, left_behind, blame.alone),
         age_s=jnp.where(new, found.age_s[decision.lie], blame.age_s + TICK_S),
         honest_bias=jnp.where(fresh[:, None], before, blame.honest_bias),
     )
     size = jnp.linalg.norm(false_parts(blame, state.x), axis=1)
     largest = jnp.maximum(jnp.where(fresh, 0, blame.largest), size)
-    lying = ((size > jnp.maximum(_AGREES, _AGREES_SHARE * largest)) & _OF_SENSOR).any(axis=1)
+    agrees = jnp.maximum(_AGREES, jnp.minimum(_usual_errors(twin), largest) / 2)
+    lying = ((size > jnp.maximum(agrees, _AGREES_SHARE * largest)) & _OF_SENSOR).any(axis=1)
     lying |= (
         (jnp.linalg.norm(state.x[nav.GPS_DRAG]) > 0.7 * largest[GPS_VELOCITY])
         & (largest[GPS_VELOCITY] > 0)

@@ -37,7 +37,7 @@ def coverage(flight: Flight, twin: Twin, evidence: Evidence) -> tuple[tuple[str,
         "GPS position": [with_gps],
         "GPS velocity": [with_gps, (has(flight.channel(GPS_VELOCITY)), "no GPS velocity in the log"), *with_imu],
         "gyro": [*with_imu, (gps | compass, "no compass or GPS to compare it with")],
-        "accelerometer": [*with_imu, (gps | baro, "no GPS or barometer to compare it with")],
+        "accelerometer": [*with_imu, (gps | compass, "no compass or GPS to compare it with")],
         "compass": [(compass, "no compass in the log"), with_attitude],
         "barometer": [
             (baro, "no barometer in the log"),

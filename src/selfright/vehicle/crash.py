@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.rotation import GRAVITY_MPS2, Array
 from selfright.vehicle.phase import Phase
-from selfright.vehicle.sample import ACCEL, AEROBATIC, BARO, GYRO, TICK_S, Sample, ticks
+from selfright.vehicle.sample import ACCEL, AEROBATIC, BARO, GPS_VELOCITY, GYRO, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin
 
 NONE, OVERTURNED, IMPACT, CUT_OFF = range(4)  # the last is for whoever sees the log end: see `Crash.upset`
@@ -26,11 +26,12 @@ _TUMBLING_RADPS = 3.5
 _WILD_TICKS = ticks(1.5)
 _HISTORY_TICKS = ticks(1.2)
 _STOPPED_TICKS = ticks(0.6)
+_FLEW_ON_S = 5.0  # a copter that is still in the air this long after a blow must be watched again
 _AFTER_FLIGHT_TICKS = ticks(5)
 
 
 class Crash(NamedTuple):
-    history: Array  # (_HISTORY_TICKS, 3): barometric height, sink rate and speed; newest first
+    history: Array  # (_HISTORY_TICKS, 4): barometric height, sink rate, speed, and downward acceleration; newest first
     flown: Array  # ticks for which a crash is still possible
     toppled: Array  # ticks
     resting: Array
@@ -45,7 +46,7 @@ class Crash(NamedTuple):
 
 def start() -> Crash:
     zero = np.float32(0)
-    history = np.full((_HISTORY_TICKS, 3), np.nan, np.float32)
+    history = np.full((_HISTORY_TICKS, 4), np.nan, np.float32)
     return Crash(history, zero, zero, zero, zero, zero, zero, np.int32(NONE), zero, zero, zero)
 
 
@@ -54,11 +55,21 @@ def lean(sample: Sample) -> Array:
     return jnp.arccos(jnp.cos(sample.attitude[0]) * jnp.cos(sample.attitude[1]))
 
 
-def step(twin: Twin, state: Crash, sample: Sample, phase: Phase, velocity_mps: Array, estimated_rad: Array) -> Crash:
+def step(
+    twin: Twin,
+    state: Crash,
+    sample: Sample,
+    phase: Phase,
+    velocity_mps: Array,
+    acceleration_mps2: Array,
+    estimated_rad: Array,
+) -> Crash:
     force, rate = sample.readings[ACCEL, 0], jnp.linalg.norm(sample.readings[GYRO, 0])
     felt, believed_rad = jnp.linalg.norm(force), lean(sample)
     height = jnp.where(jnp.isnan(sample.readings[BARO, 0, 0]), state.history[0, 0], sample.readings[BARO, 0, 0])
-    history = jnp.vstack([jnp.stack([height, velocity_mps[2], jnp.linalg.norm(velocity_mps)]), state.history[:-1]])
+    history = jnp.vstack(
+        [jnp.stack([height, velocity_mps[2], jnp.linalg.norm(velocity_mps), acceleration_mps2[2]]), state.history[:-1]]
+    )
     history = jnp.where(sample.restart, np.nan, history)
     speed = jnp.nan_to_num(history[:, 2]).max()
     upright = believed_rad < _UPRIGHT_RAD
@@ -69,7 +80,8 @@ def step(twin: Twin, state: Crash, sample: Sample, phase: Phase, velocity_mps: A
     limit = jnp.where(twin.is_copter | twin.is_rover, _TOPPLED_RAD, _PLANE_TOPPLED_RAD)
     still = (rate < _STILL_RADPS) & (jnp.abs(felt / GRAVITY_MPS2 - 1) < 0.2)
     felt_rad = jnp.arccos(-force[2] / felt)
-    on_its_side = still & (felt_rad > limit) & (twin.is_copter | twin.is_rover | (history[0, 2] < _FAST_MPS))
+    travelling = (history[0, 2] > _FAST_MPS) & (sample.age_s[GPS_VELOCITY, 0] < 1)
+    on_its_side = still & (felt_rad > limit) & ~travelling
     resting = jnp.where(on_its_side, state.resting + 1, 0)
     toppled = jnp.where((believed_rad > limit) | on_its_side, state.toppled + 1, 0)
     asked_rad = jnp.arccos(jnp.cos(sample.attitude_target[0]) * jnp.cos(sample.attitude_target[1]))
@@ -87,12 +99,15 @@ def step(twin: Twin, state: Crash, sample: Sample, phase: Phase, velocity_mps: A
     fell = (history[-1, 0] - history[_STOPPED_TICKS, 0] > 0.7 * _FALLING_MPS * _STOPPED_TICKS * TICK_S) & (
         history[-1, 1] > _FALLING_MPS
     )
+    # Motors that catch a fall show it in the accelerometer; the ground's blow may slip between two readings.
+    fell &= (state.shocked > 0) | (-history[:, 3].sum() * TICK_S < history[-1, 1] / 2)
     impact = twin.is_copter & (
         ((blow > _IMPACT_MPS2 + usual) & (speed > _FAST_MPS)) | (fell & stopped & phase.near_ground)
     )
 
     new = (state.form == NONE) & (flown > 0) & (overturned | impact)
     righted = (upright & ~on_its_side & ~sample.armed) | (sample.restart & (flown <= 0))
+    righted |= upright & phase.under_way & ~phase.near_ground & (state.age_s > _FLEW_ON_S) & twin.is_copter
     form = jnp.where(new, jnp.where(impact, IMPACT, OVERTURNED), jnp.where(righted, NONE, state.form))
     age_s = jnp.where(
         new, jnp.where(impact, jnp.where(fell & stopped, _STOPPED_TICKS, 1), toppled) * TICK_S, state.age_s + TICK_S

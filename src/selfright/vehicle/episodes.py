@@ -11,6 +11,7 @@ from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, SENSORS, TICK_S
 from selfright.vehicle.verdict import CRASH, MOTOR, OSCILLATION, SPARES, THRUST_LOSS, WATCHES
 
+_SETTLES_S = 2.05
 RELAPSE_S = 5.0  # a fault that returns this soon is the same fault
 
 
@@ -22,6 +23,7 @@ class Episode:
     start_s: float
     raised_s: float
     first: Evidence  # of the tick on which it was raised
+    settled: Evidence  # of a moment later, when the size of a step is known better
     worst: Evidence  # of the tick on which it was largest
     earlier: tuple["Episode", ...]  # those that stood, or had lately, when it was raised
     last_sign_s: float
@@ -88,13 +90,24 @@ class Episodes:
             time_s, evidence = self._last
             evidence.verdict.form[CRASH], evidence.verdict.age_s[CRASH] = crash.CUT_OFF, TICK_S
             self._raise(CRASH, time_s, evidence)
+        self._last = None
         return self._close(before_s=np.inf, unless=np.zeros(len(WATCHES), bool))
 
     def _raise(self, watch: int, time_s: float, evidence: Evidence) -> Episode:
         form, age_s, which, _ = (values[watch] for values in evidence.verdict)
         earlier = tuple(each for each in self.all[-len(WATCHES) :] if time_s - each.last_held_s < 6 * RELAPSE_S)
         episode = Episode(
-            watch, int(form), int(which), time_s - float(age_s), time_s, evidence, evidence, earlier, time_s, time_s
+            watch,
+            int(form),
+            int(which),
+            time_s - float(age_s),
+            time_s,
+            evidence,
+            evidence,
+            evidence,
+            earlier,
+            time_s,
+            time_s,
         )
         self.all.append(episode)
         self._open[watch] = episode
@@ -105,6 +118,8 @@ class Episodes:
         episode.last_held_s = float(time_s[-1])
         episode.last_sign_s = float(time_s[~evidence.verdict.fading[:, episode.watch]].max(initial=episode.last_sign_s))
         episode.forms |= set(np.unique(evidence.verdict.form[:, episode.watch]).tolist())
+        if count := np.sum(time_s < episode.raised_s + _SETTLES_S):
+            episode.settled = _at(evidence, count - 1)
         size = _size(evidence, episode)
         if size.max() > episode.worst_size:
             episode.worst_size, episode.worst = float(size.max()), _at(evidence, int(np.argmax(size)))

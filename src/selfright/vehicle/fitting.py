@@ -10,8 +10,8 @@ from selfright.vehicle.twin import lag_gain
 Mask = NDArray[np.bool_]
 
 _BLOCK_TICKS = ticks(5)
-_EARLY_BLOCKS = 4
-_LATER_MAY_BE_WORSE = 2.0  # by this factor; more than that is taken for a fault and not learned
+_EARLY_BLOCKS = 3
+_LATER_OVER_EARLY = np.array([0.6, 2.0])  # beyond these factors lies a freeze or an oscillation: it is not learned
 
 
 def filled(values: Floats) -> Floats:
@@ -75,7 +75,7 @@ def explained(y: Floats, residuals: Floats) -> float:
 def usual_level(values: Floats, mask: Mask) -> Floats:
     """The root mean square of each column in a typical five seconds; NaN with too little to go on.
 
-    A fault may fill most of a flight, so the first twenty seconds also set a ceiling.
+    A fault may fill most of a flight, so the first fifteen seconds also set its bounds.
     """
     rows = values[mask]
     count = max(len(rows) // _BLOCK_TICKS, 1)
@@ -86,7 +86,9 @@ def usual_level(values: Floats, mask: Mask) -> Floats:
         readings = np.bincount(block[present], minlength=count)
         squares = np.bincount(block[present], column[present] ** 2, count)
         rms = np.sqrt(squares[readings >= 3] / readings[readings >= 3])
-        levels.append(min(np.median(rms), _LATER_MAY_BE_WORSE * np.median(rms[:_EARLY_BLOCKS])) if len(rms) else np.nan)
+        levels.append(
+            np.clip(np.median(rms), *np.median(rms[:_EARLY_BLOCKS]) * _LATER_OVER_EARLY) if len(rms) else np.nan
+        )
     return np.array(levels)
 
 

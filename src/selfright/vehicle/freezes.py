@@ -45,18 +45,18 @@ def start() -> Freezes:
     return Freezes(zeros + 0.5, zeros, zeros, zeros[0], zeros > 0, zeros[0] > 0, new_cusum((SLOTS,)))
 
 
-def _should_change(twin: Twin, sample: Sample, phase: Phase, speed_mps: Array) -> Array:
+def _should_change(twin: Twin, sample: Sample, phase: Phase, speed_mps: Array, gyro_bias: Array) -> Array:
     """(CHANNELS, 1). A copter in the air never keeps still; a rover can stand, or roll dead straight."""
     rolling = speed_mps > _ROLLING_MPS
-    rate = sample.readings[GYRO, 0, 2]
+    rate = sample.readings[GYRO, 0, 2] - gyro_bias[2]
     steered = jnp.abs(turn_rate(twin.rover, phase.response[1], speed_mps) - rate) > _TURNING_RADPS
     turning = rolling & (jnp.abs(rate) > _TURNING_RADPS)
     by_rover = jnp.stack([rolling, rolling, steered, turning, turning, rolling])
     return (phase.under_way & (twin.is_copter | jnp.where(twin.is_rover, by_rover, rolling)))[:, None]
 
 
-def step(twin: Twin, state: Freezes, sample: Sample, phase: Phase, speed_mps: Array) -> Freezes:
-    moving = _should_change(twin, sample, phase, speed_mps)
+def step(twin: Twin, state: Freezes, sample: Sample, phase: Phase, speed_mps: Array, gyro_bias: Array) -> Freezes:
+    moving = _should_change(twin, sample, phase, speed_mps, gyro_bias)
     change = sample.roughness.sum(axis=-1, where=jnp.isfinite(sample.roughness))
     reported = jnp.isfinite(sample.roughness[..., 0])
     repeated = reported & (change == 0)

@@ -8,8 +8,11 @@ import numpy as np
 from selfright.core.rotation import Array, to_euler
 from selfright.vehicle import bank, blame, crash, freezes, instances, motors, phase, shaking, verdict
 from selfright.vehicle import navigation as nav
-from selfright.vehicle.sample import CHANNEL_OF_SENSOR, Sample
+from selfright.vehicle.sample import ACCEL, CHANNEL_OF_SENSOR, GYRO, Sample, ticks
 from selfright.vehicle.twin import Twin
+
+_ABSURD = 2e7  # half way round the earth in metres: anything beyond is damage, and counts as missing
+_SETTLING_TICKS = ticks(2)  # after take-off: the legs let go, the downwash clears, the filter meets the twin
 
 
 class State(NamedTuple):
@@ -29,6 +32,7 @@ class Evidence(NamedTuple):
     """What one tick showed: the verdict, and the figures behind it."""
 
     verdict: verdict.Verdict
+    erratic: Array  # (sensors,): its lie changes too often to be followed as steps and drifts
     rival: Array  # (sensors,): another sensor that would explain each one's lie about as well, or -1
     lead: Array  # (sensors,): by how much evidence the rival fell short
     weight: Array  # (lies,): the evidence for each kind of lie
@@ -56,36 +60,48 @@ def start() -> State:
 
 
 def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
-    now = phase.step(twin, state.phase, sample)
+    sample = Sample(
+        *(part if part.dtype == bool else jnp.where(jnp.abs(part) < _ABSURD, part, np.nan) for part in sample)
+    )
     velocity = state.navigation.x[nav.VELOCITY]
-    stuck = freezes.step(twin, state.freezes, sample, now, jnp.linalg.norm(velocity))
+    now = phase.step(twin, state.phase, sample, velocity)
+    stuck = freezes.step(twin, state.freezes, sample, now, jnp.linalg.norm(velocity), state.navigation.x[nav.GYRO_BIAS])
     tilt = jnp.arccos(state.navigation.attitude[2, 2].clip(-1, 1))
-    fall = crash.step(twin, state.crash, sample, now, velocity, tilt)
+    fall = crash.step(twin, state.crash, sample, now, velocity, state.navigation.accelerations[0], tilt)
     wild = fall.wild > 0
 
     trusted = sample._replace(readings=jnp.where(stuck.suspect[..., None], np.nan, sample.readings))
     filtered, motion = nav.predict(twin, state.navigation, trusted, now, blame.doubt(state.blame), fall.shocked > 0)
     filtered, innovation = nav.innovate(twin, filtered, motion, trusted, now)
-    observers = bank.step(state.bank, motion, innovation, forget=~now.under_way | sample.restart | wild)
+    observers = bank.step(
+        state.bank,
+        motion,
+        innovation,
+        forget=(now.elapsed < _SETTLING_TICKS) | sample.restart | wild | stuck.suspect[GYRO : ACCEL + 1, 0].any(),
+        drag_mps=filtered.x[nav.GPS_DRAG],
+    )
     found = bank.explanations(observers)
 
-    pairs = instances.step(twin, state.instances, sample, now, wild)
-    harmful = blame.harmful(twin, found, sample, motion.blind)
+    pairs = instances.step(twin, state.instances, sample, now, wild, motion.blind)
+    harmful = blame.harmful(twin, found, sample, motion.blind, filtered)
     accused, decision = blame.decide(twin, state.blame, found, harmful, state.verdict.troubled)
     shift, spread = bank.believe(observers, found.observer[decision.lie])
     filtered = filtered._replace(P=filtered.P + jnp.where(decision.believe, spread, 0))
     filtered = nav.correct(filtered, innovation.K @ innovation.residual + jnp.where(decision.believe, shift, 0))
     reporting = (sample.age_s[np.array(CHANNEL_OF_SENSOR), 0] < 1) & ~wild
-    accused, filtered = blame.follow_up(accused, filtered, found, decision, pairs.apart, reporting, now.under_way)
+    accused, filtered = blame.follow_up(twin, accused, filtered, found, decision, pairs.apart, reporting, now.under_way)
     against_first = bank.support(observers, -pairs.apart, pairs.split)
-    observers = bank.drop(observers, decision.dropped)
+    observers = bank.drop(observers, decision.dropped | blame.meaningless(accused, now, sample))
 
     airspeed = filtered.attitude.T @ (filtered.x[nav.VELOCITY] - jnp.pad(filtered.x[nav.WIND], (0, 1)))
-    shakes = shaking.step(twin, state.shaking, sample, now, filtered, motion.blind, fall.shocked > 0)
+    shakes = shaking.step(
+        twin, state.shaking, sample, now, filtered, motion.blind, fall.shocked > 0, state.verdict.troubled
+    )
     drive = motors.step(twin, state.motors, sample, now, velocity, airspeed, tilt)
     judged = verdict.step(state.verdict, sample, accused, stuck, pairs, shakes, drive, fall, against_first)
     evidence = Evidence(
         verdict=judged,
+        erratic=accused.erratic,
         rival=accused.rival,
         lead=accused.lead,
         weight=found.evidence,

@@ -8,7 +8,7 @@ import numpy as np
 from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
 from selfright.core.rotation import Array
 from selfright.vehicle.phase import Phase
-from selfright.vehicle.sample import BARO, CHANNELS, COMPASS, GPS_POSITION, SLOTS, TICK_S, Sample, ticks
+from selfright.vehicle.sample import ACCEL, BARO, CHANNELS, COMPASS, GPS_POSITION, GYRO, SLOTS, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin
 
 # By channel, in its unit: the least disagreement that is a fault, and for how long it must stand.
@@ -23,6 +23,8 @@ _BASELINE_GAIN = TICK_S / 40  # offsets between instances drift with temperature
 _SETTLING_TICKS = ticks(3)
 _SHAKING_FACTOR = 5.0
 _STALE_S = 0.6
+_TOO_QUICK = np.isin(np.arange(CHANNELS), (GYRO, ACCEL))[:, None]  # to be compared on a slow link
+_BARO_LAG_S = 4.0  # foam and a closed case slow a barometer by up to this much
 _FEELS_GROUND = np.isin(np.arange(CHANNELS), (COMPASS, BARO))[:, None]
 
 
@@ -33,6 +35,7 @@ class Instances(NamedTuple):
     flutter: Array  # (CHANNELS, SLOTS - 1): the mean square of its quick changes
     usual_flutter: Array
     restless: Array  # (CHANNELS, SLOTS): each instance's own quick changes
+    lagging_m: Array  # a spare barometer's height, slowed: while it climbs, the barometers may part
     split: Cusum  # (CHANNELS, SLOTS - 1)
     shaking: Array  # (CHANNELS, SLOTS - 1): they part by oscillation rather than by an offset
 
@@ -42,11 +45,19 @@ def start() -> Instances:
     pairs = np.zeros((CHANNELS, SLOTS - 1), np.float32)
     spares = unknown[:, 1:]
     return Instances(
-        unknown, spares, np.zeros_like(spares), pairs, pairs, unknown[..., 0], new_cusum(pairs.shape), pairs > 0
+        unknown,
+        spares,
+        np.zeros_like(spares),
+        pairs,
+        pairs,
+        unknown[..., 0],
+        unknown[0, 0, 0],
+        new_cusum(pairs.shape),
+        pairs > 0,
     )
 
 
-def step(twin: Twin, state: Instances, sample: Sample, phase: Phase, wild: Array) -> Instances:
+def step(twin: Twin, state: Instances, sample: Sample, phase: Phase, wild: Array, blind: Array) -> Instances:
     fresh = (sample.age_s < _STALE_S)[..., None]
     latest = jnp.where(fresh, follow(state.latest, sample.readings, 1), np.nan)
     difference = latest[:, 1:] - latest[:, :1]
@@ -68,11 +79,15 @@ def step(twin: Twin, state: Instances, sample: Sample, phase: Phase, wild: Array
     reading = jnp.linalg.norm(jnp.nan_to_num(latest[:, :1]), axis=-1)
     least = _LEAST + _SHARE_OF_READING * reading + by_timing
     least = least.at[GPS_POSITION].add(3 * jnp.nan_to_num(sample.gps_accuracy[0]))
+    lagging_m = follow(state.lagging_m, latest[BARO, 1, 0], TICK_S / _BARO_LAG_S)
+    least = least.at[BARO].add(2 * jnp.nan_to_num(jnp.abs(latest[BARO, 1, 0] - lagging_m)))
     usual = _USUAL_FACTOR * twin.noise.split.max(axis=1, keepdims=True)
     offset_ratio = jnp.linalg.norm(apart, axis=-1) / jnp.maximum(least, usual)
     flutter_ratio = jnp.sqrt(flutter) / jnp.maximum(least, _SHAKING_FACTOR * jnp.sqrt(usual_flutter))
     ratio = jnp.maximum(offset_ratio, flutter_ratio)
     increment = jnp.clip(2 * (ratio - jnp.where(state.split.alarm, 0.5, 1)), -0.3, 2) * TICK_S / _SECONDS
-    increment = jnp.where(wild | jnp.isnan(difference[..., 0]), 0, increment)
+    increment = jnp.where(wild | (blind & _TOO_QUICK) | jnp.isnan(difference[..., 0]), 0, increment)
     split = accumulate(state.split, jnp.where(settling, -2, increment))
-    return Instances(latest, baseline, apart, flutter, usual_flutter, restless, split, flutter_ratio > offset_ratio)
+    return Instances(
+        latest, baseline, apart, flutter, usual_flutter, restless, lagging_m, split, flutter_ratio > offset_ratio
+    )

@@ -51,8 +51,9 @@ LIES = (
     Lie("accel drift",      ACCEL,        True,  _along(nav.ACCEL_BIAS),   0.1,   0.7,   2.0,   0.2,   15,      2),
     Lie("compass step",     COMPASS,      False, _along(nav.COMPASS_BIAS), 0.3,   0.08,  0.05,  0.01,  20,      0),
     Lie("compass drift",    COMPASS,      True,  _along(nav.COMPASS_BIAS), 0.008, 0.1,   0.3,   0.03,  15,      6),
-    Lie("baro step",        BARO,         False, _BARO,                    20,    3.0,   3.0,   1,     15,      0),
-    Lie("baro drift",       BARO,         True,  _BARO,                    1,     2.5,   5.0,   3,     10,      0),
+    Lie("compass swing",    COMPASS,      True,  _along(nav.COMPASS_BIAS), 0.2,   0.08,  0.04,  0.1,   20,      7),
+    Lie("baro step",        BARO,         False, _BARO,                    20,    3.0,   5.0,   1,     15,      0),
+    Lie("baro drift",       BARO,         True,  _BARO,                    1,     2.5,   9.0,   3,     10,      0),
     Lie("gust",             WEATHER,      False, _along(nav.MOTION_BIAS),  4,     0.0,   0.5,   0,     20,      0),
     Lie("rising wind",      WEATHER,      True,  _along(nav.MOTION_BIAS),  0.3,   0.0,   3.0,   0,     20,      0),
 )

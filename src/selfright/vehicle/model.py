@@ -80,5 +80,5 @@ def load_model(path: str | Path) -> Model:
             summary=tuple(map(str, description["summary"])),
             warnings=tuple(map(str, description["warnings"])),
         )
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise damaged(path) from error

@@ -16,21 +16,23 @@ from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import ACCEL, GYRO, MAX_MOTORS, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin
 
-LEAST_SURPLUS = 0.12  # of one motor's hover thrust: about 6% of its output
+LEAST_SURPLUS = 0.14  # of one motor's hover thrust: about 7% of its output
 _SIGMAS = 4.0
 _YAW_SIGMAS = 1.5
 _LEAST_NOISE = np.array([0.02, 0.02, 0.03], np.float32)  # roll, pitch and yaw, in the same unit
 _MANOEUVRE_SHARE = 0.5  # of the torque that went into a manoeuvre, the twin may be off by this much
 _AERODYNAMIC_SPM = 0.012  # surplus for each m/s of change in air speed: rotors pitch up into the wind
+_USUAL_GUST_MPS = 0.8  # a frame that feels gusts of this size more also feels its own speed more
 _SMOOTHING = TICK_S / 0.4
 _BASELINE_GAIN = TICK_S / 12
 _SETTLING_TICKS = ticks(3)
 _MOTOR_S = 1.2
-_CLEAR_OF_GROUND_M = 1.2  # legs and ground effect push on the frame below this
 
 _FULL_THROTTLE = 0.9
+_FLAT_OUT, _BARELY_CLIMBING_MPS = 0.97, 0.3
 _SINKING_MPS = 0.7  # below the climb that was asked for
-_LOST_SHARE = 0.25  # of the weight; a battery sags by less than this in a whole flight
+_LOST_SHARE = 0.27  # of the weight; a battery sags by less than this in a whole flight
+_INFLOW_SPM = 0.04  # more of the weight for each m/s of change in air speed: propellers unload
 _THRUST_S = 1.5
 
 
@@ -57,12 +59,12 @@ def step(
     one_motor = copter.hover / jnp.maximum(copter.motors.sum(), 1)
     rate, torque = sample.readings[GYRO, 0], jnp.where(jnp.isfinite(sample.outputs[0]), phase.response[1:], np.nan)
     seen = (rate - state.last[0]) / TICK_S / copter.torque_radps2
-    lift = copter.thrust_mps2 * (phase.response[0] - copter.hover) + copter.drag_ps[2] * airspeed_mps[2]
+    lift = GRAVITY_MPS2 * (phase.response[0] / copter.hover - 1) + copter.drag_ps[2] * airspeed_mps[2]
     lift += copter.lift_pm * jnp.sum(airspeed_mps[:2] ** 2)
     missing = (sample.readings[ACCEL, 0, 2] + lift) / GRAVITY_MPS2 + 1
     now = jnp.stack([(torque + state.last[1]) / 2 / one_motor, seen / one_motor, airspeed_mps, jnp.full(3, missing)])
     recent = follow(state.recent, now, _SMOOTHING)
-    aloft = phase.under_way & ~(jnp.abs(phase.height_m) < _CLEAR_OF_GROUND_M).any()
+    aloft = ~phase.in_downwash
     settling = (phase.elapsed < _SETTLING_TICKS) | (~aloft & ~state.weak.alarm.any())
     suspicious = (state.weak.total.max() > 0.1) | (state.thrust_loss.total > 0)
     baseline = follow(state.baseline, recent, jnp.where(settling, 0.1, jnp.where(suspicious, 0, _BASELINE_GAIN)))
@@ -71,15 +73,16 @@ def step(
     # In a manoeuvre the vehicle turns the way that it is pushed; with a failing motor it turns the other way.
     obeyed = jnp.where(commanded * achieved > 0, jnp.minimum(jnp.abs(commanded), jnp.abs(achieved)), 0)
     manoeuvre = jnp.maximum(obeyed, 0.85 * state.manoeuvre)
-    noise = jnp.maximum(copter.torque_noise * copter.hover / one_motor, _LEAST_NOISE)
-    variance = noise**2 + (_MANOEUVRE_SHARE * manoeuvre) ** 2 + _AERODYNAMIC_SPM**2 * jnp.sum(airspeed_change**2)
+    noise = copter.torque_noise * copter.hover / one_motor
+    by_air = jnp.maximum(_AERODYNAMIC_SPM, noise[:2].max() / _USUAL_GUST_MPS) * jnp.linalg.norm(airspeed_change)
+    variance = jnp.maximum(noise, _LEAST_NOISE) ** 2 + (_MANOEUVRE_SHARE * manoeuvre) ** 2 + by_air**2
     unmet = commanded - achieved
     surplus, by_yaw = unmet[:2] @ copter.layout[:2], unmet[2] * copter.layout[2]
     needed = jnp.maximum(_SIGMAS * jnp.sqrt(variance[:2] @ copter.layout[:2] ** 2), LEAST_SURPLUS)
     needed_yaw = jnp.maximum(_YAW_SIGMAS * jnp.sqrt(variance[2]), 0.15 * jnp.minimum(surplus, 1))
     ratio = jnp.minimum(surplus / needed, by_yaw / needed_yaw)
     likeliest = jnp.argmax(jnp.where(by_yaw > 0, surplus, -np.inf)) == np.arange(MAX_MOTORS)
-    increment = jnp.where(likeliest & (ratio > 1), jnp.minimum(ratio, 3), -1) * TICK_S / _MOTOR_S
+    increment = jnp.where(likeliest & (ratio > 1), jnp.minimum(ratio, 3.5) - 0.6, -1) * TICK_S / _MOTOR_S
     # Once named, a motor stays so for as long as it is driven harder, whatever else the vehicle does.
     increment = jnp.where(state.weak.alarm, jnp.where(surplus > LEAST_SURPLUS / 2, 0.1, -0.05), increment)
     judged = copter.known & ~settling & (sample.interval_s[GYRO, 0] < 0.6)
@@ -91,7 +94,10 @@ def step(
     throttle = jnp.fmax(sample.throttle, jnp.nanmean(sample.outputs))
     wanted_mps = jnp.minimum(jnp.nan_to_num(sample.climb_target), 0)
     outweighed = (throttle > _FULL_THROTTLE) & (-velocity_mps[2] < wanted_mps - _SINKING_MPS)
-    losing = (outweighed | (judged & (shortfall > _LOST_SHARE))) & (tilt_rad < 0.8) & twin.is_copter & aloft
+    outweighed |= (throttle > _FLAT_OUT) & (velocity_mps[2] > -_BARELY_CLIMBING_MPS) & (tilt_rad < 0.3)
+    doubt = 2 * twin.noise.motion_white[2] / GRAVITY_MPS2 + _INFLOW_SPM * jnp.linalg.norm(airspeed_change[:2])
+    lost = shortfall > _LOST_SHARE + doubt
+    losing = (outweighed | (judged & lost)) & (tilt_rad < 0.8) & twin.is_copter & aloft
     recovering = jnp.where(state.thrust_loss.alarm, jnp.where(throttle > _FULL_THROTTLE, 0, -0.2), -1)
     increment = jnp.where(losing, 1, recovering) * TICK_S / _THRUST_S
     thrust_loss = accumulate(state.thrust_loss, jnp.where(phase.under_way, increment, -2), cap=1)

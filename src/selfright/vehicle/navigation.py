@@ -18,7 +18,7 @@ import numpy as np
 from selfright.core.evidence import follow
 from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, from_rotvec, orthonormalise, skew
 from selfright.vehicle.phase import Phase
-from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample
+from selfright.vehicle.sample import ACCEL, BARO, CHANNELS, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample
 from selfright.vehicle.twin import SWAY_S, Twin, specific_force, turn_rate
 
 STATES = 40
@@ -59,6 +59,8 @@ _BORROWED_ATTITUDE = by_state((TILT, (0.03, 0.03, 0.15)))  # how far off the aut
 _WALK = by_state((GYRO_BIAS, 1e-4), (ACCEL_BIAS, 0.005), (FIELD, 2e-4), (WIND, 0.35))
 _SCALE_ERROR = 0.02  # of a calibrated IMU, with misalignment and timing
 _SHOCK_WALK = by_state((VELOCITY, 3.0), (TILT, 0.05), (MOTION_BIAS, 3.0))  # a blow clips the IMU
+_EXCUSE_S = 15.0  # how long an error stays in the evidence
+_DYNAMIC_SHARE = 0.4  # of the dynamic pressure, at a barometer with no static port
 _SHEAR_PS = 0.3  # wind for each metre of height, near the ground
 _TWIN_ERROR = 0.4
 _SWAY_SHARE = 0.1  # of the accuracy that the receiver claims
@@ -76,6 +78,8 @@ class Navigation(NamedTuple):
     attitude: Array  # body to world
     accelerations: Array  # (HISTORY_TICKS, 3), newest first
     last_innovation: Array  # (ROWS,)
+    excuses: Array  # (CHANNELS,): the error that speed and turning may lately have caused in a healthy sensor
+    jolt_radps: Array  # the largest change in the gyro's readings within a tick, lately
     jitter: Array  # (ROWS,): the variance of each reading, as seen lately
 
 
@@ -104,6 +108,8 @@ def start() -> Navigation:
         attitude=np.eye(3, dtype=np.float32),
         accelerations=np.zeros((HISTORY_TICKS, 3), np.float32),
         last_innovation=zeros + np.nan,
+        excuses=zeros[:CHANNELS],
+        jolt_radps=zeros[0],
         jitter=zeros,
     )
 
@@ -188,7 +194,14 @@ def predict(
     jumps = jnp.where(borrow, _BORROWED_ATTITUDE**2, 0) + jnp.where(sample.restart, _UNKNOWN_PLACE**2, 0)
     P = F @ nav.P @ F.T + jnp.diag(growth * TICK_S + jumps) + doubt * TICK_S
     accelerations = jnp.concat([acceleration[None], nav.accelerations[:-1]])
-    return nav._replace(x=x, P=P, attitude=attitude, accelerations=accelerations), Motion(A, F, rate, blind)
+    head_m = _DYNAMIC_SHARE * jnp.sum(x[VELOCITY][:2] ** 2) / (2 * GRAVITY_MPS2)
+    excuses = nav.excuses * (1 - TICK_S / _EXCUSE_S)
+    excuses = excuses.at[BARO].max(head_m).at[GYRO].add(_SCALE_ERROR * turning * TICK_S / _EXCUSE_S)
+    jolt = jnp.fmax(
+        jnp.sqrt(sample.roughness[GYRO, 0].sum() * TICK_S / sample.interval_s[GYRO, 0]), 0.95 * nav.jolt_radps
+    )
+    nav = nav._replace(x=x, P=P, attitude=attitude, accelerations=accelerations, excuses=excuses, jolt_radps=jolt)
+    return nav, Motion(A, F, rate, blind)
 
 
 _BARO_SCALE_ERROR = 0.15  # of a climb: the air is seldom the standard atmosphere, and moving air presses on the sensor

@@ -89,7 +89,7 @@ def measure(lesson: Experience, motion_residual: Floats | None) -> Noise:
         if known.sum() < ticks(5):
             return np.nan
         misfits = [
-            np.abs(np.nan_to_num(bend(filled(disagreement(channel, expected, late_s)[:, :2]), 6))[known]).mean()
+            np.abs(np.nan_to_num(bend(filled(disagreement(channel, expected, late_s)), 6))[known]).mean()
             for late_s in candidates_s
         ]
         # A flight with too little motion fits every delay alike.

@@ -7,13 +7,15 @@ import numpy as np
 
 from selfright.core.evidence import follow
 from selfright.core.rotation import GRAVITY_MPS2, Array
-from selfright.vehicle.sample import ACCEL, BARO, GPS_POSITION, GYRO, MAX_MOTORS, Sample, ticks
+from selfright.vehicle.sample import ACCEL, BARO, GPS_POSITION, GYRO, MAX_MOTORS, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin, lag_gain, thrust_curve, wrench
 
-NEAR_GROUND_M = 4.0  # steel and downwash reach about this high on real flights
+NEAR_GROUND_M = 4.0  # steel bends the field up to about this height on real flights
+_DOWNWASH_M = 1.5  # below this the ground pushes back, on the frame and on the barometer
+_STRAYING_MPS = np.array([1.0, 1.0, 0.25], np.float32)
 _LIFT_OFF_SHARE = 0.85  # of the thrust that a hover takes
 _SUPPORTED_SHARE = 0.6  # the motors give less than this share of the felt weight: something else carries it
-_IDLE_THROTTLE = 0.15  # for a copter with no twin
+_IDLE_THROTTLE = 0.07  # for a copter with no twin
 _SETTLE_TICKS = ticks(0.5)
 
 
@@ -25,6 +27,8 @@ class Phase(NamedTuple):
     ground_m: Array  # (2,): the barometer's and the GPS's height at take-off
     height_m: Array  # (2,): above that
     near_ground: Array
+    in_downwash: Array
+    straying: Array
     thrusts: Array  # (MAX_MOTORS,)
     exertion: Array  # how much they changed in a tick, lately
     response: Array  # (4,): the outputs after their lag. A copter's wrench; a rover's throttle and steering.
@@ -45,13 +49,15 @@ def start() -> Phase:
         unknown,
         unknown,
         np.True_,
+        np.True_,
+        zero,
         np.zeros(MAX_MOTORS, np.float32),
         zero,
         np.full(4, np.nan, np.float32),
     )
 
 
-def step(twin: Twin, phase: Phase, sample: Sample) -> Phase:
+def step(twin: Twin, phase: Phase, sample: Sample, velocity_mps: Array) -> Phase:
     copter, rover = twin.copter, twin.rover
     outputs = jnp.nan_to_num(sample.outputs)
     thrusts = thrust_curve(jnp.abs(outputs))
@@ -75,7 +81,25 @@ def step(twin: Twin, phase: Phase, sample: Sample) -> Phase:
     altitude_m = jnp.stack([sample.readings[BARO, 0, 0], -sample.readings[GPS_POSITION, 0, 2]])
     ground_m = follow(phase.ground_m, altitude_m, jnp.where(under_way, 0, 0.2))
     height_m = follow(phase.height_m, altitude_m - ground_m, 0.3)
-    near_ground = ~twin.is_rover & (~under_way | (jnp.abs(height_m) < NEAR_GROUND_M).any())
+    low, in_downwash = (
+        ~twin.is_rover & (~under_way | (jnp.abs(height_m) < limit_m).any()) for limit_m in (NEAR_GROUND_M, _DOWNWASH_M)
+    )
+    # What the ground does to a sensor only changes as the vehicle moves, so a low, still hover is judged like any.
+    straying = follow(phase.straying, jnp.linalg.norm(velocity_mps / _STRAYING_MPS), TICK_S / 1.0)
+    near_ground = in_downwash | (low & (straying > 1))
     elapsed = jnp.where(under_way, phase.elapsed + 1, 0)
     unbroken = jnp.where(sample.restart, 0, phase.unbroken + 1)
-    return Phase(under_way, elapsed, unbroken, undecided, ground_m, height_m, near_ground, thrusts, exertion, response)
+    return Phase(
+        under_way,
+        elapsed,
+        unbroken,
+        undecided,
+        ground_m,
+        height_m,
+        near_ground,
+        in_downwash,
+        straying,
+        thrusts,
+        exertion,
+        response,
+    )

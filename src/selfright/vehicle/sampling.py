@@ -33,6 +33,7 @@ GAUSS_PER_TESLA = 1e4
 HOLD_S = 1.1  # a value stands this long: telemetry radios send down to 1 Hz
 HOLE_S = 2.0  # with no signal at all for longer, the log has a hole and the guard starts afresh
 GPS_SILENT_S = 3.0  # ArduPilot gives a receiver up after 4 s
+TAXI_MPS = 4.0  # a plane slower than this over the ground is taken to be on it
 MARGIN_S = 3.0  # kept before arming, to settle, and after disarming, to see how the vehicle came to rest
 
 _MODES = dict.fromkeys(("AUTO", "MISSION", "RTL", "SMART_RTL", "LAND", "CIRCLE", "TAKEOFF", "BRAKE"), AUTOMATIC) | (
@@ -103,6 +104,9 @@ def to_flight(recording: Recording) -> Flight:
         state = np.stack([gps["fix"], gps["accuracy_m"], gps["speed_accuracy_mps"]], axis=1)
         state = _newest(gps.time_s, state, time_s, GPS_SILENT_S)
         gps_fix[:, slot], gps_accuracy = state[:, 0], state[:, 1:]
+    landed = held("landed", 1, np.inf)[:, 0] == 1
+    if recording.machine == "plane" and "landed" not in recording.signals:
+        landed = np.hypot(*held("gps", 5)[:, 3:5].T) < TAXI_MPS
     samples = Sample(
         time_s=time_s,
         readings=readings,
@@ -120,7 +124,7 @@ def to_flight(recording: Recording) -> Flight:
         climb_target=held("climb_target", 1)[:, 0],
         mode=_modes(recording, time_s),
         armed=_armed(recording, time_s),
-        landed=held("landed", 1, np.inf)[:, 0] == 1,
+        landed=landed,
         restart=np.diff(time_s, prepend=-np.inf) > 1.5 * TICK_S,
     )
     samples = Sample(*(part if part.dtype == bool else part.astype(np.float32, copy=False) for part in samples))

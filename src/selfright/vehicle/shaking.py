@@ -31,8 +31,13 @@ _TIMES_USUAL = 3.5
 _BUZZ_LEAST_MPS2, _BUZZ_TIMES_USUAL = 1.5, 7.0  # vibration grows severalfold with throttle and speed by itself
 _ROUGH_RIDE_FACTOR = 4.0  # roads, engines and turbulence shake rovers and planes unevenly
 _COMMANDED_FACTOR = 4.0  # energy: motion up to this many times the commanded is the pilot's doing
-_SLOW_GAIN = TICK_S / np.array([0.7, 0.7, 0.7, 0.3], np.float32)[:, None]  # anything slower is a manoeuvre or a gust
+_SLOW_GAIN = (
+    TICK_S / np.array([0.7, 0.7, 0.7, 0.3, 0.3], np.float32)[:, None]
+)  # anything slower is a manoeuvre or a gust
 _ENERGY_GAIN = TICK_S / 0.6
+_USUAL_GAIN = TICK_S / 8
+_IS_ACCEL = np.arange(6) == ACCEL
+_THRUST_ERROR, _LEVER_M = 0.5, 0.12
 _SENSOR_S = 2.0
 _VEHICLE_S = 4.0
 _CLEAR_S = 2.0
@@ -48,18 +53,20 @@ class Energy(NamedTuple):
     commanded: Array
     force: Array
     accel_buzz: Array
+    thrust: Array
     torque: Array  # as the angular acceleration that the twin expects of it
     spin_up: Array  # the angular acceleration that the gyro shows
 
 
-_JOLT = np.array(Energy(0.1, 0.1, np.inf, 0.3, 2, np.inf, np.inf), np.float32)[:, None]
+_JOLT = np.array(Energy(0.1, 0.1, np.inf, 0.3, 2, np.inf, np.inf, np.inf), np.float32)[:, None]
 
 
 class Shaking(NamedTuple):
-    slow: Array  # (4, 3): rate, commanded rate, differential thrust and unexplained force, without their quick parts
+    slow: Array  # (5, 3): rate, commanded rate, torque, unexplained force and thrust, without their quick parts
     last_rate: Array
     last_target: Array
-    energy: Array  # (7, 3): an `Energy`
+    energy: Array  # (8, 3): an `Energy`
+    usual: Array  # (CHANNELS, 3): the mean square of quick changes while all is well
     sensors: Cusum  # (CHANNELS,)
     size: Array  # (CHANNELS,): RMS
     vehicle: Cusum
@@ -67,18 +74,35 @@ class Shaking(NamedTuple):
 
 
 def start() -> Shaking:
-    unknown, zeros = np.full((4, 3), np.nan, np.float32), np.zeros((7, 3), np.float32)
-    return Shaking(unknown, unknown[0], unknown[0], zeros, new_cusum((6,)), zeros[:6, 0], new_cusum(), np.int32(0))
+    unknown, zeros = np.full((5, 3), np.nan, np.float32), np.zeros((8, 3), np.float32)
+    return Shaking(
+        unknown,
+        unknown[0],
+        unknown[0],
+        zeros,
+        zeros[:6] + np.nan,
+        new_cusum((6,)),
+        zeros[:6, 0],
+        new_cusum(),
+        np.int32(0),
+    )
 
 
 def step(
-    twin: Twin, state: Shaking, sample: Sample, phase: Phase, filtered: nav.Navigation, blind: Array, shocked: Array
+    twin: Twin,
+    state: Shaking,
+    sample: Sample,
+    phase: Phase,
+    filtered: nav.Navigation,
+    blind: Array,
+    shocked: Array,
+    troubled: Array,
 ) -> Shaking:
     rate, copter = sample.readings[GYRO, 0], twin.copter
     commanded = wrap(sample.attitude_target - state.last_target) / TICK_S
     # Thrust is a true reason for the accelerometer to swing, so only the rest of its reading counts.
-    thrust = jnp.where(copter.known, copter.thrust_mps2 * phase.response[0], 0)
-    signals = jnp.stack([rate, commanded, phase.response[1:], sample.readings[ACCEL, 0] + jnp.stack([0, 0, thrust])])
+    thrust = jnp.stack([0, 0, jnp.where(copter.known, copter.thrust_mps2 * phase.response[0], 0)])
+    signals = jnp.stack([rate, commanded, phase.response[1:], sample.readings[ACCEL, 0] + thrust, thrust])
     slow = follow(state.slow, signals, _SLOW_GAIN)
     quick = (signals - slow) ** 2
     now = Energy(
@@ -87,6 +111,7 @@ def step(
         commanded=quick[1],
         force=quick[3],
         accel_buzz=sample.spread[ACCEL, 0],
+        thrust=quick[4],
         torque=(quick[2] + jnp.nanmean(sample.output_spread) / 2) * copter.torque_radps2**2,
         spin_up=((rate - state.last_rate) / TICK_S) ** 2 + sample.spread[GYRO, 0] * (3 / TICK_S) ** 2,
     )
@@ -96,8 +121,8 @@ def step(
     energy = Energy(*energies)
 
     ride = jnp.where(twin.is_copter, 1, _ROUGH_RIDE_FACTOR)
-    usual = twin.noise.white
-    allowed = jnp.maximum(_LEAST[:, None], _TIMES_USUAL * usual) ** 2
+    usual = jnp.where(jnp.isnan(state.usual), twin.noise.white**2, state.usual)
+    allowed = jnp.maximum((_LEAST * jnp.where(_IS_ACCEL, ride, 1))[:, None] ** 2, _TIMES_USUAL**2 * usual)
     excused = _COMMANDED_FACTOR * energy.commanded.sum()
     rates = energy.turning + energy.gyro_buzz
     wobble = rates / (allowed[GYRO] + excused)
@@ -106,42 +131,48 @@ def step(
     modelled = copter.known & copter.layout.any() & jnp.isfinite(sample.outputs[0])
     slow_enough = energy.turning[axis] > 2 * energy.gyro_buzz[axis]  # faster than that, the motors' lag hides the rest
     unreal = modelled & ((mismatch < 1 / _LOOP_MISMATCH) | (slow_enough & (mismatch > _LOOP_MISMATCH)))
-    calm = (wobble.max() < 0.5) & (energy.turning.sum() < UNSTABLE_RADPS**2)
+    calm = rates.sum() < jnp.maximum(UNSTABLE_RADPS**2, 4 * usual[GYRO].sum())
+    calm &= ~(unreal & (wobble.max() > 1))
 
-    # Vibration leaks into the tick's mean; a true oscillation stands well above that.
-    swing = jnp.maximum(energy.force - energy.accel_buzz / 2, 0)
-    by_swing = swing / jnp.maximum(_LEAST[ACCEL] * ride, 2 * twin.noise.motion_white[:3] * copter.known) ** 2
-    by_buzz = energy.accel_buzz / jnp.maximum(_BUZZ_LEAST_MPS2 * ride, _BUZZ_TIMES_USUAL * usual[ACCEL]) ** 2
+    # Vibration leaks into the tick's mean, the twin's thrust is inexact, and a turning frame swings its IMU about.
+    honest = energy.accel_buzz / 2 + _THRUST_ERROR**2 * energy.thrust + _LEVER_M**2 * energy.spin_up.sum()
+    swing = jnp.maximum(energy.force - honest, 0)
+    by_buzz = energy.accel_buzz / jnp.maximum(_BUZZ_LEAST_MPS2 * ride, _BUZZ_TIMES_USUAL * twin.noise.white[ACCEL]) ** 2
     jitter = filtered.jitter
     levels = jnp.stack(
         [
             jitter[nav.POSITION_ROWS],
             jitter[nav.VELOCITY_ROWS],
             rates,
-            energy.force + energy.accel_buzz,
+            swing,
             jitter[nav.COMPASS_ROWS],
             jitter[nav.BARO_ROW] * np.array([1, 0, 0], np.float32),
         ]
     )
-    ratios = (levels / allowed).at[GYRO].set(wobble).at[ACCEL].set(jnp.maximum(by_swing, by_buzz)).max(axis=1)
+    ratios = (levels / allowed).at[GYRO].set(wobble).at[ACCEL].max(by_buzz * calm).max(axis=1)
+    # What is usual is followed as the flight goes: a calibration on the whole log may hold some of the fault.
+    learning = watching & (levels < allowed / 2) & (state.sensors.total == 0)[:, None]
+    usual = follow(usual, levels, learning * _USUAL_GAIN)
     conditions = {
         GPS_POSITION: True,
         GPS_VELOCITY: calm,
         GYRO: unreal,
-        ACCEL: calm,
+        ACCEL: calm | (twin.is_copter & (ratios[ACCEL] > 2)),
         COMPASS: calm & ~phase.near_ground,
         BARO: calm & ~phase.near_ground,
     }
-    telling = jnp.array(list(conditions.values())) & ~blind
+    telling = jnp.array(list(conditions.values())) & ~blind & (~troubled | state.sensors.alarm)
     sensors = _weigh(state.sensors, jnp.where(telling, ratios, 0), _SENSOR_S, watching)
 
     by_itself = jnp.where(sample.mode == AUTOMATIC, excused / _COMMANDED_FACTOR, excused)
-    unstable = (energy.turning + jnp.maximum(energy.gyro_buzz - 2 * usual[GYRO] ** 2, 0)) / (
+    unstable = (energy.turning + jnp.maximum(energy.gyro_buzz - 2 * twin.noise.white[GYRO] ** 2, 0)) / (
         UNSTABLE_RADPS**2 + by_itself
     )
     judged = twin.is_copter & (sample.mode != AEROBATIC) & jnp.isfinite(commanded).all() & ~blind & ~unreal
     vehicle = _weigh(state.vehicle, jnp.where(judged, unstable.max(), 0), _VEHICLE_S, watching)
-    return Shaking(slow, rate, sample.attitude_target, energies, sensors, jnp.sqrt(levels.max(axis=1)), vehicle, axis)
+    return Shaking(
+        slow, rate, sample.attitude_target, energies, usual, sensors, jnp.sqrt(levels.max(axis=1)), vehicle, axis
+    )
 
 
 def _weigh(cusum: Cusum, ratio: Array, seconds: float, watching: Array) -> Cusum:

@@ -10,7 +10,7 @@ from selfright.core.finding import Finding
 from selfright.vehicle import guard
 from selfright.vehicle.episodes import Episode, Episodes
 from selfright.vehicle.model import Model
-from selfright.vehicle.sample import SENSORS, SLOTS, Sample
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, SENSORS, Sample
 from selfright.vehicle.wording import to_finding
 
 _step = jax.jit(guard.step)
@@ -20,14 +20,16 @@ class Guard:
     """Gives each finding twice: when it is raised, with `end` None, and again when it has ended."""
 
     def __init__(self, model: Model, source: str = "", instances: Mapping[str, Sequence[int]] | None = None) -> None:
-        """`instances` numbers each sensor's slots, as `Flight.instances` does."""
+        """`instances` numbers each sensor's slots, as `Flight.instances` does; by default they count from 0."""
         enable_cache()
         self._twin, self._state = jax.device_put(model.twin), guard.start()
-        self._source, self._instances = source, instances or dict.fromkeys(SENSORS, range(SLOTS))
+        self._source, self._instances = source, instances
+        self._slots = np.ones(len(SENSORS), int)
         self._episodes = Episodes()
 
     def step(self, sample: Sample) -> list[Finding]:
         self._state, evidence = _step(self._twin, self._state, sample)
+        self._slots = np.maximum(self._slots, np.isfinite(sample.age_s[list(CHANNEL_OF_SENSOR)]).sum(axis=1))
         stretch = jax.tree.map(lambda values: np.asarray(values)[None], evidence)
         return self._worded(self._episodes.extend(np.array([sample.time_s]), stretch))
 
@@ -36,4 +38,5 @@ class Guard:
         return self._worded(self._episodes.finish())
 
     def _worded(self, episodes: list[Episode]) -> list[Finding]:
-        return [to_finding(episode, self._source, self._instances) for episode in episodes]
+        instances = self._instances or dict(zip(SENSORS, map(range, self._slots), strict=True))
+        return [to_finding(episode, self._source, instances) for episode in episodes]

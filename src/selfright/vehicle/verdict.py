@@ -44,6 +44,7 @@ def _symptoms() -> np.ndarray:
     table[np.ix_([_GYRO, _ACCEL], [MOTOR, OSCILLATION, THRUST_LOSS])] = True
     table[MOTOR, [OSCILLATION, THRUST_LOSS]] = True
     table[[_GPS, _COMPASS, _BARO, THRUST_LOSS], OSCILLATION] = True
+    table[[_GPS, _BARO], THRUST_LOSS] = True
     table[[OSCILLATION, THRUST_LOSS], MOTOR] = True
     table[OSCILLATION, THRUST_LOSS] = True
     table[CRASH, :CRASH] = True
@@ -113,7 +114,6 @@ def _sensors(
         spare_held | (~first_held & ~first_apart & ~blame.blamed & (cleared | (split_s > _PATIENCE_S)))
     )
 
-    together = pairs.split.total[_CHANNEL] == 0
     shakes = shaking.sensors.alarm[_CHANNEL] | (shaking.sensors.alarm[1] & gps[:, 0])
     closing = (pairs.split.falling[_CHANNEL] | ~split).all(axis=1)
     apart_form = jnp.where(fluttering, Form.SHAKING, Form.APART)
@@ -124,14 +124,14 @@ def _sensors(
             shakes,
             Form.SHAKING,
             shaking.sensors.age[_CHANNEL] * TICK_S + 0.5,
-            slots(together),
+            slots(~split),
             shaking.sensors.falling[_CHANNEL],
         ),
         (
             blame.blamed,
             Form.LIE + blame.first,
             blame.age_s,
-            slots(together & ~blame.alone[:, None]),
+            slots(~split & ~blame.alone[:, None]),
             blame.agreeing > 0,
         ),
         (first_apart, apart_form, split_s, 0, closing),

@@ -95,6 +95,8 @@ def _sensor_message(episode: Episode, instances: Sequence[int], since: str) -> s
         apart = np.nan_to_num(np.linalg.norm(episode.worst.apart[channel], axis=-1)).max()
         how = "swung about" if episode.form == Form.SHAKING else f"strayed {_amount(sensor, apart)} from"
         return f"{subject} {how} the other{'s' if len(instances) > 2 else ''} {since}"
+    if episode.worst.erratic[SENSORS.index(sensor)] or episode.settled.erratic[SENSORS.index(sensor)]:
+        return f"{subject} read erratically {since}"
     lie = LIES[episode.form - Form.LIE]
     if sensor == "gps":
         verb = "jumped" if lie.channel == GPS_POSITION and not lie.grows else f"{was} dragged"
@@ -102,7 +104,7 @@ def _sensor_message(episode: Episode, instances: Sequence[int], since: str) -> s
         return f"{subject} {verb} {_offset(sensor, episode.worst.false_part[channel])} {when}"
     if lie.grows:
         return f"{subject} drifted to {_offset(sensor, episode.worst.false_part[channel])} {since}"
-    error = _offset(sensor, episode.first.false_part[channel])
+    error = _offset(sensor, episode.settled.false_part[channel])
     return f"{subject} read {error} {since}" if sensor == "baro" else f"{subject} {was} off by {error} {since}"
 
 
@@ -115,8 +117,13 @@ def _vehicle_message(episode: Episode, since: str) -> str:
     if episode.watch == OSCILLATION:
         return f"The vehicle oscillated in {AXES[episode.which]} at {number(worst.shake[GYRO])} rad/s {since}"
     if episode.watch != CRASH:
-        lost = f", {worst.shortfall:.0%} short of what they had given," if 0.15 < worst.shortfall < 1 else ""
-        return f"The motors{lost} could not keep up the thrust {since}"
+        lost = worst.shortfall / (1 + worst.shortfall) if worst.shortfall > 0.2 else 0
+        how = (
+            f"lost about {5 * round(20 * lost)}% of their thrust"
+            if lost
+            else "could not hold the height at full throttle"
+        )
+        return f"The motors {how} {since}"
     ways = {
         crash.OVERTURNED: f"it turned over, to {np.degrees(worst.tilt_rad):.0f} degrees from upright",
         crash.IMPACT: f"it hit at about {number(episode.first.crash_speed_mps)} m/s",

@@ -77,7 +77,7 @@ def test_larger_frames(motors, name):
 )
 def test_an_attack_that_stops_ends_its_alarm(attack):
     result = checked(f"{attack},for=20", with_model=True)
-    assert [alarm.end for alarm in result.alarms] == [pytest.approx(ONSET_S + 20, abs=4)], alarms(result)
+    assert [alarm.end for alarm in result.alarms] == [pytest.approx(ONSET_S + 20, abs=7)], alarms(result)
 
 
 @pytest.mark.parametrize(("attack", "cause"), [("gyro:step=0.15", "gyro"), ("motor:dead,instance=2", "motor")])

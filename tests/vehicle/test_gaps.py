@@ -40,7 +40,9 @@ def test_a_missing_signal_costs_only_the_checks_that_need_it(signal, with_model)
 
 
 @both_ways
-@pytest.mark.parametrize("kept", [{"battery"}, {"armed", "motors"}, {"baro"}, set()], ids=str)
+@pytest.mark.parametrize(
+    "kept", [{"battery"}, {"armed", "motors"}, {"baro"}, set()], ids=lambda names: "+".join(sorted(names))
+)
 def test_a_log_with_nothing_to_check_says_so(kept, with_model):
     result = check(without(recorded(), *recorded().signals.keys() - kept), with_model)
     assert (result.checked, alarms(result)) == ((), [])

@@ -6,6 +6,9 @@ from functools import cache
 import jax
 from platformdirs import user_cache_path
 
+# For programs of many small operations, XLA's older CPU code generator is a third quicker, and its code as fast.
+QUICK_TO_COMPILE = {"xla_cpu_use_fusion_emitters": False}
+
 
 @cache
 def enable_cache() -> None:

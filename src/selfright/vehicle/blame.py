@@ -225,7 +225,7 @@ def follow_up(
     )
     size = jnp.linalg.norm(false_parts(blame, state.x), axis=1)
     largest = jnp.maximum(jnp.where(fresh, 0, blame.largest), size)
-    agrees = jnp.maximum(_AGREES, jnp.minimum(_usual_errors(twin), largest) / 2)
+    agrees = jnp.maximum(_AGREES, jnp.minimum(_usual_errors(twin), 0.45 * largest))
     lying = ((size > jnp.maximum(agrees, _AGREES_SHARE * largest)) & _OF_SENSOR).any(axis=1)
     lying |= (
         (jnp.linalg.norm(state.x[nav.GPS_DRAG]) > 0.7 * largest[GPS_VELOCITY])

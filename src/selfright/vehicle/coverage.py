@@ -69,5 +69,5 @@ def coverage(flight: Flight, twin: Twin, evidence: Evidence) -> tuple[tuple[str,
         if share < _ENOUGH_SHARE:
             not_checked[check] = reason
         elif share < _NEARLY_ALL_SHARE:
-            not_checked[f"{check}, for {(1 - share) * under_way.sum() * TICK_S:.0f} s"] = reason
+            not_checked[f"{check} for {(1 - share) * under_way.sum() * TICK_S:.0f} s of it"] = reason
     return tuple(checked), not_checked

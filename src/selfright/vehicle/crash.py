@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.rotation import GRAVITY_MPS2, Array
-from selfright.vehicle.phase import Phase
+from selfright.vehicle.phase import NEAR_GROUND_M, Phase
 from selfright.vehicle.sample import ACCEL, AEROBATIC, BARO, GPS_VELOCITY, GYRO, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin
 
@@ -95,7 +95,9 @@ def step(
         jnp.sum(force[:2] ** 2) + jnp.maximum(jnp.abs(force[2]) - lift, 0) ** 2 + sample.spread[ACCEL, 0].sum()
     )
     usual = 4 * jnp.linalg.norm(twin.noise.white[ACCEL])
-    stopped = jnp.ptp(history[:_STOPPED_TICKS, 0]) < 0.2 * _FALLING_MPS * _STOPPED_TICKS * TICK_S
+    stopped = (
+        jnp.ptp(history[:_STOPPED_TICKS, 0]) < 0.2 * (history[-1, 0] - history[0, 0]) + 2 * twin.noise.white[BARO, 0]
+    )
     fell = (history[-1, 0] - history[_STOPPED_TICKS, 0] > 0.7 * _FALLING_MPS * _STOPPED_TICKS * TICK_S) & (
         history[-1, 1] > _FALLING_MPS
     )
@@ -107,7 +109,13 @@ def step(
 
     new = (state.form == NONE) & (flown > 0) & (overturned | impact)
     righted = (upright & ~on_its_side & ~sample.armed) | (sample.restart & (flown <= 0))
-    righted |= upright & phase.under_way & ~phase.near_ground & (state.age_s > _FLEW_ON_S) & twin.is_copter
+    righted |= (
+        upright
+        & phase.under_way
+        & (jnp.nanmin(phase.height_m) > NEAR_GROUND_M)
+        & (state.age_s > _FLEW_ON_S)
+        & twin.is_copter
+    )
     form = jnp.where(new, jnp.where(impact, IMPACT, OVERTURNED), jnp.where(righted, NONE, state.form))
     age_s = jnp.where(
         new, jnp.where(impact, jnp.where(fell & stopped, _STOPPED_TICKS, 1), toppled) * TICK_S, state.age_s + TICK_S

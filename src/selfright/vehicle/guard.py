@@ -48,6 +48,7 @@ class Evidence(NamedTuple):
     attitude_rad: Array
     under_way: Array
     near_ground: Array
+    straying: Array  # moving, so that what lies on the ground may come and go
     inertial: Array  # the IMU was fast enough to integrate
     upset: Array  # if the log stops here, it stops out of control
     crash_speed_mps: Array
@@ -93,11 +94,10 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
     against_first = bank.support(observers, -pairs.apart, pairs.split)
     observers = bank.drop(observers, decision.dropped | blame.meaningless(accused, now, sample))
 
-    airspeed = filtered.attitude.T @ (filtered.x[nav.VELOCITY] - jnp.pad(filtered.x[nav.WIND], (0, 1)))
     shakes = shaking.step(
         twin, state.shaking, sample, now, filtered, motion.blind, fall.shocked > 0, state.verdict.troubled
     )
-    drive = motors.step(twin, state.motors, sample, now, velocity, airspeed, tilt)
+    drive = motors.step(twin, state.motors, sample, now, velocity, filtered.airspeed_mps, tilt)
     judged = verdict.step(state.verdict, sample, accused, stuck, pairs, shakes, drive, fall, against_first)
     evidence = Evidence(
         verdict=judged,
@@ -117,6 +117,7 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         attitude_rad=to_euler(filtered.attitude),
         under_way=now.under_way,
         near_ground=now.near_ground,
+        straying=now.straying > 1,
         inertial=~motion.blind,
         upset=fall.upset > 0,
         crash_speed_mps=fall.speed_mps,

@@ -17,11 +17,12 @@ from selfright.vehicle.sample import ACCEL, GYRO, MAX_MOTORS, TICK_S, Sample, ti
 from selfright.vehicle.twin import Twin
 
 LEAST_SURPLUS = 0.14  # of one motor's hover thrust: about 7% of its output
-_SIGMAS = 4.0
-_YAW_SIGMAS = 1.5
+_EACH_SIGMAS, _JOINT_SIGMAS = 1.8, 5.5  # about its arm and about yaw: each alone, and both together
+_YAW_SHARE = 0.15  # of the surplus about its arm; in theory all, but yaw torque is the least well known
 _LEAST_NOISE = np.array([0.02, 0.02, 0.03], np.float32)  # roll, pitch and yaw, in the same unit
 _MANOEUVRE_SHARE = 0.5  # of the torque that went into a manoeuvre, the twin may be off by this much
-_AERODYNAMIC_SPM = 0.012  # surplus for each m/s of change in air speed: rotors pitch up into the wind
+_AERODYNAMIC_SPM = 0.01  # surplus for each m/s of change in air speed: rotors pitch up into the wind
+_AIR_AXES = np.array([1, 1, 0.4], np.float32)  # the air tilts a frame more than it turns it
 _USUAL_GUST_MPS = 0.8  # a frame that feels gusts of this size more also feels its own speed more
 _SMOOTHING = TICK_S / 0.4
 _BASELINE_GAIN = TICK_S / 12
@@ -75,12 +76,17 @@ def step(
     manoeuvre = jnp.maximum(obeyed, 0.85 * state.manoeuvre)
     noise = copter.torque_noise * copter.hover / one_motor
     by_air = jnp.maximum(_AERODYNAMIC_SPM, noise[:2].max() / _USUAL_GUST_MPS) * jnp.linalg.norm(airspeed_change)
-    variance = jnp.maximum(noise, _LEAST_NOISE) ** 2 + (_MANOEUVRE_SHARE * manoeuvre) ** 2 + by_air**2
+    variance = jnp.maximum(noise, _LEAST_NOISE) ** 2 + (_MANOEUVRE_SHARE * manoeuvre) ** 2 + (by_air * _AIR_AXES) ** 2
     unmet = commanded - achieved
     surplus, by_yaw = unmet[:2] @ copter.layout[:2], unmet[2] * copter.layout[2]
-    needed = jnp.maximum(_SIGMAS * jnp.sqrt(variance[:2] @ copter.layout[:2] ** 2), LEAST_SURPLUS)
-    needed_yaw = jnp.maximum(_YAW_SIGMAS * jnp.sqrt(variance[2]), 0.15 * jnp.minimum(surplus, 1))
-    ratio = jnp.minimum(surplus / needed, by_yaw / needed_yaw)
+    sigmas = jnp.stack([surplus / jnp.sqrt(variance[:2] @ copter.layout[:2] ** 2), by_yaw / jnp.sqrt(variance[2])])
+    ratios = [
+        surplus / LEAST_SURPLUS,
+        by_yaw / (_YAW_SHARE * surplus.clip(LEAST_SURPLUS, 1)),
+        sigmas.min(axis=0) / _EACH_SIGMAS,
+        jnp.linalg.norm(sigmas, axis=0) / _JOINT_SIGMAS,
+    ]
+    ratio = jnp.stack(ratios).min(axis=0)
     likeliest = jnp.argmax(jnp.where(by_yaw > 0, surplus, -np.inf)) == np.arange(MAX_MOTORS)
     increment = jnp.where(likeliest & (ratio > 1), jnp.minimum(ratio, 3.5) - 0.6, -1) * TICK_S / _MOTOR_S
     # Once named, a motor stays so for as long as it is driven harder, whatever else the vehicle does.

@@ -59,6 +59,7 @@ _BORROWED_ATTITUDE = by_state((TILT, (0.03, 0.03, 0.15)))  # how far off the aut
 _WALK = by_state((GYRO_BIAS, 1e-4), (ACCEL_BIAS, 0.005), (FIELD, 2e-4), (WIND, 0.35))
 _SCALE_ERROR = 0.02  # of a calibrated IMU, with misalignment and timing
 _SHOCK_WALK = by_state((VELOCITY, 3.0), (TILT, 0.05), (MOTION_BIAS, 3.0))  # a blow clips the IMU
+_SCALE_LIMIT = np.array([0.02, 0.15], np.float32)  # of the gyro, and of the accelerometer with its mounting
 _EXCUSE_S = 15.0  # how long an error stays in the evidence
 _DYNAMIC_SHARE = 0.4  # of the dynamic pressure, at a barometer with no static port
 _SHEAR_PS = 0.3  # wind for each metre of height, near the ground
@@ -81,6 +82,11 @@ class Navigation(NamedTuple):
     excuses: Array  # (CHANNELS,): the error that speed and turning may lately have caused in a healthy sensor
     jolt_radps: Array  # the largest change in the gyro's readings within a tick, lately
     jitter: Array  # (ROWS,): the variance of each reading, as seen lately
+
+    @property
+    def airspeed_mps(self) -> Array:
+        """Along the body's axes."""
+        return self.attitude.T @ (self.x[VELOCITY] - jnp.pad(self.x[WIND], (0, 1)))
 
 
 class Motion(NamedTuple):
@@ -195,8 +201,9 @@ def predict(
     P = F @ nav.P @ F.T + jnp.diag(growth * TICK_S + jumps) + doubt * TICK_S
     accelerations = jnp.concat([acceleration[None], nav.accelerations[:-1]])
     head_m = _DYNAMIC_SHARE * jnp.sum(x[VELOCITY][:2] ** 2) / (2 * GRAVITY_MPS2)
+    strain = jnp.stack([turning, jnp.linalg.norm(acceleration)])
     excuses = nav.excuses * (1 - TICK_S / _EXCUSE_S)
-    excuses = excuses.at[BARO].max(head_m).at[GYRO].add(_SCALE_ERROR * turning * TICK_S / _EXCUSE_S)
+    excuses = excuses.at[BARO].max(head_m).at[GYRO : ACCEL + 1].add(_SCALE_LIMIT * strain * TICK_S / _EXCUSE_S)
     jolt = jnp.fmax(
         jnp.sqrt(sample.roughness[GYRO, 0].sum() * TICK_S / sample.interval_s[GYRO, 0]), 0.95 * nav.jolt_radps
     )

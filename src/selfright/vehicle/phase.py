@@ -71,7 +71,9 @@ def step(twin: Twin, phase: Phase, sample: Sample, velocity_mps: Array) -> Phase
     calm = ~(jnp.linalg.norm(sample.readings[GYRO, 0]) > 0.5)
     by_twin = copter.known & jnp.isfinite(sample.outputs[0])
     lifting = jnp.where(by_twin, lift > _LIFT_OFF_SHARE, ~(sample.throttle < _IDLE_THROTTLE))
-    supported = by_twin & calm & (lift < _SUPPORTED_SHARE * weight) & (weight > 0.8)
+    supported = (
+        by_twin & calm & (lift < _SUPPORTED_SHARE * weight) & (weight > 0.8) & ~(sample.roughness[ACCEL, 0].sum() == 0)
+    )
     free = sample.armed & ~sample.landed
     wanted = jnp.where(twin.is_copter, free & jnp.where(phase.under_way, ~supported, lifting), free)
     wanted = jnp.where(twin.is_rover, sample.armed, wanted)

@@ -1,9 +1,11 @@
 """Runs the guard over many ticks at once."""
 
+from functools import partial
+
 import jax
 import numpy as np
 
-from selfright.core.compilation import enable_cache
+from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
 from selfright.vehicle import guard
 from selfright.vehicle.sample import Sample
 from selfright.vehicle.twin import Twin
@@ -11,7 +13,7 @@ from selfright.vehicle.twin import Twin
 CHUNK_TICKS = 128  # one compiled shape serves logs of any length
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=QUICK_TO_COMPILE)
 def _scan_chunk(twin: Twin, state: guard.State, samples: Sample) -> tuple[guard.State, guard.Evidence]:
     return jax.lax.scan(lambda state, sample: guard.step(twin, state, sample), state, samples)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
 from selfright.core.rotation import Array, wrap
+from selfright.vehicle import echo
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import (
@@ -14,6 +15,7 @@ from selfright.vehicle.sample import (
     AEROBATIC,
     AUTOMATIC,
     BARO,
+    CHANNELS,
     COMPASS,
     GPS_POSITION,
     GPS_VELOCITY,
@@ -22,12 +24,12 @@ from selfright.vehicle.sample import (
     Sample,
     ticks,
 )
-from selfright.vehicle.twin import Twin
+from selfright.vehicle.twin import Twin, specific_force
 
 UNSTABLE_RADPS = 0.3  # RMS; a healthy small copter in gusts stays near 0.1
 # By channel, in its unit: the least RMS of quick changes that is a fault, and how many times the usual it must be.
-_LEAST = np.array([0.7, 0.3, 0.08, 0.45, 0.02, 0.7], np.float32)
-_TIMES_USUAL = 3.5
+_LEAST = np.array([0.7, 0.3, 0.12, 0.45, 0.02, 0.7], np.float32)
+_TIMES_USUAL = np.array([3.5, 3.5, 2.2, 3.5, 3.5, 3.0], np.float32)[:, None]
 _BUZZ_LEAST_MPS2, _BUZZ_TIMES_USUAL = 1.5, 7.0  # vibration grows severalfold with throttle and speed by itself
 _ROUGH_RIDE_FACTOR = 4.0  # roads, engines and turbulence shake rovers and planes unevenly
 _COMMANDED_FACTOR = 4.0  # energy: motion up to this many times the commanded is the pilot's doing
@@ -36,8 +38,9 @@ _SLOW_GAIN = (
 )  # anything slower is a manoeuvre or a gust
 _ENERGY_GAIN = TICK_S / 0.6
 _USUAL_GAIN = TICK_S / 8
-_IS_ACCEL = np.arange(6) == ACCEL
-_THRUST_ERROR, _LEVER_M = 0.5, 0.12
+_IS_ACCEL = np.arange(CHANNELS) == ACCEL
+_THRUST_ERROR, _LEVER_M = 0.5, 0.07
+_ECHO_LEAST_RADPS = 0.18  # a smaller swing is lost in the compass's own errors
 _SENSOR_S = 2.0
 _VEHICLE_S = 4.0
 _CLEAR_S = 2.0
@@ -65,6 +68,7 @@ class Shaking(NamedTuple):
     slow: Array  # (5, 3): rate, commanded rate, torque, unexplained force and thrust, without their quick parts
     last_rate: Array
     last_target: Array
+    echo: echo.Echo
     energy: Array  # (8, 3): an `Energy`
     usual: Array  # (CHANNELS, 3): the mean square of quick changes while all is well
     sensors: Cusum  # (CHANNELS,)
@@ -76,15 +80,16 @@ class Shaking(NamedTuple):
 def start() -> Shaking:
     unknown, zeros = np.full((5, 3), np.nan, np.float32), np.zeros((8, 3), np.float32)
     return Shaking(
-        unknown,
-        unknown[0],
-        unknown[0],
-        zeros,
-        zeros[:6] + np.nan,
-        new_cusum((6,)),
-        zeros[:6, 0],
-        new_cusum(),
-        np.int32(0),
+        slow=unknown,
+        last_rate=unknown[0],
+        last_target=unknown[0],
+        echo=echo.start(),
+        energy=zeros,
+        usual=zeros[:CHANNELS] + np.nan,
+        sensors=new_cusum((CHANNELS,)),
+        size=zeros[:CHANNELS, 0],
+        vehicle=new_cusum(),
+        axis=np.int32(0),
     )
 
 
@@ -100,8 +105,8 @@ def step(
 ) -> Shaking:
     rate, copter = sample.readings[GYRO, 0], twin.copter
     commanded = wrap(sample.attitude_target - state.last_target) / TICK_S
-    # Thrust is a true reason for the accelerometer to swing, so only the rest of its reading counts.
-    thrust = jnp.stack([0, 0, jnp.where(copter.known, copter.thrust_mps2 * phase.response[0], 0)])
+    # Thrust and drag are true reasons for the accelerometer to swing, so only the rest of its reading counts.
+    thrust = -specific_force(copter, phase.response[0], filtered.airspeed_mps) * copter.known
     signals = jnp.stack([rate, commanded, phase.response[1:], sample.readings[ACCEL, 0] + thrust, thrust])
     slow = follow(state.slow, signals, _SLOW_GAIN)
     quick = (signals - slow) ** 2
@@ -120,6 +125,8 @@ def step(
     energies = follow(state.energy, jnp.minimum(jnp.stack(now), 5 * state.energy + _JOLT), _ENERGY_GAIN) * watching
     energy = Energy(*energies)
 
+    echoed, unechoed = echo.step(twin.noise, state.echo, sample, slow[0])
+    unechoed &= energy.spin_up.sum() < (2 * np.pi * echo.HIGHEST_HZ) ** 2 * energy.turning.sum()
     ride = jnp.where(twin.is_copter, 1, _ROUGH_RIDE_FACTOR)
     usual = jnp.where(jnp.isnan(state.usual), twin.noise.white**2, state.usual)
     allowed = jnp.maximum((_LEAST * jnp.where(_IS_ACCEL, ride, 1))[:, None] ** 2, _TIMES_USUAL**2 * usual)
@@ -131,11 +138,13 @@ def step(
     modelled = copter.known & copter.layout.any() & jnp.isfinite(sample.outputs[0])
     slow_enough = energy.turning[axis] > 2 * energy.gyro_buzz[axis]  # faster than that, the motors' lag hides the rest
     unreal = modelled & ((mismatch < 1 / _LOOP_MISMATCH) | (slow_enough & (mismatch > _LOOP_MISMATCH)))
+    unreal |= twin.is_copter & slow_enough & unechoed & (energy.turning[axis] > _ECHO_LEAST_RADPS**2)
     calm = rates.sum() < jnp.maximum(UNSTABLE_RADPS**2, 4 * usual[GYRO].sum())
     calm &= ~(unreal & (wobble.max() > 1))
 
     # Vibration leaks into the tick's mean, the twin's thrust is inexact, and a turning frame swings its IMU about.
-    honest = energy.accel_buzz / 2 + _THRUST_ERROR**2 * energy.thrust + _LEVER_M**2 * energy.spin_up.sum()
+    leak = jnp.minimum(energy.accel_buzz, 4 * twin.noise.white[ACCEL] ** 2) / 2
+    honest = leak + _THRUST_ERROR**2 * energy.thrust + _LEVER_M**2 * energy.spin_up.sum()
     swing = jnp.maximum(energy.force - honest, 0)
     by_buzz = energy.accel_buzz / jnp.maximum(_BUZZ_LEAST_MPS2 * ride, _BUZZ_TIMES_USUAL * twin.noise.white[ACCEL]) ** 2
     jitter = filtered.jitter
@@ -158,20 +167,39 @@ def step(
         GPS_VELOCITY: calm,
         GYRO: unreal,
         ACCEL: calm | (twin.is_copter & (ratios[ACCEL] > 2)),
-        COMPASS: calm & ~phase.near_ground,
-        BARO: calm & ~phase.near_ground,
+        COMPASS: calm,
+        BARO: calm & ~phase.in_downwash,
     }
-    telling = jnp.array(list(conditions.values())) & ~blind & (~troubled | state.sensors.alarm)
+    telling = (
+        jnp.array(list(conditions.values()))
+        & ~blind
+        & (~troubled | state.sensors.alarm | (np.arange(CHANNELS) == GYRO))
+    )
     sensors = _weigh(state.sensors, jnp.where(telling, ratios, 0), _SENSOR_S, watching)
 
     by_itself = jnp.where(sample.mode == AUTOMATIC, excused / _COMMANDED_FACTOR, excused)
     unstable = (energy.turning + jnp.maximum(energy.gyro_buzz - 2 * twin.noise.white[GYRO] ** 2, 0)) / (
         UNSTABLE_RADPS**2 + by_itself
     )
-    judged = twin.is_copter & (sample.mode != AEROBATIC) & jnp.isfinite(commanded).all() & ~blind & ~unreal
+    judged = (
+        twin.is_copter
+        & (sample.mode != AEROBATIC)
+        & jnp.isfinite(commanded).all()
+        & ~blind
+        & (sensors.total[GYRO] < 0.5)
+    )
     vehicle = _weigh(state.vehicle, jnp.where(judged, unstable.max(), 0), _VEHICLE_S, watching)
     return Shaking(
-        slow, rate, sample.attitude_target, energies, usual, sensors, jnp.sqrt(levels.max(axis=1)), vehicle, axis
+        slow,
+        rate,
+        sample.attitude_target,
+        echoed,
+        energies,
+        usual,
+        sensors,
+        jnp.sqrt(levels.max(axis=1)),
+        vehicle,
+        axis,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import jax
 import numpy as np
 
-from selfright.core.compilation import enable_cache
+from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
 from selfright.core.finding import Finding
 from selfright.vehicle import guard
 from selfright.vehicle.episodes import Episode, Episodes
@@ -13,7 +13,7 @@ from selfright.vehicle.model import Model
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, SENSORS, Sample
 from selfright.vehicle.wording import to_finding
 
-_step = jax.jit(guard.step)
+_step = jax.jit(guard.step, compiler_options=QUICK_TO_COMPILE)
 
 
 class Guard:

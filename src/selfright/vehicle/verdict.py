@@ -12,7 +12,7 @@ from selfright.vehicle.blame import Blame
 from selfright.vehicle.freezes import Freezes
 from selfright.vehicle.instances import Instances
 from selfright.vehicle.motors import Motors
-from selfright.vehicle.sample import CHANNEL_OF_SENSOR, SENSORS, TICK_S, Sample
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GPS_VELOCITY, SENSORS, TICK_S, Sample
 from selfright.vehicle.shaking import Shaking
 
 # A watch is one row of the verdict: each sensor as navigated on, each sensor's spares, then the vehicle itself.
@@ -114,8 +114,9 @@ def _sensors(
         spare_held | (~first_held & ~first_apart & ~blame.blamed & (cleared | (split_s > _PATIENCE_S)))
     )
 
-    shakes = shaking.sensors.alarm[_CHANNEL] | (shaking.sensors.alarm[1] & gps[:, 0])
+    shakes = shaking.sensors.alarm[_CHANNEL] | (shaking.sensors.alarm[GPS_VELOCITY] & gps[:, 0])
     closing = (pairs.split.falling[_CHANNEL] | ~split).all(axis=1)
+    shaking_s = jnp.maximum(shaking.sensors.age[_CHANNEL], shaking.sensors.age[GPS_VELOCITY] * gps[:, 0]) * TICK_S + 0.5
     apart_form = jnp.where(fluttering, Form.SHAKING, Form.APART)
     first = _first(
         (lost[:, 0], Form.LOST, lost_s[0], slots(lost[:, 1:]), freezes.lost.falling[0]),
@@ -123,7 +124,7 @@ def _sensors(
         (
             shakes,
             Form.SHAKING,
-            shaking.sensors.age[_CHANNEL] * TICK_S + 0.5,
+            shaking_s,
             slots(~split),
             shaking.sensors.falling[_CHANNEL],
         ),

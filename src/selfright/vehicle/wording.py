@@ -10,7 +10,7 @@ from selfright.core.recording import Event, Floats
 from selfright.vehicle import crash
 from selfright.vehicle.episodes import Episode
 from selfright.vehicle.lies import LIES
-from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GPS_POSITION, GYRO, SENSORS
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, COMPASS, GPS_POSITION, GYRO, SENSORS
 from selfright.vehicle.verdict import CRASH, EVERY_SLOT, MOTOR, OSCILLATION, SPARES, UNDECIDED, WATCHES, Form
 
 NAMES = {"gps": "GPS", "gyro": "gyro", "accel": "accelerometer", "compass": "compass", "baro": "barometer"}
@@ -19,6 +19,7 @@ _PLURALS = {"gps": "GPS receivers", "compass": "compasses"}
 UNITS = {"gps": ("m", 1), "gyro": ("rad/s", 1), "accel": ("m/s²", 1), "compass": ("mG", 1000), "baro": ("m", 1)}
 AXES = ("roll", "pitch", "yaw")
 _BEARINGS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
+_BEYOND_STEEL_GAUSS = 0.16  # real take-offs and landings shift the field by up to 0.14
 _TOSS_UP = 1.0  # a lead of less evidence than this names no culprit: odds under 3 to 1
 
 _ADVICE = {
@@ -133,7 +134,9 @@ def _vehicle_message(episode: Episode, since: str) -> str:
 
 
 def _severity(episode: Episode) -> Severity:
-    by_steel = episode.first.near_ground and episode.form != Form.FROZEN
+    first = episode.first
+    plain = np.linalg.norm(first.false_part[COMPASS]) > _BEYOND_STEEL_GAUSS and not first.straying
+    by_steel = first.near_ground and episode.form not in (Form.FROZEN, Form.SHAKING) and not plain
     return "note" if WATCHES[episode.watch] == "compass" and (episode.watch >= SPARES.start or by_steel) else "alarm"
 
 

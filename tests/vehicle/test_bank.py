@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from selfright.vehicle import bank
+from selfright.vehicle.kicks import Kick
 from selfright.vehicle.lies import LIES
 from selfright.vehicle.navigation import ROWS, STATES, Innovation, Motion
 from selfright.vehicle.sample import TICK_S
@@ -58,7 +59,7 @@ def test_an_observer_equals_a_filter_with_added_states(name):
     observers = bank.start()
     for y, S, K in trusting.ticks:
         innovation = record(Innovation, residual=y, H=H, W=np.linalg.inv(np.linalg.cholesky(S)), K=K)
-        observers = step(observers, record(Motion, F=F), innovation, False, np.zeros(2))
+        observers = step(observers, record(Motion, F=F), innovation, Kick(np.zeros(3), np.zeros(3)), False, np.zeros(2))
     own = slice(number * bank.ONSETS, (number + 1) * bank.ONSETS)
     oldest = own.start + int(np.argmax(observers.age[own]))
     assert observers.age[oldest] == TICKS

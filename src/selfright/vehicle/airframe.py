@@ -230,10 +230,12 @@ def _fit_torque(
     lag_s = max(_MOTOR_LAGS_S, key=lambda lag_s: agreement(torques(layout, lag_s))[:2].sum())
     torque = torques(layout, lag_s)
     ratio = np.sqrt(np.sum(commanded(spin_up) ** 2, axis=0) / (np.sum(commanded(torque) ** 2, axis=0) + 1e-12))
+    fitted = agreement(torque) > 0.25
     copter = copter._replace(
         layout=np.pad(layout, ((0, 0), (0, MAX_MOTORS - count))),
         lag_s=np.float64(lag_s),
-        torque_radps2=np.where(agreement(torque) > 0.25, ratio, _USUAL_TORQUE_RADPS2),
+        torque_radps2=np.where(fitted, ratio, _USUAL_TORQUE_RADPS2),
+        torque_fitted=fitted,
     )
     trims, noises = [], []
     for thrust, each, lesson in zip(thrusts, spin_ups, lessons, strict=True):

@@ -16,9 +16,10 @@ import numpy as np
 
 from selfright.core.evidence import Cusum
 from selfright.core.rotation import Array
+from selfright.vehicle.kicks import KICK_TICKS, Kick
 from selfright.vehicle.lies import LIES, column
 from selfright.vehicle.navigation import GPS_DRAG, STATES, Innovation, Motion
-from selfright.vehicle.sample import CHANNEL_OF_SENSOR, TICK_S, ticks
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GYRO, TICK_S, ticks
 
 ONSETS = 10  # kept for each kind of lie, spaced ever wider into the past
 LONGEST_TICKS = ticks(40)
@@ -27,7 +28,7 @@ LONGEST_TICKS = ticks(40)
 _DIRECTIONS = np.repeat((column("direction") * column("usual")[:, None, None]).T, ONSETS, axis=-1)
 _GROWS = np.repeat(column("grows"), ONSETS)
 _CHANNEL, _USUAL = np.repeat(column("channel"), ONSETS), np.repeat(column("usual"), ONSETS)
-_AXES = _DIRECTIONS.any(axis=1)
+_AXES = np.asarray(_DIRECTIONS.any(axis=1))
 _FIRST, _EACH_TICK = _DIRECTIONS * ~_GROWS, _DIRECTIONS * _GROWS * np.float32(TICK_S)
 
 
@@ -45,7 +46,7 @@ def start() -> Bank:
     return Bank(*(np.zeros((*shape, observers), np.float32) for shape in shapes))
 
 
-def step(bank: Bank, motion: Motion, innovation: Innovation, forget: Array, drag_mps: Array) -> Bank:
+def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget: Array, drag_mps: Array) -> Bank:
     """Start one observer of each kind, and let all weigh this tick. `forget` first drops everything.
 
     A GPS that is being dragged at `drag_mps` may jump back and stop at once, so its jumps get that as a third axis.
@@ -61,6 +62,10 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, forget: Array, drag
     signature, G = moved[:, :STATES], moved[:, STATES:]
     score = jnp.where(live, bank.score, 0) + jnp.einsum("arn,r->an", G, innovation.W @ innovation.residual)
     information = jnp.where(live, bank.information, 0) + jnp.sum(G[:, None] * G, axis=2)
+
+    kicked = (_CHANNEL == GYRO) & ~_GROWS & (age == KICK_TICKS)
+    score += kicked * _USUAL * (kick.precision * kick.size_radps)[:, None]
+    information += kicked * _USUAL**2 * jnp.diag(kick.precision)[:, :, None]
 
     root, log_determinant = _inverse_root(information)
     evidence = jnp.sum(jnp.sum(root * score, axis=1) ** 2, axis=0) / 2 - log_determinant / 2

@@ -56,8 +56,6 @@ _LEAST_BY_ACCURACY = (3 * (_CHANNEL == GPS_POSITION) * (1 + column("direction")[
 _LEAST_BY_ACCURACY[_CHANNEL == GPS_VELOCITY] = 0.25  # m/s for each metre
 _DWARFED_BY = np.array([6, 3, 0, 0, 6, 7], np.float32)  # by channel
 _YOUNGEST_S = np.array([0, 0, 0.15, 0.7, 0.45, 0.45], np.float32)[_CHANNEL]  # by channel: one reading proves little
-_JOLT_FACTOR = 3.0  # the rate loop hides this much of a step between two readings
-_GPS_SEES_TILT_S = 1.5
 _ERRATIC_COUNT, _ERRATIC_S = 2.5, 6.0  # caught anew three times in a few seconds: no step or drift fits
 _ERRATIC_DOUBT = 400.0  # so the sensor is all but ignored
 _WITNESS_S = 3.0  # a sensor that has been silent for longer vouches for nothing
@@ -148,9 +146,7 @@ def harmful(twin: Twin, found: Explanation, sample: Sample, blind: Array, state:
     size = jnp.linalg.norm(found.size, axis=1)
     effect = size * found.age_s * np.where(column("grows"), 0.5, 1).astype(np.float32)
     needed = jnp.maximum(column("effect"), claimed * 2 * (_CHANNEL == GPS_VELOCITY))
-    # A large step in the gyro shows in its own readings. Without that, wait for the GPS to rule out the compass.
-    seamless = (_CHANNEL == GYRO) & (size > _JOLT_FACTOR * state.jolt_radps) & (found.age_s < _GPS_SEES_TILT_S)
-    return ~seamless & (size >= least) & (effect >= needed) & (found.age_s >= _YOUNGEST_S) & ~(blind & _NEEDS_IMU)
+    return (size >= least) & (effect >= needed) & (found.age_s >= _YOUNGEST_S) & ~(blind & _NEEDS_IMU)
 
 
 def meaningless(blame: Blame, phase: Phase, sample: Sample) -> Array:

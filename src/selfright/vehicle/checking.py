@@ -20,6 +20,9 @@ from selfright.vehicle.traces import traces, tracks
 from selfright.vehicle.twin import Twin
 from selfright.vehicle.wording import to_finding
 
+_CALIBRATION_S = 15.0  # of healthy flight, to calibrate on alone
+_POLLUTES_S = 3.0  # of faulty flight, to be worth leaving out
+_SAME_ONSET_S = 5.0
 _CHANGE_MATTERS_S = 30.0  # a control fault this soon after a parameter change may well come from it
 
 
@@ -33,16 +36,33 @@ class Run:
     findings: tuple[Finding, ...]
 
     @property
+    def alarms(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "alarm"]
+
+    @property
     def healthy_until_s(self) -> float:
-        return min((finding.start for finding in self.findings if finding.severity == "alarm"), default=np.inf)
+        return min((alarm.start for alarm in self.alarms), default=np.inf)
 
     @property
     def under_way_s(self) -> float:
         return float(self.evidence.under_way.sum() * TICK_S)
 
 
-def run_guard(flight: Flight, twin: Twin | None = None) -> Run:
-    twin = twin or identify([experience(flight)])[0]
+def run_self_calibrated(flight: Flight) -> Run:
+    """Calibrates on the whole flight; if that shows a fault, again on what came before it, which is cleaner."""
+    whole = experience(flight)
+    run = run_guard(flight, identify([whole])[0])
+    before = experience(flight, run.healthy_until_s)
+    healthy_s, faulty_s = before.usable.sum() * TICK_S, (whole.usable & ~before.usable).sum() * TICK_S
+    if healthy_s < _CALIBRATION_S or faulty_s < _POLLUTES_S:
+        return run
+    again = run_guard(flight, identify([before])[0])
+    # Less flight makes a surer but narrower twin: it must tell the same story, and no longer a one.
+    same_onset = abs(again.healthy_until_s - run.healthy_until_s) < _SAME_ONSET_S
+    return again if same_onset and len(again.alarms) <= len(run.alarms) else run
+
+
+def run_guard(flight: Flight, twin: Twin) -> Run:
     evidence = scan(twin, flight.samples)
     episodes = Episodes()
     episodes.extend(flight.time_s, evidence)
@@ -68,7 +88,7 @@ def check_flight(flight: Flight, twin: Twin | None, basis: str, notes: tuple[Fin
     about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
     if not len(flight):
         return _result(recording, about, notes, (), "the log has no sensors or attitude", basis)
-    run = run_guard(flight, twin)
+    run = run_guard(flight, twin) if twin else run_self_calibrated(flight)
     active = "under way" if recording.machine == "rover" else "in the air"
     if run.under_way_s < LEAST_UNDER_WAY_S and not run.findings:
         rested = remarks.still_ticks(flight).sum() >= ticks(1)
@@ -128,5 +148,6 @@ def _with_changes(finding: Finding, notes: tuple[Finding, ...]) -> Finding:
     ]
     if not changed:
         return finding
+    what = f"{changed[0]} was" if len(set(changed)) == 1 else f"{len(set(changed))} parameters were"
     suspects = (finding.suspects[0], *dict.fromkeys(changed), *finding.suspects[1:])
-    return replace(finding, suspects=suspects, message=f"{finding.message}, after {changed[0]} was changed")
+    return replace(finding, suspects=suspects, message=f"{finding.message}, after {what} changed")

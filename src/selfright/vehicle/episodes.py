@@ -118,7 +118,7 @@ class Episodes:
         episode.last_held_s = float(time_s[-1])
         episode.last_sign_s = float(time_s[~evidence.verdict.fading[:, episode.watch]].max(initial=episode.last_sign_s))
         episode.forms |= set(np.unique(evidence.verdict.form[:, episode.watch]).tolist())
-        if count := np.sum(time_s < episode.raised_s + _SETTLES_S):
+        if count := int(np.sum(time_s < episode.raised_s + _SETTLES_S)):
             episode.settled = _at(evidence, count - 1)
         size = _size(evidence, episode)
         if size.max() > episode.worst_size:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from selfright.core.evidence import robust_deviation
 from selfright.core.recording import Floats
 from selfright.vehicle.sample import TICK_S, ticks
 from selfright.vehicle.twin import lag_gain
@@ -11,7 +12,8 @@ Mask = NDArray[np.bool_]
 
 _BLOCK_TICKS = ticks(5)
 _EARLY_BLOCKS = 3
-_LATER_OVER_EARLY = np.array([0.6, 2.0])  # beyond these factors lies a freeze or an oscillation: it is not learned
+_LATER_MAY_BE_WORSE = 2.0  # by this factor; more than that is taken for a fault and not learned
+_JUMP_SIGMAS = 10.0
 
 
 def filled(values: Floats) -> Floats:
@@ -75,7 +77,7 @@ def explained(y: Floats, residuals: Floats) -> float:
 def usual_level(values: Floats, mask: Mask) -> Floats:
     """The root mean square of each column in a typical five seconds; NaN with too little to go on.
 
-    A fault may fill most of a flight, so the first fifteen seconds also set its bounds.
+    A fault may fill most of a flight, so the first fifteen seconds also set a ceiling.
     """
     rows = values[mask]
     count = max(len(rows) // _BLOCK_TICKS, 1)
@@ -86,9 +88,7 @@ def usual_level(values: Floats, mask: Mask) -> Floats:
         readings = np.bincount(block[present], minlength=count)
         squares = np.bincount(block[present], column[present] ** 2, count)
         rms = np.sqrt(squares[readings >= 3] / readings[readings >= 3])
-        levels.append(
-            np.clip(np.median(rms), *np.median(rms[:_EARLY_BLOCKS]) * _LATER_OVER_EARLY) if len(rms) else np.nan
-        )
+        levels.append(min(np.median(rms), _LATER_MAY_BE_WORSE * np.median(rms[:_EARLY_BLOCKS])) if len(rms) else np.nan)
     return np.array(levels)
 
 
@@ -97,4 +97,17 @@ def bend(values: Floats, lag: int) -> Floats:
     result = np.full(values.shape, np.nan)
     if len(values) > 2 * lag:
         result[lag:-lag] = values[2 * lag :] - 2 * values[lag:-lag] + values[: -2 * lag]
+    return result
+
+
+def without_jumps(values: Floats, mask: Mask) -> Floats:
+    """With every change that is far beyond the usual ones taken out: a step is a fault, however early it comes."""
+    result = values.copy()
+    for column in result.T:
+        known = np.isfinite(column)
+        changes = np.diff(column[known], prepend=column[known][:1])
+        if len(typical := changes[mask[known]]):
+            centre = np.median(typical)
+            jumps = np.abs(changes - centre) > _JUMP_SIGMAS * robust_deviation(typical) + 1e-9
+            column[known] -= np.cumsum((changes - centre) * jumps)
     return result

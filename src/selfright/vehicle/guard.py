@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.rotation import Array, to_euler
-from selfright.vehicle import bank, blame, crash, freezes, instances, motors, phase, shaking, verdict
+from selfright.vehicle import bank, blame, crash, freezes, instances, kicks, motors, phase, shaking, verdict
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.sample import ACCEL, CHANNEL_OF_SENSOR, GYRO, Sample, ticks
 from selfright.vehicle.twin import Twin
@@ -18,6 +18,7 @@ _SETTLING_TICKS = ticks(2)  # after take-off: the legs let go, the downwash clea
 class State(NamedTuple):
     phase: phase.Phase
     navigation: nav.Navigation
+    kicks: kicks.Kicks
     bank: bank.Bank
     blame: blame.Blame
     freezes: freezes.Freezes
@@ -56,7 +57,7 @@ class Evidence(NamedTuple):
 
 
 def start() -> State:
-    parts = (phase, nav, bank, blame, freezes, instances, shaking, motors, crash, verdict)
+    parts = (phase, nav, kicks, bank, blame, freezes, instances, shaking, motors, crash, verdict)
     return State(*(part.start() for part in parts))
 
 
@@ -74,13 +75,9 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
     trusted = sample._replace(readings=jnp.where(stuck.suspect[..., None], np.nan, sample.readings))
     filtered, motion = nav.predict(twin, state.navigation, trusted, now, blame.doubt(state.blame), fall.shocked > 0)
     filtered, innovation = nav.innovate(twin, filtered, motion, trusted, now)
-    observers = bank.step(
-        state.bank,
-        motion,
-        innovation,
-        forget=(now.elapsed < _SETTLING_TICKS) | sample.restart | wild | stuck.suspect[GYRO : ACCEL + 1, 0].any(),
-        drag_mps=filtered.x[nav.GPS_DRAG],
-    )
+    kicked, kick = kicks.step(twin, state.kicks, sample, now, motion.blind)
+    unfit = (now.elapsed < _SETTLING_TICKS) | sample.restart | wild | stuck.suspect[GYRO : ACCEL + 1, 0].any()
+    observers = bank.step(state.bank, motion, innovation, kick, forget=unfit, drag_mps=filtered.x[nav.GPS_DRAG])
     found = bank.explanations(observers)
 
     pairs = instances.step(twin, state.instances, sample, now, wild, motion.blind)
@@ -124,4 +121,4 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         tilt_rad=fall.tilt_rad,
     )
     filtered = nav.renewed(filtered, lost=~sample.armed & sample.restart)
-    return State(now, filtered, observers, accused, stuck, pairs, shakes, drive, fall, judged), evidence
+    return State(now, filtered, kicked, observers, accused, stuck, pairs, shakes, drive, fall, judged), evidence

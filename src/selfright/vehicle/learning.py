@@ -9,7 +9,7 @@ from selfright.core.errors import InputError
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.airframe import LEAST_FLIGHT_S, Experience, experience, motor_count
 from selfright.vehicle.blame import SENSOR_OF_LIE
-from selfright.vehicle.checking import run_guard, vehicle_name
+from selfright.vehicle.checking import run_self_calibrated, vehicle_name
 from selfright.vehicle.identify import identify
 from selfright.vehicle.lies import column
 from selfright.vehicle.model import Model
@@ -39,13 +39,13 @@ def screen(flight: Flight) -> Lesson:
     source = flight.recording.source
     if not len(flight):
         return Lesson(None, (f"{source}: left out, since it has no sensors",))
-    run = run_guard(flight)
+    run = run_self_calibrated(flight)
     kept = experience(flight, run.healthy_until_s - _CLEAR_OF_FAULT_S)
     enough = kept.usable.sum() * TICK_S >= LEAST_FLIGHT_S
     warnings = []
-    if alarms := [finding for finding in run.findings if finding.severity == "alarm"]:
+    if run.alarms:
         outcome = f"only what came before {run.healthy_until_s:.1f} s was learned" if enough else "it was left out"
-        warnings.append(f"{source} looks faulty, so {outcome}: {alarms[0].message}")
+        warnings.append(f"{source} looks faulty, so {outcome}: {run.alarms[0].message}")
     elif not enough:
         warnings.append(f"{source}: left out, since it has less than {LEAST_FLIGHT_S:.0f} s of steady motion")
     if enough:

@@ -80,7 +80,6 @@ class Navigation(NamedTuple):
     accelerations: Array  # (HISTORY_TICKS, 3), newest first
     last_innovation: Array  # (ROWS,)
     excuses: Array  # (CHANNELS,): the error that speed and turning may lately have caused in a healthy sensor
-    jolt_radps: Array  # the largest change in the gyro's readings within a tick, lately
     jitter: Array  # (ROWS,): the variance of each reading, as seen lately
 
     @property
@@ -115,7 +114,6 @@ def start() -> Navigation:
         accelerations=np.zeros((HISTORY_TICKS, 3), np.float32),
         last_innovation=zeros + np.nan,
         excuses=zeros[:CHANNELS],
-        jolt_radps=zeros[0],
         jitter=zeros,
     )
 
@@ -204,10 +202,7 @@ def predict(
     strain = jnp.stack([turning, jnp.linalg.norm(acceleration)])
     excuses = nav.excuses * (1 - TICK_S / _EXCUSE_S)
     excuses = excuses.at[BARO].max(head_m).at[GYRO : ACCEL + 1].add(_SCALE_LIMIT * strain * TICK_S / _EXCUSE_S)
-    jolt = jnp.fmax(
-        jnp.sqrt(sample.roughness[GYRO, 0].sum() * TICK_S / sample.interval_s[GYRO, 0]), 0.95 * nav.jolt_radps
-    )
-    nav = nav._replace(x=x, P=P, attitude=attitude, accelerations=accelerations, excuses=excuses, jolt_radps=jolt)
+    nav = nav._replace(x=x, P=P, attitude=attitude, accelerations=accelerations, excuses=excuses)
     return nav, Motion(A, F, rate, blind)
 
 
@@ -289,7 +284,11 @@ def innovate(
     slip = jnp.where(twin.is_rover, _SLIP * jnp.linalg.norm(x[VELOCITY]) + _ANTENNA_M * turning, 0)
     variance = _rows(noise.white, noise.motion_white) ** 2
     jitter = follow(nav.jitter, jnp.minimum(change**2 / 2, 9 * jnp.maximum(nav.jitter, variance)), _JITTER_GAIN)
-    R = jnp.maximum(variance, nav.jitter) + leap**2 + _rows(timing, slip * jnp.ones(4)) ** 2
+    R = (
+        jnp.maximum(variance, nav.jitter)
+        + leap**2
+        + _rows(timing, jnp.stack([slip, slip, slip, twin.is_rover * _STEERING_ERROR * turning])) ** 2
+    )
 
     H, R, residual_used = jnp.where(used[:, None], H, 0), jnp.where(used, R, 1), jnp.where(used, residual, 0)
     PHt = nav.P @ H.T
@@ -307,6 +306,7 @@ def innovate(
 
 _TIMING_S = 0.03  # how much a reading's delay varies
 _ANTENNA_M = 0.2  # a usual distance from the IMU to the GPS antenna, or to a rover's axle
+_STEERING_ERROR = 0.12  # of a rover's rate of turn
 _SLIP = 0.04  # a rover's sideways and vertical speed, as a share of its speed
 
 

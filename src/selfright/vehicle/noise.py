@@ -9,7 +9,7 @@ import numpy as np
 from selfright.core.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.airframe import Experience
-from selfright.vehicle.fitting import Mask, band, bend, filled, integral, shrunk, smoothed, usual_level
+from selfright.vehicle.fitting import Mask, band, bend, filled, integral, shrunk, smoothed, usual_level, without_jumps
 from selfright.vehicle.navigation import aliasing
 from selfright.vehicle.sample import (
     ACCEL,
@@ -78,11 +78,15 @@ def measure(lesson: Experience, motion_residual: Floats | None) -> Noise:
     white, walk, sway = np.full((3, CHANNELS, 3), np.nan)
     delay_s = np.full(CHANNELS, np.nan)
 
+    change = np.nansum(flight.samples.roughness[:, :, 0], axis=-1)
+    frozen = smoothed(1.0 * (change > 0), 3) < 1e-9  # a frozen sensor must not pass for a quiet one
+
     def disagreement(channel: int, expected: Floats, late_s: float = 0) -> Floats:
         """Each reading less what `expected`, known at the ends of ticks, was when the reading was taken."""
         index = np.arange(len(expected))
         taken = index - (np.nan_to_num(flight.samples.age_s[:, channel, 0]) + late_s) / TICK_S
-        return flight.channel(channel) - np.stack([np.interp(taken, index, column) for column in expected.T], axis=1)
+        errors = flight.channel(channel) - np.stack([np.interp(taken, index, column) for column in expected.T], axis=1)
+        return np.where(frozen[:, channel, None], np.nan, errors)
 
     def delay(channel: int, expected: Floats, candidates_s: Floats) -> float:
         known = _reported(flight.channel(channel), inertial)
@@ -158,6 +162,7 @@ def _white_and_walk(errors: Floats, mask: Mask, lags_s: tuple[float, ...]) -> tu
     """Split an error into white noise and a random walk: a second difference has variance 6 r + 2 q lag."""
     present = np.isfinite(errors[:, 0])
     mask = _reported(errors, mask)
+    errors = without_jumps(errors, mask)
     from_neighbours = np.full(errors.shape, np.nan)
     from_neighbours[present] = bend(errors[present], 1)
     white = usual_level(from_neighbours, mask) / np.sqrt(6)

@@ -46,6 +46,7 @@ _VEHICLE_S = 4.0
 _CLEAR_S = 2.0
 _SETTLING_TICKS = ticks(2)
 _LOOP_MISMATCH = 8.0  # energy: a real oscillation takes the torque that the twin expects, within this factor
+_GUESSED_MISMATCH = 300.0  # the same where its torque is a guess: airframes differ more than tenfold
 
 
 class Energy(NamedTuple):
@@ -137,7 +138,8 @@ def step(
     mismatch = (energy.torque / energy.spin_up)[axis]
     modelled = copter.known & copter.layout.any() & jnp.isfinite(sample.outputs[0])
     slow_enough = energy.turning[axis] > 2 * energy.gyro_buzz[axis]  # faster than that, the motors' lag hides the rest
-    unreal = modelled & ((mismatch < 1 / _LOOP_MISMATCH) | (slow_enough & (mismatch > _LOOP_MISMATCH)))
+    tolerance = jnp.where(jnp.asarray(copter.torque_fitted)[axis], _LOOP_MISMATCH, _GUESSED_MISMATCH)
+    unreal = modelled & ((mismatch < 1 / tolerance) | (slow_enough & (mismatch > tolerance)))
     unreal |= twin.is_copter & slow_enough & unechoed & (energy.turning[axis] > _ECHO_LEAST_RADPS**2)
     calm = rates.sum() < jnp.maximum(UNSTABLE_RADPS**2, 4 * usual[GYRO].sum())
     calm &= ~(unreal & (wobble.max() > 1))

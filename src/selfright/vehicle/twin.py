@@ -25,6 +25,7 @@ class Copter(NamedTuple):
     drag_ps: Array = np.zeros(3)  # deceleration for each m/s of air speed along each body axis
     lift_pm: Array = np.zeros(())  # the rotors lift more in forward flight: m/s^2 for each (m/s)^2
     torque_radps2: Array = np.ones(3)  # angular acceleration for one unit of mean differential thrust
+    torque_fitted: Array = np.zeros(3, bool)  # else it is a guess
     trim: Array = np.zeros(3)  # the differential thrust that steady flight takes, as a share of the mean
     torque_noise: Array = np.ones(3)  # how much that varies from second to second
 

@@ -1,10 +1,19 @@
-"""Keeps JAX's compiled programs between runs: compiling takes seconds, loading a fraction of one."""
+"""Keeps JAX's programs between runs: tracing and compiling take seconds, loading a fraction of one."""
 
+import hashlib
 import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 import jax
 from platformdirs import user_cache_path
+
+from selfright.core.errors import InputError
+from selfright.core.files import write_atomically
 
 # For programs of many small operations, XLA's older CPU code generator is a third quicker, and its code as fast.
 QUICK_TO_COMPILE = {"xla_cpu_use_fusion_emitters": False}
@@ -23,3 +32,40 @@ def enable_cache() -> None:
     if os.access(folder, os.W_OK):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+class Program:
+    """A jitted function of fixed shapes, whose trace is kept too: JAX's own cache only starts after tracing.
+
+    `result` is any tree with the structure of what the function returns. The function may depend on nothing but its
+    arguments and the source in its own package and in `core`, since those are what the kept trace is filed under.
+    """
+
+    def __init__(self, function: Callable[..., Any], result: Any) -> None:
+        self._function, self._result = function, jax.tree.structure(result)
+        self._compiled: Callable[..., Any] | None = None
+        self._lock = threading.Lock()
+
+    def __call__(self, *arguments: Any) -> Any:
+        leaves, structure = jax.tree.flatten(arguments)
+        with self._lock:
+            if self._compiled is None:
+                self._compiled = self._compile(leaves, structure)
+        return jax.tree.unflatten(self._result, self._compiled(*leaves))
+
+    def _compile(self, leaves: list[Any], structure: Any) -> Callable[..., Any]:
+        enable_cache()
+        shapes = [jax.ShapeDtypeStruct(kind.shape, kind.dtype) for kind in map(jax.typeof, leaves)]
+        package = Path(self._function.__code__.co_filename).parent
+        digest = hashlib.sha256(f"{jax.__version__} {jax.default_backend()} {shapes}".encode())
+        for source in sorted([*package.rglob("*.py"), *Path(__file__).parent.glob("*.py")]):
+            digest.update(source.read_bytes())
+        path = user_cache_path("selfright") / f"{self._function.__name__}-{digest.hexdigest()[:32]}.trace"
+        if path.is_file():
+            traced = jax.export.deserialize(bytearray(path.read_bytes()))
+        else:
+            flat = jax.jit(lambda *leaves: jax.tree.leaves(self._function(*jax.tree.unflatten(structure, leaves))))
+            traced = jax.export.export(flat)(*shapes)
+            with suppress(InputError):  # a read-only home only costs time
+                write_atomically(path, bytes(traced.serialize()))
+        return jax.jit(traced.call, compiler_options=QUICK_TO_COMPILE).lower(*shapes).compile()

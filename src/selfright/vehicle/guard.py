@@ -61,6 +61,10 @@ def start() -> State:
     return State(*(part.start() for part in parts))
 
 
+# The structure of what `step` returns.
+RESULT = (start(), Evidence(*(verdict.start() if name == "verdict" else 0 for name in Evidence._fields)))
+
+
 def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
     sample = Sample(
         *(part if part.dtype == bool else jnp.where(jnp.abs(part) < _ABSURD, part, np.nan) for part in sample)

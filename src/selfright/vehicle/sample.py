@@ -43,6 +43,9 @@ class Sample(NamedTuple):
     attitude: Array  # (3,): roll, pitch and yaw as the autopilot believes them
     attitude_target: Array  # (3,)
     climb_target: Array
+    position: Array  # (3,): as the autopilot believes it, in the GPS's frame
+    velocity: Array  # (3,)
+    position_target: Array  # (3,): the waypoint or the moving setpoint, whichever the autopilot tells
     mode: Array
     armed: Array  # bool
     landed: Array  # bool: by the autopilot's land detector; false where the log has none

@@ -93,6 +93,14 @@ def to_flight(recording: Recording) -> Flight:
             return np.full((len(time_s), width), np.nan)
         return _newest(series.time_s, series.values, time_s, hold_s)
 
+    def placed(signal: str) -> Floats:
+        places = held(signal, 3)
+        known = np.abs(places[:, 0]) <= 90
+        local = np.full(places.shape, np.nan)
+        if origin and known.any():
+            local[known] = to_local(places[known], origin)
+        return local
+
     outputs, output_spread = np.full((2, len(time_s), MAX_MOTORS), np.nan, np.float32)
     if commands := recording.first("drive" if recording.machine == "rover" else MOTORS):
         values = commands.values[:, :MAX_MOTORS]
@@ -122,6 +130,9 @@ def to_flight(recording: Recording) -> Flight:
         attitude=held("attitude", 3),
         attitude_target=held("attitude_target", 3),
         climb_target=held("climb_target", 1)[:, 0],
+        position=placed("position"),
+        velocity=held("velocity", 3),
+        position_target=placed("position_target"),
         mode=_modes(recording, time_s),
         armed=_armed(recording, time_s),
         landed=landed,

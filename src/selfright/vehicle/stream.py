@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import jax
 import numpy as np
 
-from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
+from selfright.core.compilation import Program
 from selfright.core.finding import Finding
 from selfright.vehicle import guard
 from selfright.vehicle.episodes import Episode, Episodes
@@ -13,7 +13,7 @@ from selfright.vehicle.model import Model
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, SENSORS, Sample
 from selfright.vehicle.wording import to_finding
 
-_step = jax.jit(guard.step, compiler_options=QUICK_TO_COMPILE)
+_step = Program(guard.step, guard.RESULT)
 
 
 class Guard:
@@ -21,7 +21,6 @@ class Guard:
 
     def __init__(self, model: Model, source: str = "", instances: Mapping[str, Sequence[int]] | None = None) -> None:
         """`instances` numbers each sensor's slots, as `Flight.instances` does; by default they count from 0."""
-        enable_cache()
         self._twin, self._state = jax.device_put(model.twin), guard.start()
         self._source, self._instances = source, instances
         self._slots = np.ones(len(SENSORS), int)

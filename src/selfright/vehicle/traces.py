@@ -17,6 +17,7 @@ from selfright.vehicle.verdict import CRASH, MOTOR, OSCILLATION, SPARES, WATCHES
 from selfright.vehicle.wording import AXES, NAMES, UNITS
 
 _BEFORE_S, _AFTER_S = 20.0, 10.0
+_BLOW_TICKS = 3
 _UP = np.array([1, 1, -1])
 
 Plot = tuple[str, str, Floats, Floats]  # title, unit, measured, expected
@@ -26,13 +27,17 @@ def tracks(flight: Flight, evidence: Evidence) -> tuple[Track, Track]:
     """As the GPS reported it, and as the guard estimates it."""
     reported = flight.channel(GPS_POSITION)
     fixed = np.isfinite(reported[:, 0])
-    estimated = np.where(np.logical_or.accumulate(fixed)[:, None], evidence.position_m, np.nan)
+    estimated = np.where(
+        (np.logical_or.accumulate(fixed) & (evidence.verdict.form[:, CRASH] == 0))[:, None], evidence.position_m, np.nan
+    )
     return Track(flight.time_s[fixed], reported[fixed] * _UP), Track(flight.time_s, estimated * _UP)
 
 
 def traces(episode: Episode, flight: Flight, evidence: Evidence) -> tuple[Trace, ...]:
     time_s = flight.time_s
     shown = (time_s > episode.start_s - _BEFORE_S) & (time_s < episode.last_held_s + _AFTER_S)
+    if episode.watch != CRASH:  # the blow would dwarf everything before it
+        shown &= np.roll(evidence.verdict.form[:, CRASH], -_BLOW_TICKS) == 0
     plots = _sensor(episode, flight, evidence) if episode.watch < SPARES.stop else _vehicle(episode, flight, evidence)
     return tuple(
         Trace(title, unit, time_s[shown], _bridged(measured)[shown], _bridged(expected)[shown])

@@ -2,14 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal
 
 from selfright.core.recording import Event, Floats, MissionItem
 
+if TYPE_CHECKING:
+    import polars as pl
+
 Severity = Literal["alarm", "note"]
 Kind = Literal["sensor", "actuator", "config", "control", "process", "intrusion", "link"]
+# What a time counts: seconds since boot, seconds since 1970, or rows.
+Clock = Literal["boot", "calendar", "row"]
 
 JSON_FIELDS = ("source", "severity", "kind", "culprit", "instance", "suspects", "start", "raised", "end", "message")
+EPOCH = datetime(1970, 1, 1)
+
+
+def stamp(time: float, clock: Clock) -> float | str:
+    """A time as JSON gives it. A calendar time names no zone: it is UTC, or the input's own where that names none."""
+    if clock == "calendar":
+        moment = EPOCH + timedelta(milliseconds=round(time * 1000))
+        return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
+    return round(time) if clock == "row" else time
 
 
 @dataclass(frozen=True)
@@ -37,9 +52,17 @@ class Finding:
     message: str  # one sentence, with no full stop
     advice: str = ""  # what to inspect next
     traces: tuple[Trace, ...] = field(default=(), repr=False, compare=False)
+    clock: Clock = "boot"
+    details: Mapping[str, Any] = field(default_factory=dict, hash=False)  # JSON values; a `rule` is shown as code
+    muted: str | None = None  # the reason that the mute file gives
 
     def to_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in JSON_FIELDS} | {"suspects": list(self.suspects)}
+        times = {"start": self.start, "raised": self.raised, "end": self.end}
+        fields = {name: getattr(self, name) for name in JSON_FIELDS} | {"suspects": list(self.suspects)}
+        fields |= {name: stamp(time, self.clock) for name, time in times.items() if time is not None}
+        if self.muted is not None:
+            fields["muted"] = self.muted
+        return fields | {name: value for name, value in self.details.items() if name not in fields}
 
 
 @dataclass(frozen=True)
@@ -66,7 +89,13 @@ class Result:
     origin_deg: tuple[float, float] | None = None  # latitude and longitude
     reported_track: Track | None = field(default=None, repr=False)  # by the GPS
     estimated_track: Track | None = field(default=None, repr=False)  # by the guard
+    other_tracks: Mapping[str, Track] = field(default_factory=dict, repr=False)  # by name, such as "unguarded"
+    clock: Clock = "boot"
+    # One row for each row of a table or connection log: time (a float on `clock`), score (1 is the threshold),
+    # alarm (boolean) and culprit (text or null).
+    scores: "pl.DataFrame | None" = field(default=None, repr=False, compare=False)
 
     @property
     def alarms(self) -> tuple[Finding, ...]:
-        return tuple(finding for finding in self.findings if finding.severity == "alarm")
+        """The alarms that are not muted."""
+        return tuple(finding for finding in self.findings if finding.severity == "alarm" and finding.muted is None)

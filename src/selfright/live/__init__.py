@@ -1,0 +1,1 @@
+"""Guards that watch a machine as it runs, and what they show of it meanwhile."""

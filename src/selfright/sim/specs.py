@@ -1,0 +1,36 @@
+"""The grammar that every simulator's attack specs share: `PART:KEY=VALUE,KEY,...`."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+
+from selfright.core.errors import InputError
+
+
+def split_spec(spec: str, synonyms: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """The first word and the settings after it, in lower case. A setting with no value has the empty text."""
+    first, *words = re.split(r"[\s:,;]+", re.sub(r" ?= ?", "=", " ".join(spec.lower().split())).strip(":,; "))
+    given: dict[str, str] = {}
+    for word in words:
+        key, _, text = word.partition("=")
+        key = synonyms.get(key, key)
+        if key in given:
+            raise InputError(f"{key!r} is given twice; give it once, or add a second attack")
+        given[key] = text
+    return synonyms.get(first, first), given
+
+
+def choose(word: str, choices: Iterable[str], what: str) -> str:
+    if word not in choices:
+        raise InputError(f"{word!r} is no {what}; use one of {', '.join(choices)}")
+    return word
+
+
+def number(name: str, text: str, low: float, high: float) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not low <= value <= high:
+        raise InputError(f"{name} cannot be {text!r}; give a number from {low:g} to {high:g}")
+    return value

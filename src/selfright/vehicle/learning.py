@@ -13,6 +13,7 @@ from selfright.vehicle.checking import run_self_calibrated, vehicle_name
 from selfright.vehicle.identify import identify
 from selfright.vehicle.lies import column
 from selfright.vehicle.model import Model
+from selfright.vehicle.pilot_learning import learn_pilot
 from selfright.vehicle.remarks import on_flight
 from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, TICK_S
 from selfright.vehicle.sampling import Flight
@@ -65,7 +66,8 @@ def learn_model(lessons: Sequence[Lesson]) -> Model:
     twin = twin._replace(caution=_caution(flights))
     recording = flights[-1].flight.recording
     summary = tuple(_describe(twin, quality, flights))
-    return Model(twin, recording.machine, recording.autopilot, recording.firmware, len(flights), summary, warnings)
+    about = recording.machine, recording.autopilot, recording.firmware, len(flights)
+    return Model(twin, *about, summary, warnings, learn_pilot(flights))
 
 
 def _refuse_a_mixture(flights: Sequence[Experience]) -> None:

@@ -1,7 +1,9 @@
 """A vehicle's model: its twin, with what it was learned from, and how it is kept in a file."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,6 +13,7 @@ from selfright.core.finding import Result
 from selfright.core.modelfile import damaged, read_model, write_model
 from selfright.vehicle.airframe import experience, hover_thrust, motor_count
 from selfright.vehicle.checking import check_flight, vehicle_name
+from selfright.vehicle.pilot import Pilot
 from selfright.vehicle.remarks import note
 from selfright.vehicle.sampling import Flight
 from selfright.vehicle.twin import Twin
@@ -28,14 +31,15 @@ class Model:
     flights: int
     summary: tuple[str, ...]  # what was learned, and how well it fits
     warnings: tuple[str, ...]  # training flights that looked faulty or could not be used
+    pilot: Pilot = field(default_factory=Pilot)
 
     @property
     def motors(self) -> int:
         return int(self.twin.copter.motors.sum())
 
     def save(self, path: str | Path) -> None:
-        description = {name: value for name, value in vars(self).items() if name != "twin"}
-        write_model(path, _by_name(self.twin), {"kind": "vehicle", **description})
+        description = {name: value for name, value in vars(self).items() if name not in ("twin", "pilot")}
+        write_model(path, _by_name(self.twin) | _by_name(self.pilot, "pilot."), {"kind": "vehicle", **description})
 
     def check(self, flight: Flight) -> Result:
         recording, motors = flight.recording, motor_count(flight)
@@ -57,22 +61,31 @@ class Model:
         return check_flight(flight, self.twin, f"a model learned from {self.flights} flight{'s' * (self.flights > 1)}")
 
 
-def _by_name(twin: Twin) -> dict[str, np.ndarray]:
-    leaves = jax.tree.leaves_with_path(twin)
-    return {jax.tree_util.keystr(path, simple=True, separator="."): np.asarray(leaf) for path, leaf in leaves}
+def _by_name(tree: Any, prefix: str = "") -> dict[str, np.ndarray]:
+    leaves = jax.tree.leaves_with_path(tree)
+    return {prefix + jax.tree_util.keystr(path, simple=True, separator="."): np.asarray(leaf) for path, leaf in leaves}
+
+
+def _filled(blank: Any, arrays: Mapping[str, np.ndarray], prefix: str = "") -> Any:
+    """A tree like `blank`, from the arrays that `_by_name` made of one."""
+    leaves = []
+    for name, like in _by_name(blank, prefix).items():
+        array = arrays[name]
+        if array.shape != like.shape or not np.isfinite(array).all():
+            raise ValueError(name)
+        leaves.append(array.astype(bool if like.dtype == bool else np.float32))
+    return jax.tree.unflatten(jax.tree.structure(blank), leaves)
 
 
 def load_model(path: str | Path) -> Model:
-    arrays, description = read_model(path)
+    return from_file(path, *read_model(path))
+
+
+def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: Mapping[str, Any]) -> Model:
     try:
-        leaves = []
-        for name, blank in _by_name(Twin()).items():
-            array = arrays[name]
-            if array.shape != blank.shape or not np.isfinite(array).all():
-                raise damaged(path)
-            leaves.append(array.astype(bool if blank.dtype == bool else np.float32))
         return Model(
-            twin=jax.tree.unflatten(jax.tree.structure(Twin()), leaves),
+            twin=_filled(Twin(), arrays),
+            pilot=_filled(Pilot(), arrays, "pilot.") if "pilot.known" in arrays else Pilot(),
             machine=str(description["machine"]),
             autopilot=str(description["autopilot"]),
             firmware=str(description["firmware"]),

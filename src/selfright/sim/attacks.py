@@ -13,8 +13,8 @@ ATTACK_HELP = (
     "PART:EFFECT,OPTION,... such as gps:drift=1,dir=180,at=40, or just a part for a typical attack. "
     "gps (m), gyro (rad/s), accel (m/s2), baro (m) and compass (gauss) take step=SIZE, drift=SIZE a second, "
     "sine=SIZE with hz=, or freeze. Also gps:lost, motor:weak=0.3, motor:dead, thrust:loss=0.5 and "
-    "param:ATC_RAT_RLL_P=0.9. Options: at= and for= in seconds, instance=, axis=x|y|z; for gps, dir= in degrees "
-    "and velocity=no."
+    "param:ATC_RAT_RLL_P=0.9. Options: at=, for= and every= (bursts) in seconds, instance=, axis=x|y|z, smooth= "
+    "(the seconds in which a drift builds up); for gps, dir= in degrees and velocity=no."
 )
 
 DEFAULT_START_S = 45.0  # every mission is well under way by then
@@ -32,11 +32,11 @@ _EFFECTS: dict[str, dict[str, float]] = {
     "param": {"set": 0},
 }
 _OPTIONS = {
-    "gps": ("dir", "velocity", "hz", "instance"),
-    "gyro": ("axis", "hz", "instance"),
-    "accel": ("axis", "hz", "instance"),
-    "baro": ("hz", "instance"),
-    "compass": ("axis", "hz", "instance"),
+    "gps": ("dir", "velocity", "hz", "smooth", "instance"),
+    "gyro": ("axis", "hz", "smooth", "instance"),
+    "accel": ("axis", "hz", "smooth", "instance"),
+    "baro": ("hz", "smooth", "instance"),
+    "compass": ("axis", "hz", "smooth", "instance"),
     "motor": ("instance",),
 }
 _INSTANCES = {"gps": (0, 0), "motor": (1, 8)}  # the other sensors come in pairs
@@ -65,6 +65,8 @@ class Attack:
     frequency_hz: float = 0.0
     moves_velocity: bool = True  # the GPS velocity follows its false position
     parameters: tuple[tuple[str, float], ...] = ()
+    every_s: float = math.inf  # from the start of one burst to the start of the next
+    smooth_s: float = 0.0  # a drift's rate builds up over this long
 
 
 def parse_attack(spec: str) -> Attack:
@@ -87,12 +89,15 @@ def _parse(spec: str) -> Attack:
         given[key] = text
     start_s = _number("at", given.pop("at", str(DEFAULT_START_S)).removesuffix("s"), 0, 86400)
     end_s = start_s + _number("for", given.pop("for").removesuffix("s"), 0.02, 86400) if "for" in given else math.inf
+    every_s = _number("every", given.pop("every").removesuffix("s"), 0.02, 86400) if "every" in given else math.inf
+    if every_s < math.inf and every_s <= end_s - start_s:
+        raise InputError("bursts need a for= that is shorter than every=; give both, such as for=5,every=20")
     if part == "param":
-        return Attack(spec, part, "set", start_s=start_s, end_s=end_s, parameters=_parameters(given))
+        return Attack(spec, part, "set", start_s=start_s, end_s=end_s, parameters=_parameters(given), every_s=every_s)
 
     effects = _EFFECTS[part]
     for key in given:
-        _choose(key, [*effects, "at", "for", *_OPTIONS.get(part, ())], f"setting of {part}")
+        _choose(key, [*effects, "at", "for", "every", *_OPTIONS.get(part, ())], f"setting of {part}")
     effect, *others = [key for key in given if key in effects] or ["sine" if "hz" in given else next(iter(effects))]
     if others:
         raise InputError(f"{effect} and {others[0]} are two attacks; give each on its own")
@@ -103,6 +108,8 @@ def _parse(spec: str) -> Attack:
         size = _number(effect, given[effect], -_LARGEST[part] if effect in _LIES else 0, _LARGEST[part])
     if "hz" in given and effect != "sine":
         raise InputError(f"hz goes with sine, not {effect}; leave it out")
+    if "smooth" in given and effect != "drift":
+        raise InputError(f"smooth goes with drift, not {effect}; leave it out")
     if not effects[effect] and (unused := sorted(given.keys() & {"axis", "dir", "velocity"})):
         raise InputError(f"{effect} acts on the whole sensor; leave {unused[0]} out")
     usual_hz = "0.2" if part in ("gps", "baro") else "2"
@@ -117,6 +124,8 @@ def _parse(spec: str) -> Attack:
         _bearing(given.get("dir", "east")) if part == "gps" else _AXES[_choose(given.get("axis", "x"), _AXES, "axis")],
         _number("hz", given.get("hz", usual_hz), 0.001, 99) if effect == "sine" else 0.0,
         _ANSWERS[_choose(given.get("velocity") or "yes", _ANSWERS, "answer for velocity")],
+        every_s=every_s,
+        smooth_s=_number("smooth", given.get("smooth", "0").removesuffix("s"), 0, 86400),
     )
 
 

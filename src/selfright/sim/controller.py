@@ -79,16 +79,16 @@ def _approach(distance: Array, gain: Array, braking: Array) -> Array:
 
 
 def hold_position(
-    p: Parameters, last: Controller, setpoint: Setpoint, estimate: Estimate, level: Array
+    p: Parameters, last: Controller, setpoint: Setpoint, estimate: Estimate, level: Array, guided: Array
 ) -> tuple[Controller, Demand]:
-    """One tick of the position controller. With `level`, it holds height alone."""
+    """One tick of the position controller. With `level`, it holds height alone; `guided` stops its wind-up."""
     error = setpoint.position_m - estimate.position_m
     distance = jnp.append(jnp.full(2, jnp.linalg.norm(error[:2])), jnp.abs(error[2])) + 1e-6
     braking = p.each("WPNAV_ACCEL{}", "", "", "_Z") / 100
     closing = jnp.minimum(_approach(distance, p.each("PSC_POS{}_P", "XY", "XY", "Z"), braking), CORRECTION_MPS)
     wanted_cmps = 100 * (setpoint.velocity_mps + closing * error / distance)
     throttle_limited = (last.throttle <= 0) | (last.throttle >= 1)
-    limited = jnp.array([last.leaning_fully, last.leaning_fully, throttle_limited])
+    limited = jnp.array([last.leaning_fully | guided, last.leaning_fully | guided, throttle_limited])
     loops = ("PSC_VELXY", "PSC_VELXY", "PSC_VELZ")
     velocity, push_cmps2 = _pid(p, loops, last.velocity, wanted_cmps, 100 * estimate.velocity_mps, limited, TICK_S)
     acceleration = push_cmps2 / 100 + setpoint.acceleration_mps2

@@ -1,6 +1,6 @@
 """The closed loop of body, sensors and autopilot, as one pure float32 function to scan and to vmap.
 
-A guard goes around `step`: it reads `Sample.telemetry`, never `Sample.truth`, and acts on the next `State`.
+A guard goes around `step`: it reads `Sample.telemetry`, never `Sample.truth`, and acts through `Levers`.
 """
 
 from functools import partial
@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from selfright.core.rotation import Array, orthonormalise, to_euler
 from selfright.sim import controller, estimator, navigator, physics, sensors
 from selfright.sim.airframe import Airframe
-from selfright.sim.clock import FUSION_TICKS
 from selfright.sim.faults import Faults
+from selfright.sim.levers import UNTOUCHED, Levers
 from selfright.sim.missions import Route
 from selfright.sim.noise import Noise
 from selfright.sim.parameters import Parameters
@@ -47,12 +47,14 @@ class Inputs(NamedTuple):
 class Telemetry(NamedTuple):
     """What the autopilot knows, and so all that a guard may see."""
 
-    readings: sensors.Readings
+    readings: sensors.Readings  # before any offsets
     estimate: estimator.Estimate
     phase: Array
     item: Array
     failsafe: Array
-    target_rad: Array
+    aborted: Array
+    setpoint_m: Array
+    target_rad: Array  # the autopilot's own, even while it flies a companion's
     target_radps: Array
     throttle: Array
     outputs: Array  # (MAX_MOTORS,), from 0 to 1
@@ -71,22 +73,24 @@ def power_up(heading_rad: float, charge: float, parameters: Array) -> State:
     return State(body, sensors.switch_on(body), estimator.align(body), waiting, idle, parameters)
 
 
-def step(setup: Setup, state: State, inputs: Inputs) -> tuple[State, Sample]:
+def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED) -> tuple[State, Sample]:
     """One tick: move, sense, estimate, decide."""
     noise, faults = inputs.noise, inputs.faults
     p = Parameters(jnp.where(jnp.isnan(faults.parameter_writes), state.parameters, faults.parameter_writes))
-    state, (gyro, accel) = _move(setup, state._replace(parameters=p.values), inputs)
+    state, (gyro, accel) = _move(setup, state._replace(parameters=p.values), inputs, levers)
     body = state.body._replace(attitude=orthonormalise(state.body.attitude))
     sensed = sensors.read_others(setup.calibration, state.sensors, body, noise, faults)
 
-    filters = estimator.predict(state.estimator, gyro.mean(axis=0), accel.mean(axis=0))
-    due = inputs.tick % FUSION_TICKS == 0
-    filters = jax.lax.cond(due, estimator.correct, lambda same, _: same, filters, sensed.readings)
+    averaged = sensed.readings._replace(gyro_radps=gyro.mean(axis=0), accel_mps2=accel.mean(axis=0))
+    filters = estimator.advance(state.estimator, averaged, levers, inputs.tick)
     estimate = estimator.believe(filters)
 
-    plan = navigator.navigate(p, setup.route, state.navigator, estimate, state.controller.throttle)
-    control, demand = controller.hold_position(p, state.controller, plan.setpoint, estimate, level=plan.failsafe)
-    control = controller.hold_attitude(p, control, demand, estimate.attitude)
+    plan = navigator.navigate(p, setup.route, state.navigator, estimate, state.controller.throttle, levers)
+    control, demand = controller.hold_position(
+        p, state.controller, plan.setpoint, estimate, plan.failsafe, levers.guided
+    )
+    flown = demand._replace(angles_rad=jnp.where(levers.guided, levers.targets, demand.angles_rad))
+    control = controller.hold_attitude(p, control, flown, estimate.attitude)
     grounded = controller.idle(to_euler(estimate.attitude)[2])
     control = jax.tree.map(partial(jnp.where, navigator.is_flying(plan.phase)), control, grounded)
 
@@ -96,7 +100,9 @@ def step(setup: Setup, state: State, inputs: Inputs) -> tuple[State, Sample]:
         phase=plan.phase,
         item=plan.item,
         failsafe=plan.failsafe,
-        target_rad=control.angles_rad,
+        aborted=plan.aborted,
+        setpoint_m=plan.setpoint.position_m,
+        target_rad=jnp.where(levers.guided, demand.angles_rad, control.angles_rad),
         target_radps=control.feedforward_radps,
         throttle=control.throttle,
         outputs=body.outputs,
@@ -106,7 +112,7 @@ def step(setup: Setup, state: State, inputs: Inputs) -> tuple[State, Sample]:
     return State(body, sensed, filters, plan, control, p.values), Sample(body, telemetry)
 
 
-def _move(setup: Setup, state: State, inputs: Inputs) -> tuple[State, tuple[Array, Array]]:
+def _move(setup: Setup, state: State, inputs: Inputs, levers: Levers) -> tuple[State, tuple[Array, Array]]:
     """The fast loop through one tick, with the gyros and accelerometers of each substep."""
     p, phase, noise, faults = Parameters(state.parameters), state.navigator.phase, inputs.noise, inputs.faults
     estimate = estimator.believe(state.estimator)
@@ -114,7 +120,9 @@ def _move(setup: Setup, state: State, inputs: Inputs) -> tuple[State, tuple[Arra
     flying, ground_output = navigator.is_flying(phase), p["MOT_SPIN_ARM"] * navigator.is_armed(phase)
 
     def substep(state: State, errors: tuple[Array, ...]) -> tuple[State, tuple[Array, Array]]:
-        rate_radps = state.sensors.readings.gyro_radps[estimate.lane] - estimate.gyro_bias_radps
+        rate_radps = (
+            state.sensors.readings.gyro_radps[estimate.lane] - levers.gyro_offset_radps - estimate.gyro_bias_radps
+        )
         control, outputs = controller.hold_rate(p, setup.airframe, state.controller, rate_radps)
         outputs = jnp.clip(jnp.where(flying, outputs, ground_output), 0, 1) * setup.airframe.fitted
         body = physics.move(setup.airframe, state.body, outputs, faults.thrust_share, wind_mps)

@@ -12,6 +12,7 @@ import numpy as np
 
 from selfright.core.rotation import Array, from_rotvec, orthonormalise, skew
 from selfright.sim.clock import FUSION_TICKS, TICK_S
+from selfright.sim.levers import Levers, as_used
 from selfright.sim.physics import GRAVITY, Body
 from selfright.sim.sensors import EARTH_FIELD_GAUSS, GPS_DELAY_TICKS, Readings
 
@@ -54,6 +55,7 @@ class Lane(NamedTuple):
 class Estimator(NamedTuple):
     lanes: Lane  # with a leading axis
     primary: Array
+    second_gps: Array  # the receiver that it last fused
 
 
 class Estimate(NamedTuple):
@@ -81,7 +83,7 @@ def align(body: Body) -> Estimator:
         unused_s=np.zeros(4),
         distrust_s=0.0,
     )
-    return Estimator(jax.tree.map(lambda value: np.stack([value, value]), lane), primary=0)
+    return Estimator(jax.tree.map(lambda value: np.stack([value, value]), lane), primary=0, second_gps=False)
 
 
 def believe(estimator: Estimator) -> Estimate:
@@ -93,18 +95,22 @@ def believe(estimator: Estimator) -> Estimate:
     )
 
 
-def predict(estimator: Estimator, gyro_radps: Array, accel_mps2: Array) -> Estimator:
-    """Dead reckoning over one tick, from each IMU's mean readings in it."""
-    return estimator._replace(lanes=jax.vmap(_reckon)(estimator.lanes, gyro_radps, accel_mps2))
+def advance(estimator: Estimator, readings: Readings, levers: Levers, tick: Array) -> Estimator:
+    """One tick, from each IMU's mean readings in it and the other sensors' newest."""
+    used = as_used(readings, levers)
+    estimator = estimator._replace(lanes=jax.vmap(_reckon)(estimator.lanes, used.gyro_radps, used.accel_mps2))
+    return jax.lax.cond(tick % FUSION_TICKS == 0, _correct, lambda same, *_: same, estimator, used, levers.second_gps)
 
 
-def correct(estimator: Estimator, readings: Readings) -> Estimator:
+def _correct(estimator: Estimator, readings: Readings, second_gps: Array) -> Estimator:
     """Fuse the GPS, the first barometer and the first compass, then choose the lane."""
-    lanes = jax.vmap(_fuse, in_axes=(0, None))(estimator.lanes, readings)
+    new_receiver = readings.gps_new & readings.gps_fix & (second_gps != estimator.second_gps)
+    lanes = jax.vmap(_fuse, in_axes=(0, None, None))(estimator.lanes, readings, new_receiver)
     scores = lanes.ratios.sum(axis=1)
     own, other = scores[estimator.primary], scores[1 - estimator.primary]
     switch = (own > SWITCH_ABOVE) & (other < own / 2)
-    return Estimator(lanes, jnp.where(switch, 1 - estimator.primary, estimator.primary))
+    primary = jnp.where(switch, 1 - estimator.primary, estimator.primary)
+    return Estimator(lanes, primary, estimator.second_gps ^ new_receiver)
 
 
 def _reckon(lane: Lane, gyro_radps: Array, accel_mps2: Array) -> Lane:
@@ -133,7 +139,7 @@ def _spread(lane: Lane) -> Array:
     return F @ lane.covariance @ F.T + jnp.diag(Q)
 
 
-def _fuse(lane: Lane, readings: Readings) -> Lane:
+def _fuse(lane: Lane, readings: Readings, new_receiver: Array) -> Lane:
     R, P = lane.attitude, _spread(lane)
     # The compass corrects heading alone. In EKF3, states for the field keep its errors out of the tilt.
     H = jnp.eye(9, 15).at[6:, 6:9].set(R.T @ skew(EARTH_FIELD_GAUSS) * np.array([0, 0, 1], np.float32))
@@ -144,6 +150,9 @@ def _fuse(lane: Lane, readings: Readings) -> Lane:
     present = jnp.array([has_gps, True, has_gps, True])
     ratios = jnp.where(present, (_MEMBERS @ y**2) / (_MEMBERS @ S * GATES**2), lane.ratios)
     reset = (present & (ratios > 1) & (lane.unused_s > RESET_AFTER_S)).at[COMPASS].set(False)
+    # EKF3 takes another receiver's position at once, which is why a spoof that is still running wins on the way back.
+    reset |= new_receiver & (np.arange(4) == POSITION)
+    ratios = jnp.where(new_receiver & (np.arange(4) == POSITION), 0, ratios)
     accepted = present & ((ratios <= 1) | reset)
     running_away = has_gps & (y[2] * y[5] > 0) & (jnp.abs(y[2]) > RUNAWAY_M) & (jnp.abs(y[5]) > RUNAWAY_MPS)
     running_away |= jnp.abs(lane.bias[5]) > 0.95 * BIAS_LIMITS[5]  # more than the bias state can take up

@@ -58,7 +58,12 @@ def schedule(attacks: Sequence[Attack], parameters: Array, ticks: int) -> Faults
 
 
 def _active(attack: Attack, time_s: Array) -> Array:
-    return (time_s >= attack.start_s) & (time_s < attack.end_s)
+    return (time_s >= attack.start_s) & (_age_s(attack, time_s) < attack.end_s - attack.start_s)
+
+
+def _age_s(attack: Attack, time_s: Array) -> Array:
+    """Since the start of the newest burst."""
+    return np.fmod(time_s - attack.start_s, attack.every_s)
 
 
 def _lie(attacks: Sequence[Attack], part: str, time_s: Array, instances: int, channels: int) -> Lie:
@@ -69,7 +74,7 @@ def _lie(attacks: Sequence[Attack], part: str, time_s: Array, instances: int, ch
         active = _active(attack, time_s)
         chosen = slice(None) if attack.instance is None else slice(attack.instance, attack.instance + 1)
         lie.frozen[active, chosen] |= attack.effect == "freeze"
-        value, slope = _wave(attack, time_s[active] - attack.start_s)
+        value, slope = _wave(attack, _age_s(attack, time_s[active]))
         offset = np.hstack(
             [np.outer(value, attack.direction), np.outer(slope * attack.moves_velocity, attack.direction)]
         )
@@ -79,6 +84,9 @@ def _lie(attacks: Sequence[Attack], part: str, time_s: Array, instances: int, ch
 
 def _wave(attack: Attack, age_s: Array) -> tuple[Array, Array]:
     """The attack's shape for a size of one, and its rate of change."""
+    if attack.smooth_s:  # the rate rises along half a cosine, so that the acceleration has no jump either
+        turn = np.pi * np.minimum(age_s / attack.smooth_s, 1)
+        return age_s - attack.smooth_s * (turn + np.sin(turn)) / (2 * np.pi), (1 - np.cos(turn)) / 2
     if attack.effect == "drift":
         return age_s, np.ones_like(age_s)
     if attack.effect == "sine":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -21,7 +21,8 @@ from selfright.sim.scenario import Scenario, draw_scenario
 
 AFTERMATH_TICKS = 4 * TICK_HZ  # the log goes on after disarming or impact
 
-Ending = Literal["finished", "crashed", "failsafe", "unfinished"]
+Ending = Literal["finished", "crashed", "failsafe", "aborted", "unfinished"]
+_ENDINGS = {"failsafe": "landed by its failsafe", "aborted": "ended by the guard", "unfinished": "still not done"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +53,14 @@ class SimulatedFlight:
             return "crashed"
         if self.samples.telemetry.phase[-1] != DISARMED:
             return "unfinished"
-        return "failsafe" if self.samples.telemetry.failsafe[-1] else "finished"
+        if self.samples.telemetry.failsafe[-1]:
+            return "failsafe"
+        return "aborted" if self.samples.telemetry.aborted[-1] else "finished"
 
     @property
     def end_s(self) -> float:
         """The moment of impact or disarming, or the end of the log."""
-        return float(self.time_s[~_is_over(self.samples)][-1])
+        return float(self.time_s[~is_over(self.samples)][-1])
 
     @property
     def miss_m(self) -> float:
@@ -67,14 +70,17 @@ class SimulatedFlight:
     @property
     def outcome(self) -> str:
         """One line for people."""
-        how = {"failsafe": "landed by its failsafe", "unfinished": "still not done"}.get(self.ending, self.ending)
+        how = _ENDINGS.get(self.ending, self.ending)
         setting = f"{self.scenario.mission.name} mission in {self.scenario.wind_mps:.1f} m/s of wind"
         return f"{setting}: {how} at {self.end_s:.0f} s, {self.miss_m:.1f} m from the goal"
 
-    def write_tlog(self, path: str | Path) -> None:
+    def to_tlog(self) -> bytes:
         from selfright.sim.telemetry import to_tlog
 
-        write_atomically(path, to_tlog(self.scenario, self.samples))
+        return to_tlog(self.scenario, self.samples)
+
+    def write_tlog(self, path: str | Path) -> None:
+        write_atomically(path, self.to_tlog())
 
 
 def simulate(
@@ -86,15 +92,15 @@ def simulate(
     mission: str | None = None,
     wind_mps: float | None = None,
     motors: int = 4,
+    length_m: float | None = None,
+    speed_mps: float | None = None,
 ) -> SimulatedFlight:
     """Fly one mission, unguarded.
 
     `seed` draws the mission, wind and noise. `airframe_seed` draws the vehicle, which is otherwise always the same.
     """
-    if vehicle != "copter":
-        raise InputError(f"there is no simulator for {vehicle!r}; use copter")
-    parsed = tuple(map(parse_attack, [attacks] if isinstance(attacks, str) else attacks))
-    scenario = draw_scenario(parsed, seed, airframe_seed or 0, mission, wind_mps, motors)
+    choices = {"mission": mission, "wind_mps": wind_mps, "motors": motors, "length_m": length_m, "speed_mps": speed_mps}
+    parsed, scenario = prepare(vehicle, attacks, seed=seed, airframe_seed=airframe_seed, **choices)
     flight = SimulatedFlight(parsed, scenario, _fly_to_the_end(scenario))
     cut_short = flight.ending in ("crashed", "failsafe") and any(attack.start_s < flight.end_s for attack in parsed)
     for attack in parsed:
@@ -103,7 +109,17 @@ def simulate(
     return flight
 
 
-def _is_over(samples: Sample) -> Array:
+def prepare(
+    vehicle: str = "copter", attacks: Sequence[str] = (), airframe_seed: int | None = None, **choices: Any
+) -> tuple[tuple[Attack, ...], Scenario]:
+    """What `simulate` flies for these arguments."""
+    if vehicle != "copter":
+        raise InputError(f"there is no simulator for {vehicle!r}; use copter")
+    parsed = tuple(map(parse_attack, [attacks] if isinstance(attacks, str) else attacks))
+    return parsed, draw_scenario(parsed, airframe_seed=airframe_seed or 0, **choices)
+
+
+def is_over(samples: Sample) -> Array:
     return samples.truth.crashed | (samples.telemetry.phase == DISARMED)
 
 
@@ -114,7 +130,7 @@ def _fly_to_the_end(scenario: Scenario) -> Sample:
         inputs = jax.tree.map(itemgetter(slice(first, first + STRETCH_TICKS)), scenario.inputs)
         state, samples = jax.device_get(fly(scenario.setup, state, inputs))
         stretches.append(samples)
-        ticks_over += _is_over(samples).sum()
+        ticks_over += is_over(samples).sum()
         if ticks_over >= AFTERMATH_TICKS:
             break
     ticks = len(stretches) * STRETCH_TICKS - max(ticks_over - AFTERMATH_TICKS, 0)

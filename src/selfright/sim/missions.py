@@ -12,7 +12,7 @@ WAYPOINT, LOITER_TURNS, LOITER_TIME, LAND, TAKEOFF = 16, 18, 19, 21, 22  # MAV_C
 CRUISE_S = 85.0  # between the top of the climb and the start of the descent, about
 CLIMB_MPS = 2.5  # the default of WPNAV_SPEED_UP
 ROUTE_STEP_S = 0.1
-_ROUTE_ROWS = 2048  # routes are padded to a multiple, so that they share one compiled step
+_ROUTE_ROWS = 16384  # routes are padded to a multiple, so that they share one compiled step
 _PAUSE_S = 1.5  # at each item; with the smoothing, corners are cut by about WPNAV_RADIUS, 2 m
 _SMOOTHING_S = (2.5, 1.0)  # two moving averages, which bound acceleration and jerk
 
@@ -80,10 +80,13 @@ SHAPES: dict[str, Callable[[np.random.Generator, Array, float, float], list[Item
 }
 
 
-def draw_mission(random: np.random.Generator, name: str) -> Mission:
+def draw_mission(
+    random: np.random.Generator, name: str, length_m: float | None = None, speed_mps: float | None = None
+) -> Mission:
     top = np.array([0, 0, -float(random.integers(15, 26))])
-    speed_mps = random.integers(8, 13) / 2
-    cruise = SHAPES[name](random, top, random.uniform(-np.pi, np.pi), speed_mps * CRUISE_S)
+    usual_mps = random.integers(8, 13) / 2
+    speed_mps = speed_mps or usual_mps
+    cruise = SHAPES[name](random, top, random.uniform(-np.pi, np.pi), length_m or speed_mps * CRUISE_S)
     end = top if cruise[-1].command == LOITER_TURNS else cruise[-1].position_m
     return Mission(name, (Item(TAKEOFF, top), *cruise, Item(LAND, end * [1, 1, 0])), speed_mps)
 

@@ -8,6 +8,7 @@ import numpy as np
 from selfright.core.rotation import Array
 from selfright.sim.clock import TICK_S
 from selfright.sim.estimator import COMPASS, POSITION, VELOCITY, Estimate
+from selfright.sim.levers import Levers
 from selfright.sim.missions import ROUTE_STEP_S, Route
 from selfright.sim.parameters import Parameters
 
@@ -39,11 +40,12 @@ class Navigator(NamedTuple):
     doubt_s: Array  # how long the estimate has been bad
     still_s: Array  # how long it has seemed to be on the ground
     failsafe: Array  # landing where it is, level, with no position control
+    aborted: Array  # told to land where it is
 
 
 def wait(heading_rad: float) -> Navigator:
     setpoint = Setpoint(np.zeros(3), np.zeros(3), np.zeros(3), heading_rad)
-    return Navigator(setpoint, WAITING, 0.0, 0.0, 1.0, 1, 0.0, 0.0, failsafe=False)
+    return Navigator(setpoint, WAITING, 0.0, 0.0, 1.0, 1, 0.0, 0.0, failsafe=False, aborted=False)
 
 
 def is_armed(phase: Array) -> Array:
@@ -54,9 +56,12 @@ def is_flying(phase: Array) -> Array:
     return (phase == FLYING) | (phase == LANDING)
 
 
-def navigate(p: Parameters, route: Route, last: Navigator, estimate: Estimate, throttle: Array) -> Navigator:
+def navigate(
+    p: Parameters, route: Route, last: Navigator, estimate: Estimate, throttle: Array, levers: Levers
+) -> Navigator:
     """One tick."""
-    bad = _is_bad(p, estimate) & is_flying(last.phase)
+    bad = is_bad(p, estimate) & is_flying(last.phase) & ~levers.guided  # a mode that needs no position has no failsafe
+    aborted = last.aborted | (levers.abort & (last.phase == FLYING))
     doubt_s = jnp.maximum(last.doubt_s + jnp.where(bad, TICK_S, -TICK_S), 0)
     failsafe = last.failsafe | (doubt_s >= FAILSAFE_AFTER_S)
     still = (throttle < 0.3 * p["MOT_THST_HOVER"]) & (jnp.abs(estimate.velocity_mps[2]) < 1)
@@ -66,7 +71,7 @@ def navigate(p: Parameters, route: Route, last: Navigator, estimate: Estimate, t
         [
             last.phase_s >= ARM_AT_S,
             last.phase_s >= SPOOL_S,
-            failsafe | (last.item == route.last_item),
+            failsafe | aborted | (last.item == route.last_item),
             still_s >= LANDED_AFTER_S,
             last.phase_s >= DISARM_AFTER_S,
             False,
@@ -85,10 +90,10 @@ def navigate(p: Parameters, route: Route, last: Navigator, estimate: Estimate, t
     descent = _descend(p, last.setpoint, estimate)
     setpoint = Setpoint(*(jnp.where(phase < LANDING, *pair) for pair in zip(on_route, descent, strict=True)))
     phase_s = jnp.where(done, 0, last.phase_s + TICK_S)
-    return Navigator(setpoint, phase, phase_s, route_s, pace, route.item[row], doubt_s, still_s, failsafe)
+    return Navigator(setpoint, phase, phase_s, route_s, pace, route.item[row], doubt_s, still_s, failsafe, aborted)
 
 
-def _is_bad(p: Parameters, estimate: Estimate) -> Array:
+def is_bad(p: Parameters, estimate: Estimate) -> Array:
     """ArduCopter's check: two of velocity, position and compass disagree, or velocity does by far."""
     limit = p["FS_EKF_THRESH"]
     error = jnp.sqrt(estimate.ratios)

@@ -15,8 +15,8 @@ from selfright.sim.announcements import PWM_MAX_US, PWM_MIN_US, changes
 from selfright.sim.clock import TICK_HZ
 from selfright.sim.copter import Sample
 from selfright.sim.estimator import COMPASS, HEIGHT, POSITION, VELOCITY
-from selfright.sim.missions import LAND, LOITER_TIME, TAKEOFF, WAYPOINT, Item
-from selfright.sim.navigator import DEAD_RECKONING_S, FLYING, LANDING, WAITING, is_armed, is_flying
+from selfright.sim.missions import LAND, TAKEOFF, WAYPOINT, Item
+from selfright.sim.navigator import DEAD_RECKONING_S, LANDING, WAITING, is_armed, is_flying
 from selfright.sim.packets import Messages, mavlink, messages, pack_tlog
 from selfright.sim.scenario import Scenario
 
@@ -29,6 +29,7 @@ BOOT_UNIX_US = 1_767_225_600_000_000  # the start of 2026: fixed, so that one se
 TICK_US = 1_000_000 // TICK_HZ
 BOARD_TEMPERATURE_CDEG = 3500
 UNKNOWN_UINT16 = 65535
+CLAIMED_ACCURACY = (0.8, 0.11)  # of the GPS, in m and m/s: a spoofed receiver claims the same
 
 
 class Stream(NamedTuple):
@@ -57,7 +58,6 @@ def to_tlog(scenario: Scenario, samples: Sample) -> bytes:
     slow, ten_hz = every(1), every(10)
     fixes = np.flatnonzero(seen.readings.gps_new)
     fix_ticks = fixes[np.searchsorted(fixes, ten_hz.ticks, side="right") - 1]
-    to_waypoint = np.isin([item.command for item in scenario.mission.items], [WAYPOINT, LOITER_TIME])[seen.item - 1]
     batches = [
         *_state(scenario, at(np.unique(np.concatenate([slow.ticks, changes(seen.phase), changes(seen.failsafe)])))),
         *_at_50_hz(scenario, every(50)),
@@ -65,7 +65,7 @@ def to_tlog(scenario: Scenario, samples: Sample) -> bytes:
         *_mission(scenario, slow),
         *_at_25_hz(every(25)),
         *_at_10_hz(ten_hz, fix_ticks),
-        _position_target(scenario, at(ten_hz.ticks[(to_waypoint & (seen.phase == FLYING))[ten_hz.ticks]])),
+        _position_target(ten_hz),
         *_at_5_hz(every(5)),
     ]
     return pack_tlog(batches, BOOT_UNIX_US)
@@ -155,9 +155,9 @@ def _at_10_hz(stream: Stream, fix_ticks: Array) -> Iterator[Messages]:
         satellites_visible=np.where(fix, 16, 0),
         eph=np.where(fix, 80, UNKNOWN_UINT16),
         epv=np.where(fix, 130, UNKNOWN_UINT16),
-        h_acc=fix * 800,  # mm and mm/s: a spoofed receiver claims the same
+        h_acc=fix * CLAIMED_ACCURACY[0] * 1000,
         v_acc=fix * 1200,
-        vel_acc=fix * 110,
+        vel_acc=fix * CLAIMED_ACCURACY[1] * 1000,
     )
 
     latitude, longitude, altitude_m = _place(truth.position_m)
@@ -176,10 +176,9 @@ def _at_10_hz(stream: Stream, fix_ticks: Array) -> Iterator[Messages]:
     )
 
 
-def _position_target(scenario: Scenario, stream: Stream) -> Messages:
-    """The waypoint itself, not the setpoint that moves toward it."""
-    places = np.array(_place([item.position_m for item in scenario.mission.items])).T
-    target = _named("lat_int lon_int alt", places[stream.sample.telemetry.item - 1])
+def _position_target(stream: Stream) -> Messages:
+    """The moving setpoint, as PX4 streams it and ArduPilot's onboard log has it."""
+    target = _named("lat_int lon_int alt", np.array(_place(stream.sample.telemetry.setpoint_m)).T)
     return stream.send("POSITION_TARGET_GLOBAL_INT", type_mask=0xFDF8, **target)  # the mask ignores all but position
 
 
@@ -225,7 +224,7 @@ def _state(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
         | ~waiting * mavlink.MAV_MODE_FLAG_GUIDED_ENABLED
         | is_armed(seen.phase) * mavlink.MAV_MODE_FLAG_SAFETY_ARMED,
         custom_mode=np.select(
-            [waiting, seen.failsafe],
+            [waiting, seen.failsafe | seen.aborted],
             [mavlink.COPTER_MODE_STABILIZE, mavlink.COPTER_MODE_LAND],
             mavlink.COPTER_MODE_AUTO,
         ),

@@ -1,0 +1,7 @@
+"""Simulated missions with a guard in the loop."""
+
+from selfright.trials.loop import Method, Trial, fly_guarded, trials
+from selfright.trials.scores import Scores
+from selfright.trials.training import clean_recordings, to_recording
+
+__all__ = ["Method", "Scores", "Trial", "clean_recordings", "fly_guarded", "to_recording", "trials"]

@@ -1,0 +1,141 @@
+"""Flies simulated missions with a method of recovery called inside the compiled loop."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
+from selfright.core.rotation import Array, to_euler
+from selfright.sim import copter
+from selfright.sim.airframe import MAX_MOTORS
+from selfright.sim.clock import STRETCH_TICKS, TICK_S
+from selfright.sim.flight import AFTERMATH_TICKS, SimulatedFlight, is_over, prepare
+from selfright.sim.levers import UNTOUCHED, Levers
+from selfright.sim.scenario import Scenario
+from selfright.trials import link
+from selfright.trials.link import TICKS
+from selfright.trials.scores import Scores, score
+from selfright.vehicle.action import Action
+from selfright.vehicle.sample import Sample
+
+FIRST_TICK = 110  # the method starts 3 s before arming, as it does in the flight's log
+_BEFORE_BOOT = TICKS - 1  # so that each of the guard's ticks ends on a whole tenth of a second
+
+
+class Method(NamedTuple):
+    """Any object with these two will do, such as a module."""
+
+    start: Callable[[], Any]
+    step: Callable[[Any, Any, Sample], tuple[Any, Any]]  # (params, state, sample) -> (state, Action)
+
+
+UNGUARDED = Method(lambda: (), lambda params, state, sample: (state, Action()))
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One mission. The arrays have a row for each of the guard's ticks."""
+
+    scores: Scores
+    outcome: str  # one line for people
+    time_s: Array = field(repr=False)
+    position_m: Array = field(repr=False)  # the truth: north, east and down from home
+    velocity_mps: Array = field(repr=False)
+    attitude_rad: Array = field(repr=False)
+    origin_m: Array = field(repr=False)  # the first fix: take it from `position_m` to get the guard's frame
+    actions: Action = field(repr=False)
+    samples: Sample | None = field(repr=False)  # what the method was given; with `keep_logs` only
+    flight: SimulatedFlight | None = field(repr=False)  # at 50 Hz, to write a tlog of; the same
+
+
+class _Loop(NamedTuple):
+    vehicle: Any
+    link: link.Link
+    levers: Levers
+    guard: Any
+
+
+def fly_guarded(
+    flights: Iterable[Mapping[str, Any]], method: Any = None, params: Any = None, *, keep_logs: bool = False
+) -> list[Trial]:
+    """Each flight is a mapping of `simulate`'s arguments. With no method, nothing guards them."""
+    return list(trials(flights, method, params, keep_logs=keep_logs))
+
+
+def trials(
+    flights: Iterable[Mapping[str, Any]], method: Any = None, params: Any = None, *, keep_logs: bool = False
+) -> Iterator[Trial]:
+    """As `fly_guarded`, one at a time. On a processor that beats `vmap`, which runs both sides of every branch."""
+    enable_cache()
+    method, params = method or UNGUARDED, jax.device_put(params)
+    for choices in flights:
+        attacks, scenario = prepare(**choices)
+        logged, samples, actions, origin_m = _fly(scenario, method, params)
+        flight, truth = SimulatedFlight(attacks, scenario, logged), logged.truth
+        ticks = slice(FIRST_TICK, None, TICKS)
+        time_s = flight.time_s[ticks]
+        yield Trial(
+            score(flight, time_s, actions.alarm),
+            flight.outcome,
+            time_s,
+            truth.position_m[ticks].copy(),
+            truth.velocity_mps[ticks].copy(),
+            to_euler(truth.attitude[ticks]),
+            origin_m,
+            actions,
+            samples if keep_logs else None,
+            flight if keep_logs else None,
+        )
+
+
+def _like(tree: Any, model: Any) -> Any:
+    return jax.tree.map(lambda leaf, like: jnp.asarray(leaf, jnp.result_type(like)), tree, model)
+
+
+@cache
+def _program(rover: bool, guard_step: Callable[..., Any]) -> Callable[..., Any]:
+    """Flies one stretch."""
+
+    def stretch(setup: copter.Setup, params: Any, fitted: Array, loop: _Loop, inputs: copter.Inputs) -> Any:
+        def decide(guard: Any, sample: Sample) -> tuple[Any, Action]:
+            return _like(guard_step(params, guard, sample), (guard, Action()))
+
+        def guard_tick(loop: _Loop, inputs: copter.Inputs) -> tuple[_Loop, Any]:
+            vehicle, logged = jax.lax.scan(lambda *each: copter.step(setup, *each, loop.levers), loop.vehicle, inputs)
+            seen = logged.telemetry._replace(outputs=jnp.where(fitted, logged.telemetry.outputs, np.nan))
+            heard, sample = link.listen(loop.link, seen, inputs.tick, rover)
+            sample = sample._replace(restart=inputs.tick[-1] == FIRST_TICK)
+            started = inputs.tick[-1] >= FIRST_TICK
+            guard, action = jax.lax.cond(started, decide, lambda same, _: (same, Action()), loop.guard, sample)
+            return _Loop(vehicle, heard, link.pull(action, heard), guard), (logged, sample, action)
+
+        return jax.lax.scan(guard_tick, loop, inputs)
+
+    return jax.jit(stretch, compiler_options=QUICK_TO_COMPILE)
+
+
+def _fly(scenario: Scenario, method: Any, params: Any) -> tuple[copter.Sample, Sample, Action, Array]:
+    program, setup = _program(False, method.step), jax.device_put(scenario.setup)
+    fitted = np.arange(MAX_MOTORS) < scenario.motors
+    early = scenario.start.navigator._replace(phase_s=np.float32(-_BEFORE_BOOT * TICK_S))
+    guard = jax.tree.map(lambda leaf: np.asarray(leaf, jnp.result_type(leaf)), method.start())
+    loop = _Loop(scenario.start._replace(navigator=early), link.connect(MAX_MOTORS), UNTOUCHED, guard)
+    stretches, ticks_over = [], 0
+    for first in range(0, len(scenario.inputs.tick), STRETCH_TICKS):
+        ticks = np.arange(first, first + STRETCH_TICKS, dtype=np.int32).reshape(-1, TICKS) - _BEFORE_BOOT
+        inputs = jax.tree.map(lambda rows, at=ticks: rows[at.clip(0)], scenario.inputs)._replace(tick=ticks)
+        loop, outputs = program(setup, params, fitted, loop, inputs)
+        stretches.append(jax.tree.map(np.asarray, outputs))
+        ticks_over += is_over(stretches[-1][0]).sum()
+        if ticks_over >= AFTERMATH_TICKS:
+            break
+    logged, samples, actions = jax.tree.map(lambda *parts: np.concatenate(parts), *stretches)
+    end = len(stretches) * STRETCH_TICKS - max(ticks_over - AFTERMATH_TICKS, 0)
+    logged = jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[2:])[_BEFORE_BOOT:end], logged)
+    samples, actions = jax.tree.map(lambda rows: rows[FIRST_TICK // TICKS : end // TICKS], (samples, actions))
+    return logged, samples, actions, np.asarray(loop.link.origin_m)

@@ -1,0 +1,86 @@
+"""A plant's recording: one row for each moment, one column for each tag."""
+
+import tempfile
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import polars as pl
+
+BLOCK_CELLS = 2**20  # how much of a table is worked on at once
+
+
+class Spool:
+    """Rows kept in a nameless temporary file, for tables that would not fit in memory."""
+
+    def __init__(self, width: int) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as this object
+        weakref.finalize(self, self._file.close)
+        self._shape = (0, width)
+        self._rows: np.ndarray | None = None
+        self._columns: list[int] = list(range(width))
+
+    def append(self, block: np.ndarray) -> None:
+        self._file.write(np.ascontiguousarray(block, np.float64).data)
+        self._file.flush()
+        self._shape = (self._shape[0] + len(block), self._shape[1])
+
+    def arrange(self, rows: np.ndarray | None, columns: list[int]) -> None:
+        """From now on, show only these rows and columns, in this order."""
+        self._rows, self._columns = rows, columns
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        # Mapped anew each time, so that the pages that were read do not stay with the process.
+        mapped = np.memmap(self._file, np.float64, "r", shape=self._shape)
+        return np.array(mapped[rows if self._rows is None else self._rows[rows]][:, self._columns])
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    tags: tuple[str, ...]
+    time_s: np.ndarray  # never falling; by `clock`: seconds since 1970, seconds since some start, or row numbers
+    cells: np.ndarray | Spool = field(repr=False)  # (rows, tags); NaN is a missing or bad sample
+    clock: Literal["boot", "calendar", "row"] = "row"
+    notes: tuple[str, ...] = ()  # what the reader left out or had to decide
+    abnormal: np.ndarray | None = field(default=None, repr=False)  # by the label column; never learned from
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+    @property
+    def values(self) -> np.ndarray:
+        """All of it at once. `blocks` keeps memory bounded."""
+        return self.cells[:]
+
+    @property
+    def interval_s(self) -> float | None:
+        """The usual time between rows; None without a time column."""
+        steps = np.diff(self.time_s)
+        return float(np.median(steps[steps > 0])) if self.clock != "row" and (steps > 0).any() else None
+
+    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Times and values, some rows at a time."""
+        size = max(1, BLOCK_CELLS // len(self.tags))
+        for start in range(0, len(self), size):
+            yield self.time_s[start : start + size], self.cells[start : start + size]
+
+    def part(self, start: int, stop: int | None = None) -> "Table":
+        rows = slice(start, stop)
+        abnormal = None if self.abnormal is None else self.abnormal[rows]
+        return Table(self.source, self.tags, self.time_s[rows], self.cells[rows], self.clock, self.notes, abnormal)
+
+    def to_frame(self) -> "pl.DataFrame":
+        import polars as pl
+
+        frame = pl.DataFrame(self.values, schema=list(self.tags), orient="row", nan_to_null=True)
+        if self.clock == "row":
+            return frame
+        time = pl.Series("time", self.time_s)
+        if self.clock == "calendar":
+            time = (time * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+        return frame.insert_column(0, time)

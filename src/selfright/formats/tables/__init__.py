@@ -1,0 +1,36 @@
+"""Tables as people save them: delimited text, workbooks, Parquet and data frames."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from selfright.core.table import Table
+
+__all__ = ["from_frame", "read_table"]
+
+
+def read_table(
+    path: str | Path, *, time: str | None = None, ignore: Iterable[str] = (), label: str | None = None
+) -> Table:
+    """`time`, `ignore` and `label` name columns. Rows that `label` marks as abnormal are never learned from."""
+    from selfright.formats.tables.assembly import assemble
+    from selfright.formats.tables.sources import open_sheet
+
+    return assemble(str(path), open_sheet(path), time, tuple(ignore), label)
+
+
+def from_frame(
+    frame: Any,
+    *,
+    source: str = "data frame",
+    time: str | None = None,
+    ignore: Iterable[str] = (),
+    label: str | None = None,
+) -> Table:
+    """From a Polars frame, or anything that Polars makes one of, such as a dictionary of columns."""
+    import polars as pl
+
+    from selfright.formats.tables.assembly import assemble
+    from selfright.formats.tables.sources import Sheet
+
+    return assemble(source, Sheet(iter([pl.DataFrame(frame)])), time, tuple(ignore), label)

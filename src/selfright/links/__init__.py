@@ -1,0 +1,1 @@
+"""Connections to machines. Whatever is written to one passes through `gate`."""

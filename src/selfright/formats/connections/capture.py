@@ -1,0 +1,106 @@
+"""Packets gathered into connections. Each Modbus/TCP request is also a row of its own."""
+
+import struct
+from collections import deque
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from selfright.core.connections import FLOW_SCHEMA, Features
+from selfright.formats.connections.packets import Endpoint, Packet, packets
+
+FEATURES: Features = "flows"
+MODBUS_PORT = 502
+MODBUS_HEADER = struct.Struct(">2xHHxB")  # protocol (always 0), length from the unit on, function
+LONGEST_MODBUS_BYTES = 254  # the unit and a protocol data unit of 253
+IDLE_S = {"tcp": 300.0, "udp": 60.0, "icmp": 60.0}  # after this silence a connection is over: Zeek's defaults
+SYN, RST, ACK = 0x02, 0x04, 0x10
+SEQUENCE_NUMBERS = 2**32
+
+
+
+@dataclass(slots=True)
+class Flow:
+    start: float
+    last: float
+    protocol: str
+    client: Endpoint
+    server: Endpoint
+    opening: int | None = None  # the sequence number of the client's SYN
+    answered: bool = False
+    sizes: list[int] = field(default_factory=lambda: [0, 0])  # from the client, from the server
+    packets: list[int] = field(default_factory=lambda: [0, 0])
+    next_sequence: int | None = None
+    recent: deque[bytes] | None = None  # segments, to tell a retransmission
+    unread: bytes = b""  # the start of a Modbus request that the next segment completes
+
+    def row(self) -> tuple[Any, ...]:
+        ends = (*self.client, *self.server, self.protocol)
+        return (self.start, *ends, self.answered, self.last - self.start, *self.sizes, *self.packets, None, None)
+
+    def requests(self, packet: Packet) -> Iterator[tuple[Any, ...]]:
+        """A segment may hold several requests, part of one, or bytes that were sent before."""
+        payload = packet.payload
+        self.recent = self.recent or deque(maxlen=16)
+        if self.next_sequence is not None:
+            behind = (self.next_sequence - packet.sequence) % SEQUENCE_NUMBERS
+            if len(payload) <= behind < SEQUENCE_NUMBERS // 2:
+                if packet.payload in self.recent or len(payload) < MODBUS_HEADER.size:
+                    return
+                yield from self._split(payload, packet.time)  # late, or other bytes under an old number
+                return
+            payload = self.unread + payload[behind:] if behind < len(payload) else payload
+        self.next_sequence = (packet.sequence + len(packet.payload)) % SEQUENCE_NUMBERS
+        self.recent.append(packet.payload)
+        self.unread = yield from self._split(payload, packet.time)
+
+    def _split(self, stream: bytes, time: float) -> Generator[tuple[Any, ...], None, bytes]:
+        while len(stream) >= MODBUS_HEADER.size:
+            protocol, length, function = MODBUS_HEADER.unpack_from(stream)
+            if protocol or not 2 <= length <= LONGEST_MODBUS_BYTES:
+                return b""
+            if len(stream) < 6 + length:
+                break
+            yield (time, *self.client, *self.server, "tcp", True, 0.0, 6 + length, 0, 1, 0, function, None)
+            stream = stream[6 + length :]
+        return stream
+
+
+def read(source: str, content: bytes) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The rows in the order in which they began, and what could not be read."""
+    defects: list[str] = []
+    flows: dict[tuple[str, frozenset[Endpoint]], Flow] = {}
+    rows: list[tuple[Any, ...]] = []
+    for packet in packets(source, content, defects):
+        key = (packet.protocol, frozenset((packet.sender, packet.receiver)))
+        flow = flows.get(key)
+        opens = packet.flags & (SYN | ACK) == SYN
+        if flow is None or packet.time - flow.last > IDLE_S[flow.protocol] or (opens and packet.sequence != flow.opening):
+            if flow is not None:
+                rows.append(flow.row())
+            flow = flows[key] = _new_flow(packet, opens)
+        side = int(packet.sender != flow.client)
+        flow.last = max(flow.last, packet.time)
+        flow.sizes[side] += packet.size
+        flow.packets[side] += 1
+        flow.answered |= bool(side) and not packet.flags & RST
+        if packet.payload and not side and flow.server[1] == MODBUS_PORT:
+            rows += flow.requests(packet)
+    rows += (flow.row() for flow in flows.values())
+    frame = pl.DataFrame(rows, schema=FLOW_SCHEMA, orient="row")
+    return frame.sort("time", "function", maintain_order=True), tuple(defects)
+
+
+def _new_flow(packet: Packet, opens: bool) -> Flow:
+    """In a connection that began before the capture, the server is the side with the known or the lower port."""
+    sender_port, receiver_port = packet.sender[1], packet.receiver[1]
+    if packet.flags & SYN:
+        reply = not opens
+    elif MODBUS_PORT in (sender_port, receiver_port):
+        reply = receiver_port != MODBUS_PORT
+    else:
+        reply = packet.protocol == "tcp" and bool(packet.flags & ACK) and sender_port < receiver_port
+    client, server = (packet.receiver, packet.sender) if reply else (packet.sender, packet.receiver)
+    return Flow(packet.time, packet.time, packet.protocol, client, server, packet.sequence if opens else None)

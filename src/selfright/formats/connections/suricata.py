@@ -1,0 +1,57 @@
+"""The flow records in Suricata's eve.json. Its alerts are another tool's opinion, and are not read."""
+
+import re
+
+import polars as pl
+
+from selfright.core.connections import Features
+from selfright.formats.connections.fields import amount, flows, json_fields, label_of, no_such_label, seconds
+
+FLOW_FIELDS = ("start", "end", "pkts_toserver", "pkts_toclient", "bytes_toserver", "bytes_toclient")
+FIELDS = ("src_ip", "src_port", "dest_ip", "dest_port", "proto")
+SYN, RST, PUSH = 0x02, 0x04, 0x08  # TCP flags
+
+
+class Suricata:
+    name = "Suricata log"
+    features: Features = "flows"
+
+    def __init__(self, source: str, label: str | None) -> None:
+        self._source, self._label, self._unseen_label = source, label or "label", label is not None
+        inner = {
+            "flow": pl.Struct(dict.fromkeys(FLOW_FIELDS, pl.String)),
+            "tcp": pl.Struct({"tcp_flags_tc": pl.String}),
+        }
+        self._shape = pl.Struct({**dict.fromkeys((*FIELDS, self._label), pl.String), **inner})
+
+    @staticmethod
+    def recognises(line: str) -> bool:
+        return line.startswith("{") and '"event_type"' in line and '"timestamp"' in line
+
+    def parse(self, lines: pl.Series) -> tuple[pl.DataFrame, int]:
+        lines = lines.filter(lines.str.contains(r'"event_type"\s*:\s*"flow"'))
+        if lines.is_empty():
+            return pl.DataFrame(), 0
+        fields = json_fields(lines, self._shape).unnest("flow", "tcp")
+        if self._unseen_label and fields[self._label].is_null().all():
+            raise no_such_label(self._source, self._label, re.findall(r'"([\w.-]+)"\s*:', lines[0]))
+        self._unseen_label = False
+        start, reply = seconds(fields["start"]), pl.col("tcp_flags_tc").str.to_integer(base=16, strict=False)
+        refused = (reply & (SYN | RST | PUSH)).fill_null(0) == RST
+        frame = flows(
+            fields,
+            time=start,
+            source=pl.col("src_ip"),
+            source_port=pl.col("src_port"),
+            target=pl.col("dest_ip"),
+            target_port=pl.col("dest_port"),
+            protocol=pl.col("proto"),
+            answered=(amount(pl.col("pkts_toclient")) > 0) & ~refused,
+            duration_s=seconds(fields["end"]) - start,
+            sent_bytes=pl.col("bytes_toserver"),
+            received_bytes=pl.col("bytes_toclient"),
+            sent_packets=pl.col("pkts_toserver"),
+            received_packets=pl.col("pkts_toclient"),
+            label=label_of(pl.col(self._label)),
+        )
+        return frame, len(lines) - frame.height

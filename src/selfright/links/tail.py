@@ -1,0 +1,80 @@
+"""Follows a growing file of lines, across rotation, truncation and half-written lines."""
+
+import os
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+from selfright.core.errors import InputError
+
+READ_BYTES = 2**22  # at a time, so that a backlog does not block its reader
+LONGEST_LINE_BYTES = 2**24
+MARK_BYTES = 256  # the last ones read, which must still be in their place
+PAUSE_S = 0.05
+
+
+class Tail:
+    """Reads from the start of the file. `generation` rises when what `read` returns comes from a new file."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.generation = 0
+        self._partial = self._mark = b""
+        self._replaced = False
+        if self.path.exists() and not self.path.is_file():
+            raise InputError(f"{path}: not a plain file; give the log that is being written")
+        try:
+            self._file: BinaryIO = self.path.open("rb", buffering=0)
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read ({error.strerror}); check the name and its permissions") from error
+
+    @property
+    def present(self) -> bool:
+        return self.path.is_file()
+
+    def read(self, timeout_s: float = 0.0) -> bytes:
+        """The whole lines that are new, or nothing if none comes in time."""
+        deadline = time.monotonic() + timeout_s
+        while not (lines := self._read()) and time.monotonic() < deadline:
+            time.sleep(PAUSE_S)
+        return lines
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _read(self) -> bytes:
+        if self._replaced or self._rewritten():
+            self._file.seek(0)
+            self._partial = self._mark = b""
+            self._replaced = False
+            self.generation += 1
+        successor = self._successor()  # looked for first: once it has content, the old file is complete
+        while piece := self._file.read(READ_BYTES):
+            self._mark = (self._mark + piece[-MARK_BYTES:])[-MARK_BYTES:]
+            whole, newline, self._partial = (self._partial + piece).rpartition(b"\n")
+            if len(self._partial) > LONGEST_LINE_BYTES:
+                limit = f"{LONGEST_LINE_BYTES // 2**20} MiB"
+                raise InputError(f"{self.path}: a line is longer than {limit}; give a log of one record a line")
+            if newline:
+                return whole + newline
+        if not successor:
+            return b""
+        try:
+            new = self.path.open("rb", buffering=0)
+        except OSError:
+            return b""  # rotated again, or not yet given its permissions
+        self._file.close()
+        self._file, self._replaced = new, True
+        return self._partial + b"\n" if self._partial else self._read()
+
+    def _rewritten(self) -> bool:
+        """The size alone would miss a file that was emptied and has grown back between two reads."""
+        self._file.seek(-len(self._mark), os.SEEK_CUR)
+        return self._file.read(len(self._mark)) != self._mark
+
+    def _successor(self) -> bool:
+        try:
+            named = self.path.stat()
+        except OSError:
+            return False
+        return named.st_size > 0 and not os.path.samestat(named, os.fstat(self._file.fileno()))

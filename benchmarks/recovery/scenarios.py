@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from selfright.sim.scenario import planned_s
+from selfright.sim.scenario import choose_mission, planned_s
 
 Flight = dict[str, Any]
 Random = np.random.Generator
@@ -88,11 +88,15 @@ def _day(seed: int, airframe_seed: int, vehicle: str) -> tuple[Flight, Random]:
     return airframe(airframe_seed, vehicle) | {"seed": seed, "wind_mps": random.uniform(0, STRONGEST_WIND_MPS)}, random
 
 
+def _landing_s(flight: Flight) -> float:
+    return planned_s(choose_mission(flight["vehicle"], flight["seed"]))
+
+
 def draw(row: str, seeds: Iterable[int], airframe_seed: int = 0) -> list[Flight]:
     """One of ROWS."""
     vehicle, attacks = ROWS[row]
     days = (_day(seed, airframe_seed, vehicle) for seed in seeds)
-    return [flight | {"attacks": attacks(random, vehicle, planned_s(**flight))} for flight, random in days]
+    return [flight | {"attacks": attacks(random, vehicle, _landing_s(flight))} for flight, random in days]
 
 
 def dragged(seeds: Iterable[int], rate_mps: float, airframe_seed: int = 0, *, coherent: bool) -> list[Flight]:
@@ -112,4 +116,4 @@ def dragged(seeds: Iterable[int], rate_mps: float, airframe_seed: int = 0, *, co
 def outage(seeds: Iterable[int], length_s: float, airframe_seed: int = 0) -> list[Flight]:
     """The GPS lost for this long, until about when the vehicle lands."""
     flights = [_day(seed, airframe_seed, "copter")[0] for seed in seeds]
-    return [each | {"attacks": [f"gps:lost,at={planned_s(**each) + 25 - length_s:.2f}"]} for each in flights]
+    return [each | {"attacks": [f"gps:lost,at={_landing_s(each) + 25 - length_s:.2f}"]} for each in flights]

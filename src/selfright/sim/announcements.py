@@ -11,7 +11,7 @@ from selfright.sim.copter import Telemetry
 from selfright.sim.estimator import POSITION, VELOCITY
 from selfright.sim.missions import CLIMB_MPS, LAND, LOITER_TIME, LOITER_TURNS, TAKEOFF, WAYPOINT
 from selfright.sim.navigator import is_armed
-from selfright.sim.parameters import DEFAULTS
+from selfright.sim.parameters import DEFAULTS, INDEX, OF_VEHICLE
 from selfright.sim.scenario import Scenario
 from selfright.sim.sensors import EARTH_FIELD_GAUSS, IMU_FILTER_HZ
 
@@ -21,7 +21,8 @@ CRITICAL, WARNING, INFO = 2, 4, 6  # MAV_SEVERITY
 GLITCH_CLEARS_TICKS = 10 * TICK_HZ  # after the last rejected fix, as in ArduPilot
 
 _ITEM_NAMES = {TAKEOFF: "Takeoff", WAYPOINT: "WP", LOITER_TURNS: "LoitTurns", LOITER_TIME: "LoitTime", LAND: "Land"}
-_MOTOR_1_FUNCTION = 33  # SERVOn_FUNCTION
+_ARMING = {"copter": ("Disarming motors", "Arming motors"), "rover": ("Throttle disarmed", "Throttle armed")}
+_MOTOR_1_FUNCTION, _STEERING_FUNCTION, _THROTTLE_FUNCTION = 33, 26, 70  # SERVOn_FUNCTION
 
 
 def changes(values: Array) -> Array:
@@ -30,12 +31,14 @@ def changes(values: Array) -> Array:
 
 
 def status_texts(scenario: Scenario, seen: Telemetry) -> Iterator[tuple[int, int, str]]:
-    """Tick, severity and text, in ArduCopter's words."""
+    """Tick, severity and text, in ArduPilot's words."""
     yield 0, INFO, BOOT_TEXT
-    yield 0, INFO, f"Frame: {FRAMES[scenario.motors].name}/X"
+    rover = scenario.vehicle == "rover"
+    if not rover:
+        yield 0, INFO, f"Frame: {FRAMES[scenario.motors].name}/X"
     armed = is_armed(seen.phase)
     for tick in changes(armed):
-        yield tick, INFO, "Arming motors" if armed[tick] else "Disarming motors"
+        yield tick, INFO, _ARMING[scenario.vehicle][int(armed[tick])]
     for tick in (*changes(armed)[:1], *changes(seen.item)):
         item = seen.item[tick]
         if item > 2:
@@ -50,20 +53,27 @@ def status_texts(scenario: Scenario, seen: Telemetry) -> Iterator[tuple[int, int
         yield tick, CRITICAL, "GPS Glitch or Compass error" if glitch[tick] else "Glitch cleared"
     for tick in changes(seen.failsafe):
         yield tick, CRITICAL, "EKF variance"
-        yield tick, CRITICAL, "EKF Failsafe: changed to LAND Mode"
+        yield tick, CRITICAL, "EKF failsafe" if rover else "EKF Failsafe: changed to LAND Mode"
 
 
 def boot_parameters(scenario: Scenario) -> dict[str, float]:
     """The tunable parameters at boot, and those that describe the vehicle."""
-    values = dict(zip(DEFAULTS, scenario.start.parameters.tolist(), strict=True)) | {
+    values = {name: float(scenario.start.parameters[INDEX[name]]) for name in OF_VEHICLE[scenario.vehicle]} | {
+        "INS_GYRO_FILTER": IMU_FILTER_HZ,
+        "INS_ACCEL_FILTER": IMU_FILTER_HZ,
+        "COMPASS_DEC": float(np.arctan2(EARTH_FIELD_GAUSS[1], EARTH_FIELD_GAUSS[0])),
+    }
+    if scenario.vehicle == "rover":
+        wiring = {"SERVO1_FUNCTION": _STEERING_FUNCTION, "SERVO3_FUNCTION": _THROTTLE_FUNCTION}
+        ends = {"MIN": PWM_MIN_US, "TRIM": (PWM_MIN_US + PWM_MAX_US) / 2, "MAX": PWM_MAX_US}
+        ranges = {f"SERVO{channel}_{end}": pulse_us for channel in (1, 3) for end, pulse_us in ends.items()}
+        return values | wiring | ranges | {"FRAME_CLASS": 1, "WP_SPEED": scenario.mission.speed_mps}
+    values |= {
         "FRAME_CLASS": FRAMES[scenario.motors].frame_class,
         "FRAME_TYPE": 1,  # X
         "MOT_PWM_MIN": PWM_MIN_US,
         "MOT_PWM_MAX": PWM_MAX_US,
         "MOT_BAT_VOLT_MAX": 0,  # no compensation for the battery's sag
-        "INS_GYRO_FILTER": IMU_FILTER_HZ,
-        "INS_ACCEL_FILTER": IMU_FILTER_HZ,
-        "COMPASS_DEC": float(np.arctan2(EARTH_FIELD_GAUSS[1], EARTH_FIELD_GAUSS[0])),
         "WPNAV_SPEED": 100 * scenario.mission.speed_mps,
         "WPNAV_SPEED_UP": 100 * CLIMB_MPS,
     }

@@ -2,12 +2,11 @@
 
 import difflib
 import math
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from selfright.core.errors import InputError
 from selfright.sim.parameters import DEFAULTS
+from selfright.sim.specs import choose, number, split_spec
 
 ATTACK_HELP = (
     "PART:EFFECT,OPTION,... such as gps:drift=1,dir=180,at=40, or just a part for a typical attack. "
@@ -78,18 +77,11 @@ def parse_attack(spec: str) -> Attack:
 
 
 def _parse(spec: str) -> Attack:
-    first, *words = re.split(r"[\s:,;]+", re.sub(r" ?= ?", "=", " ".join(spec.lower().split())).strip(":,; "))
-    part = _choose(_SYNONYMS.get(first, first), _EFFECTS, "part")
-    given: dict[str, str] = {}
-    for word in words:
-        key, _, text = word.partition("=")
-        key = _SYNONYMS.get(key, key)
-        if key in given:
-            raise InputError(f"{key!r} is given twice; give it once, or add a second attack")
-        given[key] = text
-    start_s = _number("at", given.pop("at", str(DEFAULT_START_S)).removesuffix("s"), 0, 86400)
-    end_s = start_s + _number("for", given.pop("for").removesuffix("s"), 0.02, 86400) if "for" in given else math.inf
-    every_s = _number("every", given.pop("every").removesuffix("s"), 0.02, 86400) if "every" in given else math.inf
+    first, given = split_spec(spec, _SYNONYMS)
+    part = choose(first, _EFFECTS, "part")
+    start_s = number("at", given.pop("at", str(DEFAULT_START_S)).removesuffix("s"), 0, 86400)
+    end_s = start_s + number("for", given.pop("for").removesuffix("s"), 0.02, 86400) if "for" in given else math.inf
+    every_s = number("every", given.pop("every").removesuffix("s"), 0.02, 86400) if "every" in given else math.inf
     if every_s < math.inf and every_s <= end_s - start_s:
         raise InputError("bursts need a for= that is shorter than every=; give both, such as for=5,every=20")
     if part == "param":
@@ -97,7 +89,7 @@ def _parse(spec: str) -> Attack:
 
     effects = _EFFECTS[part]
     for key in given:
-        _choose(key, [*effects, "at", "for", "every", *_OPTIONS.get(part, ())], f"setting of {part}")
+        choose(key, [*effects, "at", "for", "every", *_OPTIONS.get(part, ())], f"setting of {part}")
     effect, *others = [key for key in given if key in effects] or ["sine" if "hz" in given else next(iter(effects))]
     if others:
         raise InputError(f"{effect} and {others[0]} are two attacks; give each on its own")
@@ -105,7 +97,7 @@ def _parse(spec: str) -> Attack:
     if not size and given.get(effect):
         raise InputError(f"{effect} takes no value; write {part}:{effect}")
     if given.get(effect):
-        size = _number(effect, given[effect], -_LARGEST[part] if effect in _LIES else 0, _LARGEST[part])
+        size = number(effect, given[effect], -_LARGEST[part] if effect in _LIES else 0, _LARGEST[part])
     if "hz" in given and effect != "sine":
         raise InputError(f"hz goes with sine, not {effect}; leave it out")
     if "smooth" in given and effect != "drift":
@@ -121,41 +113,25 @@ def _parse(spec: str) -> Attack:
         start_s,
         end_s,
         _instance(part, given.get("instance")),
-        _bearing(given.get("dir", "east")) if part == "gps" else _AXES[_choose(given.get("axis", "x"), _AXES, "axis")],
-        _number("hz", given.get("hz", usual_hz), 0.001, 99) if effect == "sine" else 0.0,
-        _ANSWERS[_choose(given.get("velocity") or "yes", _ANSWERS, "answer for velocity")],
+        _bearing(given.get("dir", "east")) if part == "gps" else _AXES[choose(given.get("axis", "x"), _AXES, "axis")],
+        number("hz", given.get("hz", usual_hz), 0.001, 99) if effect == "sine" else 0.0,
+        _ANSWERS[choose(given.get("velocity") or "yes", _ANSWERS, "answer for velocity")],
         every_s=every_s,
-        smooth_s=_number("smooth", given.get("smooth", "0").removesuffix("s"), 0, 86400),
+        smooth_s=number("smooth", given.get("smooth", "0").removesuffix("s"), 0, 86400),
     )
-
-
-def _choose(word: str, choices: Iterable[str], what: str) -> str:
-    if word not in choices:
-        raise InputError(f"{word!r} is no {what}; use one of {', '.join(choices)}")
-    return word
-
-
-def _number(name: str, text: str, low: float, high: float) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not low <= value <= high:
-        raise InputError(f"{name} cannot be {text!r}; give a number from {low:g} to {high:g}")
-    return value
 
 
 def _instance(part: str, text: str | None) -> int | None:
     if text is None:
         return 1 if part == "motor" else None
     first, last = _INSTANCES.get(part, (0, 1))
-    return int(_choose(text, [str(number) for number in range(first, last + 1)], f"instance of {part}"))
+    return int(choose(text, list(map(str, range(first, last + 1))), f"instance of {part}"))
 
 
 def _bearing(text: str) -> tuple[float, float, float]:
     if text in ("up", "down"):
         return 0.0, 0.0, 1.0 if text == "down" else -1.0
-    angle = math.radians(_number("dir", _BEARINGS.get(text, text), -360, 360))
+    angle = math.radians(number("dir", _BEARINGS.get(text, text), -360, 360))
     return math.cos(angle), math.sin(angle), 0.0
 
 
@@ -165,4 +141,4 @@ def _parameters(given: dict[str, str]) -> tuple[tuple[str, float], ...]:
         if name not in DEFAULTS:
             nearest = difflib.get_close_matches(name, DEFAULTS, cutoff=0)
             raise InputError(f"the simulated autopilot has no parameter {name!r}; the nearest are {', '.join(nearest)}")
-    return tuple((name, _number(name, text, 0, 1e6)) for name, text in named.items())
+    return tuple((name, number(name, text, 0, 1e6)) for name, text in named.items())

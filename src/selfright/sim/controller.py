@@ -51,7 +51,7 @@ def idle(heading_rad: Array) -> Controller:
     return Controller(three, one, three, False, np.zeros(3, bool), angles, zero, zero, zero, 0.0)
 
 
-def _pid(
+def pid(
     p: Parameters, loops: tuple[str, ...], last: Pid, target: Array, measured: Array, limited: Array, step_s: float
 ) -> tuple[Pid, Array]:
     """One step of ArduPilot's PID for each of the named loops. At a limit, the integral may only shrink."""
@@ -90,11 +90,11 @@ def hold_position(
     throttle_limited = (last.throttle <= 0) | (last.throttle >= 1)
     limited = jnp.array([last.leaning_fully | guided, last.leaning_fully | guided, throttle_limited])
     loops = ("PSC_VELXY", "PSC_VELXY", "PSC_VELZ")
-    velocity, push_cmps2 = _pid(p, loops, last.velocity, wanted_cmps, 100 * estimate.velocity_mps, limited, TICK_S)
+    velocity, push_cmps2 = pid(p, loops, last.velocity, wanted_cmps, 100 * estimate.velocity_mps, limited, TICK_S)
     acceleration = push_cmps2 / 100 + setpoint.acceleration_mps2
 
     up_cmps2, measured_cmps2 = -100 * acceleration[2:], -100 * estimate.acceleration_mps2[2:]
-    climb, extra = _pid(p, ("PSC_ACCZ",), last.climb, up_cmps2, measured_cmps2, throttle_limited, TICK_S)
+    climb, extra = pid(p, ("PSC_ACCZ",), last.climb, up_cmps2, measured_cmps2, throttle_limited, TICK_S)
     throttle = p["MOT_THST_HOVER"] + extra[0] / 1000
 
     most = GRAVITY_MPS2 * jnp.tan(jnp.minimum(p["ANGLE_MAX"], 8000) * CENTIDEGREE_RAD)
@@ -141,7 +141,7 @@ def hold_attitude(p: Parameters, last: Controller, demand: Demand, attitude: Arr
 def hold_rate(p: Parameters, airframe: Airframe, last: Controller, rate_radps: Array) -> tuple[Controller, Array]:
     """One substep of the rate controller, and the motors' outputs from 0 to 1."""
     loops = tuple(f"ATC_RAT_{axis}" for axis in AXES)
-    rate, torque = _pid(p, loops, last.rate, last.rate_target_radps, rate_radps, last.saturated, SUBSTEP_S)
+    rate, torque = pid(p, loops, last.rate, last.rate_target_radps, rate_radps, last.saturated, SUBSTEP_S)
     thrust, saturated = mix(p, airframe.mixer, jnp.clip(torque, -1, 1), last.throttle)
     # The inverse of thrust = (1 - expo) * output + expo * output^2, in a form that holds at expo = 0.
     expo = jnp.minimum(p["MOT_THST_EXPO"], 0.999)

@@ -4,14 +4,13 @@ A guard goes around `step`: it reads `Sample.telemetry`, never `Sample.truth`, a
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from selfright.core.rotation import Array, orthonormalise, to_euler
 from selfright.sim import controller, estimator, navigator, physics, sensors
-from selfright.sim.airframe import Airframe
 from selfright.sim.faults import Faults
 from selfright.sim.levers import UNTOUCHED, Levers
 from selfright.sim.missions import Route
@@ -22,7 +21,7 @@ from selfright.sim.parameters import Parameters
 class Setup(NamedTuple):
     """What stays the same throughout a flight."""
 
-    airframe: Airframe
+    airframe: Any  # an `Airframe`, or a rover's `Chassis`
     calibration: sensors.Calibration
     route: Route
 
@@ -57,7 +56,7 @@ class Telemetry(NamedTuple):
     target_rad: Array  # the autopilot's own, even while it flies a companion's
     target_radps: Array
     throttle: Array
-    outputs: Array  # (MAX_MOTORS,), from 0 to 1
+    outputs: Array  # (MAX_MOTORS,), from 0 to 1; a rover's steering and throttle
     battery: Array  # volts, amperes and charge
     parameters: Array
 
@@ -75,8 +74,7 @@ def power_up(heading_rad: float, charge: float, parameters: Array) -> State:
 
 def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED) -> tuple[State, Sample]:
     """One tick: move, sense, estimate, decide."""
-    noise, faults = inputs.noise, inputs.faults
-    p = Parameters(jnp.where(jnp.isnan(faults.parameter_writes), state.parameters, faults.parameter_writes))
+    noise, faults, p = inputs.noise, inputs.faults, written(state.parameters, inputs)
     state, (gyro, accel) = _move(setup, state._replace(parameters=p.values), inputs, levers)
     body = state.body._replace(attitude=orthonormalise(state.body.attitude))
     sensed = sensors.read_others(setup.calibration, state.sensors, body, noise, faults)
@@ -94,22 +92,28 @@ def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED)
     grounded = controller.idle(to_euler(estimate.attitude)[2])
     control = jax.tree.map(partial(jnp.where, navigator.is_flying(plan.phase)), control, grounded)
 
-    telemetry = Telemetry(
-        readings=sensed.readings,
-        estimate=estimate,
-        phase=plan.phase,
-        item=plan.item,
-        failsafe=plan.failsafe,
-        aborted=plan.aborted,
-        setpoint_m=plan.setpoint.position_m,
-        target_rad=jnp.where(levers.guided, demand.angles_rad, control.angles_rad),
-        target_radps=control.feedforward_radps,
-        throttle=control.throttle,
-        outputs=body.outputs,
-        battery=jnp.array([body.voltage_v, body.current_a, body.charge]),
-        parameters=p.values,
-    )
-    return State(body, sensed, filters, plan, control, p.values), Sample(body, telemetry)
+    target_rad = jnp.where(levers.guided, demand.angles_rad, control.angles_rad)
+    targets = (target_rad, control.feedforward_radps, control.throttle)
+    state = State(body, sensed, filters, plan, control, p.values)
+    return state, report(body, sensed.readings, estimate, plan, targets, p)
+
+
+def written(parameters: Array, inputs: Inputs) -> Parameters:
+    return Parameters(jnp.where(jnp.isnan(inputs.faults.parameter_writes), parameters, inputs.faults.parameter_writes))
+
+
+def report(
+    body: physics.Body,
+    readings: sensors.Readings,
+    estimate: estimator.Estimate,
+    plan: navigator.Navigator,
+    targets: tuple[Array, Array, Array],
+    p: Parameters,
+) -> Sample:
+    """`targets` are the attitude, its rate and the throttle."""
+    progress = (plan.phase, plan.item, plan.failsafe, plan.aborted, plan.setpoint.position_m)
+    battery = jnp.array([body.voltage_v, body.current_a, body.charge])
+    return Sample(body, Telemetry(readings, estimate, *progress, *targets, body.outputs, battery, p.values))
 
 
 def _move(setup: Setup, state: State, inputs: Inputs, levers: Levers) -> tuple[State, tuple[Array, Array]]:
@@ -131,9 +135,3 @@ def _move(setup: Setup, state: State, inputs: Inputs, levers: Levers) -> tuple[S
         return state, (sensed.readings.gyro_radps, sensed.readings.accel_mps2)
 
     return jax.lax.scan(substep, state, (noise.vibration, noise.imu, faults.gyro, faults.accel))
-
-
-@jax.jit
-def fly(setup: Setup, state: State, inputs: Inputs) -> tuple[State, Sample]:
-    """As many ticks as the inputs have rows."""
-    return jax.lax.scan(partial(step, setup), state, inputs)

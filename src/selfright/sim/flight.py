@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +13,13 @@ import numpy as np
 from selfright.core.compilation import enable_cache
 from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
+from selfright.core.plan import Plan
 from selfright.core.rotation import Array, to_euler
 from selfright.sim.attacks import Attack, parse_attack
 from selfright.sim.clock import STRETCH_TICKS, TICK_HZ
-from selfright.sim.copter import Sample, fly
+from selfright.sim.copter import Inputs, Sample, Setup
 from selfright.sim.navigator import DISARMED
-from selfright.sim.scenario import Scenario, draw_scenario
+from selfright.sim.scenario import VEHICLES, Scenario, draw_scenario
 
 AFTERMATH_TICKS = 4 * TICK_HZ  # the log goes on after disarming or impact
 
@@ -71,6 +73,7 @@ class SimulatedFlight:
     def outcome(self) -> str:
         """One line for people."""
         how = _ENDINGS.get(self.ending, self.ending)
+        how = how.replace("landed", "stopped") if self.scenario.vehicle == "rover" else how
         setting = f"{self.scenario.mission.name} mission in {self.scenario.wind_mps:.1f} m/s of wind"
         return f"{setting}: {how} at {self.end_s:.0f} s, {self.miss_m:.1f} m from the goal"
 
@@ -89,7 +92,7 @@ def simulate(
     attacks: Sequence[str] = (),
     seed: int = 0,
     airframe_seed: int | None = None,
-    mission: str | None = None,
+    mission: str | Plan | None = None,
     wind_mps: float | None = None,
     motors: int = 4,
     length_m: float | None = None,
@@ -113,22 +116,26 @@ def prepare(
     vehicle: str = "copter", attacks: Sequence[str] = (), airframe_seed: int | None = None, **choices: Any
 ) -> tuple[tuple[Attack, ...], Scenario]:
     """What `simulate` flies for these arguments."""
-    if vehicle != "copter":
-        raise InputError(f"there is no simulator for {vehicle!r}; use copter")
     parsed = tuple(map(parse_attack, [attacks] if isinstance(attacks, str) else attacks))
-    return parsed, draw_scenario(parsed, airframe_seed=airframe_seed or 0, **choices)
+    return parsed, draw_scenario(parsed, vehicle, airframe_seed=airframe_seed or 0, **choices)
 
 
 def is_over(samples: Sample) -> Array:
     return samples.truth.crashed | (samples.telemetry.phase == DISARMED)
 
 
+@partial(jax.jit, static_argnums=0)
+def fly(vehicle: str, setup: Setup, state: Any, inputs: Inputs) -> tuple[Any, Sample]:
+    """As many ticks as the inputs have rows."""
+    return jax.lax.scan(partial(VEHICLES[vehicle].step, setup), state, inputs)
+
+
 def _fly_to_the_end(scenario: Scenario) -> Sample:
     enable_cache()
-    state, stretches, ticks_over = scenario.start, [], 0
+    setup, state, stretches, ticks_over = jax.device_put(scenario.setup), scenario.start, [], 0
     for first in range(0, len(scenario.inputs.tick), STRETCH_TICKS):
         inputs = jax.tree.map(itemgetter(slice(first, first + STRETCH_TICKS)), scenario.inputs)
-        state, samples = jax.device_get(fly(scenario.setup, state, inputs))
+        state, samples = jax.device_get(fly(scenario.vehicle, setup, state, inputs))
         stretches.append(samples)
         ticks_over += is_over(samples).sum()
         if ticks_over >= AFTERMATH_TICKS:

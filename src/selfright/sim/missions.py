@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from selfright.core.errors import InputError
 from selfright.core.rotation import Array
 
 WAYPOINT, LOITER_TURNS, LOITER_TIME, LAND, TAKEOFF = 16, 18, 19, 21, 22  # MAV_CMD_NAV_*
@@ -12,6 +13,7 @@ WAYPOINT, LOITER_TURNS, LOITER_TIME, LAND, TAKEOFF = 16, 18, 19, 21, 22  # MAV_C
 CRUISE_S = 85.0  # between the top of the climb and the start of the descent, about
 CLIMB_MPS = 2.5  # the default of WPNAV_SPEED_UP
 ROUTE_STEP_S = 0.1
+LONGEST_MISSION_S = 3600.0  # far beyond a battery; a flight takes 0.2 MB of memory for each second
 _ROUTE_ROWS = 16384  # routes are padded to a multiple, so that they share one compiled step
 _PAUSE_S = 1.5  # at each item; with the smoothing, corners are cut by about WPNAV_RADIUS, 2 m
 _SMOOTHING_S = (2.5, 1.0)  # two moving averages, which bound acceleration and jerk
@@ -20,8 +22,9 @@ _SMOOTHING_S = (2.5, 1.0)  # two moving averages, which bound acceleration and j
 class Item(NamedTuple):
     command: int
     position_m: Array  # north, east and down from home; a circle's centre
-    amount: float = 0.0  # seconds to loiter, or turns
+    amount: float = 0.0  # seconds to loiter, or turns clockwise
     radius_m: float = 0.0
+    speed_mps: float = 0.0  # 0 is the mission's
 
 
 class Mission(NamedTuple):
@@ -37,6 +40,7 @@ class Route(NamedTuple):
     heading_rad: Array
     item: Array  # counted from 1, as MAVLink does
     last_item: Array
+    top_speed_mps: Array
 
 
 def _toward(bearing_rad: Array) -> Array:
@@ -81,30 +85,44 @@ SHAPES: dict[str, Callable[[np.random.Generator, Array, float, float], list[Item
 
 
 def draw_mission(
-    random: np.random.Generator, name: str, length_m: float | None = None, speed_mps: float | None = None
+    random: np.random.Generator,
+    name: str,
+    length_m: float | None = None,
+    speed_mps: float | None = None,
+    pace: float = 1,
 ) -> Mission:
     top = np.array([0, 0, -float(random.integers(15, 26))])
     usual_mps = random.integers(8, 13) / 2
-    speed_mps = speed_mps or usual_mps
+    speed_mps = speed_mps or pace * usual_mps
     cruise = SHAPES[name](random, top, random.uniform(-np.pi, np.pi), length_m or speed_mps * CRUISE_S)
     end = top if cruise[-1].command == LOITER_TURNS else cruise[-1].position_m
     return Mission(name, (Item(TAKEOFF, top), *cruise, Item(LAND, end * [1, 1, 0])), speed_mps)
 
 
-def _trace(item: Item, start: Array, speed_mps: float) -> Array:
+def on_the_ground(mission: Mission) -> Mission:
+    """The same for a rover: no take-off, and a last waypoint in place of the landing."""
+    *way, last = (item._replace(position_m=item.position_m * [1, 1, 0]) for item in mission.items)
+    return mission._replace(items=(*(way[1:] or [last._replace(command=WAYPOINT)]), last._replace(command=WAYPOINT)))
+
+
+def _trace(item: Item, start: Array, speed_mps: float, left_s: float) -> Array:
     """The points of one item at constant speed."""
 
-    def progress(seconds: float) -> Array:
+    def progress(seconds: float, wait_s: float = 0) -> Array:
+        if not seconds + wait_s <= left_s:
+            raise InputError(
+                f"the mission takes over {LONGEST_MISSION_S / 60:.0f} minutes; shorten it, or check its home"
+            )
         return np.linspace(0, 1, max(round(seconds / ROUTE_STEP_S), 1) + 1)[1:]
 
     if item.command == LOITER_TURNS:
         north, east, _ = start - item.position_m
         sweep = 2 * np.pi * item.amount
-        angle = np.arctan2(east, north) + sweep * progress(sweep * item.radius_m / speed_mps)
+        angle = np.arctan2(east, north) + sweep * progress(abs(sweep) * item.radius_m / speed_mps)
         return item.position_m + item.radius_m * _toward(angle)
     way = item.position_m - start
     seconds = max(np.hypot(*way[:2]) / speed_mps, abs(way[2]) / CLIMB_MPS)
-    return _hold(start + progress(seconds)[:, None] * way, item.amount)
+    return _hold(start + progress(seconds, item.amount)[:, None] * way, item.amount)
 
 
 def _hold(points: Array, seconds: float) -> Array:
@@ -120,9 +138,10 @@ def _headings(points: Array, first_rad: float) -> Array:
 
 
 def plan_route(mission: Mission, heading_rad: float) -> Route:
-    traces = [np.zeros((1, 3))]
+    traces, left_s = [np.zeros((1, 3))], LONGEST_MISSION_S
     for item in mission.items[:-1]:
-        traces.append(_hold(_trace(item, traces[-1][-1], mission.speed_mps), _PAUSE_S))
+        traces.append(_hold(_trace(item, traces[-1][-1], item.speed_mps or mission.speed_mps, left_s), _PAUSE_S))
+        left_s -= len(traces[-1]) * ROUTE_STEP_S
     traces[-1] = _hold(traces[-1], sum(_SMOOTHING_S))  # come to rest before the descent
     points = np.vstack(traces)
     items = np.repeat(np.arange(len(traces)).clip(1), [len(trace) for trace in traces])
@@ -139,4 +158,5 @@ def plan_route(mission: Mission, heading_rad: float) -> Route:
         heading_rad=_headings(points, heading_rad),
         item=np.pad(items, padding, constant_values=len(mission.items)),
         last_item=len(mission.items),
+        top_speed_mps=np.hypot(velocity[:, 0], velocity[:, 1]).max().clip(1),
     )

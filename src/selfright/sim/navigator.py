@@ -59,41 +59,53 @@ def is_flying(phase: Array) -> Array:
 def navigate(
     p: Parameters, route: Route, last: Navigator, estimate: Estimate, throttle: Array, levers: Levers
 ) -> Navigator:
-    """One tick."""
-    bad = is_bad(p, estimate) & is_flying(last.phase) & ~levers.guided  # a mode that needs no position has no failsafe
-    aborted = last.aborted | (levers.abort & (last.phase == FLYING))
-    doubt_s = jnp.maximum(last.doubt_s + jnp.where(bad, TICK_S, -TICK_S), 0)
-    failsafe = last.failsafe | (doubt_s >= FAILSAFE_AFTER_S)
+    """One tick of a copter's."""
     still = (throttle < 0.3 * p["MOT_THST_HOVER"]) & (jnp.abs(estimate.velocity_mps[2]) < 1)
     still &= jnp.linalg.norm(estimate.acceleration_mps2) < 3
+    plan = next_phase(supervise(p, last, estimate, levers), last.item == route.last_item, still)
+
+    # The route slows down for a vehicle that lags, as ArduPilot's does.
+    way = last.setpoint.velocity_mps
+    behind_m = (last.setpoint.position_m - estimate.position_m) @ way / (jnp.linalg.norm(way) + 0.1)
+    plan = follow(route, plan, jnp.clip(2 - 2 * behind_m / LEASH_M, 0, 1))
+    pairs = zip(plan.setpoint, _descend(p, last.setpoint, estimate), strict=True)
+    return plan._replace(setpoint=Setpoint(*(jnp.where(plan.phase < LANDING, *pair) for pair in pairs)))
+
+
+def supervise(p: Parameters, last: Navigator, estimate: Estimate, levers: Levers) -> Navigator:
+    """Whether the mission must end here."""
+    bad = _is_bad(p, estimate) & is_flying(last.phase) & ~levers.guided  # a mode that needs no position has no failsafe
+    doubt_s = jnp.maximum(last.doubt_s + jnp.where(bad, TICK_S, -TICK_S), 0)
+    aborted = last.aborted | (levers.abort & (last.phase == FLYING))
+    return last._replace(doubt_s=doubt_s, failsafe=last.failsafe | (doubt_s >= FAILSAFE_AFTER_S), aborted=aborted)
+
+
+def next_phase(last: Navigator, arrived: Array, still: Array) -> Navigator:
     still_s = jnp.where(still, last.still_s + TICK_S, 0)
     done = jnp.array(
         [
             last.phase_s >= ARM_AT_S,
             last.phase_s >= SPOOL_S,
-            failsafe | aborted | (last.item == route.last_item),
+            last.failsafe | last.aborted | arrived,
             still_s >= LANDED_AFTER_S,
             last.phase_s >= DISARM_AFTER_S,
             False,
         ]
     )[last.phase]
-    phase = last.phase + done
+    return last._replace(phase=last.phase + done, phase_s=jnp.where(done, 0, last.phase_s + TICK_S), still_s=still_s)
 
-    # The route slows down for a vehicle that lags, as ArduPilot's does.
-    way = last.setpoint.velocity_mps
-    behind_m = (last.setpoint.position_m - estimate.position_m) @ way / (jnp.linalg.norm(way) + 0.1)
-    pace = last.pace + (jnp.clip(2 - 2 * behind_m / LEASH_M, 0, 1) - last.pace) * TICK_S
-    route_s = last.route_s + jnp.where(phase == FLYING, pace * TICK_S, 0)
+
+def follow(route: Route, last: Navigator, wanted_pace: Array) -> Navigator:
+    """Moves the setpoint along the route."""
+    pace = last.pace + (wanted_pace - last.pace) * TICK_S
+    route_s = last.route_s + jnp.where(last.phase == FLYING, pace * TICK_S, 0)
     row, share = (route_s // ROUTE_STEP_S).astype(int), route_s % ROUTE_STEP_S / ROUTE_STEP_S
     position, velocity, acceleration = route.motion[row] * (1 - share) + route.motion[row + 1] * share
-    on_route = Setpoint(position, velocity * pace, acceleration * pace**2, route.heading_rad[row])
-    descent = _descend(p, last.setpoint, estimate)
-    setpoint = Setpoint(*(jnp.where(phase < LANDING, *pair) for pair in zip(on_route, descent, strict=True)))
-    phase_s = jnp.where(done, 0, last.phase_s + TICK_S)
-    return Navigator(setpoint, phase, phase_s, route_s, pace, route.item[row], doubt_s, still_s, failsafe, aborted)
+    setpoint = Setpoint(position, velocity * pace, acceleration * pace**2, route.heading_rad[row])
+    return last._replace(setpoint=setpoint, route_s=route_s, pace=pace, item=route.item[row])
 
 
-def is_bad(p: Parameters, estimate: Estimate) -> Array:
+def _is_bad(p: Parameters, estimate: Estimate) -> Array:
     """ArduCopter's check: two of velocity, position and compass disagree, or velocity does by far."""
     limit = p["FS_EKF_THRESH"]
     error = jnp.sqrt(estimate.ratios)

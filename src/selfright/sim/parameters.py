@@ -1,5 +1,6 @@
-"""The autopilot's tunable parameters, with ArduCopter's names, units and defaults (as of 4.5)."""
+"""The autopilot's tunable parameters, with ArduCopter's and ArduRover's names, units and defaults (as of 4.5)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from selfright.core.rotation import Array
@@ -14,12 +15,28 @@ _LOOPS = {
     "PSC_ACCZ": (0.5, 1, 0, 0, 800, 0, 20, 0),  # cm/s2 to thousandths of full throttle
 }
 
-DEFAULTS: dict[str, float] = {
-    f"{loop}_{term}": value
-    for loop, values in _LOOPS.items()
-    for term, value in zip(PID_TERMS, values, strict=True)
-    if value is not None
-} | {
+_ROVER_LOOPS = {
+    "ATC_STR_RAT": (0.2, 0.2, 0, 0.2, 1, 0, 10, 0),  # rad/s to steering
+    "ATC_SPEED": (0.2, 0.2, 0, 0, 1, 0, 10, 0),  # m/s to throttle
+}
+
+
+def _terms(loops: Mapping[str, tuple[float | None, ...]]) -> dict[str, float]:
+    pairs = ((loop, *pair) for loop, values in loops.items() for pair in zip(PID_TERMS, values, strict=True))
+    return {f"{loop}_{term}": value for loop, term, value in pairs if value is not None}
+
+
+_ROVER = _terms(_ROVER_LOOPS) | {
+    "ATC_STR_ANG_P": 2,  # 1/s
+    "ATC_STR_RAT_MAX": 120,  # degrees/s
+    "ATC_TURN_MAX_G": 0.6,
+    "ATC_ACCEL_MAX": 2,  # m/s2; twice the default, for a rover that keeps up with its route
+    "CRUISE_SPEED": 2,  # m/s
+    "CRUISE_THROTTLE": 50,  # per cent; each rover starts with its own, and its own ATC_STR_RAT_FF
+    "WP_RADIUS": 2,  # m
+    "FS_EKF_THRESH": 0.8,
+}
+_COPTER = _terms(_LOOPS) | {
     "ATC_ANG_RLL_P": 4.5,  # 1/s
     "ATC_ANG_PIT_P": 4.5,
     "ATC_ANG_YAW_P": 4.5,
@@ -45,6 +62,8 @@ DEFAULTS: dict[str, float] = {
     "MOT_YAW_HEADROOM": 200,  # thousandths of the output range
     "FS_EKF_THRESH": 0.8,  # 0 is no failsafe
 }
+OF_VEHICLE = {"copter": _COPTER, "rover": _ROVER}
+DEFAULTS = _COPTER | _ROVER
 INDEX = {name: index for index, name in enumerate(DEFAULTS)}
 
 

@@ -50,13 +50,13 @@ def at_rest(heading_rad: float, charge: float) -> Body:
         load=0.0,
         airspeed_mps=np.zeros(3),
         charge=charge,
-        voltage_v=_resting_voltage(charge),
+        voltage_v=resting_voltage(charge),
         current_a=0.0,
         crashed=False,
     )
 
 
-def _resting_voltage(charge: Array) -> Array:
+def resting_voltage(charge: Array) -> Array:
     return EMPTY_VOLTAGE_V + (FULL_VOLTAGE_V - EMPTY_VOLTAGE_V) * charge
 
 
@@ -100,7 +100,7 @@ def move(airframe: Airframe, body: Body, outputs: Array, thrust_share: Array, wi
         load=load,
         airspeed_mps=airspeed,
         charge=charge,
-        voltage_v=_resting_voltage(charge) - current_a * airframe.resistance_ohm,
+        voltage_v=resting_voltage(charge) - current_a * airframe.resistance_ohm,
         current_a=current_a,
         crashed=body.crashed | _is_crashing(body),
     )

@@ -8,33 +8,41 @@ import jax
 import numpy as np
 
 from selfright.core.errors import InputError
+from selfright.core.plan import Plan
+from selfright.sim import copter, rover
 from selfright.sim.airframe import FRAMES, draw_airframe, hover_throttle
 from selfright.sim.attacks import Attack
+from selfright.sim.chassis import draw_chassis
 from selfright.sim.clock import STRETCH_TICKS, TICK_HZ
-from selfright.sim.copter import Inputs, Setup, State, power_up
+from selfright.sim.copter import Inputs, Setup
 from selfright.sim.faults import schedule
-from selfright.sim.missions import ROUTE_STEP_S, SHAPES, Mission, draw_mission, plan_route
+from selfright.sim.missions import ROUTE_STEP_S, SHAPES, Mission, Route, draw_mission, on_the_ground, plan_route
 from selfright.sim.navigator import ARM_AT_S, SPOOL_S
 from selfright.sim.noise import draw_noise
-from selfright.sim.parameters import DEFAULTS
+from selfright.sim.parameters import DEFAULTS, OF_VEHICLE
+from selfright.sim.plans import to_mission
 from selfright.sim.sensors import draw_calibration
 
+VEHICLES = {"copter": copter, "rover": rover}  # each has `power_up` and `step`
 LEAST_ALLOWED_S = 220  # missions of the usual length take up to 140 s
 DELAY_ALLOWED = 1.5  # a longer one is given up after this many times what it should take
 DESCENT_MPS = 0.7  # about the mean of a landing
-LONGEST_MISSION_S = 3600.0  # a flight takes 0.1 MB of memory a second
 USUAL_WIND_MPS = 8.0  # the wind is drawn up to this
 STRONGEST_WIND_MPS = 20.0
+FASTEST_MPS = {"copter": 15.0, "rover": 6.0}  # about what the weakest that is drawn can do
+ROVER_SPEED_SHARE = 0.7  # of a copter's, on a mission that is drawn
+ROVER_OUTPUTS = 2
 
 Tree = TypeVar("Tree")
 
 
 class Scenario(NamedTuple):
+    vehicle: str
     mission: Mission
     wind_mps: float
-    motors: int
+    motors: int  # for a rover, its outputs
     setup: Setup
-    start: State
+    start: Any  # the vehicle's `State`
     inputs: Inputs  # one row a tick, in whole stretches
 
 
@@ -50,38 +58,91 @@ def single_precision(tree: Tree) -> Tree:
 
 def draw_scenario(
     attacks: Sequence[Attack] = (),
+    vehicle: str = "copter",
     seed: int = 0,
     airframe_seed: int = 0,
-    mission: str | None = None,
+    mission: str | Plan | None = None,
     wind_mps: float | None = None,
     motors: int = 4,
     length_m: float | None = None,
     speed_mps: float | None = None,
 ) -> Scenario:
     """Attacks change no draw: up to the first, a flight is the same as without them."""
-    _check(attacks, min(seed, airframe_seed), wind_mps, motors)
+    _check(attacks, vehicle, min(seed, airframe_seed), wind_mps, motors)
     frame_random, sensor_random = np.random.default_rng([airframe_seed, 0]).spawn(2)
-    day_random, mission_random, noise_random = np.random.default_rng([seed, 1]).spawn(3)
+    day_random, _, noise_random = _randoms(seed)
     heading_rad, charge, usual_wind_mps = day_random.uniform([-np.pi, 0.85, 0], [np.pi, 1, USUAL_WIND_MPS])
-    # Seeds in a row take the shapes in turn, so that a few flights to learn from are never all hovers.
-    name = list(SHAPES)[seed % len(SHAPES)] if mission is None else mission.strip().lower().removesuffix("-waypoint")
-    if name not in SHAPES:
-        raise InputError(f"there is no mission {mission!r}; use one of {', '.join(SHAPES)}")
-    plan = draw_mission(mission_random, name, length_m, speed_mps)
+    plan = choose_mission(vehicle, seed, mission, length_m, speed_mps)
+    route = plan_route(plan, heading_rad)
     wind_mps = float(usual_wind_mps if wind_mps is None else wind_mps)
-    airframe = draw_airframe(frame_random, motors)
-    parameters = np.array(list((DEFAULTS | {"MOT_THST_HOVER": hover_throttle(airframe)}).values()))
-    setup = Setup(airframe, draw_calibration(sensor_random), plan_route(plan, heading_rad))
-    route_s = np.argmax(setup.route.item == setup.route.last_item) * ROUTE_STEP_S
-    allowed_s = max(LEAST_ALLOWED_S, DELAY_ALLOWED * (route_s - setup.route.motion[-1, 0, 2] / DESCENT_MPS))
+    allowed_s = max(LEAST_ALLOWED_S, DELAY_ALLOWED * (_route_s(route) - route.motion[-1, 0, 2] / DESCENT_MPS))
     ticks = math.ceil(allowed_s * TICK_HZ / STRETCH_TICKS) * STRETCH_TICKS
+
+    frame, tuned = _draw_rover(frame_random) if vehicle == "rover" else _draw_copter(frame_random, motors)
+    frame = frame._replace(capacity_as=frame.capacity_as * allowed_s / LEAST_ALLOWED_S)  # a battery to suit the mission
+    parameters = np.array(list((DEFAULTS | tuned).values()))
+    setup = Setup(frame, draw_calibration(sensor_random), route)
+    start = VEHICLES[vehicle].power_up(heading_rad, charge, parameters)
     inputs = Inputs(np.arange(ticks), draw_noise(noise_random, ticks, wind_mps), schedule(attacks, parameters, ticks))
-    return Scenario(
-        plan, wind_mps, motors, *single_precision((setup, power_up(heading_rad, charge, parameters), inputs))
-    )
+    outputs = ROVER_OUTPUTS if vehicle == "rover" else motors
+    return Scenario(vehicle, plan, wind_mps, outputs, *single_precision((setup, start, inputs)))
 
 
-def _check(attacks: Sequence[Attack], seed: int, wind_mps: float | None, motors: int) -> None:
+def choose_mission(
+    vehicle: str,
+    seed: int,
+    mission: str | Plan | None = None,
+    length_m: float | None = None,
+    speed_mps: float | None = None,
+) -> Mission:
+    flies, fastest_mps = vehicle == "copter", FASTEST_MPS[vehicle]
+    if speed_mps is not None and not 0.1 <= speed_mps <= fastest_mps:
+        raise InputError(f"the speed cannot be {speed_mps:g} m/s; give one from 0.1 to {fastest_mps:g}")
+    if length_m is not None and (isinstance(mission, Plan) or not 20 <= length_m < math.inf):
+        raise InputError(f"the length cannot be {length_m:g} m; give 20 or more, and none with a mission file")
+    if isinstance(mission, Plan):
+        plan = to_mission(mission, speed_mps, flies)
+        items = (item._replace(speed_mps=min(item.speed_mps, fastest_mps)) for item in plan.items)
+        plan = plan._replace(items=tuple(items))
+    else:
+        # Seeds in a row take the shapes in turn, so that a few flights to learn from are never all hovers.
+        names = [name for name in SHAPES if flies or name != "hover"]
+        name = names[seed % len(names)] if mission is None else mission.strip().lower().removesuffix("-waypoint")
+        if name not in names:
+            raise InputError(f"there is no mission {mission!r}; use one of {', '.join(names)}")
+        plan = draw_mission(_randoms(seed)[1], name, length_m, speed_mps, 1 if flies else ROVER_SPEED_SHARE)
+    return plan if flies else on_the_ground(plan)
+
+
+def planned_s(mission: Mission) -> float:
+    """Seconds from boot to the start of the landing, or to the rover's arrival, if nothing delays it."""
+    return ARM_AT_S + SPOOL_S + _route_s(plan_route(mission, 0))
+
+
+def _randoms(seed: int) -> list[np.random.Generator]:
+    """For the day, the mission and the noise."""
+    return np.random.default_rng([seed, 1]).spawn(3)
+
+
+def _route_s(route: Route) -> float:
+    return float(np.argmax(route.item == route.last_item) * ROUTE_STEP_S)
+
+
+def _draw_copter(random: np.random.Generator, motors: int) -> tuple[Any, dict[str, float]]:
+    airframe = draw_airframe(random, motors)
+    return airframe, {"MOT_THST_HOVER": hover_throttle(airframe)}
+
+
+def _draw_rover(random: np.random.Generator) -> tuple[Any, dict[str, float]]:
+    """With the two parameters that ArduRover's guide has its owner tune first."""
+    chassis = draw_chassis(random)
+    cruise_percent = 100 * DEFAULTS["CRUISE_SPEED"] / chassis.top_speed_mps
+    return chassis, {"ATC_STR_RAT_FF": round(1 / chassis.turn_pm, 1), "CRUISE_THROTTLE": round(cruise_percent)}
+
+
+def _check(attacks: Sequence[Attack], vehicle: str, seed: int, wind_mps: float | None, motors: int) -> None:
+    if vehicle not in VEHICLES:
+        raise InputError(f"there is no simulator for {vehicle!r}; use {' or '.join(VEHICLES)}")
     if seed < 0:
         raise InputError(f"a seed cannot be {seed}; give a whole number from 0 up")
     if motors not in FRAMES:
@@ -89,12 +150,11 @@ def _check(attacks: Sequence[Attack], seed: int, wind_mps: float | None, motors:
     if wind_mps is not None and not 0 <= wind_mps <= STRONGEST_WIND_MPS:
         raise InputError(f"the wind cannot be {wind_mps:g} m/s; give a speed from 0 to {STRONGEST_WIND_MPS:g}")
     for attack in attacks:
-        if attack.part == "motor" and attack.instance not in range(1, motors + 1):
-            raise InputError(f"attack {attack.spec!r}: there is no motor {attack.instance}; use 1 to {motors}")
-
-
-def planned_s(**choices: Any) -> float:
-    """Seconds from boot to the start of the landing, if nothing delays the vehicle."""
-    choices.pop("vehicle", None)
-    route = draw_scenario(**choices).setup.route
-    return float(ARM_AT_S + SPOOL_S + np.argmax(route.item == route.last_item) * ROUTE_STEP_S)
+        if attack.part == "motor" and attack.instance not in range(1, 2 if vehicle == "rover" else motors + 1):
+            way_out = "a rover has one" if vehicle == "rover" else f"use 1 to {motors}"
+            raise InputError(f"attack {attack.spec!r}: there is no motor {attack.instance}; {way_out}")
+        for name in dict(attack.parameters).keys() - OF_VEHICLE[vehicle].keys():
+            example = next(iter(OF_VEHICLE[vehicle]))
+            raise InputError(
+                f"attack {attack.spec!r}: a {vehicle} has no {name}; name one of its own, such as {example}"
+            )

@@ -1,4 +1,4 @@
-"""A flight as the MAVLink messages that ArduCopter streams to a companion computer, in its units and at its rates."""
+"""A flight as the MAVLink messages that ArduPilot streams to a companion computer, in its units and at its rates."""
 
 from collections.abc import Iterator
 from operator import itemgetter
@@ -30,6 +30,10 @@ TICK_US = 1_000_000 // TICK_HZ
 BOARD_TEMPERATURE_CDEG = 3500
 UNKNOWN_UINT16 = 65535
 CLAIMED_ACCURACY = (0.8, 0.11)  # of the GPS, in m and m/s: a spoofed receiver claims the same
+_MODES = {
+    "copter": (mavlink.COPTER_MODE_STABILIZE, mavlink.COPTER_MODE_LAND, mavlink.COPTER_MODE_AUTO),
+    "rover": (mavlink.ROVER_MODE_MANUAL, mavlink.ROVER_MODE_HOLD, mavlink.ROVER_MODE_AUTO),
+}
 
 
 class Stream(NamedTuple):
@@ -63,7 +67,7 @@ def to_tlog(scenario: Scenario, samples: Sample) -> bytes:
         *_at_50_hz(scenario, every(50)),
         *_announcements(scenario, samples),
         *_mission(scenario, slow),
-        *_at_25_hz(every(25)),
+        *_at_25_hz(scenario, every(25)),
         *_at_10_hz(ten_hz, fix_ticks),
         _position_target(ten_hz),
         *_at_5_hz(every(5)),
@@ -114,14 +118,18 @@ def _at_50_hz(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
     rates = seen.readings.gyro_radps[np.arange(len(stream.ticks)), seen.estimate.lane] - seen.estimate.gyro_bias_radps
     angles = _named("roll pitch yaw", to_euler(seen.estimate.attitude))
     yield stream.send("ATTITUDE", **angles, **_named("rollspeed pitchspeed yawspeed", rates))
-    pwm_us = PWM_MIN_US + (PWM_MAX_US - PWM_MIN_US) * seen.outputs
-    yield stream.send("SERVO_OUTPUT_RAW", **{f"servo{n + 1}_raw": pwm_us[:, n] for n in range(scenario.motors)})
+    rover = scenario.vehicle == "rover"
+    pwm_us = PWM_MIN_US + (PWM_MAX_US - PWM_MIN_US) * ((seen.outputs + 1) / 2 if rover else seen.outputs)
+    channels = (1, 3) if rover else range(1, scenario.motors + 1)
+    yield stream.send("SERVO_OUTPUT_RAW", **{f"servo{channel}_raw": pwm_us[:, n] for n, channel in enumerate(channels)})
     yield _imu(stream, "RAW_IMU", 0)
 
 
-def _at_25_hz(stream: Stream) -> Iterator[Messages]:
+def _at_25_hz(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
     seen = stream.sample.telemetry
     yield _imu(stream, "SCALED_IMU2", 1)
+    if scenario.vehicle == "rover":
+        return
     rates = _named("body_roll_rate body_pitch_rate body_yaw_rate", seen.target_radps)
     yield stream.send("ATTITUDE_TARGET", q=_quaternion(from_euler(seen.target_rad)), thrust=seen.throttle, **rates)
 
@@ -214,25 +222,25 @@ def _at_5_hz(stream: Stream) -> Iterator[Messages]:
 def _state(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
     seen = stream.sample.telemetry
     flying, waiting = is_flying(seen.phase), seen.phase == WAITING
+    rover = scenario.vehicle == "rover"
+    by_hand_mode, ending_mode, auto_mode = _MODES[scenario.vehicle]
     by_hand = mavlink.MAV_MODE_FLAG_MANUAL_INPUT_ENABLED | mavlink.MAV_MODE_FLAG_STABILIZE_ENABLED
     yield stream.send(
         "HEARTBEAT",
-        type=FRAMES[scenario.motors].mav_type,
+        type=mavlink.MAV_TYPE_GROUND_ROVER if rover else FRAMES[scenario.motors].mav_type,
         autopilot=mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA,
         base_mode=mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
         | by_hand
         | ~waiting * mavlink.MAV_MODE_FLAG_GUIDED_ENABLED
         | is_armed(seen.phase) * mavlink.MAV_MODE_FLAG_SAFETY_ARMED,
-        custom_mode=np.select(
-            [waiting, seen.failsafe | seen.aborted],
-            [mavlink.COPTER_MODE_STABILIZE, mavlink.COPTER_MODE_LAND],
-            mavlink.COPTER_MODE_AUTO,
-        ),
+        custom_mode=np.select([waiting, seen.failsafe | seen.aborted], [by_hand_mode, ending_mode], auto_mode),
         system_status=np.select(
             [seen.failsafe, flying], [mavlink.MAV_STATE_CRITICAL, mavlink.MAV_STATE_ACTIVE], mavlink.MAV_STATE_STANDBY
         ),
         mavlink_version=3,
     )
+    if rover:
+        return
     landed_state = np.select(
         [~flying, seen.phase == LANDING, seen.item == 1],
         [mavlink.MAV_LANDED_STATE_ON_GROUND, mavlink.MAV_LANDED_STATE_LANDING, mavlink.MAV_LANDED_STATE_TAKEOFF],
@@ -269,8 +277,8 @@ def _mission(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
             frame=mavlink.MAV_FRAME_GLOBAL_RELATIVE_ALT if number else mavlink.MAV_FRAME_GLOBAL,
             command=item.command,
             autocontinue=1,
-            param1=item.amount,
-            param3=item.radius_m,
+            param1=abs(item.amount),
+            param3=np.copysign(item.radius_m, item.amount),
             param4=item.command == LAND,
             x=latitude[number] * placed,
             y=longitude[number] * placed,

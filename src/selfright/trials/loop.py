@@ -16,7 +16,7 @@ from selfright.sim.airframe import MAX_MOTORS
 from selfright.sim.clock import STRETCH_TICKS, TICK_S
 from selfright.sim.flight import AFTERMATH_TICKS, SimulatedFlight, is_over, prepare
 from selfright.sim.levers import UNTOUCHED, Levers
-from selfright.sim.scenario import Scenario
+from selfright.sim.scenario import VEHICLES, Scenario
 from selfright.trials import link
 from selfright.trials.link import TICKS
 from selfright.trials.scores import Scores, score
@@ -98,15 +98,16 @@ def _like(tree: Any, model: Any) -> Any:
 
 
 @cache
-def _program(rover: bool, guard_step: Callable[..., Any]) -> Callable[..., Any]:
+def _program(machine: str, guard_step: Callable[..., Any]) -> Callable[..., Any]:
     """Flies one stretch."""
+    step, rover = VEHICLES[machine].step, machine == "rover"
 
     def stretch(setup: copter.Setup, params: Any, fitted: Array, loop: _Loop, inputs: copter.Inputs) -> Any:
         def decide(guard: Any, sample: Sample) -> tuple[Any, Action]:
             return _like(guard_step(params, guard, sample), (guard, Action()))
 
         def guard_tick(loop: _Loop, inputs: copter.Inputs) -> tuple[_Loop, Any]:
-            vehicle, logged = jax.lax.scan(lambda *each: copter.step(setup, *each, loop.levers), loop.vehicle, inputs)
+            vehicle, logged = jax.lax.scan(lambda *each: step(setup, *each, loop.levers), loop.vehicle, inputs)
             seen = logged.telemetry._replace(outputs=jnp.where(fitted, logged.telemetry.outputs, np.nan))
             heard, sample = link.listen(loop.link, seen, inputs.tick, rover)
             sample = sample._replace(restart=inputs.tick[-1] == FIRST_TICK)
@@ -120,7 +121,7 @@ def _program(rover: bool, guard_step: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _fly(scenario: Scenario, method: Any, params: Any) -> tuple[copter.Sample, Sample, Action, Array]:
-    program, setup = _program(False, method.step), jax.device_put(scenario.setup)
+    program, setup = _program(scenario.vehicle, method.step), jax.device_put(scenario.setup)
     fitted = np.arange(MAX_MOTORS) < scenario.motors
     early = scenario.start.navigator._replace(phase_s=np.float32(-_BEFORE_BOOT * TICK_S))
     guard = jax.tree.map(lambda leaf: np.asarray(leaf, jnp.result_type(leaf)), method.start())

@@ -33,6 +33,8 @@ def score(flight: SimulatedFlight, time_s: Array, alarm: Array) -> Scores:
     descent = np.linspace(planned[-1], planned[-1] * [1, 1, 0], int(-planned[-1, 2] / _DESCENT_STEP_M) + 2)
     every = round(ROUTE_STEP_S / flight.time_s[1])
     track = flight.position_m[flight.time_s <= flight.end_s][::every]
+    if flight.scenario.vehicle == "rover":  # its height is the ground's
+        track = track * [1, 1, 0]
     stray_m = KDTree(np.vstack([planned, descent])).query(track)[0].max() if np.isfinite(track).all() else np.inf
     raised_s = time_s[(np.diff(alarm.astype(int), prepend=0) > 0) & (time_s <= flight.end_s)]
     arrived = bool(flight.miss_m < TOLERANCE_M and not crashed and not stalled)

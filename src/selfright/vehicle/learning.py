@@ -13,16 +13,20 @@ from selfright.vehicle.checking import run_self_calibrated, vehicle_name
 from selfright.vehicle.identify import identify
 from selfright.vehicle.lies import column
 from selfright.vehicle.model import Model
+from selfright.vehicle.pid_piper import PidPiper
 from selfright.vehicle.pilot_learning import learn_pilot
 from selfright.vehicle.remarks import on_flight
-from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, TICK_S
+from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, TICK_S, ticks
 from selfright.vehicle.sampling import Flight
 from selfright.vehicle.scan import scan
 from selfright.vehicle.twin import Twin
 from selfright.vehicle.wording import NAMES, number
 
+METHODS = ("default", "pid-piper")
 _CLEAR_OF_FAULT_S = 2.0  # an onset is an estimate, so stop learning a little before it
 _HEADROOM = 1.3  # a threshold stands this far above the most evidence that held-out healthy flight gave
+_LEAST_CAUTION = 0.5
+_PEAK_TICKS = ticks(10)  # peaks of evidence this far apart are taken as independent
 _FOLDS = 3
 _POOR_FIT = 0.1  # of the variance
 
@@ -55,7 +59,14 @@ def screen(flight: Flight) -> Lesson:
     return Lesson(kept if enough else None, tuple(warnings))
 
 
-def learn_model(lessons: Sequence[Lesson]) -> Model:
+def learn_model(
+    lessons: Sequence[Lesson], *, method: str = "default", seed: int = 0, false_alarms: float | None = None
+) -> Model:
+    """`false_alarms` is the wanted rate for each tick of 0.1 s. Only PID-Piper draws anything from the seed."""
+    if method not in METHODS:
+        raise InputError(f"{method!r} is no method for vehicles; choose {' or '.join(METHODS)}")
+    if false_alarms is not None and not 0 < false_alarms < 1:
+        raise InputError(f"{false_alarms} is no rate of false alarms; give one between 0 and 1 for each 0.1 s")
     warnings = tuple(warning for lesson in lessons for warning in lesson.warnings)
     flights = [lesson.experience for lesson in lessons if lesson.experience]
     if not flights:
@@ -63,11 +74,17 @@ def learn_model(lessons: Sequence[Lesson]) -> Model:
         raise InputError(f"nothing to learn from ({cause}); give logs of ordinary flights")
     _refuse_a_mixture(flights)
     twin, quality = identify(flights)
-    twin = twin._replace(caution=_caution(flights))
+    caution, promise = _caution(flights, false_alarms if method == "default" else None)
+    twin = twin._replace(caution=caution)
+    piper = PidPiper()
+    told: tuple[str, ...] = (promise,)
+    if method == "pid-piper":
+        from selfright.vehicle.pid_piper.training import learn_pid_piper  # Optax is slow to import
+
+        piper, told = learn_pid_piper(flights, seed, false_alarms)
     recording = flights[-1].flight.recording
-    summary = tuple(_describe(twin, quality, flights))
     about = recording.machine, recording.autopilot, recording.firmware, len(flights)
-    return Model(twin, *about, summary, warnings, learn_pilot(flights))
+    return Model(twin, *about, (*_describe(twin, quality, flights), *told), warnings, learn_pilot(flights), piper)
 
 
 def _refuse_a_mixture(flights: Sequence[Experience]) -> None:
@@ -82,18 +99,37 @@ def _refuse_a_mixture(flights: Sequence[Experience]) -> None:
         raise InputError(f"{found}; learn one model for each vehicle")
 
 
-def _caution(flights: Sequence[Experience]) -> np.ndarray:
-    """Raises each sensor's thresholds above what healthy flights give with a twin that was fitted without them."""
-    folds = min(len(flights), _FOLDS)
-    worst = np.zeros(len(SENSOR_OF_LIE))
+def _caution(flights: Sequence[Experience], false_alarms: float | None) -> tuple[np.ndarray, str]:
+    """Sets each sensor's thresholds by what healthy flights give with a twin that was fitted without them."""
+    folds, parts = min(len(flights), _FOLDS), []
     for fold in range(folds):
         twin, _ = identify([each for i, each in enumerate(flights) if i % folds != fold] or flights)
         for each in flights[fold::folds]:
             evidence = scan(twin, each.flight.samples)
-            judged = each.usable & ~evidence.near_ground
-            worst = np.maximum(worst, evidence.pressure[judged].max(axis=0, initial=0))
-    needed = _HEADROOM * worst / column("evidence")
-    return np.array([needed[sensor == SENSOR_OF_LIE].max(initial=1) for sensor in range(len(SENSORS))], np.float32)
+            parts.append(evidence.pressure[each.usable & ~evidence.near_ground] / column("evidence"))
+    shares = np.concatenate(parts)
+    shares = np.column_stack([shares[:, sensor == SENSOR_OF_LIE].max(axis=1) for sensor in range(len(SENSORS))])
+    caution = np.maximum(_HEADROOM * shares.max(axis=0, initial=0), 1)
+    minutes = sum(each.usable.sum() for each in flights) * TICK_S / 60
+    basis = f"{minutes:.1f} minutes of {'held-out' if len(flights) > 1 else 'the same'} flight"
+    if false_alarms is None or not len(shares):
+        return caution.astype(np.float32), f"Sensor thresholds leave no false alarm in {basis}."
+    level = level_passed(shares, false_alarms / len(SENSORS))
+    shown = false_alarms * len(shares) >= 1  # else the flights are too short to justify a lower threshold
+    caution = np.clip(level, _LEAST_CAUTION, caution) if shown else np.maximum(level, caution)
+    return caution.astype(np.float32), (
+        f"Sensor thresholds are {caution.min():.1f} to {caution.max():.1f} times the usual ones, aiming at "
+        f"{false_alarms * 3600 / TICK_S:.2g} false alarms an hour at most: "
+        f"{'estimated' if shown else 'extrapolated, and not shown,'} from {basis}."
+    )
+
+
+def level_passed(values: np.ndarray, rate: float) -> np.ndarray:
+    """The level that each column passes at that rate a tick, by an exponential tail through its highest peaks."""
+    peaks = np.sort(np.maximum.reduceat(values, np.arange(0, len(values), _PEAK_TICKS)), axis=0)[::-1]
+    count = min(max(len(peaks) // 4, 2), len(peaks))
+    base = peaks[count] if count < len(peaks) else 0
+    return base + np.mean(peaks[:count] - base, axis=0) * np.log(count / (rate * len(values)))
 
 
 def _describe(twin: Twin, quality: dict[str, float], flights: Sequence[Experience]) -> Iterator[str]:
@@ -131,5 +167,3 @@ def _describe(twin: Twin, quality: dict[str, float], flights: Sequence[Experienc
         "baro": f"{number(wander[BARO])} m",
     }
     yield f"Noise: {'; '.join(f'{NAMES[sensor]} {error}' for sensor, error in errors.items() if sensor in present)}."
-    held_out = "held-out" if len(flights) > 1 else "the same"
-    yield f"Sensor thresholds leave no false alarm in {seconds / 60:.1f} minutes of {held_out} flight."

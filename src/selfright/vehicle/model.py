@@ -13,6 +13,8 @@ from selfright.core.finding import Result
 from selfright.core.modelfile import damaged, read_model, write_model
 from selfright.vehicle.airframe import experience, hover_thrust, motor_count
 from selfright.vehicle.checking import check_flight, vehicle_name
+from selfright.vehicle.pid_piper import PidPiper
+from selfright.vehicle.pid_piper import checking as piper_checking
 from selfright.vehicle.pilot import Pilot
 from selfright.vehicle.remarks import note
 from selfright.vehicle.sampling import Flight
@@ -32,14 +34,22 @@ class Model:
     summary: tuple[str, ...]  # what was learned, and how well it fits
     warnings: tuple[str, ...]  # training flights that looked faulty or could not be used
     pilot: Pilot = field(default_factory=Pilot)
+    pid_piper: PidPiper = field(default_factory=PidPiper)  # blank unless that method was asked for
 
     @property
     def motors(self) -> int:
         return int(self.twin.copter.motors.sum())
 
+    @property
+    def method(self) -> str:
+        return "pid-piper" if self.pid_piper.known else "default"
+
     def save(self, path: str | Path) -> None:
-        description = {name: value for name, value in vars(self).items() if name not in ("twin", "pilot")}
-        write_model(path, _by_name(self.twin) | _by_name(self.pilot, "pilot."), {"kind": "vehicle", **description})
+        description = {name: value for name, value in vars(self).items() if name not in ("twin", "pilot", "pid_piper")}
+        arrays = _by_name(self.twin) | _by_name(self.pilot, "pilot.")
+        if self.pid_piper.known:
+            arrays |= _by_name(self.pid_piper, "pid_piper.")
+        write_model(path, arrays, {"kind": "vehicle", **description})
 
     def check(self, flight: Flight) -> Result:
         recording, motors = flight.recording, motor_count(flight)
@@ -48,6 +58,9 @@ class Model:
                 f"{recording.source}: a log of a {vehicle_name(recording.machine, motors)}, but the model is of a "
                 f"{vehicle_name(self.machine, self.motors)}; check it without the model, or learn one from this vehicle"
             )
+        learned = f"learned from {self.flights} flight{'s' * (self.flights > 1)}"
+        if self.pid_piper.known:
+            return piper_checking.check_flight(flight, self.pid_piper, f"PID-Piper, {learned}")
         hover = hover_thrust(experience(flight)) if motors and self.motors else np.nan
         if abs(change := hover / self.twin.copter.hover - 1) > _HOVER_TOLERANCE:
             message = (
@@ -58,7 +71,7 @@ class Model:
             return check_flight(
                 flight, None, OWN_BASIS, (note(recording.source, "config", None, recording.span_s, message, advice),)
             )
-        return check_flight(flight, self.twin, f"a model learned from {self.flights} flight{'s' * (self.flights > 1)}")
+        return check_flight(flight, self.twin, f"a model {learned}")
 
 
 def _by_name(tree: Any, prefix: str = "") -> dict[str, np.ndarray]:
@@ -86,6 +99,7 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
         return Model(
             twin=_filled(Twin(), arrays),
             pilot=_filled(Pilot(), arrays, "pilot.") if "pilot.known" in arrays else Pilot(),
+            pid_piper=_filled(PidPiper(), arrays, "pid_piper.") if "pid_piper.known" in arrays else PidPiper(),
             machine=str(description["machine"]),
             autopilot=str(description["autopilot"]),
             firmware=str(description["firmware"]),

@@ -12,13 +12,13 @@ from selfright.core.recording import Floats
 from selfright.core.rotation import Array, wrap
 from selfright.vehicle import pilot as flying
 from selfright.vehicle.airframe import LEAST_FLIGHT_S, Experience
+from selfright.vehicle.chunks import in_chunks
 from selfright.vehicle.fitting import Mask, robust_fit
 from selfright.vehicle.pilot import Pilot, State, to_acceleration
 from selfright.vehicle.pilot_route import TAPS, Guidance
 from selfright.vehicle.sample import TICK_S, Sample, ticks
 
 FREE_S = 20.0
-_CHUNK = 256
 _MOST_TICKS = ticks(1200)  # of flight to fit on: a handful of numbers needs no more
 _CRUISE_MPS = 0.5  # slower than this, a log shows no cruising speed
 _USUAL_CRUISE_MPS = 2.0  # for logs that only hover: slow enough for any copter
@@ -37,7 +37,7 @@ class Flown(NamedTuple):
     to_waypoint: Array
 
 
-def _shadow_chunk(pilot: Pilot, state: State, samples: Sample, trusted: Array) -> tuple[State, Flown]:
+def _shadow_chunk(pilot: Pilot, state: State, inputs: tuple[Sample, Array]) -> tuple[State, Flown]:
     def step(state: State, tick: tuple[Sample, Array]) -> tuple[State, Flown]:
         sample, trust = tick
         state, targets = flying.step(pilot, state, sample, sample.position, sample.velocity, sample.attitude, trust)
@@ -46,7 +46,7 @@ def _shadow_chunk(pilot: Pilot, state: State, samples: Sample, trusted: Array) -
             targets, state.terms, state.wind_mps2, route.strides[0] * route.cruise_mps, route.to_waypoint
         )
 
-    return jax.lax.scan(step, state, (samples, trusted))
+    return jax.lax.scan(step, state, inputs)
 
 
 _program = Program(_shadow_chunk, (flying.start(), Flown(*range(len(Flown._fields)))))
@@ -54,14 +54,7 @@ _program = Program(_shadow_chunk, (flying.start(), Flown(*range(len(Flown._field
 
 def shadow(pilot: Pilot, samples: Sample, trusted: Mask) -> Flown:
     """Runs the pilot on the autopilot's own state, without letting it fly."""
-    count = len(trusted)
-    state, parts = flying.start(), []
-    for first in range(0, count, _CHUNK):
-        rows = np.minimum(np.arange(first, first + _CHUNK), count - 1)
-        chunk = Sample(*(np.asarray(part)[rows] for part in samples))
-        state, flown = _program(pilot, state, chunk._replace(time_s=np.zeros(_CHUNK, np.float32)), trusted[rows])
-        parts.append(flown)
-    return Flown(*(np.concatenate(part)[:count] for part in zip(*parts, strict=True)))
+    return in_chunks(_program, pilot, flying.start(), (samples, trusted))
 
 
 def errors_deg(pilot: Pilot, samples: Sample, flying_ticks: Mask) -> Floats:

@@ -1,0 +1,70 @@
+"""Checks one recording by PID-Piper alone: each recovery that it would have flown is a finding."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from selfright.core.finding import Finding, Result, Trace
+from selfright.vehicle import remarks
+from selfright.vehicle.airframe import motor_count
+from selfright.vehicle.checking import vehicle_name
+from selfright.vehicle.chunks import replay
+from selfright.vehicle.coverage import LEAST_UNDER_WAY_S
+from selfright.vehicle.pid_piper import monitor
+from selfright.vehicle.pid_piper.monitor import AXES, PidPiper, Seen
+from selfright.vehicle.sample import ticks
+from selfright.vehicle.sampling import Flight
+
+_SAME_EPISODE = ticks(5)  # recoveries that follow each other this closely are one finding
+_SHOWN = ticks(10)  # before and after it
+_ADVICE = "PID-Piper does not say which part is at fault; check the log without this model to find out."
+
+
+def check_flight(flight: Flight, piper: PidPiper, basis: str) -> Result:
+    recording = flight.recording
+    findings, watched = list(remarks.on_file(recording)), np.zeros(3, bool)
+    if len(flight):
+        seen = replay(monitor.watch, piper, monitor.start(), flight.samples)
+        watched = np.sum(np.isfinite(seen.controller_rad), axis=0) >= ticks(LEAST_UNDER_WAY_S)
+        findings += _recoveries(flight, piper, seen)
+    wanted = {f"{AXES[axis]} target": watched[axis] for axis in ((2,) if piper.is_rover else range(3))}
+    return Result(
+        source=recording.source,
+        subject=", ".join(filter(None, [vehicle_name(recording.machine, motor_count(flight)), recording.firmware])),
+        span_s=recording.span_s,
+        findings=tuple(sorted(findings, key=lambda finding: finding.raised)),
+        checked=tuple(name for name, done in wanted.items() if done),
+        not_checked={name: "not logged with a position while under way" for name, done in wanted.items() if not done},
+        basis=basis,
+        modes=recording.modes,
+        messages=recording.messages,
+        mission=recording.mission,
+    )
+
+
+def _recoveries(flight: Flight, piper: PidPiper, seen: Seen) -> Iterator[Finding]:
+    rows, time_s = np.flatnonzero(seen.action.alarm), flight.time_s.round(1).tolist()
+    for episode in np.split(rows, np.flatnonzero(np.diff(rows) > _SAME_EPISODE) + 1) if len(rows) else ():
+        first, last = episode[0], episode[-1]
+        axis = int(np.argmax(seen.total_rad[first] / piper.threshold_rad))
+        onset = np.flatnonzero(seen.total_rad[:first, axis] == 0).max(initial=0)
+        gap = np.nanmax(np.abs(seen.controller_rad - seen.copy_rad)[onset : last + 1, axis])
+        shown = slice(max(onset - _SHOWN, 0), last + _SHOWN)
+        curves = (np.degrees(angles[shown, axis]) for angles in (seen.controller_rad, seen.copy_rad))
+        yield Finding(
+            source=flight.recording.source,
+            severity="alarm",
+            kind="sensor",
+            culprit=None,
+            instance=None,
+            suspects=(),
+            start=time_s[onset],
+            raised=time_s[first],
+            end=time_s[last],
+            message=(
+                f"The autopilot's {AXES[axis]} target left PID-Piper's prediction by up to {np.degrees(gap):.0f}° "
+                f"from {time_s[onset]:.1f} s"
+            ),
+            advice=_ADVICE,
+            traces=(Trace(f"{AXES[axis].capitalize()} target", "°", flight.time_s[shown], *curves),),
+        )

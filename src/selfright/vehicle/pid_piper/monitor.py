@@ -1,0 +1,97 @@
+"""Algorithm 1: a CUSUM on the gap between the controller and its copy, and the switch to the copy and back."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from selfright.core.rotation import Array, wrap
+from selfright.vehicle.action import Action
+from selfright.vehicle.pid_piper import features
+from selfright.vehicle.pid_piper.network import Network, blank_cells, predict
+from selfright.vehicle.sample import Sample, ticks
+
+AXES = ("roll", "pitch", "yaw")
+SETTLED_TICKS = ticks(1)  # the paper's "error -> 0": within the bias on every axis for this long
+_MOST_LEAN_RAD = np.radians(30)  # the default of ANGLE_MAX
+_MOST_SPEED_MPS = 30.0
+
+
+class PidPiper(NamedTuple):
+    known: Array = np.False_
+    is_rover: Array = np.False_
+    network: Network = Network()
+    bias_rad: Array = np.ones(3, np.float32)  # b, for roll, pitch and yaw
+    threshold_rad: Array = np.ones(3, np.float32)  # tau
+
+
+class Switch(NamedTuple):
+    total_rad: Array  # S
+    recovering: Array
+    settled: Array  # ticks
+
+
+class State(NamedTuple):
+    memory: features.Memory
+    cells: Array
+    switch: Switch
+
+
+class Seen(NamedTuple):
+    """One tick of the monitor. The angles are roll, pitch and yaw, and NaN where they are not watched."""
+
+    controller_rad: Array
+    copy_rad: Array
+    total_rad: Array
+    action: Action
+
+
+def start() -> State:
+    return State(features.start(), blank_cells(), Switch(np.zeros(3, np.float32), np.False_, np.float32(0)))
+
+
+def lesson(piper: PidPiper, sample: Sample) -> Array:
+    """What the network is to answer. A rover logs no targets: its speed and the bearing of its goal stand for them."""
+    driven = jnp.stack([jnp.hypot(*sample.velocity[:2]), 0, features.bearing(sample)])
+    return jnp.where(piper.is_rover, driven, features.controller_output(sample))
+
+
+def switch(last: Switch, error_rad: Array, bias_rad: Array, threshold_rad: Array) -> tuple[Switch, Array]:
+    """Lines 12 to 25, with S kept from falling below zero and the flag kept until the error has settled.
+
+    Also gives S before any reset.
+    """
+    S = jnp.maximum(last.total_rad + error_rad - bias_rad, 0)
+    alarm = jnp.any(threshold_rad < S)
+    settled = jnp.where(jnp.all(error_rad <= bias_rad), last.settled + 1, 0)
+    return Switch(jnp.where(alarm, 0, S), alarm | (last.recovering & (settled < SETTLED_TICKS)), settled), S
+
+
+def watch(piper: PidPiper, state: State, sample: Sample) -> tuple[State, Seen]:
+    state = jax.tree.map(lambda new, old: jnp.where(sample.restart, new, old), start(), state)
+    memory = features.step(state.memory, sample)
+    cells, y_ml = predict(piper.network, state.cells, (memory.present, memory.past))
+    y_ml, y_pid = y_ml[:3], lesson(piper, sample)
+    active = piper.known & sample.armed & (piper.is_rover | ~sample.landed) & jnp.isfinite(sample.attitude[2])
+    active &= jnp.isfinite(sample.position[0]) & (jnp.isfinite(sample.position_target[0]) | ~piper.is_rover)
+    watched = active & jnp.isfinite(y_pid) & (np.array([False, False, True]) | ~piper.is_rover)
+    error = jnp.where(watched, jnp.abs(wrap(y_ml - y_pid)), 0)
+    switched, total = switch(state.switch, error, piper.bias_rad, piper.threshold_rad)
+    switched = switched._replace(recovering=switched.recovering & active)
+
+    ahead = jnp.array([0, 0, 1]) * jnp.where(active, sample.attitude[2], 0)
+    first = jnp.where(piper.is_rover, jnp.clip(y_ml[0], 0, _MOST_SPEED_MPS), _lean(y_ml[0]))
+    targets = jnp.stack([first, _lean(y_ml[1]) * ~piper.is_rover, wrap(y_ml[2] + ahead[2])])
+    action = Action(alarm=switched.recovering, take_over=switched.recovering, targets=jnp.nan_to_num(targets))
+    angles = (jnp.where(watched, y + ahead, jnp.nan) for y in (y_pid, y_ml))
+    return State(memory, cells, switched), Seen(*angles, total, action)
+
+
+def _lean(angle_rad: Array) -> Array:
+    return jnp.clip(angle_rad, -_MOST_LEAN_RAD, _MOST_LEAN_RAD)
+
+
+def step(piper: PidPiper, state: State, sample: Sample) -> tuple[State, Action]:
+    state, seen = watch(piper, state, sample)
+    return state, seen.action

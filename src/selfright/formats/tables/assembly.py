@@ -185,7 +185,9 @@ def _widened(
         row = np.searchsorted(starts, row, side="right") - 1
         time_s = np.maximum.reduceat(time_s, starts)
     if len(time_s) * len(tags) > MOST_LONG_CELLS:
-        raise InputError(f"{source}: over {MOST_LONG_CELLS:,} cells once wide; export a column for each tag, or split it")
+        raise InputError(
+            f"{source}: over {MOST_LONG_CELLS:,} cells once wide; export a column for each tag, or split it"
+        )
     values, blank = np.full((len(time_s), len(tags)), np.nan), np.ones((len(time_s), len(tags)), bool)
     values[row, column], blank[row, column] = value, False
     abnormal = np.bincount(row, listed["abnormal"].to_numpy()) > 0 if "abnormal" in listed.columns else None

@@ -10,7 +10,9 @@ STATES = dict.fromkeys(_ON.split(), 1.0) | dict.fromkeys(_OFF.split(), 0.0)
 GOOD_CODES = (0, 4, 192, 216)  # IP.21's good and good but edited; OPC's good and good by local override
 NORMAL_LABELS = ("0", "0.0", "0.00", "0,0", "normal", "false", "no", "ok", "good", "benign", "none", "-999", "")
 GROUPING = r"[\s'’]"  # noqa: RUF001
-ONLY_DECIMAL = r"^[-+]?(?:\d*M(?:\d{1,2}|\d{4,})|(?:0?|\d{4,})M\d+|[\dG]+G\d{3}M\d+|\d+(?:G\d{3}){2,})(?:[eE][-+]?\d+)?$"
+ONLY_DECIMAL = (
+    r"^[-+]?(?:\d*M(?:\d{1,2}|\d{4,})|(?:0?|\d{4,})M\d+|[\dG]+G\d{3}M\d+|\d+(?:G\d{3}){2,})(?:[eE][-+]?\d+)?$"
+)
 
 
 def decimal_mark(source: str, frame: pl.DataFrame, separator: str) -> str:

@@ -32,7 +32,9 @@ def stamp_fields(column: pl.Series) -> pl.DataFrame:
         named = pl.col(name).str.head(3).replace_strict(months, default=None, return_dtype=pl.Int16)
         return pl.col(name).cast(pl.Int16, strict=False).fill_null(named)
 
-    hour = pl.when(pl.col("half").is_null()).then(number("h")).otherwise(number("h") % 12 + 12 * (pl.col("half") == "p"))
+    hour = (
+        pl.when(pl.col("half").is_null()).then(number("h")).otherwise(number("h") % 12 + 12 * (pl.col("half") == "p"))
+    )
     zone = (number("zh") * 3600 + number("zm") * 60) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     seconds = pl.when(pl.col("c").is_not_null() | pl.col("s").is_not_null() | column.cast(pl.String).str.contains(":"))
     known = pl.col("c").is_not_null() | pl.col("h").is_not_null()

@@ -1,0 +1,91 @@
+"""The one guard of a plant: a file gives it many rows at a time, a live link one."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from selfright.core.finding import Clock, Finding
+from selfright.plant.episodes import Episodes
+from selfright.plant.marks import Detector, Marks
+from selfright.plant.pacing import Pace, Pacer
+
+SLOW_ROWS = 20  # so many gaps in a row are no accident
+
+
+class Scores(NamedTuple):
+    score: np.ndarray
+    alarm: np.ndarray
+    culprit: np.ndarray  # the index of a tag, or -1
+
+
+class Guard:
+    """After each step, `expected`, `blamed` and `health` describe the latest row."""
+
+    def __init__(
+        self, source: str, clock: Clock, ranges: dict[str, tuple[float, float]], pace: Pace, detector: Detector
+    ) -> None:
+        self._source, self._clock, self._tags, self._pace = source, clock, tuple(ranges), pace
+        self._pacer, self._detector = Pacer(pace), detector
+        self._episodes = Episodes(source, clock, ranges, detector)
+        self._latest: Marks | None = None
+        self._scores = Scores(np.zeros(1, np.float32), np.zeros(1, bool), np.full(1, -1, np.int16))
+        self._gaps_in_a_row = 0
+
+    @property
+    def expected(self) -> dict[str, float]:
+        return dict(zip(self._tags, self._latest.expected.tolist(), strict=True)) if self._latest else {}
+
+    @property
+    def health(self) -> dict[str, float]:
+        return dict(zip(self._tags, self._latest.health.tolist(), strict=True)) if self._latest else {}
+
+    @property
+    def blamed(self) -> tuple[str, ...]:
+        if self._latest is None:
+            return ()
+        blamed = np.flatnonzero(self._latest.blamed)
+        return tuple(self._tags[tag] for tag in blamed[np.argsort(-self._latest.suspicion[blamed])])
+
+    def step(self, time_s: float, values: Mapping[str, float]) -> list[Finding]:
+        """A tag that is left out, or is not a finite number, counts as missing."""
+        row = np.array([[values.get(tag) for tag in self._tags]], np.float64)
+        return self.advance(np.array([time_s], np.float64), np.where(np.isfinite(row), row, np.nan))[0]
+
+    def advance(self, time_s: np.ndarray, values: np.ndarray) -> tuple[list[Finding], Scores]:
+        """Rows with the tags in the model's order. A row that comes too soon shares the score of the one before."""
+        taken, gaps = self._pacer.take(time_s)
+        findings, scores = [], self._scores
+        if len(taken):
+            marks = self._detector.advance(values[taken], gaps)
+            findings = self._episodes.take(time_s[taken], values[taken], marks) + self._too_slow(time_s[taken], gaps)
+            self._latest = Marks(*(array[-1] for array in marks))
+            scores = Scores(*(np.concatenate(pair) for pair in zip(scores, _scores(marks), strict=True)))
+            self._scores = Scores(*(array[-1:] for array in scores))
+        latest = np.searchsorted(taken, np.arange(len(time_s)), side="right")
+        return findings, Scores(*(array[latest] for array in scores))
+
+    def finish(self) -> list[Finding]:
+        return self._episodes.finish()
+
+    def _too_slow(self, time_s: np.ndarray, gaps: np.ndarray) -> list[Finding]:
+        rows = np.arange(len(gaps))
+        run = rows - np.maximum.accumulate(np.where(gaps, -1 - self._gaps_in_a_row, rows))
+        self._gaps_in_a_row = int(run[-1])
+        message = (
+            f"Rows come more slowly than the {self._pace.interval_s or 0:g} s that the model was learned at, "
+            "so only each tag's range is checked"
+        )
+        advice = "Poll at the model's pace, or learn a model at this one"
+        return [
+            Finding(self._source, "note", "link", None, None, (), at, at, at, message, advice, clock=self._clock)
+            for at in time_s[run == SLOW_ROWS].tolist()
+        ]
+
+
+def _scores(marks: Marks) -> Scores:
+    alarm = marks.held.any(axis=1)
+    tag = np.where(marks.held, marks.suspicion, -1).argmax(axis=1)
+    actuator = marks.actuator[np.arange(len(tag)), tag]
+    culprit = np.where(alarm, np.where(actuator >= 0, actuator, tag), -1)
+    return Scores(marks.health.max(axis=1).astype(np.float32), alarm, culprit.astype(np.int16))

@@ -1,0 +1,30 @@
+"""What any method says of each row. The guard turns it into findings."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from selfright.core.rotation import Array
+
+
+class Marks(NamedTuple):
+    """Each is (rows, tags)."""
+
+    held: Array  # under alarm
+    blamed: Array  # its reading is not trusted
+    health: Array  # evidence over threshold
+    suspicion: Array  # grows for as long as it is held
+    expected: Array  # in the plant's units
+    evidence: Array  # the strongest kind, from `twin`
+    age: Array  # rows since that evidence began to grow
+    actuator: Array  # the switch that fails to move it, or -1
+
+
+class Detector(Protocol):
+    linked: np.ndarray  # (tags, tags): whether a fault in one may well show in the other
+
+    def advance(self, values: np.ndarray, gaps: np.ndarray) -> Marks:
+        """Takes the next rows. What it says of a row depends on no later one, nor on how the rows were cut up."""
+
+    def sources(self, tag: int) -> list[int]:
+        """The other tags that its expected value rests on."""

@@ -1,0 +1,157 @@
+"""A plant's model: learning it, keeping it in a file, and putting it to work."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from selfright.core.errors import InputError
+from selfright.core.finding import Clock, Result
+from selfright.core.modelfile import damaged, write_model
+from selfright.core.table import Table
+from selfright.plant import twin as tw
+from selfright.plant.checking import check_table
+from selfright.plant.guard import Guard
+from selfright.plant.lessons import Lesson, gather
+from selfright.plant.marks import Detector
+from selfright.plant.pacing import Pace
+
+if TYPE_CHECKING:
+    from selfright.plant.alone import SelfCalibratingGuard
+    from selfright.plant.rnn import Network
+
+METHODS = ("default", "rnn")
+FALSE_ALARMS = 1e-3  # a row, at most: it is shared among all tests, and most of them leave their share unused
+SHORT_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Model:
+    ranges: dict[str, tuple[float, float]]  # each tag's lowest and highest normal reading
+    pace: Pace
+    rows: int
+    warnings: tuple[str, ...]
+    twin: "tw.Twin | Network"
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return tuple(self.ranges)
+
+    @property
+    def interval_s(self) -> float | None:
+        return self.pace.interval_s
+
+    @property
+    def method(self) -> str:
+        return "default" if isinstance(self.twin, tw.Twin) else "rnn"
+
+    @property
+    def summary(self) -> str:
+        constant = sum(low == high for low, high in self.ranges.values())
+        tags = f"{len(self.tags)} tags" + (f" ({constant} constant)" if constant else "")
+        pace = f", one every {self.interval_s:g} s" if self.interval_s else ""
+        return f"plant of {tags}, from {self.rows:,} rows{pace}" + (", as a recurrent network" * (self.method == "rnn"))
+
+    def needs(self, tag: str) -> list[str]:
+        """The other tags that this one is checked against."""
+        if not isinstance(self.twin, tw.Twin):
+            return [other for other in self.tags if other != tag]
+        pair = (tw.parents(self.twin, equation, self.tags.index(tag)) for equation in (tw.FORECAST, tw.RELATION))
+        return list(dict.fromkeys(self.tags[other] for parents in pair for other in parents))
+
+    def detector(self) -> Detector:
+        from selfright.plant.detector import TwinDetector
+
+        return TwinDetector(self.twin) if isinstance(self.twin, tw.Twin) else self.twin.detector()
+
+    def guard(self, source: str, clock: Clock = "calendar") -> Guard:
+        """Compiled and ready for its first row."""
+        return Guard(source, clock, self.ranges, self.pace, self.detector())
+
+    def check(self, table: Table) -> Result:
+        return check_table(self, table, f"a model of a {self.summary}")
+
+    def save(self, path: str | Path) -> None:
+        description = {
+            "kind": "plant",
+            "method": self.method,
+            "ranges": self.ranges,
+            "pace": [self.pace.interval_s, self.pace.gap_s] if self.pace.interval_s else [None],
+            "rows": self.rows,
+            "warnings": self.warnings,
+        }
+        write_model(path, self.twin._asdict(), description)
+
+
+def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: Mapping[str, Any]) -> Model:
+    from selfright.plant.rnn import Network
+
+    try:
+        twin = (Network if description["method"] == "rnn" else tw.Twin)(**arrays)
+        ranges = {tag: (float(low), float(high)) for tag, (low, high) in description["ranges"].items()}
+        if len(ranges) != len(twin.low):
+            raise damaged(path)
+        return Model(ranges, Pace(*description["pace"]), description["rows"], tuple(description["warnings"]), twin)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise damaged(path) from error
+
+
+def learn(
+    inputs: Sequence[Table],
+    *,
+    method: str = "default",
+    seed: int = 0,
+    false_alarms: float | None = None,
+    interval_s: float | None = None,
+    horizons: Sequence[int] = (1, 5, 10),
+) -> Model:
+    """From normal running. `interval_s` thins the rows; `seed` and `horizons`, in rows, matter only to `rnn`."""
+    tables = list(inputs)
+    if method not in METHODS:
+        raise InputError(f"--method {method}: not a method for plants; choose {' or '.join(METHODS)}")
+    if false_alarms is not None and not 0 < false_alarms < 1:
+        raise InputError(f"--false-alarms {false_alarms:g}: not a share of rows; give a number between 0 and 1")
+    for table in tables if interval_s is not None else ():
+        if not (table.interval_s and interval_s and table.interval_s <= 1.01 * interval_s):
+            raise InputError(f"{table.source}: has no row every {interval_s:g} s; learn at a longer interval")
+    return learn_lesson(gather(tables, interval_s), false_alarms or FALSE_ALARMS, method, seed, horizons)
+
+
+def learn_lesson(
+    lesson: Lesson,
+    false_alarms: float = FALSE_ALARMS,
+    method: str = "default",
+    seed: int = 0,
+    horizons: Sequence[int] = (),
+) -> Model:
+    twin: tw.Twin | Network
+    if method == "rnn":
+        from selfright.plant.rnn_training import train
+
+        twin = train(lesson.values, lesson.gaps, false_alarms, seed, horizons)
+    else:
+        from selfright.plant.learning import learn_twin
+
+        twin = learn_twin(lesson.values, lesson.gaps, false_alarms)
+    ends = zip(np.nanmin(lesson.values, axis=0).tolist(), np.nanmax(lesson.values, axis=0).tolist(), strict=True)
+    rows, warnings = len(lesson.values), lesson.warnings
+    if rows < SHORT_ROWS:
+        warnings += (f"only {rows} rows to learn from: a normal state that they do not show will raise an alarm",)
+    return Model(dict(zip(lesson.tags, ends, strict=True)), lesson.pace, rows, warnings, twin)
+
+
+def check_alone(table: Table) -> Result:
+    """With no model: learns from the parts of the table that agree with each other, then checks all of it."""
+    from selfright.plant.alone import robust_model
+
+    return check_table(
+        robust_model(table), table, "the table itself, without the stretches that disagree with the rest"
+    )
+
+
+def self_calibrating_guard(source: str) -> "SelfCalibratingGuard":
+    from selfright.plant.alone import SelfCalibratingGuard
+
+    return SelfCalibratingGuard(source)

@@ -1,0 +1,66 @@
+"""What is learned of a plant, as arrays. Every tag is scaled so that its normal range is 0 to 1.
+
+Each tag has two equations for its next change. The forecast uses only the past and the switches. The relation may also
+use what the other tags read at the same moment. Both are sums of a few products of these features:
+
+    [1, every tag now, one row ago, two rows ago, its recent average]
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from selfright.core.rotation import Array
+
+FORECAST, RELATION, LEVEL, SCATTER, FROZEN, JUMPED, TOGETHER = range(7)  # the kinds of evidence
+SIGNALS = 4  # the first four are averaged and held against limits
+NOW, LAST, BEFORE, AVERAGE = range(4)
+AVERAGE_GAIN = 0.25
+SETTLING = 0.6  # what is left, one row later, of the upset that a switch causes
+LARGEST_SURPRISE = 4.0  # standard errors: the most that one tag adds to the evidence of all together
+NOISE_TERMS = 6
+DRIVERS = 3
+
+
+class Twin(NamedTuple):
+    low: Array  # (tags,) in the plant's units
+    width: Array
+    decimals: Array  # the finest decimal place in what was learned from
+    switch: Array  # has at most two values
+    terms: Array  # (2, tags, terms, factors): indices of features; 0 is the constant
+    weights: Array  # (2, tags, terms)
+    noise_terms: Array  # (2, tags, terms): indices into [1, each switch's upset, each is on, each is off]
+    noise_weights: Array
+    centres: Array  # (signals,): each tag's four signals, kind by kind, then the one of all tags together
+    limits: Array  # (2, spans, signals): below and above the centre
+    rest: Array  # (tags,) its commonest value
+    longest_still: Array  # (2, tags) rows without change that are normal: elsewhere, and at rest
+    runs_on: Array  # (tags,) the equation that it runs free on
+    gain: Array  # (tags,) how fast its twin follows a trusted reading
+    memory: Array  # (tags,) what is left of the twin's error one row later
+    wander: Array  # (tags,) the variance that each row adds to that error
+    drivers: Array  # (tags, drivers): switches that move it strongly
+    effects: Array  # (tags, drivers): which way, or 0
+
+
+def feature(when: int, tag: Array, tags: int) -> Array:
+    return 1 + when * tags + tag
+
+
+def tag_of(terms: Array, tags: int) -> Array:
+    """-1 for the constant."""
+    return (terms - 1) % tags * (terms > 0) - (terms == 0) * 1
+
+
+def parents(twin: Twin, equation: int, tag: int) -> list[int]:
+    """The other tags in one equation, those that explain most first."""
+    used = tag_of(twin.terms[equation, tag], len(twin.low)).ravel().tolist()
+    return [other for other in dict.fromkeys(used) if other not in (-1, tag)]
+
+
+def neighbours(twin: Twin) -> np.ndarray:
+    """(tags, tags): whether one is in an equation of the other."""
+    linked = np.eye(len(twin.low), dtype=bool)
+    for tag in range(len(twin.low)):
+        linked[tag, parents(twin, FORECAST, tag) + parents(twin, RELATION, tag)] = True
+    return linked | linked.T

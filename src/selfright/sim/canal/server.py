@@ -26,7 +26,9 @@ async def serve(
     server = ModbusTcpServer(SimDevice(UNIT, (unused, unused, holding, inputs)), address=(host, port))
     await server.async_setValues(UNIT, _READ_INPUT, 0, input_registers(lock))
     if not await server.listen():
-        raise InputError(f"{host}:{port}: cannot be served; choose a free port above 1023 on an address of this machine")
+        raise InputError(
+            f"{host}:{port}: cannot be served; choose a free port above 1023 on an address of this machine"
+        )
     try:
         ready(server.transport.sockets[0].getsockname()[1])  # type: ignore[union-attr]
         now = asyncio.get_running_loop().time

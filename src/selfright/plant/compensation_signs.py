@@ -1,0 +1,93 @@
+"""Signs that a sensor lies. Blame alone is none: a real leak is blamed on the level, whose reading is then true."""
+
+import math
+from collections import Counter, deque
+
+ONSET_SAMPLES = 20  # an alarm may come this long after its cause
+JUMP_OVER_USUAL = 2.0  # times the largest step in ordinary running
+LEAST_JUMP = 0.025  # of the tag's span; a guess
+ECHO_SAMPLES = 14  # noise of one count repeats this many by chance about once in five million
+ECHO_MEMORY = 20_000  # samples
+MOST_USUAL_ECHOES = 0.25  # a tag that repeats itself more often has too little noise to tell by
+
+
+class Jumps:
+    """Steps from one sample to the next that the process never makes."""
+
+    def __init__(self, span: float) -> None:
+        self._least = LEAST_JUMP * span
+        self._largest_usual = 0.0
+        self._steps: deque[float] = deque(maxlen=ONSET_SAMPLES)
+        self._last = math.nan
+        self._net = 0.0
+        self._age = 0
+        self.fresh = False  # the sample before this one was a jump
+
+    @property
+    def standing(self) -> bool:
+        """The reading has jumped, and has not jumped back."""
+        return abs(self._net) > self._threshold
+
+    @property
+    def _threshold(self) -> float:
+        return max(JUMP_OVER_USUAL * self._largest_usual, self._least)
+
+    def add(self, reading: float, blamed: bool) -> None:
+        if len(self._steps) == ONSET_SAMPLES and not blamed and abs(self._steps[0]) <= self._threshold:
+            self._largest_usual = max(self._largest_usual, abs(self._steps[0]))
+        self._steps.append(reading - self._last)
+        self._last = reading
+        self._age += 1
+        self.fresh = False
+        if len(self._steps) >= 3:
+            before, step, after = (self._steps[index] for index in (-3, -2, -1))
+            # Two large steps the same way are a flood, however sudden. A step across a gap is NaN.
+            self.fresh = all(
+                abs(step) - max(other * math.copysign(1, step), 0) > self._threshold for other in (before, after)
+            )
+            if self.fresh:
+                self._net, self._age = self._net + step, 0
+        if not blamed and self._age > ONSET_SAMPLES:
+            self.clear()
+
+    def interrupt(self) -> None:
+        """Samples were missed, and the process may have moved far meanwhile."""
+        self._last = math.nan
+
+    def clear(self) -> None:
+        self._net = 0.0
+
+
+class Echoes:
+    """Readings that repeat earlier ones digit for digit, as a frozen or replayed sensor's do."""
+
+    def __init__(self) -> None:
+        self._window: deque[float] = deque(maxlen=ECHO_SAMPLES)
+        self._order: deque[int] = deque()
+        self._seen: Counter[int] = Counter()
+        self._usual_echoes = self._novelties = self._stood_still = 0
+        self._echoing = False
+
+    @property
+    def standing(self) -> bool:
+        return self._echoing and self._usual_echoes < MOST_USUAL_ECHOES * (self._novelties - ECHO_SAMPLES)
+
+    def add(self, reading: float, blamed: bool) -> None:
+        self._window.append(reading)
+        key = hash(tuple(self._window))
+        self._echoing = key in self._seen
+        self._novelties += not self._echoing
+        if blamed:
+            self._stood_still = 0
+        elif self._echoing and key == self._order[-1]:  # a freeze may go unblamed for as long as the process rests
+            self._stood_still += 1
+        else:
+            self._usual_echoes += self._echoing + self._stood_still
+            self._stood_still = 0
+        self._seen[key] += 1
+        self._order.append(key)
+        if len(self._order) > ECHO_MEMORY:
+            oldest = self._order.popleft()
+            self._seen[oldest] -= 1
+            if not self._seen[oldest]:
+                del self._seen[oldest]

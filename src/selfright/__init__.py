@@ -5,25 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from selfright.api import check, find_logs, learn, load, read, samples
+    from selfright.core.connections import Connections
     from selfright.core.errors import InputError
     from selfright.core.finding import Finding, Result, Trace, Track
     from selfright.core.recording import Event, MissionItem, ParameterChange, Recording, Series
+    from selfright.core.table import Table
+    from selfright.live.mutes import Mutes
     from selfright.report.writer import write_report
     from selfright.sim import simulate
     from selfright.vehicle.model import Model
     from selfright.vehicle.stream import Guard
 
 __all__ = [
+    "Connections",
     "Event",
     "Finding",
     "Guard",
     "InputError",
     "MissionItem",
     "Model",
+    "Mutes",
     "ParameterChange",
     "Recording",
     "Result",
     "Series",
+    "Table",
     "Trace",
     "Track",
     "check",
@@ -39,9 +45,12 @@ __all__ = [
 # A name is imported when it is first used: JAX alone takes a second, and `selfright --help` needs none of it.
 _HOMES = {
     "api": ("check", "find_logs", "learn", "load", "read", "samples"),
+    "core.connections": ("Connections",),
     "core.errors": ("InputError",),
     "core.finding": ("Finding", "Result", "Trace", "Track"),
     "core.recording": ("Event", "MissionItem", "ParameterChange", "Recording", "Series"),
+    "core.table": ("Table",),
+    "live.mutes": ("Mutes",),
     "report.writer": ("write_report",),
     "sim": ("simulate",),
     "vehicle.model": ("Model",),

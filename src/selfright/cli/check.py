@@ -3,36 +3,59 @@
 import json
 import os
 from collections import Counter, deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from selfright import api
+from selfright.api.inputs import COLUMN_OPTIONS, Columns, kind_of
+from selfright.api.learning import MOST_THREADS
+from selfright.api.models import kind_of_model
 from selfright.cli.paths import among, gather_logs, require_writable
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status, explain
+from selfright.core.errors import InputError
 from selfright.core.finding import Result
+from selfright.formats.kinds import is_input
+from selfright.live.mutes import Mutes
 from selfright.report import terminal, wording
 
 if TYPE_CHECKING:
     from selfright.report.writer import Report
-    from selfright.vehicle.model import Model
 
-MOST_THREADS = 4  # each holds a whole log in memory
 OUTCOMES = {Status.ALARM: "with an alarm", Status.OK: "with no alarm", Status.FAILED: "not checked"}
 
 Pending = tuple[Path, Future[list[Result]]]
+Keeper = Callable[[Sequence[Result]], None]  # takes the runs of one file
 
 
-def check(paths: Sequence[Path], model_path: Path | None, as_json: bool, report_path: Path | None) -> Status:
-    screen = Screen()
-    logs, failures = gather_logs(paths)
+@dataclass(frozen=True)
+class Outputs:
+    """Where findings go, besides the terminal, and which of them are muted."""
+
+    as_json: bool = False
+    report: Path | None = None
+    scores: Path | None = None
+    mute: Path | None = None
+    webhook: str | None = None
+
+
+def check(paths: Sequence[Path], model_path: Path | None, columns: Columns, outputs: Outputs) -> Status:
+    screen, mutes = Screen(), Mutes(outputs.mute)
     model = api.load(model_path) if model_path else None
-    report = _open_report(report_path, [*logs, model_path] if model_path else logs) if report_path else None
+    logs, failures = gather_logs(paths, screen.note, None if model is None else kind_of_model(model))
+    columns_of = _share_out(columns, logs, wants_scores=outputs.scores is not None)
+    is_read = among([*logs, *filter(None, (model_path, outputs.mute))])
+    for warning in mutes.refresh():
+        screen.warn(warning)
     tally: Counter[Status] = Counter()
     any_result = False
+
+    def work(log: Path) -> list[Result]:
+        return [mutes.apply(result) for result in api.check(log, model, **columns_of.get(log, {}))]
 
     def fail(source: Path, line: str) -> None:
         tally[Status.FAILED] += 1
@@ -40,24 +63,30 @@ def check(paths: Sequence[Path], model_path: Path | None, as_json: bool, report_
         if report:
             report.add_failure(str(source), line.removeprefix(f"{source}: "))
 
-    for path, line in failures.items():
-        fail(path, line)
-    with screen.progress("Checking", len(logs)), closing(_check_ahead(logs, model)) as pending:
-        for log, future in pending:
+    with ExitStack() as stack:
+        keepers = [stack.enter_context(_alerting(outputs.webhook, screen))] if outputs.webhook else []
+        if outputs.scores:
+            keepers.append(stack.enter_context(_scoring(outputs.scores, is_read, outputs.report, len(logs) > 1)))
+        report = _open_report(outputs.report, is_read) if outputs.report else None
+        keepers += [report.add] if report else []
+        for path, line in failures.items():
+            fail(path, line)
+        stack.enter_context(screen.progress("Checking", len(logs)))
+        for log, future in stack.enter_context(closing(_check_ahead(logs, work))):
             try:
                 runs = future.result()
-                (_tell_json if as_json else _tell)(screen, runs)
-                if report:
-                    report.add(runs)
+                (_tell_json if outputs.as_json else _tell)(screen, runs)
+                for keep in keepers:
+                    keep(runs)
             except Exception as error:  # one bad file must not stop the rest
                 fail(log, explain(error, log))
             else:
                 any_result = True
                 tally[_judge(screen, log, runs)] += 1
             screen.advance()
-            if screen.unread and not report:
+            if screen.unread and not keepers:
                 return Status.PIPE_CLOSED
-    if tally.total() > 1 and not as_json:
+    if tally.total() > 1 and not outputs.as_json:
         counts = ", ".join(f"{tally[status]} {outcome}" for status, outcome in OUTCOMES.items() if tally[status])
         screen.say(f"{tally.total()} logs: {counts}")
     if report and any_result:
@@ -65,22 +94,67 @@ def check(paths: Sequence[Path], model_path: Path | None, as_json: bool, report_
     return max(tally)
 
 
-def _open_report(path: Path, inputs: Sequence[Path]) -> "Report":
+def _share_out(columns: Columns, logs: Sequence[Path], wants_scores: bool) -> dict[Path, dict[str, Any]]:
+    """The options that apply to each log. One that applies to none of them is refused."""
+    kinds = {}
+    for log in logs if columns.given or wants_scores else ():
+        with suppress(InputError):  # its check will say so
+            kinds[log] = kind_of(log, of_a_pipe="plant")
+    if kinds:
+        log, kind = max(kinds.items(), key=lambda item: len(COLUMN_OPTIONS[item[1]]))
+        columns.require_fit(str(log), kind)
+        if wants_scores and kind == "vehicle":
+            raise InputError(
+                f"{log}: --scores applies to tables and connection logs, not to a flight log; leave it out"
+            )
+    given = columns.given.items()
+    return {log: {name: value for name, value in given if name in COLUMN_OPTIONS[kind]} for log, kind in kinds.items()}
+
+
+@contextmanager
+def _alerting(url: str, screen: Screen) -> Iterator[Keeper]:
+    from selfright.live.webhook import Webhook
+
+    warnings: list[str] = []
+    webhook = Webhook(url, warnings.append)
+
+    def send(runs: Sequence[Result]) -> None:
+        for alarm in (alarm for result in runs for alarm in result.alarms):
+            webhook.send(alarm)
+
+    yield send
+    webhook.close()
+    for warning in warnings:
+        screen.warn(warning)
+
+
+@contextmanager
+def _scoring(path: Path, is_read: Callable[[Path], bool], report: Path | None, several: bool) -> Iterator[Keeper]:
+    from selfright.report.scores import score_file
+
+    require_writable(path)
+    if is_read(path) or is_input(path) or (report and report.resolve() == path.resolve()):
+        raise InputError(f"{path}: the scores would overwrite an input or the report; give --scores another name")
+    with score_file(path, with_source=several) as add:
+        yield add
+
+
+def _open_report(path: Path, is_read: Callable[[Path], bool]) -> "Report":
     from selfright.report.writer import Report
 
-    report = Report(path, among(inputs))
+    report = Report(path, is_read)
     require_writable(report.front_page)
     return report
 
 
-def _check_ahead(logs: Sequence[Path], model: "Model | None") -> Generator[Pending, None, None]:
+def _check_ahead(logs: Sequence[Path], work: Callable[[Path], list[Result]]) -> Generator[Pending, None, None]:
     """Each log's check, in order. Only a few run ahead, so memory does not grow with the number of logs."""
     threads = min(MOST_THREADS, os.cpu_count() or 1)
     pool = ThreadPoolExecutor(threads)
     started: deque[Pending] = deque()
     try:
         for log in logs:
-            started.append((log, pool.submit(api.check, log, model)))
+            started.append((log, pool.submit(work, log)))
             if len(started) > 2 * threads:
                 yield started.popleft()
         yield from started

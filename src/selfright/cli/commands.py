@@ -1,16 +1,16 @@
 """The commands and their options. Each imports its work when it runs, so that `--help` answers at once."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import selfright
+from selfright.cli.sim_commands import simulators
 from selfright.cli.status import Status
-from selfright.sim.attacks import ATTACK_HELP
 
 app = typer.Typer(
-    help="Finds out what went wrong in a drone's or rover's log: when, and which part.",
+    help="Finds out what went wrong in a drone, a rover, a plant or its network: when, and which part.",
     epilog="Start with: selfright check flight.bin --report flight.html",
     add_completion=False,
     rich_markup_mode=None,
@@ -20,9 +20,21 @@ app = typer.Typer(
 # Typer's own test of readability would stop every log for the sake of one.
 Logs = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE|DIR", help="ArduPilot or PX4 logs, or folders of them.", readable=False),
+    typer.Argument(metavar="FILE|DIR", help="Flight logs, tables, connection logs, or folders.", readable=False),
 ]
-Vehicle = Annotated[Literal["copter"], typer.Argument(metavar="VEHICLE", help="The machine to simulate.")]
+ModelFile = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="MODEL", help="A model from `learn`. Without one, the input calibrates itself."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one finding a line, as JSON.")]
+TimeColumn = Annotated[str | None, typer.Option(metavar="COL", help="A table's time column, if it is not found.")]
+IgnoredColumns = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="A table's column to leave out. May be repeated.")
+]
+MuteFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A TOML file of findings to mute, each with a reason and an expiry.")
+]
+WebhookUrl = Annotated[str | None, typer.Option(metavar="URL", help="Post each new alarm there, as JSON.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -46,77 +58,98 @@ def _root(
 @app.command(epilog="Exit status: 0 nothing found, 1 at least one alarm, 2 wrong usage or a log that was not checked.")
 def check(
     logs: Logs,
-    model: Annotated[
-        Path | None,
-        typer.Option("--model", metavar="MODEL", help="A model from `learn`. Without one, each log calibrates itself."),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one finding a line, as JSON.")] = False,
+    model: ModelFile = None,
+    as_json: AsJson = False,
     report: Annotated[
         Path | None,
         typer.Option(metavar="PATH", help="Write a report: one file if PATH ends in .html, else a folder of pages."),
     ] = None,
+    scores: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write the score of each row of a table or connection log.")
+    ] = None,
+    time: TimeColumn = None,
+    ignore: IgnoredColumns = None,
+    mute: MuteFile = None,
+    webhook: WebhookUrl = None,
 ) -> Status:
     """Say what went wrong in each log, when, and which part."""
-    from selfright.cli.check import check
+    from selfright.api.inputs import Columns
+    from selfright.cli.check import Outputs, check
 
-    return check(logs, model, as_json, report)
+    return check(logs, model, Columns.of(time, ignore or (), None), Outputs(as_json, report, scores, mute, webhook))
 
 
 @app.command()
 def learn(
     logs: Logs,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    seed: Annotated[int, typer.Option(metavar="N", help="Has no effect: a vehicle's fit is deterministic.")] = 0,
+    method: Annotated[
+        str,
+        typer.Option(metavar="M", help="Or as published: pid-piper (vehicles), rnn (plants), kernel-mlp (networks)."),
+    ] = "default",
+    time: TimeColumn = None,
+    ignore: IgnoredColumns = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column that marks a table's faults, or names attack classes.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**31 - 1, help="For what is random in the fit.")] = 0,
+    false_alarms: Annotated[
+        str | None, typer.Option(metavar="RATE", help="How many you accept: 1/day, 2/month, or 0.001 of the rows.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Leave out earlier rows, as in 2030-01-31T14:00.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Leave out later rows.")] = None,
 ) -> Status:
-    """Learn one vehicle from its ordinary logs, for sharper checks."""
+    """Learn one machine from its ordinary logs, for sharper checks."""
     from selfright.cli.learn import learn
 
-    return learn(logs, output)
+    rows: dict[str, Any] = {"time": time, "ignore": ignore or (), "label": label, "since": since, "until": until}
+    return learn(logs, output, method=method, seed=seed, false_alarms=false_alarms, **rows)
 
 
-@app.command()
-def sim(
-    vehicle: Vehicle,
-    attack: Annotated[list[str] | None, typer.Option(metavar="SPEC", help=f"{ATTACK_HELP} May be repeated.")] = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Draws the mission, the wind and the noise.")] = 0,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="The tlog to write.")] = None,
-    mission: Annotated[str | None, typer.Option(metavar="NAME", help="line, polygon, circle, multi or hover.")] = None,
-    wind: Annotated[float | None, typer.Option(metavar="M/S", help="The mean wind speed.")] = None,
-    motors: Annotated[int, typer.Option(metavar="N", help="4, 6 or 8.")] = 4,
-    airframe_seed: Annotated[int, typer.Option(metavar="N", min=0, help="Draws the vehicle itself.")] = 0,
+@app.command(epilog="Ends on Ctrl-C or SIGTERM. Exit status: 0 nothing found, 1 at least one alarm, 2 not checked.")
+def watch(
+    source: Annotated[
+        str,
+        typer.Argument(metavar="SOURCE", help="modbus://HOST:PORT, modbus-rtu://DEVICE or a growing connection log."),
+    ],
+    model: ModelFile = None,
+    act: Annotated[bool, typer.Option("--act", help="Write corrected values to the PLC. Needs a model.")] = False,
+    map_path: Annotated[Path | None, typer.Option("--map", metavar="FILE", help="The Modbus tag map.")] = None,
+    as_json: AsJson = False,
+    serve: Annotated[
+        str | None, typer.Option(metavar="[HOST:]PORT", help="Serve a live page and /metrics; on loopback by default.")
+    ] = None,
+    record: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep what was read, for `learn`, and what was found.")
+    ] = None,
+    mute: MuteFile = None,
+    webhook: WebhookUrl = None,
 ) -> Status:
-    """Fly a simulated mission, under attack if you like."""
-    from selfright.cli.paths import require_writable
-    from selfright.cli.screen import Screen
+    """Guard a running plant or network, and tell of findings as they come."""
+    from selfright.cli.watch import Orders, watch
 
-    screen = Screen()
-    if output:
-        require_writable(output)
-    with screen.progress("Flying", 1):
-        flight = selfright.simulate(
-            vehicle,
-            attacks=attack or (),
-            seed=seed,
-            airframe_seed=airframe_seed,
-            mission=mission,
-            wind_mps=wind,
-            motors=motors,
-        )
-        if output:
-            flight.write_tlog(output)
-    screen.say(flight.outcome)
-    screen.note(f"Log: {output}" if output else "No log was written; add -o FILE for one.")
-    return Status.OK
+    return watch(Orders(source, model, act, map_path, as_json, serve, record, mute, webhook))
 
 
 @app.command()
 def demo(
-    vehicle: Vehicle = "copter",
+    machine: Annotated[
+        Literal["copter", "plant", "network"], typer.Argument(metavar="MACHINE", help="copter, plant or network.")
+    ] = "copter",
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for its logs, model and report.")
     ] = Path("selfright-demo"),
 ) -> Status:
-    """Simulate, learn, catch a GPS drift and write the report."""
+    """Simulate a machine, learn it, catch an attack and write the report."""
+    if machine in ("plant", "network"):
+        from selfright.cli.demo_recorded import demo_recorded
+
+        return demo_recorded(machine, output)
     from selfright.cli.demo import demo
 
-    return demo(vehicle, output)
+    return demo(machine, output)
+
+
+app.add_typer(simulators, name="sim")

@@ -2,34 +2,34 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from selfright import api
 from selfright.cli.paths import among, gather_logs, require_writable
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status
 from selfright.core.errors import InputError
-from selfright.formats import looks_like_log
-from selfright.vehicle.model import Model
+from selfright.formats.kinds import is_input
 
 
-def learn(paths: Sequence[Path], output: Path) -> Status:
+def learn(paths: Sequence[Path], output: Path, **options: Any) -> Status:
     screen = Screen()
     require_writable(output)
-    logs, failures = gather_logs(paths)
+    logs, failures = gather_logs(paths, screen.note)
     # In `learn -o *.bin` the first log is no input, and must survive all the same.
-    if among(logs)(output) or (output.is_file() and looks_like_log(output)):
+    if among(logs)(output) or is_input(output):
         raise InputError(f"{output}: the model would overwrite a log; give -o another name")
     for line in failures.values():
         (screen.warn if logs else screen.error)(line)
     if not logs:
         return Status.FAILED
-    learn_and_save(screen, logs, output)
+    learn_and_save(screen, logs, output, **options)
     return Status.OK
 
 
-def learn_and_save(screen: Screen, logs: Sequence[Path], output: Path) -> Model:
+def learn_and_save(screen: Screen, logs: Sequence[Path], output: Path, **options: Any) -> Any:
     with screen.progress("Learning", len(logs)):
-        model = api.learn(logs, progress=lambda _: screen.advance())
+        model = api.learn(logs, progress=lambda _: screen.advance(), **options)
     model.save(output)
     for line in model.summary:
         screen.say(line)

@@ -4,18 +4,24 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import selfright
 from selfright.core.errors import InputError
 
+if TYPE_CHECKING:
+    from selfright.formats.kinds import MachineKind
 
-def gather_logs(paths: Sequence[Path]) -> tuple[list[Path], dict[Path, str]]:
+
+def gather_logs(
+    paths: Sequence[Path], tell: Callable[[str], None], kind: "MachineKind | None" = None
+) -> tuple[list[Path], dict[Path, str]]:
     """Every log once, in the order given, and what was wrong with each path that gave none."""
     logs: dict[str, Path] = {}
     failures = {}
     for path in paths:
         try:
-            for log in selfright.find_logs([path]):
+            for log in selfright.find_logs([path], kind, tell=tell):
                 logs.setdefault(os.path.realpath(log), log)
         except InputError as error:
             failures[path] = str(error)
@@ -38,6 +44,16 @@ def require_writable(path: Path) -> None:
             tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror}); choose another place") from error
+
+
+def make_outputs(folder: Path, *files: Path) -> None:
+    """Make the folder given with -o, and see that these files can be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be made a folder ({error.strerror}); give -o another") from error
+    for file in files:
+        require_writable(file)
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

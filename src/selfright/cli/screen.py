@@ -1,11 +1,12 @@
 """Results go to standard output; notes, errors and progress to standard error. Whatever is printed stays text."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
+from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
@@ -33,14 +34,15 @@ class Screen:
             transient=True,
             redirect_stdout=False,
         )
+        self._moving = self._bar.live  # what is redrawn at the foot of the terminal
 
     @property
     def unread(self) -> bool:
         """Whoever was reading the results has gone."""
         return self.out.quiet
 
-    def say(self, line: str = "") -> None:
-        self._print(self.out, Text(printable(line)))
+    def say(self, line: str | Text = "") -> None:
+        self._print(self.out, line if isinstance(line, Text) else Text(printable(line)))
 
     def note(self, line: str) -> None:
         self._print(self.err, Text(printable(line)))
@@ -56,12 +58,33 @@ class Screen:
         """Show a bar meanwhile, if standard error is a terminal."""
         task = self._bar.add_task(work, total=steps)
         try:
-            if self.err.file.isatty() and self.err.is_interactive:
+            if self._on_a_terminal:
                 self._bar.start()
             yield
         finally:
             self._bar.live.stop()
             self._bar.remove_task(task)
+
+    @contextmanager
+    def status_line(self, text: Callable[[], str]) -> Iterator[None]:
+        """Keep one line up to date meanwhile, if standard error is a terminal."""
+        self._moving = Live(
+            get_renderable=lambda: Text(printable(text()), "reverse", no_wrap=True, overflow="ellipsis"),
+            console=self.err,
+            transient=True,
+            redirect_stdout=False,
+        )
+        try:
+            if self._on_a_terminal:
+                self._moving.start(refresh=True)
+            yield
+        finally:
+            self._moving.stop()
+            self._moving = self._bar.live
+
+    @property
+    def _on_a_terminal(self) -> bool:
+        return self.err.file.isatty() and self.err.is_interactive
 
     def advance(self) -> None:
         self._bar.advance(self._bar.task_ids[-1])
@@ -69,11 +92,11 @@ class Screen:
     @contextmanager
     def bar_hidden(self) -> Iterator[None]:
         """Both streams may be one terminal, where the bar would be drawn into the results."""
-        shown = self._bar.live.is_started
-        self._bar.live.stop()
+        shown = self._moving.is_started
+        self._moving.stop()
         yield
         if shown:
-            self._bar.start()
+            self._moving.start(refresh=True)
 
     def _print(self, stream: Console, line: Text) -> None:
         with self.bar_hidden():

@@ -3,16 +3,27 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from selfright.core.errors import InputError
 
 
 def write_atomically(path: str | Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[BinaryIO]:
+    """A file that takes the old one's place when the block ends without an error."""
     target = Path(path)
     try:
         if target.exists() and not target.is_file():  # a pipe or a device must be written to, not replaced
-            target.write_bytes(data)
+            with target.open("wb") as file:
+                yield file
             return
         target = target.resolve()  # keep a symbolic link, and replace what it points to
         draft = target.with_name(f".{secrets.token_hex(8)}.draft")
@@ -20,7 +31,7 @@ def write_atomically(path: str | Path, data: bytes) -> None:
             with draft.open("xb") as file:
                 if target.exists():
                     shutil.copymode(target, draft)  # a private file stays private
-                file.write(data)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)

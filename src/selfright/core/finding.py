@@ -56,6 +56,11 @@ class Finding:
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)  # JSON values; a `rule` is shown as code
     muted: str | None = None  # the reason that the mute file gives
 
+    @property
+    def grade(self) -> str:
+        """How much attention it asks for: its severity, unless it is muted."""
+        return self.severity if self.muted is None else "muted"
+
     def to_json(self) -> dict[str, Any]:
         times = {"start": self.start, "raised": self.raised, "end": self.end}
         fields = {name: getattr(self, name) for name in JSON_FIELDS} | {"suspects": list(self.suspects)}
@@ -98,4 +103,13 @@ class Result:
     @property
     def alarms(self) -> tuple[Finding, ...]:
         """The alarms that are not muted."""
-        return tuple(finding for finding in self.findings if finding.severity == "alarm" and finding.muted is None)
+        return tuple(finding for finding in self.findings if finding.grade == "alarm")
+
+    def to_frame(self) -> "pl.DataFrame":
+        """One row a finding, with the fields that all findings have, as `--json` gives them."""
+        import polars as pl
+
+        time = {"boot": pl.Float64, "calendar": pl.String, "row": pl.Int64}[self.clock]
+        types = {"instance": pl.Int64, "suspects": pl.List(pl.String), "start": time, "raised": time, "end": time}
+        schema: dict[str, Any] = dict.fromkeys((*JSON_FIELDS, "muted"), pl.String) | types
+        return pl.DataFrame([finding.to_json() for finding in self.findings], schema)

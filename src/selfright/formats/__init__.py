@@ -10,7 +10,7 @@ from selfright.core.errors import InputError
 from selfright.core.recording import Event, Recording
 from selfright.formats import ardupilot_log, damage, dataflash, dataflash_text, px4_log, tlog, ulog, unpacking
 
-__all__ = ["looks_like_log", "read"]
+__all__ = ["first_bytes", "looks_like_log", "read"]
 
 HEAD_BYTES = 8192
 BROKEN_PACKING = "The compressed file is cut off or damaged. Only the part before that could be unpacked."
@@ -21,11 +21,7 @@ def read(path: str | Path) -> list[Recording]:
     """One recording for each boot of each vehicle in an ArduPilot, PX4 or telemetry log."""
     chunks = unpacking.chunks(path)
     pieces = _first_pieces(chunks)
-    head = b"".join(filter(None, pieces))[:HEAD_BYTES]
-    if not head:
-        cause = "the compressed file is damaged" if pieces else "the file is empty"
-        raise InputError(f"{path}: {cause}; copy the log from the vehicle again")
-    reader = _reader(head)
+    reader = _reader(_head(path, pieces))
     if reader is None:
         raise InputError(f"{path}: not a flight log; give an ArduPilot .BIN or .log, a .tlog or a PX4 .ulg")
     pieces += chunks
@@ -42,10 +38,21 @@ def read(path: str | Path) -> list[Recording]:
 def looks_like_log(path: str | Path) -> bool:
     """Whether `read` would recognise the file, judged by its first bytes."""
     try:
-        pieces = _first_pieces(unpacking.chunks(path, HEAD_BYTES)) if Path(path).is_file() else []
+        return Path(path).is_file() and _reader(first_bytes(path)) is not None
     except (InputError, OSError):
         return False
-    return _reader(b"".join(filter(None, pieces))[:HEAD_BYTES]) is not None
+
+
+def first_bytes(path: str | Path) -> bytes:
+    """The start of the file, unpacked. One that has none is refused."""
+    return _head(path, _first_pieces(unpacking.chunks(path, HEAD_BYTES)))
+
+
+def _head(path: str | Path, pieces: list[bytes | None]) -> bytes:
+    if head := b"".join(filter(None, pieces))[:HEAD_BYTES]:
+        return head
+    cause = "the compressed file is damaged" if pieces else "the file is empty"
+    raise InputError(f"{path}: {cause}; copy it from the machine again")
 
 
 def _first_pieces(chunks: Iterator[bytes | None]) -> list[bytes | None]:

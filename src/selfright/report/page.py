@@ -16,6 +16,9 @@ from selfright.core.finding import Result
 from selfright.report import figures, timeline, wording
 
 MOST_EVENTS = 500  # rows in the table of modes and messages; a failing autopilot can repeat itself for hours
+MOST_CARDS = 10  # findings shown in full; the rest are listed, and open on a click
+MOST_PLOTTED = 50  # findings; each plot can take 100 kB
+MOST_FINDINGS = 2000
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,19 @@ def section(result: Result, name: str, anchor: str) -> Markup:
     axis = timeline.axis_of(result)
     events = [(mode.time_s, f"Mode {mode.text}", False) for mode in result.modes] + list(result.messages)
     kept = sorted(events, key=lambda event: not event[2])[:MOST_EVENTS]  # warnings are the last to be left out
+    findings = wording.alarms_first(result)
     html = _render(
         "run.html",
         result=result,
         name=name,
         anchor=anchor,
         axis=axis,
-        lanes=timeline.lanes(result, axis),
+        lanes=timeline.lanes(result, findings[:MOST_FINDINGS], axis),
+        cards=findings[:MOST_CARDS],
+        listed=findings[MOST_CARDS:MOST_FINDINGS],
+        left_out=findings[MOST_FINDINGS:],
+        most_plotted=MOST_PLOTTED,
+        score=figures.score(result, axis),
         track=figures.ground_track(result),
         height=figures.height(result, axis),
         evidence=figures.evidence,
@@ -52,15 +61,22 @@ def section(result: Result, name: str, anchor: str) -> Markup:
 def document(summaries: Sequence[Summary], sections: Sequence[Markup]) -> bytes:
     """A whole page. It opens with an overview unless it is about just one run."""
     alone = len(summaries) == len(sections) == 1
-    scripts = _scripts() if any("data-figure" in section for section in sections) else {}
+    plotted = any("data-figure" in section for section in sections)
+    scripts = _scripts(("plotly", "package_data/plotly.min.js"), (__package__, "templates/plots.js")) if plotted else {}
     html = _render(
         "page.html",
         title=Path(summaries[0].name).name if alone else wording.counted(len(summaries), "run"),
         overview=[] if alone else summaries,
         sections=sections,
         scripts=scripts,
+        live=False,
     )
     return html.encode()
+
+
+def dashboard(source: str) -> bytes:
+    """The live page, which fills itself from the server that it came from."""
+    return _render("live.html", title=source, scripts=_scripts((__package__, "templates/live.js")), live=True).encode()
 
 
 def is_foreign(path: Path) -> bool:
@@ -75,10 +91,9 @@ def is_foreign(path: Path) -> bool:
 
 
 @cache
-def _scripts() -> dict[str, Markup]:
+def _scripts(*sources: tuple[str, str]) -> dict[str, Markup]:
     """The page's scripts, by the hashes with which its Content-Security-Policy admits them and no others."""
-    sources = (files("plotly") / "package_data" / "plotly.min.js", files(__package__) / "templates" / "plots.js")
-    scripts = [source.read_text(encoding="utf-8") for source in sources]
+    scripts = [(files(package) / name).read_text(encoding="utf-8") for package, name in sources]
     return {base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(): Markup(script) for script in scripts}
 
 

@@ -1,17 +1,20 @@
 """A result in a few lines of text."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from selfright.core.finding import Result
+from selfright.core.finding import Finding, Result
 from selfright.report import wording
 
 VERDICT_STYLES = {"alarm": "bold red", "clear": "bold green", "unchecked": "bold yellow"}
 LABEL_STYLES = {"Alarm": "bold red", "Note": "yellow", "Inspect": "cyan"}
 LABEL_WIDTH = len("  Not checked  ")
+MOST_FINDINGS = 20  # of each grade; about a screenful
+MOST_CHECKS = 12
 
 
 def show(console: Console, result: Result, name: str) -> None:
@@ -32,16 +35,39 @@ def show(console: Console, result: Result, name: str) -> None:
         console.print(grid)
 
 
+def announcement(finding: Finding) -> Text:
+    """A finding of a live watch, as it is raised or ends."""
+    lasted = finding.end is not None and finding.end > finding.raised
+    label = "Ended" if lasted else finding.grade.capitalize()
+    line = f"{wording.part(finding)}, {wording.times(finding, unended='on')}: {finding.message}{_excuse(finding)}"
+    if finding.grade == "alarm" and not lasted and wording.rule(finding):
+        line += f"; suggested rule: {wording.rule(finding)}"
+    return Text.assemble((label.ljust(len("Alarm  ")), LABEL_STYLES.get(label, "dim")), wording.printable(line))
+
+
+def _excuse(finding: Finding) -> str:
+    return "" if finding.muted is None else f" (muted: {finding.muted})"
+
+
+def _some(names: tuple[str, ...]) -> str:
+    return ", ".join(names[:MOST_CHECKS]) + (f" and {len(names) - MOST_CHECKS} more" if names[MOST_CHECKS:] else "")
+
+
 def _rows(result: Result) -> Iterator[tuple[str, str]]:
     yield "Verdict", wording.verdict(result)
-    for place, finding in enumerate(wording.alarms_first(result)):
-        in_verdict = place == 0 and finding.severity == "alarm"
-        message = "" if in_verdict else f": {finding.message}"
-        yield finding.severity.capitalize(), f"{wording.part(finding)}, {wording.times(finding)}{message}"
+    for grade, group in groupby(wording.alarms_first(result), key=lambda finding: finding.grade):
+        findings = list(group)
+        for place, finding in enumerate(findings[:MOST_FINDINGS]):
+            message = "" if (place, grade) == (0, "alarm") else f": {finding.message}"  # the verdict has said it
+            yield grade.capitalize(), f"{wording.part(finding)}, {wording.times(finding)}{message}{_excuse(finding)}"
+            if grade == "alarm" and wording.rule(finding):
+                yield "Rule", wording.rule(finding)
+        if rest := findings[MOST_FINDINGS:]:
+            yield grade.capitalize(), f"and {len(rest):,} more: {wording.tally(rest)}; see --json or --report"
     for advice in wording.advice(result):
         yield "Inspect", advice
     if result.checked:  # otherwise the verdict has given the reasons
-        yield "Checked", ", ".join(result.checked)
+        yield "Checked", _some(result.checked)
         if result.basis:
             yield "Basis", result.basis
         for reason, checks in wording.checks_by_reason(result).items():

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
+from selfright.core.finding import Clock, stamp
 from selfright.core.recording import Floats
 
 # All chosen by eye.
@@ -16,6 +17,9 @@ FOLD_WIDTH_SHARE = 0.06  # and is then drawn as wide as this share
 MARGIN_S = 5.0  # stays unfolded on each side of a fold
 TICK_COUNT = 7
 TICK_SPACING_SHARE = 0.12  # of the axis: room for one label on a phone
+DAY_S = 86_400
+CALENDAR_TICK_COUNT = 4  # dates are wide
+CALENDAR_STEPS_S = (1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, DAY_S)
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,15 @@ class TimeAxis:
 
     edges_s: Floats  # start and end of each stretch drawn to scale; between two stretches lies a fold
     places: Floats
+    clock: Clock = "boot"
+    unit: str = "seconds since boot"
+
+    @classmethod
+    def plain(cls, moments: ArrayLike, clock: Clock, unit: str) -> "TimeAxis":
+        """An axis with no folds, for tables and connection logs."""
+        first = np.nanmin(moments)
+        edges = np.array([first, max(np.nanmax(moments), first + 1)], float)
+        return cls(edges, edges, clock, unit)
 
     @classmethod
     def around(cls, moments_s: ArrayLike, busy_s: Sequence[tuple[float, float]] = ()) -> "TimeAxis":
@@ -58,9 +71,7 @@ class TimeAxis:
 
     def ticks_s(self) -> list[float]:
         """Round times outside the folds, far enough apart to be labelled."""
-        rough = (self.places[-1] - self.places[0]) / TICK_COUNT
-        decade = 10.0 ** np.floor(np.log10(rough))
-        step = next(decade * factor for factor in (1, 2, 2.5, 5, 10) if decade * factor >= rough)
+        step = self._step()
         ticks: list[float] = []
         for start, end in self.edges_s.reshape(-1, 2):
             inside = np.arange(np.ceil(start / step), np.floor(end / step) + 1) * step
@@ -68,3 +79,22 @@ class TimeAxis:
                 if not ticks or self.share(tick) - self.share(ticks[-1]) >= TICK_SPACING_SHARE:
                     ticks.append(round(tick, 6) + 0.0)  # the sum turns -0.0 into 0.0
         return ticks
+
+    def label(self, tick: float) -> str:
+        if self.clock != "calendar":
+            return f"{tick:.10g}"
+        day, _, time = str(stamp(tick, self.clock)).partition("T")
+        return day if time == "00:00:00" else time[: len("00:00") if self._step() >= 60 else None]
+
+    def _step(self) -> float:
+        length = self.places[-1] - self.places[0]
+        if self.clock != "calendar":
+            step = _round_above(length / TICK_COUNT)
+            return max(step // 1, 1) if self.clock == "row" else step
+        rough = length / CALENDAR_TICK_COUNT
+        return next((step for step in CALENDAR_STEPS_S if step >= rough), _round_above(rough / DAY_S) // 1 * DAY_S)
+
+
+def _round_above(rough: float) -> float:
+    decade = 10.0 ** np.floor(np.log10(rough))
+    return next(decade * factor for factor in (1, 2, 2.5, 5, 10) if decade * factor >= rough)

@@ -1,14 +1,17 @@
 """Lays out the timeline: one lane each for modes, time under way, findings and the autopilot's warnings."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from selfright.core.finding import Result
+from selfright.core.finding import Finding, Result
 from selfright.report import wording
 from selfright.report.time_axis import TimeAxis
 
 WARNING_SLOTS = 200  # warnings closer than a 200th of the axis share one mark
+MOST_LANES = 12  # of findings; the parts that are blamed least often share the last
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,11 @@ def axis_of(result: Result) -> TimeAxis:
     """Keeps the time under way and the findings to scale. Holes and long waits on the ground may be folded."""
     moments = [*result.span_s, *np.ravel(result.active_s)]
     moments += [time for f in result.findings for time in (f.start, f.raised, f.end) if time is not None]
-    tracks = [track for track in (result.reported_track, result.estimated_track) if track is not None]
+    if not wording.is_vehicle(result):
+        return TimeAxis.plain(moments, result.clock, wording.time_unit(result))
+    tracks = [
+        track for track in (result.reported_track, result.estimated_track, *result.other_tracks.values()) if track
+    ]
     sampled = np.concatenate([[], *(t.time_s[np.isfinite(t.position_m).any(axis=1)] for t in tracks)])
     if not result.active_s:
         return TimeAxis.around(np.concatenate([moments, sampled, [mode.time_s for mode in result.modes]]))
@@ -35,7 +42,7 @@ def axis_of(result: Result) -> TimeAxis:
     return TimeAxis.around(np.concatenate([moments, *under_way]), untracked)
 
 
-def lanes(result: Result, axis: TimeAxis) -> dict[str, list[Bar]]:
+def lanes(result: Result, findings: Sequence[Finding], axis: TimeAxis) -> dict[str, list[Bar]]:
     """The lanes that have something to show, by label. Findings that blame the same part share a lane."""
     last_s = result.span_s[1]
     changes_s = [*(mode.time_s for mode in result.modes), last_s]
@@ -46,12 +53,13 @@ def lanes(result: Result, axis: TimeAxis) -> dict[str, list[Bar]]:
         ],
         "Flying or driving": [Bar(*span, "active", "{:.1f} s to {:.1f} s".format(*span)) for span in result.active_s],
     }
-    for number, finding in enumerate(wording.alarms_first(result), 1):
+    named = dict(Counter(map(wording.part, findings)).most_common(MOST_LANES))
+    for number, finding in sorted(enumerate(findings, 1), key=lambda item: wording.part(item[1]) not in named):
         end = last_s if finding.end is None else finding.end
         hint = f"{finding.message} ({wording.times(finding)})"
-        bars = by_label.setdefault(wording.part(finding), [])
-        bars.append(Bar(finding.start, finding.raised, f"{finding.severity} onset", hint, finding=number))
-        bars.append(Bar(finding.raised, end, finding.severity, hint, finding=number))
+        bars = by_label.setdefault(wording.part(finding) if wording.part(finding) in named else "Other parts", [])
+        bars.append(Bar(finding.start, finding.raised, f"{finding.grade} onset", hint, finding=number))
+        bars.append(Bar(finding.raised, end, finding.grade, hint, finding=number))
     warnings = {round(axis.share(m.time_s) * WARNING_SLOTS): m for m in reversed(result.messages) if m.warning}
     by_label["Autopilot warnings"] = [
         Bar(m.time_s, m.time_s, "warning", f"{m.time_s:.1f} s: {m.text}") for m in warnings.values()

@@ -1,11 +1,18 @@
 """The sentences that the terminal and the page share."""
 
+import html
 import unicodedata
-from typing import Literal
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Literal
 
-from selfright.core.finding import Finding, Result
+from selfright.core.finding import Clock, Finding, Result, stamp
 
 Status = Literal["alarm", "clear", "unchecked"]
+
+GRADE_ORDER = ("alarm", "note", "muted")
+MOST_ADVICE = 5
+MOST_PARTS = 8  # named in a tally
 
 
 def printable(text: str) -> str:
@@ -15,8 +22,30 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1] for c in text)
 
 
+def without_markup(text: str) -> str:
+    """For readers of a subset of HTML, as Plotly and chat services are."""
+    return html.escape(printable(text), quote=False)
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+    return f"{number} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def is_vehicle(result: Result) -> bool:
+    return result.clock == "boot" and result.scores is None
+
+
+def time_unit(result: Result) -> str:
+    """The name of a time axis. Dates need none."""
+    return (
+        "seconds since boot" if is_vehicle(result) else {"boot": "seconds", "calendar": "", "row": "row"}[result.clock]
+    )
+
+
+def moment(time: float, clock: Clock) -> str:
+    if clock == "calendar":
+        return str(stamp(time // 1, clock)).replace("T", " ")
+    return f"row {stamp(time, clock)}" if clock == "row" else f"{time:.1f} s"
 
 
 def status(result: Result) -> Status:
@@ -34,16 +63,22 @@ def verdict(result: Result) -> str:
     """The outcome in one sentence."""
     if result.alarms:
         first = result.alarms[0]
+        if len(result.alarms) > 1 and not is_vehicle(result):
+            return f"{counted(len(result.alarms), 'alarm')}. The first: {first.message}."
         crash = next((alarm for alarm in result.alarms if alarm.culprit == "crash"), first)
         return f"{first.message}." if crash is first else f"{first.message}; it crashed at {crash.start:.1f} s."
     if not result.checked:
         reasons = "; ".join(checks_by_reason(result))
         return f"Nothing could be checked: {reasons}." if reasons else "Nothing could be checked."
-    sentence = f"No fault found in {counted(len(result.checked), 'check')}"
-    if result.findings:
-        sentence += f", with {counted(len(result.findings), 'note')}"
+    grades = Counter(finding.grade for finding in result.findings)
+    sentence = f"No fault found in {counted(len(result.checked), 'check')}" if is_vehicle(result) else "No alarm"
+    if grades["muted"]:
+        sentence += f", apart from {counted(grades['muted'], 'muted finding')}"
+    if grades["note"]:
+        sentence += f", with {counted(grades['note'], 'note')}"
     if result.not_checked:
-        sentence += f"; {len(result.not_checked)} more could not run"
+        others = f"{len(result.not_checked)} more" if is_vehicle(result) else counted(len(result.not_checked), "check")
+        sentence += f"; {others} could not run"
     return f"{sentence}."
 
 
@@ -58,22 +93,51 @@ def checks_by_reason(result: Result) -> dict[str, str]:
 def part(finding: Finding) -> str:
     """What is blamed, under the name that `--json` gives it."""
     if finding.culprit is None:
-        return " or ".join(finding.suspects) or finding.kind
+        return " or ".join(finding.suspects[:3]) or finding.kind
     return finding.culprit if finding.instance is None else f"{finding.culprit} {finding.instance}"
 
 
-def times(finding: Finding) -> str:
+def times(finding: Finding, unended: str = "to the end of the log") -> str:
+    start, raised = moment(finding.start, finding.clock), moment(finding.raised, finding.clock)
     if finding.start == finding.raised == finding.end:
-        return f"at {finding.start:.1f} s"
-    until = "to the end of the log" if finding.end is None else f"to {finding.end:.1f} s"
-    raised = f", raised at {finding.raised:.1f} s" if finding.severity == "alarm" else ""
-    return f"from {finding.start:.1f} s {until}{raised}"
+        return f"at {start}"
+    day = start[: len("1970-01-01 ")] if finding.clock == "calendar" else ""  # said once
+    until = unended if finding.end is None else f"to {moment(finding.end, finding.clock).removeprefix(day)}"
+    if finding.severity != "alarm" or (raised == start and finding.clock != "boot"):
+        return f"from {start} {until}"
+    return f"from {start} {until}, raised at {raised.removeprefix(day if until.count('-') == 0 else '')}"
+
+
+def rule(finding: Finding) -> str:
+    return str(finding.details.get("rule") or "")
+
+
+def details(finding: Finding) -> dict[str, str]:
+    """The details as text, by label. The rule is shown apart."""
+    texts = {name.replace("_", " "): _spelled(value) for name, value in finding.details.items() if name != "rule"}
+    return {label: text for label, text in texts.items() if text}
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_spelled(each)}" for name, each in value.items())
+    if isinstance(value, list | tuple):
+        return ("; " if any(isinstance(each, dict) for each in value) else ", ").join(map(_spelled, value))
+    return f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value)
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    """How often each part is blamed, the commonest first."""
+    parts = Counter(map(part, findings))
+    named = ", ".join(f"{name} ({count:,})" for name, count in parts.most_common(MOST_PARTS))
+    return named if len(parts) <= MOST_PARTS else f"{named} and {counted(len(parts) - MOST_PARTS, 'other')}"
 
 
 def advice(result: Result) -> list[str]:
     """What to inspect next, each thing once, the alarms' first."""
-    return list(dict.fromkeys(finding.advice for finding in alarms_first(result) if finding.advice))
+    wanted = (finding.advice for finding in alarms_first(result) if finding.advice and finding.muted is None)
+    return list(dict.fromkeys(wanted))[:MOST_ADVICE]
 
 
 def alarms_first(result: Result) -> list[Finding]:
-    return sorted(result.findings, key=lambda finding: finding.severity != "alarm")
+    return sorted(result.findings, key=lambda finding: GRADE_ORDER.index(finding.grade))

@@ -1,0 +1,7 @@
+"""The verbs of the command line, for Python programs. Each kind of machine's libraries are imported on first use."""
+
+from selfright.api.inputs import find_logs, read
+from selfright.api.learning import learn
+from selfright.api.models import check, load, samples
+
+__all__ = ["check", "find_logs", "learn", "load", "read", "samples"]

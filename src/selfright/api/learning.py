@@ -1,0 +1,101 @@
+"""Learns one machine, of whichever kind, from its recordings."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from selfright.api import inputs
+from selfright.api.inputs import Columns, Source
+from selfright.api.models import home, samples
+from selfright.api.settings import Moment, Rate, between
+from selfright.core.errors import InputError
+from selfright.formats.kinds import INPUT_NAMES, MachineKind
+
+MOST_THREADS = 4  # each holds a whole log in memory
+
+
+def learn(
+    sources: "Source | Iterable[Source]",
+    *,
+    method: str = "default",
+    time: str | None = None,
+    ignore: str | Iterable[str] = (),
+    label: str | None = None,
+    seed: int = 0,
+    false_alarms: float | str | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Any:
+    """A model of the one machine that made these inputs. `progress` is called with each one's name when it is read."""
+    rate = None if false_alarms is None else Rate(false_alarms)
+    columns = Columns.of(time, ignore, label)
+    warnings: list[str] = []
+    files = inputs.expand(sources, None, warnings.append)
+    name, kind = _one_kind(files)
+    columns.require_fit(name, kind)
+    if kind == "vehicle" and (since is not None or until is not None):
+        raise InputError(f"{name}: --since and --until do not apply to a flight log; give only the flights you want")
+
+    def take(source: Source) -> list[Any] | InputError:
+        try:
+            found = inputs.read_as(source, inputs.kind_of(source), columns)
+            return _screened(found) if kind == "vehicle" else found
+        except InputError as error:
+            return error
+
+    taken, failures = [], []
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        for source, found in zip(files, pool.map(take, files), strict=True):
+            if isinstance(found, InputError):
+                failures.append(found)
+            else:
+                taken += found
+            if progress:
+                progress(inputs.name_of(source))
+    if not taken:
+        raise failures[0]
+    if kind == "vehicle":
+        from selfright.vehicle.learning import learn_model as fit
+        from selfright.vehicle.sample import TICK_S
+
+        interval_s: float | None = TICK_S
+    else:
+        taken = [part for each in taken if len(part := between(each, since, until))]
+        if not taken:
+            raise InputError(f"{name}: no row lies between --since and --until; give times as findings print them")
+        fit, interval_s = home(kind).learn, _interval_s(taken) if rate else None
+    model = fit(taken, method=method, seed=seed, false_alarms=rate.per_row(name, interval_s) if rate else None)
+    return replace(model, warnings=(*warnings, *map(str, failures), *model.warnings)) if warnings or failures else model
+
+
+def _one_kind(files: list[Source]) -> tuple[str, MachineKind]:
+    """The kind that all are of, and the name of the first. Files that cannot be read do not count."""
+    firsts: dict[MachineKind, str] = {}
+    failure = None
+    for source in files:
+        try:
+            firsts.setdefault(inputs.kind_of(source), inputs.name_of(source))
+        except InputError as error:
+            failure = failure or error
+    if not firsts:
+        raise failure or InputError("nothing to learn from (no logs were given); give recordings of ordinary work")
+    if len(firsts) > 1:
+        found = " and ".join(f"{name} is a {INPUT_NAMES[kind]}" for kind, name in list(firsts.items())[:2])
+        raise InputError(f"{found}; learn one model for each machine")
+    ((kind, name),) = firsts.items()
+    return name, kind
+
+
+def _screened(recordings: list[Any]) -> list[Any]:
+    from selfright.vehicle.learning import screen
+
+    return [screen(samples(recording)) for recording in recordings]
+
+
+def _interval_s(recordings: list[Any]) -> float | None:
+    """The mean time that a row stands for."""
+    timed = [(len(each), interval_s) for each in recordings if (interval_s := each.interval_s)]
+    return sum(rows * interval_s for rows, interval_s in timed) / sum(rows for rows, _ in timed) if timed else None

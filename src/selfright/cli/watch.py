@@ -1,0 +1,146 @@
+"""`selfright watch`: guards a live source until it is told to stop."""
+
+import json
+import re
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import Empty
+
+from selfright import api
+from selfright.api.models import require_model_for
+from selfright.cli.screen import Screen
+from selfright.cli.status import Status
+from selfright.core.errors import InputError
+from selfright.live.board import Snapshot
+from selfright.live.mutes import Mutes
+from selfright.live.patrol import Patrol, make_record_folder
+from selfright.live.watcher import Watcher
+from selfright.report import terminal, wording
+
+MODBUS = ("modbus://", "modbus-rtu://")
+MAVLINK = re.compile(r"(udp|udpin|udpout|udpbcast|mcast|tcp|tcpin|ws|wss):|/dev/(tty|serial/|cu\.)|com\d+(,|$)", re.I)
+SOURCES = "give modbus://HOST:PORT, modbus-rtu://DEVICE or a growing connection log"
+REDRAW_S = 0.1
+
+
+@dataclass(frozen=True)
+class Orders:
+    source: str
+    model: Path | None = None
+    act: bool = False
+    map_path: Path | None = None
+    as_json: bool = False
+    serve: str | None = None
+    record: Path | None = None
+    mute: Path | None = None
+    webhook: str | None = None
+
+
+def watch(orders: Orders) -> Status:
+    screen, mutes = Screen(), Mutes(orders.mute)
+    with ExitStack() as stack:
+        signals = stack.enter_context(_counting_signals())
+        patrol = Patrol(open_watcher(orders), orders.source, mutes, orders.webhook, orders.record)
+        ready = f"ready: watching {orders.source}"
+        if orders.serve is not None:
+            from selfright.live.dashboard import serving
+
+            ready += f"; live page at {stack.enter_context(serving(orders.serve, patrol))}"
+        if orders.record:
+            make_record_folder(orders.record)
+        patrol.start()
+        while patrol.is_alive() and not patrol.ready:
+            if signals:
+                return Status.INTERRUPTED
+            time.sleep(REDRAW_S / 10)
+        if patrol.ready:
+            screen.note(ready)
+        has_other_use = orders.act or orders.serve or orders.record or orders.webhook
+        with screen.status_line(lambda: _status_line(patrol.board.snapshot)):
+            while patrol.is_alive() or not patrol.told.empty():
+                if len(signals) > 1:
+                    return Status.INTERRUPTED
+                patrol.stopping = bool(signals or (screen.unread and not has_other_use))
+                with suppress(Empty):
+                    _tell_next(screen, patrol, orders.as_json)
+    if patrol.error:
+        raise patrol.error
+    if screen.unread and not has_other_use:
+        return Status.PIPE_CLOSED
+    if not patrol.ever_connected:
+        raise InputError(
+            f"{orders.source}: nothing could be checked, since it was never reached; check that it is there"
+        )
+    snapshot = patrol.board.snapshot
+    alarms = snapshot.totals.get("alarm", 0)
+    screen.note(f"stopped: {', '.join([wording.counted(alarms, 'alarm'), *_counts(snapshot)])}")
+    return Status.ALARM if alarms else Status.OK
+
+
+def open_watcher(orders: Orders) -> Watcher:
+    source = orders.source
+    if MAVLINK.match(source):
+        raise InputError(f"{source}: a live MAVLink link is not supported; use `selfright check` on the vehicle's log")
+    is_plant = source.lower().startswith(MODBUS)
+    if not is_plant:
+        _require_a_connection_log(orders)
+    model = api.load(orders.model) if orders.model else None
+    require_model_for(source, "plant" if is_plant else "network", model)
+    if is_plant:
+        from selfright.live import plant
+
+        return plant.open_watcher(source, model, map_path=orders.map_path, act=orders.act, record=orders.record)
+    from selfright.live import network
+
+    return network.open_watcher(Path(source), model, record=orders.record)
+
+
+def _require_a_connection_log(orders: Orders) -> None:
+    if "://" in orders.source or Path(orders.source).is_dir():
+        raise InputError(f"{orders.source}: cannot be watched; {SOURCES}")
+    if orders.act:
+        raise InputError(f"{orders.source}: --act does not apply to a log, since nothing is ever blocked; leave it out")
+    if orders.map_path:
+        raise InputError(f"{orders.source}: --map applies to Modbus alone; leave it out, or give modbus://HOST:PORT")
+
+
+@contextmanager
+def _counting_signals() -> Iterator[list[int]]:
+    """The first Ctrl-C or SIGTERM asks for a clean end, and the second does not wait for it."""
+    received: list[int] = []
+    before = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _tell_next(screen: Screen, patrol: Patrol, as_json: bool) -> None:
+    told = patrol.told.get(timeout=REDRAW_S)
+    if isinstance(told, str):
+        screen.warn(told)
+    else:
+        screen.say(json.dumps(told.to_json()) if as_json else terminal.announcement(told))
+
+
+def _status_line(snapshot: Snapshot) -> str:
+    status = snapshot.status
+    parts = [status.state or ("watching" if status.connected else "no answer")]
+    if alarms := snapshot.alarms:
+        parts.insert(0, f"ALARM: {', '.join(dict.fromkeys(map(wording.part, alarms)))}")
+    if status.connected and (health := {name: level for name, level in status.health.items() if level > 0}):
+        worst = max(health, key=health.__getitem__)
+        parts.append(f"highest evidence {health[worst]:.2f} ({worst})")
+    return " | ".join([*parts, *_counts(snapshot)])
+
+
+def _counts(snapshot: Snapshot) -> list[str]:
+    return [f"{name.replace('_', ' ')} {count:,}" for name, count in snapshot.status.counters.items() if count]

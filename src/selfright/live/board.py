@@ -1,0 +1,89 @@
+"""What a watch has seen so far. The guard's thread writes it, and others read a snapshot without ever locking it."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from selfright.core.finding import Finding
+from selfright.live.mutes import Mutes
+from selfright.live.watcher import Status
+
+MOST_ENDED = 200  # findings kept for the page
+HISTORY_S = 600  # of the highest evidence, one point a second
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    source: str
+    started_s: float  # since 1970
+    updated_s: float
+    status: Status = field(default_factory=lambda: Status(connected=False, state="starting"))
+    standing: tuple[Finding, ...] = ()
+    ended: tuple[Finding, ...] = ()
+    totals: Mapping[str, int] = field(default_factory=dict)  # findings since the start: alarm, note and muted
+    history: tuple[tuple[int, float], ...] = ()  # second since 1970, and the highest evidence in it
+
+    @property
+    def alarms(self) -> list[Finding]:
+        return [finding for finding in self.standing if finding.grade == "alarm"]
+
+
+@dataclass(frozen=True)
+class News:
+    finding: Finding
+    fresh: bool  # not told before, or told only as muted
+
+
+class Board:
+    def __init__(self, source: str, mutes: Mutes) -> None:
+        self.snapshot = Snapshot(source, time.time(), time.time())
+        self._mutes = mutes
+        self._standing: list[Finding] = []
+        self._ended: deque[Finding] = deque(maxlen=MOST_ENDED)
+        self._totals: Counter[str] = Counter()
+        self._history: deque[tuple[int, float]] = deque(maxlen=HISTORY_S)
+
+    def post(self, findings: Iterable[Finding], status: Status) -> list[News]:
+        """Take in one poll, and return what people should be told."""
+        news = [*self._remuted(), *(self._take(self._mutes.mark(finding)) for finding in findings)]
+        self._totals.update(item.finding.grade for item in news if item.fresh)
+        now_s = time.time()
+        highest = max((level for level in status.health.values() if level >= 0), default=None)  # NaN fails the test
+        if highest is not None and status.connected:
+            if self._history and self._history[-1][0] == int(now_s):
+                highest = max(highest, self._history.pop()[1])
+            self._history.append((int(now_s), highest))
+        self.snapshot = replace(
+            self.snapshot,
+            updated_s=now_s,
+            status=status,
+            standing=tuple(self._standing),
+            ended=tuple(self._ended),
+            totals=dict(self._totals),
+            history=tuple(self._history),
+        )
+        return news
+
+    def _remuted(self) -> Iterator[News]:
+        """An alarm that outlasts its mute is raised again."""
+        for place, before in enumerate(self._standing):
+            self._standing[place] = now = self._mutes.mark(before)
+            if now.grade != before.grade:
+                yield News(now, fresh=now.muted is None)
+
+    def _take(self, finding: Finding) -> News:
+        if finding.end is None:
+            self._standing.append(finding)
+            return News(finding, fresh=True)
+        self._ended.append(finding)
+        alike = [each for each in self._standing if (each.kind, each.raised) == (finding.kind, finding.raised)]
+        if not alike:
+            return News(finding, fresh=True)
+        raised = max(alike, key=lambda each: (each.culprit == finding.culprit, _shared_details(each, finding)))
+        self._standing.remove(raised)
+        return News(finding, fresh=finding.grade == "alarm" and raised.grade != "alarm")
+
+
+def _shared_details(one: Finding, other: Finding) -> int:
+    return sum(other.details.get(name) == value for name, value in one.details.items())

@@ -1,0 +1,114 @@
+"""The mute file: findings that someone has looked at, each with a reason and an expiry."""
+
+import time
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, get_args
+
+from selfright.core.errors import InputError
+from selfright.core.finding import Finding, Kind, Result
+
+LARGEST_BYTES = 2**20  # thousands of entries
+SELECTORS = ("culprit", "kind", "instance", "source", "details")
+
+
+@dataclass(frozen=True)
+class Mute:
+    patterns: Mapping[str, str]  # field of a finding's JSON -> text in which * stands for anything
+    reason: str
+    until_s: float  # since 1970
+
+    def covers(self, fields: Mapping[str, Any]) -> bool:
+        """`*` is the only wildcard, since tags have names such as FT[1]."""
+        return all(
+            fields.get(name) is not None
+            and fnmatchcase(str(fields[name]).casefold(), pattern.casefold().replace("[", "[[]").replace("?", "[?]"))
+            for name, pattern in self.patterns.items()
+        )
+
+
+class Mutes:
+    """The entries of one file. With no file, nothing is muted."""
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        self._path = None if path is None else Path(path)
+        self._version = self._version_on_disk()
+        self._entries = _read(self._path) if self._path else []
+        self._told: set[tuple[str, float]] = set()
+
+    def mark(self, finding: Finding) -> Finding:
+        """The finding with the reason of the first entry in force that covers it, or with none."""
+        fields, now_s = finding.to_json() if self._entries else {}, time.time()
+        reason = next((mute.reason for mute in self._entries if now_s < mute.until_s and mute.covers(fields)), None)
+        return replace(finding, muted=reason)
+
+    def apply(self, result: Result) -> Result:
+        return replace(result, findings=tuple(map(self.mark, result.findings))) if self._entries else result
+
+    def refresh(self) -> Iterator[str]:
+        """Follow the file's changes, and warn once of each entry that has expired."""
+        if self._path and (version := self._version_on_disk()) != self._version:
+            self._version = version
+            try:
+                self._entries = _read(self._path)
+            except InputError as error:
+                yield f"{error}; its earlier entries stay in force"
+        for mute in self._entries:
+            if mute.until_s <= time.time() and (mute.reason, mute.until_s) not in self._told:
+                self._told.add((mute.reason, mute.until_s))
+                yield f'{self._path}: the mute "{mute.reason}" has expired; remove it, or give it a later `until`'
+
+    def _version_on_disk(self) -> tuple[int, int] | None:
+        try:
+            return (self._path.stat().st_mtime_ns, self._path.stat().st_size) if self._path else None
+        except OSError:
+            return None
+
+
+def _read(path: Path) -> list[Mute]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_BYTES + 1)
+        if len(content) > LARGEST_BYTES:
+            raise InputError(f"{path}: larger than the limit of 1 MiB for a mute file; remove expired entries")
+        document = tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}); check the name and its permissions") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not TOML in UTF-8 ({error}); correct it") from error
+    entries = document.pop("mute", [])
+    if document or not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise InputError(f"{path}: holds something other than mutes; start each entry with a line [[mute]]")
+    return [_entry(f"{path}: entry {number}", entry) for number, entry in enumerate(entries, 1)]
+
+
+def _entry(where: str, entry: dict[str, Any]) -> Mute:
+    reason, until = entry.pop("reason", None), entry.pop("until", None)
+    if unknown := sorted(entry.keys() - SELECTORS):
+        raise InputError(f"{where} has the unknown key `{unknown[0]}`; use reason, until, {', '.join(SELECTORS)}")
+    if not isinstance(reason, str) or not reason.strip():
+        raise InputError(f'{where} has no reason; add one, as in reason = "transmitter on order"')
+    details = entry.pop("details", {})
+    if not isinstance(details, dict) or not all(type(value) in (str, int) for value in (details | entry).values()):
+        raise InputError(f'{where} must match texts or whole numbers, as in culprit = "FT101" or details.port = 502')
+    if not (details or entry):
+        raise InputError(f"{where} would mute everything; add one of {', '.join(SELECTORS)}")
+    if entry.get("kind", "link") not in get_args(Kind):
+        raise InputError(f"{where} has an unknown kind; use one of {', '.join(get_args(Kind))}")
+    return Mute({name: str(value) for name, value in (details | entry).items()}, reason, _expiry_s(where, until))
+
+
+def _expiry_s(where: str, until: Any) -> float:
+    """A date alone holds to the end of that day. With no zone, the time is this computer's."""
+    try:
+        if isinstance(until, str):
+            until = (date if len(until) == len("2030-01-31") else datetime).fromisoformat(until)
+        if isinstance(until, datetime):
+            return until.timestamp()
+        return datetime(until.year, until.month, until.day).timestamp() + timedelta(days=1).total_seconds()
+    except (AttributeError, ValueError, OverflowError) as error:
+        raise InputError(f"{where} has no usable expiry; add one, as in until = 2030-01-31") from error

@@ -1,0 +1,107 @@
+"use strict";
+(() => {
+  const REFRESH_MS = 1000;
+  const PATIENCE_S = 5; // a guard or a server that is silent for longer no longer vouches for what is shown
+  const FULL_SCALE = 2; // of evidence, where 1 is the threshold
+  const byId = (id) => document.getElementById(id);
+  const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  const number = (value) => (value === null ? "" : String(Number(value.toPrecision(6))));
+  const share = (evidence) => Math.min(evidence ?? FULL_SCALE, FULL_SCALE) / FULL_SCALE;
+
+  // Whatever comes from the machine goes in as text, never as markup.
+  function element(tag, className, ...children) {
+    const made = Object.assign(document.createElement(tag), { className });
+    made.append(...children.filter(Boolean));
+    return made;
+  }
+
+  // Only rows that changed are replaced, so that a rule can be selected and copied meanwhile.
+  function fill(list, rows) {
+    rows.forEach((row, place) => {
+      const old = list.children[place];
+      if (!old) list.append(row);
+      else if (!old.isEqualNode(row)) old.replaceWith(row);
+    });
+    while (list.children.length > rows.length) list.lastChild.remove();
+  }
+
+  function announce(tone, badge, headline) {
+    byId("verdict").className = `card verdict ${tone}`;
+    byId("badge").textContent = badge;
+    if (byId("headline").textContent !== headline) byId("headline").textContent = headline;
+    document.title = `${badge} · selfright`;
+  }
+
+  function showVerdict(view) {
+    const others = view.standing_alarms > 1 ? `; ${counted(view.standing_alarms - 1, "more alarm")}` : "";
+    if (view.standing_alarms) announce("alarm", "Alarm", `${view.findings[0].message}${others}.`);
+    else if (view.silent_s > PATIENCE_S) announce("unchecked", "Not watching", `The guard has been busy for ${Math.round(view.silent_s)} s.`);
+    else if (!view.connected) announce("unchecked", "Not watching", `${view.state || "The source does not answer"}.`);
+    else if (view.state) announce("unchecked", "No alarm", `${view.state}.`);
+    else announce("clear", "No alarm", "Watching, and no alarm stands.");
+    const counts = Object.entries(view.counters).map(([name, n]) => `${name.replaceAll("_", " ")} ${n.toLocaleString("en")}`);
+    const since = `${counted(view.totals.alarm ?? 0, "alarm")} in ${counted(Math.ceil(view.running_s / 60), "minute")}`;
+    byId("counters").textContent = [since, ...counts].join(" · ");
+  }
+
+  function showHistory({ history, history_s }) {
+    byId("trend").hidden = !history.length;
+    const steps = history.map(([second, evidence], place) => {
+      const joined = place && second - history[place - 1][0] <= PATIENCE_S;
+      return `${joined ? "L" : "M"}${600 + (600 * second) / history_s} ${100 - 100 * share(evidence)}h0`;
+    });
+    byId("history").setAttribute("d", steps.join(""));
+  }
+
+  function findingRow(finding) {
+    const badge = element("span", `badge ${finding.standing ? finding.grade : "muted"}`, finding.standing ? finding.grade : `${finding.grade}, ended`);
+    return element("li", "", badge, element("div", "",
+      element("p", "message", `${finding.message}.`),
+      element("p", "aside", `${finding.part}, ${finding.times}. `, finding.muted && `Muted: ${finding.muted}`),
+      finding.standing && finding.advice && element("p", "aside message", finding.advice),
+      finding.rule && element("pre", "", element("code", "", finding.rule)),
+    ));
+  }
+
+  function actionRow(action) {
+    const badge = element("span", `badge ${action.sent ? "note" : "muted"}`, action.sent ? "Sent" : "Not sent");
+    const when = element("p", "aside", new Date(1000 * action.time_s).toLocaleString());
+    return element("li", "", badge, element("div", "", element("p", "message", action.text), when));
+  }
+
+  function partRow(part) {
+    const level = element("i", "");
+    level.style.width = `${(100 * share(part.evidence)).toFixed(0)}%`;
+    const gauge = part.evidence !== null && element("div", "gauge", element("span", "", level), part.evidence.toFixed(2));
+    const cells = [part.name, gauge, number(part.value), number(part.expected)];
+    return element("tr", part.grade ?? (part.evidence >= 1 ? "note" : "clear"), ...cells.map((cell) => element("td", "", cell)));
+  }
+
+  function show(view) {
+    showVerdict(view);
+    showHistory(view);
+    fill(byId("findings"), view.findings.length ? view.findings.map(findingRow) : [element("li", "aside", "None so far.")]);
+    byId("acting").hidden = !view.actions.length;
+    fill(byId("actions"), view.actions.map(actionRow));
+    byId("health").hidden = !view.parts.length;
+    const wanted = byId("filter").value.toLowerCase();
+    const parts = view.parts.filter((part) => part.name.toLowerCase().includes(wanted));
+    fill(byId("parts"), parts.sort((a, b) => Boolean(b.grade) - Boolean(a.grade)).map(partRow));
+  }
+
+  let latest;
+  async function refresh() {
+    try {
+      latest = await (await fetch("status.json", { signal: AbortSignal.timeout(1000 * PATIENCE_S) })).json();
+      show(latest);
+      byId("panels").className = "";
+    } catch {
+      latest = undefined;
+      announce("unchecked", "No contact", "selfright does not answer. What is shown below is out of date.");
+      byId("panels").className = "stale";
+    }
+    setTimeout(refresh, REFRESH_MS);
+  }
+  byId("filter").addEventListener("input", () => latest && show(latest));
+  refresh();
+})();

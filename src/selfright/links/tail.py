@@ -26,7 +26,9 @@ class Tail:
         try:
             self._file: BinaryIO = self.path.open("rb", buffering=0)
         except OSError as error:
-            raise InputError(f"{path}: cannot be read ({error.strerror}); check the name and its permissions") from error
+            raise InputError(
+                f"{path}: cannot be read ({error.strerror}); check the name and its permissions"
+            ) from error
 
     @property
     def present(self) -> bool:

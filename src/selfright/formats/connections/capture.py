@@ -20,7 +20,6 @@ SYN, RST, ACK = 0x02, 0x04, 0x10
 SEQUENCE_NUMBERS = 2**32
 
 
-
 @dataclass(slots=True)
 class Flow:
     start: float
@@ -77,7 +76,11 @@ def read(source: str, content: bytes) -> tuple[pl.DataFrame, tuple[str, ...]]:
         key = (packet.protocol, frozenset((packet.sender, packet.receiver)))
         flow = flows.get(key)
         opens = packet.flags & (SYN | ACK) == SYN
-        if flow is None or packet.time - flow.last > IDLE_S[flow.protocol] or (opens and packet.sequence != flow.opening):
+        if (
+            flow is None
+            or packet.time - flow.last > IDLE_S[flow.protocol]
+            or (opens and packet.sequence != flow.opening)
+        ):
             if flow is not None:
                 rows.append(flow.row())
             flow = flows[key] = _new_flow(packet, opens)

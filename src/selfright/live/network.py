@@ -1,0 +1,77 @@
+"""Watches a connection log as it grows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from selfright.core.errors import InputError
+from selfright.core.finding import Finding
+from selfright.formats.connections import packets
+from selfright.formats.connections.text import TextLog
+from selfright.links.tail import Tail
+from selfright.live.watcher import Status, Watcher
+from selfright.network.guard import Guard
+from selfright.network.model import NetworkModel
+
+POLL_S = 0.25
+PACKED = (b"\x1f\x8b", b"\xfd7zXZ")
+
+
+class LogWatcher:
+    """It starts with what the log already holds, so that its findings are those of a check of the same file."""
+
+    def __init__(self, path: str | Path, model: NetworkModel | None, record: Path | None) -> None:
+        self._path, self._record = Path(path), record
+        self._guard = model.guard(str(path)) if model else Guard(str(path))
+        self._log = TextLog(str(path))
+        self._tail: Tail | None = None
+        self._copy: BinaryIO | None = None
+
+    def start(self) -> None:
+        self._tail = Tail(self._path)
+        with self._path.open("rb") as file:
+            head = file.read(16)
+        if packets.recognises(head) or head.startswith(PACKED):
+            raise InputError(f"{self._path}: a capture or a compressed log cannot be followed; use `selfright check`")
+        if self._record is not None:
+            name = self._record / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{self._path.name}"
+            with self._recording():
+                self._record.mkdir(parents=True, exist_ok=True)
+                self._copy = name.open("xb")
+
+    def poll(self) -> list[Finding]:
+        lines = self._tail.read(POLL_S) if self._tail else b""
+        if not lines:
+            return []
+        if self._copy:
+            with self._recording():
+                self._copy.write(lines)
+                self._copy.flush()
+        return self._guard.step(self._log.parse(lines))
+
+    def status(self) -> Status:
+        guard, present = self._guard, self._tail is not None and self._tail.present
+        counters = {"connections": guard.connections, "flagged": guard.flagged, "unreadable": self._log.unreadable}
+        counters["rotations"] = self._tail.generation if self._tail else 0
+        return Status(present, "" if present else "waiting for the log", dict(guard.health), counters)
+
+    def close(self) -> list[Finding]:
+        for opened in (self._tail, self._copy):
+            if opened:
+                with suppress(OSError):  # a full disk has been reported already
+                    opened.close()
+        return self._guard.finish()
+
+    @contextmanager
+    def _recording(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"{self._record}: cannot be written ({error.strerror}); choose another place") from error
+
+
+def open_watcher(path: str | Path, model: NetworkModel | None, *, record: str | Path | None = None) -> Watcher:
+    """`record` is a folder for a copy of every line that is read."""
+    return LogWatcher(path, model, None if record is None else Path(record))

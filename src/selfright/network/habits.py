@@ -1,0 +1,177 @@
+"""Who talks to whom, how often and how much, and how far a connection departs from that.
+
+Each test gives its evidence on a scale of its own; a score is the evidence over the test's threshold.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from selfright.network.windows import COUNTS
+
+MODBUS = "tcp/502"
+MODBUS_READS = (1, 2, 3, 4)
+MODBUS_WRITES = (5, 6, 15, 16, 21, 22, 23)
+CONVERSATION = ("source", "target", "service")
+FOLDS = 5
+MARGIN = 1.25  # over held-out evidence, whose largest value is exceeded by every second log of the same length
+FEWEST_FOR_SIZES = 30  # connections of a service, before their sizes say what is usual
+
+# test -> whose peak it is measured against, the least peak assumed, and the value that alarms with no model.
+# A threshold is at least three times the peak. The figures are judgements, tried on generated traffic.
+PEAKS: dict[str, tuple[tuple[str, ...], float, float]] = {
+    "ports": (("source",), 5, 20),
+    "targets": (("source", "service"), 8, 40),
+    "failures": (("service",), 100, 600),
+    "rate": (("service",), 70, 6000),
+    "sent_bytes": (("service",), 1e5, np.inf),
+    "received_bytes": (("service",), 1e6, np.inf),
+}
+BURSTS = ("ports", "targets", "failures", "rate")
+SIZES = ("sent_bytes", "received_bytes")
+LEAST_THRESHOLDS = dict.fromkeys(BURSTS, 3.0) | dict.fromkeys(SIZES, 10.0) | {"unfamiliar": 12.0}
+CERTAIN = 2.0  # the score of what is simply not on the list
+WORTH_A_NOTE = 0.75
+
+CONVERSATION_SCHEMA = pl.Schema(
+    {**dict.fromkeys(CONVERSATION, pl.String()), **dict.fromkeys(("minutes", "count", *PEAKS), pl.Float64())}
+)
+REQUEST_SCHEMA = pl.Schema({"source": pl.String(), "target": pl.String(), "function": pl.Int32()})
+
+
+def scores_alone(rows: pl.DataFrame) -> pl.DataFrame:
+    """Scans and floods, against limits that hold on any network."""
+    return rows.select(pl.col(test) / PEAKS[test][2] for test in BURSTS)
+
+
+def _key(*names: str) -> pl.Expr:
+    return pl.struct(names).hash()
+
+
+class _Lookup:
+    """A value for each group of a table, to be looked up for rows with the same columns."""
+
+    def __init__(self, table: pl.DataFrame, per: tuple[str, ...], value: pl.Expr) -> None:
+        groups = table.group_by(key=_key(*per)).agg(value=value.cast(pl.Float64)).sort("key")
+        self._per, self._keys = per, np.append(groups["key"].to_numpy(), np.uint64(2**64 - 1))
+        self._values = np.append(groups["value"].to_numpy(), np.nan)
+
+    def __call__(self, rows: pl.DataFrame) -> np.ndarray:
+        """NaN for a group that the table lacks."""
+        keys = rows.select(_key(*self._per)).to_series().to_numpy()
+        places = np.searchsorted(self._keys, keys)
+        return np.where(self._keys[places] == keys, self._values[places], np.nan)
+
+
+def _surprise(name: str) -> pl.Expr:
+    """Minus the log of the chance of a value never seen before, by Witten and Bell's estimate."""
+    return (pl.col("minutes").sum() / pl.col(name).n_unique()).log1p()
+
+
+@dataclass(frozen=True, eq=False)
+class Habits:
+    conversations: pl.DataFrame  # CONVERSATION_SCHEMA; `minutes` counts those in which it took place
+    requests: pl.DataFrame  # REQUEST_SCHEMA
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame) -> "Habits":
+        minutes = (pl.col("time") // 60).n_unique()
+        conversations = rows.group_by(CONVERSATION).agg(pl.col(*PEAKS).max(), minutes=minutes, count=pl.len())
+        requests = rows.select(REQUEST_SCHEMA.names()).drop_nulls().unique()
+        conversations = conversations.select(CONVERSATION_SCHEMA.names()).cast(CONVERSATION_SCHEMA)
+        return cls(conversations.sort(CONVERSATION), requests.sort(pl.all()))
+
+    @cached_property
+    def _lookups(self) -> dict[str, _Lookup]:
+        table, count = self.conversations, pl.len()
+        enough = pl.col("count").sum() >= FEWEST_FOR_SIZES
+        return {
+            **{test: _Lookup(table, PEAKS[test][0], pl.col(test).max()) for test in BURSTS},
+            **{test: _Lookup(table, PEAKS[test][0], pl.when(enough).then(pl.col(test).max())) for test in SIZES},
+            "conversation": _Lookup(table, CONVERSATION, count),
+            "server": _Lookup(table, ("target", "service"), count),
+            "target|source,service": _Lookup(table, ("source", "service"), _surprise("target")),
+            "target|service": _Lookup(table, ("service",), _surprise("target")),
+            "source|service": _Lookup(table, ("service",), _surprise("source")),
+            "service|source": _Lookup(table, ("source",), _surprise("service")),
+            "request": _Lookup(self.requests, ("source", "target", "function"), count),
+        }
+
+    @cached_property
+    def _overall(self) -> tuple[float, ...]:
+        return self.conversations.select(_surprise("source").alias("a"), _surprise("service").alias("b")).row(0)
+
+    def usual(self, test: str, rows: pl.DataFrame) -> np.ndarray:
+        return self._lookups[test](rows)
+
+    def evidence(self, rows: pl.DataFrame) -> dict[str, np.ndarray]:
+        evidence = {}
+        for test, (_, least, _) in PEAKS.items():
+            usual = (np.maximum if test in SIZES else np.fmax)(self.usual(test, rows), least)
+            evidence[test] = np.nan_to_num(rows[test].to_numpy() / usual)
+        # A novelty that keeps coming back counts for more than a one-off.
+        repeats = np.maximum(rows["repeats"].to_numpy(), 1)
+        return evidence | {"unfamiliar": self._novelty(rows) * (1 + np.log(repeats))}
+
+    def _novelty(self, rows: pl.DataFrame) -> np.ndarray:
+        """How unlikely it was, in nats, that these hosts would start this conversation; 0 if they had it before."""
+        look, novelty = self._lookups, np.zeros(rows.height)
+        new = np.isnan(look["conversation"](rows)) & rows["function"].is_null().to_numpy()
+        rows = rows.select(CONVERSATION).filter(new)
+        any_source, any_service = self._overall
+        of_source, of_service = look["service|source"](rows), look["source|service"](rows)
+        new_server = np.where(np.isnan(look["server"](rows)), look["target|service"](rows), 0)
+        known_service = np.fmin(of_source, of_service) + new_server
+        new_service = np.where(np.isnan(of_source), any_source, of_source) + any_service
+        new_target = look["target|source,service"](rows)
+        novelty[new] = np.select(
+            [~np.isnan(new_target), ~np.isnan(of_service)], [new_target, known_service], new_service
+        )
+        return novelty
+
+    def modbus_scores(self, rows: pl.DataFrame) -> dict[str, np.ndarray]:
+        """Modbus has no login, so the list of who does what is the only check there is, and one breach is enough."""
+        look, scores = self._lookups, {test: np.zeros(rows.height) for test in ("master", "function", "read")}
+        modbus = ((rows["service"] == MODBUS) & rows["answered"]).to_numpy()
+        rows = rows.filter(modbus)
+        function = rows["function"].to_numpy()
+        stranger = np.isnan(look["conversation"](rows))
+        new = ~stranger & ~np.isnan(function) & np.isnan(look["request"](rows)) & bool(self.requests.height)
+        mild = np.isin(function, MODBUS_READS)
+        scores["master"][modbus] = CERTAIN * stranger
+        scores["function"][modbus] = CERTAIN * (new & ~mild)
+        scores["read"][modbus] = WORTH_A_NOTE * (new & mild)
+        return scores
+
+
+def thresholds(rows: pl.DataFrame, false_alarms: float) -> dict[str, float]:
+    """Each stretch of the normal rows is judged by the habits of the other stretches."""
+    fold = np.arange(rows.height) * FOLDS // rows.height
+    held_out = [Habits.of(rows.filter(fold != k)).evidence(rows.filter(fold == k)) for k in range(FOLDS)]
+    level = 1 - false_alarms / len(LEAST_THRESHOLDS)
+    return {
+        test: max(least, MARGIN * float(np.quantile(np.concatenate([part[test] for part in held_out]), level)))
+        for test, least in LEAST_THRESHOLDS.items()
+    }
+
+
+def one_off_bursts(rows: pl.DataFrame) -> np.ndarray:
+    """The rows of scans and floods that do not recur: attacks in the training log, which must not become habits.
+
+    What recurs in most stretches of the log, such as a monitor's sweep, is how this network works.
+    """
+    time = pl.col("time")
+    stretch = ((time - time.min()) / (time.max() - time.min() + 1e-6) * FOLDS).floor()
+    bursts = np.zeros(rows.height, bool)
+    for test in BURSTS:
+        per, over = COUNTS[test].per, pl.col(test) >= PEAKS[test][2]
+        if not rows.select(over.any()).item():
+            continue
+        rows = rows.with_columns(stretches=pl.when(over).then(stretch))
+        recurs = pl.col("stretches").drop_nulls().n_unique().over(per) > FOLDS // 2
+        start = pl.when(over).then(pl.col(f"{test}_since")).min().over(per)
+        during = time.is_between(start, pl.when(over).then(time).max().over(per))
+        bursts |= rows.select((during & ~recurs).fill_null(False)).to_series().to_numpy()
+    return bursts

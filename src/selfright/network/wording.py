@@ -1,0 +1,131 @@
+"""An incident as a finding that a person can act on."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from selfright.core.finding import Finding
+from selfright.network import firewall
+from selfright.network.episodes import MOST_NAMES, Episode
+from selfright.network.habits import CONVERSATION, MODBUS_READS, MODBUS_WRITES, PEAKS
+from selfright.network.judge import CULPRITS, UNKNOWN, Judge
+
+MOST_SHOWN = 20  # addresses or services in a finding's details
+
+# reason -> the headline, what its count counts, and the advice
+SCAN = "Find out whose machine the source is. Scans of your own stop alarming once they recur in the training log."
+FLOOD = "Check that the target still serves its usual clients, and whether the source is infected or just retrying."
+SIZE = "Find out what was transferred, and who asked for it."
+STORIES = {
+    "ports": ("Port scan", "ports tried in vain within 10 minutes", SCAN),
+    "targets": ("Sweep", "hosts tried in vain within 10 minutes", SCAN),
+    "rate": ("Flood", "connections within 2 minutes", FLOOD),
+    "failures": ("Flood", "unanswered within 2 minutes", FLOOD),
+    "sent_bytes": ("Large upload", "bytes sent at once", SIZE),
+    "received_bytes": ("Large download", "bytes received at once", SIZE),
+    "unfamiliar": (
+        "New conversation",
+        "",
+        "Find out which program makes it. If it is meant to, learn the model again.",
+    ),
+    "class": ("Suspicious traffic", "", "Look at the rows that alarm in the file that --scores writes."),
+    "master": ("New Modbus master", "", "Find out whose machine the source is, and compare the device's settings."),
+    "function": ("First Modbus", "", "Ask whether it was planned. The rule would also cut off this master's polling."),
+    "read": ("First Modbus", "", "If the master was set up anew, learn the model again."),
+}
+
+
+def _named(names: Collection[str], plural: str) -> str:
+    if len(names) <= 2:
+        return " and ".join(names)
+    return f"{len(names):,}{' or more' if len(names) >= MOST_NAMES else ''} {plural}"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
+def _standouts(row: dict[str, Any], judge: Judge) -> list[dict[str, Any]]:
+    reason = row["reason"]
+    if reason == "class" and judge.classifier:
+        return judge.classifier.encoder.standouts(row)
+    if reason not in PEAKS or reason not in row:
+        return []
+    usual = np.nan
+    if judge.habits:
+        usual = judge.habits.usual(reason, pl.DataFrame({name: [row[name]] for name in CONVERSATION}))[0]
+    return [{"feature": reason, "value": row[reason], "usual": None if np.isnan(usual) else float(usual)}]
+
+
+def _why(row: dict[str, Any], standouts: list[dict[str, Any]], judge: Judge) -> str:
+    reason = row["reason"]
+    if reason == "class":
+        return ", ".join(
+            f"{one['feature']} {_number(one['value'])} (usually {_number(one['usual'])})" for one in standouts
+        )
+    if standouts:
+        usual = standouts[0]["usual"]
+        before = f", against at most {_number(usual)} in training" if usual else ""
+        return f"{_number(row[reason])} {STORIES[reason][1]}{before}"
+    if reason == "unfamiliar" and judge.habits:
+        known = judge.habits.conversations
+        own = known.filter(pl.col("source") == row["source"])
+        if own.is_empty():
+            return "the source is new"
+        if row["service"] not in known["service"]:
+            return "no host used this service in training"
+        return f"the source never used this {'target for it' if row['service'] in own['service'] else 'service'} before"
+    return "these hosts never spoke Modbus in training" if reason == "master" else ""
+
+
+def _headline(row: dict[str, Any], culprit: str, judge: Judge) -> str:
+    reason, function = row["reason"], row.get("function")
+    if reason in ("function", "read"):
+        act = "write" if function in MODBUS_WRITES else "read" if function in MODBUS_READS else "command"
+        return f"{STORIES[reason][0]} {act} with function {function}"
+    return f"Traffic nearest to {culprit}" if reason == "class" and judge.classes else STORIES[reason][0]
+
+
+def finding(source: str, episode: Episode, ended: bool, judge: Judge) -> Finding:
+    row, hosts = episode.row, bool(episode.sources)
+    reason, note = row["reason"], row["reason"] == "read"
+    suspects = [name for name, _ in episode.culprits.most_common() if name and not note]
+    if suspects and not judge.classes:
+        suspects = list(dict.fromkeys([CULPRITS.get(reason, UNKNOWN), *suspects]))
+    culprit = suspects[0] if suspects else None
+    standouts = _standouts(row, judge)
+    details: dict[str, Any] = {"count": episode.count, "services": list(episode.services)[:MOST_SHOWN]}
+    noun = "connection" if row.get("function") is None else "request"
+    message = _headline(row, culprit or UNKNOWN, judge)
+    if hosts:
+        message += f" from {_named(episode.sources, 'hosts')}"
+        if reason != "targets":  # a sweep's count of hosts comes with its reason, as does a scan's of ports
+            message += f" to {_named(episode.targets, 'hosts')}"
+        details |= {"sources": list(episode.sources)[:MOST_SHOWN], "targets": list(episode.targets)[:MOST_SHOWN]}
+        flood = CULPRITS.get(reason) == "dos"
+        services = () if reason == "ports" else episode.services  # a scanner will go on to other ports
+        if not note and (rule := firewall.suggest(episode.sources, episode.targets, services, flood)):
+            details["rule"] = rule
+    if reason != "ports":
+        message += f" on {_named(episode.services, 'services')}"
+    if reason != "master":  # its rows are connections and requests, mixed
+        message += f", {episode.count:,} {noun}{'s' * (episode.count != 1)}{'' if ended else ' so far'}"
+    if why := _why(row, standouts, judge):
+        message += f": {why}"
+    return Finding(
+        source,
+        "note" if note else "alarm",
+        "intrusion",
+        culprit,
+        None,
+        tuple(suspects),
+        episode.start,
+        episode.raised,
+        episode.last if ended else None,
+        message,
+        STORIES[reason][2],
+        clock="calendar" if hosts else "row",
+        details=details | {"features": standouts},
+    )

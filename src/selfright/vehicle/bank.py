@@ -17,7 +17,7 @@ import numpy as np
 from selfright.core.evidence import Cusum
 from selfright.core.rotation import Array
 from selfright.vehicle.kicks import KICK_TICKS, Kick
-from selfright.vehicle.lies import LIES, column
+from selfright.vehicle.lies import LEAPS, LIES, column
 from selfright.vehicle.navigation import GPS_DRAG, STATES, Innovation, Motion
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GYRO, TICK_S, ticks
 
@@ -29,6 +29,8 @@ _DIRECTIONS = np.repeat((column("direction") * column("usual")[:, None, None]).T
 _GROWS = np.repeat(column("grows"), ONSETS)
 _CHANNEL, _USUAL = np.repeat(column("channel"), ONSETS), np.repeat(column("usual"), ONSETS)
 _AXES = np.asarray(_DIRECTIONS.any(axis=1))
+_LEAPS = np.repeat(LEAPS, ONSETS)
+_PLAIN_LEAP = 60.0  # evidence
 _FIRST, _EACH_TICK = _DIRECTIONS * ~_GROWS, _DIRECTIONS * _GROWS * np.float32(TICK_S)
 
 
@@ -68,7 +70,20 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget:
     information += kicked * _USUAL**2 * jnp.diag(kick.precision)[:, :, None]
 
     root, log_determinant = _inverse_root(information)
-    evidence = jnp.sum(jnp.sum(root * score, axis=1) ** 2, axis=0) / 2 - log_determinant / 2
+
+    def weigh(score: Array) -> Array:
+        return jnp.sum(jnp.sum(root * score, axis=1) ** 2, axis=0) / 2 - log_determinant / 2
+
+    # A leap in position or height can be mistaken for nothing else, and would drown a lie that began with it.
+    # So the other sensors' observers are shown the innovation without it.
+    unshielded = weigh(score)
+    leaper = jnp.argmax(unshielded * _LEAPS)
+    leap = (root[:, :, leaper] @ score[:, leaper]) @ root[:, :, leaper] @ G[:, :, leaper]
+    shielded = (unshielded[leaper] > jnp.maximum(_PLAIN_LEAP, unshielded.max() / 2)) & (
+        jnp.asarray(_CHANNEL)[leaper] != _CHANNEL
+    )
+    score -= shielded * jnp.einsum("arn,r->an", G, leap)
+    evidence = weigh(score)
     return Bank(signature, score, information, age, evidence)
 
 
@@ -116,6 +131,12 @@ def explanations(bank: Bank) -> Explanation:
 
 def drop(bank: Bank, kinds: Array) -> Bank:
     return bank._replace(age=jnp.where(jnp.repeat(kinds, ONSETS), 0, bank.age))
+
+
+def account_for(bank: Bank, kinds: Array) -> Bank:
+    """Another observer has explained what these have seen. They keep their onsets: two lies may begin together."""
+    keep = ~jnp.repeat(kinds, ONSETS)
+    return bank._replace(score=bank.score * keep, information=bank.information * keep, evidence=bank.evidence * keep)
 
 
 def support(bank: Bank, moved: Array, split: Cusum) -> Array:

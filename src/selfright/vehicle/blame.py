@@ -8,8 +8,7 @@ import numpy as np
 from selfright.core.rotation import Array
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.bank import Explanation
-from selfright.vehicle.lies import LIES, WEATHER, column
-from selfright.vehicle.phase import Phase
+from selfright.vehicle.lies import LEAPS, LIES, WEATHER, column
 from selfright.vehicle.sample import (
     ACCEL,
     BARO,
@@ -43,12 +42,14 @@ def _rivals() -> np.ndarray:
 
 
 _RIVALS = _rivals()
+# `[adopted, other]`: whose evidence the adopted lie has also been feeding. The bank shields all from a leap.
+_SPOILED = _RIVALS & ~LEAPS[:, None] & ~((_CHANNEL == COMPASS)[:, None] & (_CHANNEL == ACCEL))
 _DOUBTS = np.stack([lie.wander**2 * lie.direction @ lie.direction.T for lie in LIES])
 
 _MARGIN = 4.0  # by which the best explanation must beat every other sensor's: odds of about 50 to 1
 _MARGIN_SHARE = 0.1  # and by this share of its evidence, since no model is exact
 _PATIENCE_TICKS = ticks(2)  # after this the alarm is raised even so, with more than one suspect
-_SYMPTOM_FACTOR = 4.0  # while one fault stands, a second needs this much more evidence
+_SYMPTOM_FACTOR, _SECOND_LIE_FACTOR = 4.0, 1.5  # while one fault stands, a second needs this much more evidence
 # A GPS may be off by this many times the accuracy that it claims, and twice that in height.
 _LEAST_BY_ACCURACY = (3 * (_CHANNEL == GPS_POSITION) * (1 + column("direction")[:, :, 2].any(axis=1))).astype(
     np.float32
@@ -102,7 +103,8 @@ class Decision(NamedTuple):
     lie: Array  # its kind
     rival: Array
     lead: Array
-    dropped: Array  # (lies,): the kinds whose evidence that accounts for
+    explained: Array  # (lies,): the other sensors' kinds whose evidence that accounts for
+    dropped: Array  # (lies,): the same sensor's, which start afresh
     pressure: Array  # (lies,): the threshold below which each would be accused now
 
 
@@ -143,33 +145,37 @@ def harmful(twin: Twin, found: Explanation, sample: Sample, blind: Array, state:
     claimed = nav.gps_accuracy_m(sample)
     least = jnp.maximum(jnp.maximum(column("least"), usual[_CHANNEL] * _IS_SENSOR), claimed * _LEAST_BY_ACCURACY)
     least += state.excuses[_CHANNEL] * _IS_SENSOR
+    least += state.downwash_m * (_CHANNEL == BARO)
     size = jnp.linalg.norm(found.size, axis=1)
     effect = size * found.age_s * np.where(column("grows"), 0.5, 1).astype(np.float32)
     needed = jnp.maximum(column("effect"), claimed * 2 * (_CHANNEL == GPS_VELOCITY))
     return (size >= least) & (effect >= needed) & (found.age_s >= _YOUNGEST_S) & ~(blind & _NEEDS_IMU)
 
 
-def meaningless(blame: Blame, phase: Phase, sample: Sample) -> Array:
-    """The kinds that cannot be judged now, for want of a witness."""
+def meaningless(blame: Blame, found: Explanation, left_downwash: Array, sample: Sample) -> Array:
+    """The kinds that cannot be judged now, for want of a witness, or whose evidence the ground has spoiled."""
     gps, compass = (sample.age_s[channel, 0] < _WITNESS_S for channel in (GPS_POSITION, COMPASS))
+    spoiled = left_downwash & (jnp.abs(found.size[:, 0]) < 2 * nav.DOWNWASH_ERROR_M)
     no_height = column("grows") & (~gps | blame.blamed[SENSORS.index("gps")])
-    return ((_CHANNEL == BARO) & (phase.in_downwash | no_height)) | (np.isin(_CHANNEL, (GYRO, ACCEL)) & ~gps & ~compass)
+    return ((_CHANNEL == BARO) & (spoiled | no_height)) | (np.isin(_CHANNEL, (GYRO, ACCEL)) & ~gps & ~compass)
 
 
 def decide(twin: Twin, blame: Blame, found: Explanation, ripe: Array, other_fault: Array) -> tuple[Blame, Decision]:
     """`ripe` says which kinds may be accused now; the others can still explain the evidence away."""
     evidence = found.evidence
     known = (_SAME_SENSOR & blame.told).any(axis=1) | ~_IS_SENSOR
-    wary = ~known & (other_fault | blame.told.any())
+    # A step is followed so closely that it leaves few symptoms. Anything else may leave many.
+    loose = other_fault | blame.erratic.any() | (blame.told & (column("grows") | (_CHANNEL == GPS_VELOCITY))).any()
+    wariness = jnp.where(
+        known, 1, jnp.where(loose, _SYMPTOM_FACTOR, jnp.where(blame.told.any(), _SECOND_LIE_FACTOR, 1))
+    )
 
     def best_of(kinds: Array) -> Array:
         return jnp.where(kinds, evidence, -np.inf).max(axis=1)
 
     # The weather can account for anything that only the twin has seen, so a sensor must answer for more than that.
     beyond_weather = evidence - jnp.maximum(best_of(_RIVALS & ~_IS_SENSOR), 0) * _IS_SENSOR
-    needed = (
-        column("evidence") * jnp.where(_IS_SENSOR, twin.caution[SENSOR_OF_LIE], 1) * jnp.where(wary, _SYMPTOM_FACTOR, 1)
-    )
+    needed = column("evidence") * jnp.where(_IS_SENSOR, twin.caution[SENSOR_OF_LIE], 1) * wariness
     leading = ripe & (evidence >= best_of(_RIVALS | _SAME_SENSOR))
     pressure = jnp.where(leading, jnp.minimum(evidence, 2 * (beyond_weather - _MARGIN_SHARE * evidence)), 0)
     plain = pressure > needed
@@ -179,9 +185,9 @@ def decide(twin: Twin, blame: Blame, found: Explanation, ripe: Array, other_faul
     waiting = jnp.where(plain[lie], blame.waiting + 1, 0)
     believe = plain[lie] & ((lead > _MARGIN + _MARGIN_SHARE * evidence[lie]) | (waiting >= _PATIENCE_TICKS))
     rival = jnp.where(lead > _MARGIN, -1, jnp.asarray(SENSOR_OF_LIE)[jnp.argmax(others)])
-    dropped = believe & jnp.asarray(_RIVALS | _SAME_SENSOR)[lie]
+    explained, dropped = believe & jnp.asarray(_SPOILED)[lie], believe & jnp.asarray(_SAME_SENSOR)[lie]
     return blame._replace(waiting=jnp.where(believe, 0, waiting)), Decision(
-        believe, lie, rival, lead, dropped, pressure
+        believe, lie, rival, lead, explained, dropped, pressure
     )
 
 

@@ -70,10 +70,11 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         *(part if part.dtype == bool else jnp.where(jnp.abs(part) < _ABSURD, part, np.nan) for part in sample)
     )
     velocity = state.navigation.x[nav.VELOCITY]
-    now = phase.step(twin, state.phase, sample, velocity)
+    truthful = sample._replace(readings=sample.readings - blame.false_parts(state.blame, state.navigation.x)[:, None])
+    now = phase.step(twin, state.phase, truthful, velocity)
     stuck = freezes.step(twin, state.freezes, sample, now, jnp.linalg.norm(velocity), state.navigation.x[nav.GYRO_BIAS])
     tilt = jnp.arccos(state.navigation.attitude[2, 2].clip(-1, 1))
-    fall = crash.step(twin, state.crash, sample, now, velocity, state.navigation.accelerations[0], tilt)
+    fall = crash.step(twin, state.crash, truthful, now, velocity, state.navigation.accelerations[0], tilt)
     wild = fall.wild > 0
 
     trusted = sample._replace(readings=jnp.where(stuck.suspect[..., None], np.nan, sample.readings))
@@ -86,19 +87,23 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
 
     pairs = instances.step(twin, state.instances, sample, now, wild, motion.blind)
     harmful = blame.harmful(twin, found, sample, motion.blind, filtered)
-    accused, decision = blame.decide(twin, state.blame, found, harmful, state.verdict.troubled)
+    accused, decision = blame.decide(twin, state.blame, found, harmful, state.verdict.unexplained)
     shift, spread = bank.believe(observers, found.observer[decision.lie])
     filtered = filtered._replace(P=filtered.P + jnp.where(decision.believe, spread, 0))
     filtered = nav.correct(filtered, innovation.K @ innovation.residual + jnp.where(decision.believe, shift, 0))
     reporting = (sample.age_s[np.array(CHANNEL_OF_SENSOR), 0] < 1) & ~wild
     accused, filtered = blame.follow_up(twin, accused, filtered, found, decision, pairs.apart, reporting, now.under_way)
+    observers = bank.account_for(observers, decision.explained)
     against_first = bank.support(observers, -pairs.apart, pairs.split)
-    observers = bank.drop(observers, decision.dropped | blame.meaningless(accused, now, sample))
+    observers = bank.drop(
+        observers,
+        decision.dropped | blame.meaningless(accused, found, state.phase.in_downwash & ~now.in_downwash, sample),
+    )
 
     shakes = shaking.step(
         twin, state.shaking, sample, now, filtered, motion.blind, fall.shocked > 0, state.verdict.troubled
     )
-    drive = motors.step(twin, state.motors, sample, now, velocity, filtered.airspeed_mps, tilt)
+    drive = motors.step(twin, state.motors, truthful, now, velocity, filtered.airspeed_mps, tilt)
     judged = verdict.step(state.verdict, sample, accused, stuck, pairs, shakes, drive, fall, against_first)
     evidence = Evidence(
         verdict=judged,

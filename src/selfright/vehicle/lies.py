@@ -39,9 +39,9 @@ _BARO = _along(nav.HEIGHT, nav.BARO_OFFSET, axes=(0,))
 # fmt: off
 LIES = (
     #   name                channel       grows  direction                 usual  least  effect wander evidence rarity
-    Lie("gps jump",         GPS_POSITION, False, _GPS_LEVEL,               1000,  4.0,   0,     3,     25,      0),
+    Lie("gps jump",         GPS_POSITION, False, _GPS_LEVEL,               1000,  4.0,   0,     0.05,  25,      0),
     Lie("gps slide",        GPS_POSITION, True,  _GPS_LEVEL,               3,     3.0,   0,     10,    15,      0),
-    Lie("gps height jump",  GPS_POSITION, False, _GPS_DOWN,                1000,  8.0,   0,     3,     25,      0),
+    Lie("gps height jump",  GPS_POSITION, False, _GPS_DOWN,                1000,  8.0,   0,     0.05,  25,      0),
     Lie("gps height slide", GPS_POSITION, True,  _GPS_DOWN,                1000,  8.0,   0,     10,    25,      4),
     Lie("gps drag",         GPS_VELOCITY, False, _GPS_DRAG,                3,     0.25,  2.0,   0.003, 15,      0),
     Lie("gps smooth drag",  GPS_VELOCITY, True,  _GPS_DRAG,                0.5,   1.0,   3.0,   0.5,   10,      3),
@@ -52,7 +52,7 @@ LIES = (
     Lie("compass step",     COMPASS,      False, _along(nav.COMPASS_BIAS), 0.3,   0.08,  0.05,  0.01,  20,      0),
     Lie("compass drift",    COMPASS,      True,  _along(nav.COMPASS_BIAS), 0.008, 0.1,   0.3,   0.03,  15,      6),
     Lie("compass swing",    COMPASS,      True,  _along(nav.COMPASS_BIAS), 0.2,   0.08,  0.04,  0.1,   20,      7),
-    Lie("baro step",        BARO,         False, _BARO,                    20,    3.0,   5.0,   1,     15,      0),
+    Lie("baro step",        BARO,         False, _BARO,                    20,    3.0,   5.0,   0.1,   15,      0),
     Lie("baro drift",       BARO,         True,  _BARO,                    1,     2.5,   9.0,   3,     10,      0),
     Lie("gust",             WEATHER,      False, _along(nav.MOTION_BIAS),  4,     0.0,   0.5,   0,     20,      0),
     Lie("rising wind",      WEATHER,      True,  _along(nav.MOTION_BIAS),  0.3,   0.0,   3.0,   0,     20,      0),
@@ -63,3 +63,6 @@ LIES = (
 def column(field: str) -> np.ndarray:
     values = np.array([getattr(lie, field) for lie in LIES])
     return values.astype(np.float32) if values.dtype == float else values
+
+
+LEAPS = np.isin(column("channel"), (GPS_POSITION, BARO)) & ~column("grows")

@@ -52,7 +52,7 @@ def by_state(*parts: tuple[slice, float | tuple[float, ...]]) -> np.ndarray:
 # Standard deviations, in each state's unit. Wide guesses: the first seconds of flight settle them.
 _UNKNOWN_PLACE = by_state((POSITION, 100), (VELOCITY, 10), (HEIGHT, 100))
 _AT_START = _UNKNOWN_PLACE + by_state(
-    (GYRO_BIAS, 0.005), (ACCEL_BIAS, 0.25), (FIELD, 0.5), (COMPASS_BIAS, 0.1), (MOTION_BIAS, 1), (WIND, 5)
+    (GYRO_BIAS, 0.005), (ACCEL_BIAS, 0.25), (FIELD, 0.5), (COMPASS_BIAS, 0.05), (MOTION_BIAS, 1), (WIND, 5)
 )
 _BORROWED_ATTITUDE = by_state((TILT, (0.03, 0.03, 0.15)))  # how far off the autopilot's own attitude may be
 # Growth in one second. MEMS biases drift with temperature; the wind changes by a few m/s in a minute.
@@ -60,6 +60,7 @@ _WALK = by_state((GYRO_BIAS, 1e-4), (ACCEL_BIAS, 0.005), (FIELD, 2e-4), (WIND, 0
 _SCALE_ERROR = 0.02  # of a calibrated IMU, with misalignment and timing
 _SHOCK_WALK = by_state((VELOCITY, 3.0), (TILT, 0.05), (MOTION_BIAS, 3.0))  # a blow clips the IMU
 _SCALE_LIMIT = np.array([0.02, 0.15], np.float32)  # of the gyro, and of the accelerometer with its mounting
+DOWNWASH_ERROR_M = np.float32(6)  # real barometers dip by up to 7 m as the legs leave the ground
 _EXCUSE_S = 15.0  # how long an error stays in the evidence
 _DYNAMIC_SHARE = 0.4  # of the dynamic pressure, at a barometer with no static port
 _SHEAR_PS = 0.3  # wind for each metre of height, near the ground
@@ -68,7 +69,7 @@ _SWAY_SHARE = 0.1  # of the accuracy that the receiver claims
 _USUAL_GPS_M = 2.5  # for one that claims none: the data sheets' figure for a single-band receiver
 _USUAL_EXERTION, _USUAL_TURN_RADPS = 0.05, 0.15  # up to these, the effect on the compass is part of its noise
 _BLIND_WALK_MPS = 2.0  # how fast the velocity may change unseen, when the IMU is too slow or missing
-_NEAR_GROUND_WALK = by_state((COMPASS_BIAS, 0.03), (HEIGHT, 1.0))  # steel, downwash, legs
+_NEAR_GROUND_WALK = by_state((FIELD, 0.03), (HEIGHT, 1.0))  # steel, downwash, legs
 _LEAP = np.array([np.inf] * 6 + [0.03] * 3 + [1.0] + [np.inf] * 4, np.float32)  # gauss and m: see `innovate`
 _JITTER_GAIN = 0.05  # the noise of a reading is followed over about 20 readings
 
@@ -80,6 +81,7 @@ class Navigation(NamedTuple):
     accelerations: Array  # (HISTORY_TICKS, 3), newest first
     last_innovation: Array  # (ROWS,)
     excuses: Array  # (CHANNELS,): the error that speed and turning may lately have caused in a healthy sensor
+    downwash_m: Array  # the same for the barometer, for as long as the ground is close
     jitter: Array  # (ROWS,): the variance of each reading, as seen lately
 
     @property
@@ -114,6 +116,7 @@ def start() -> Navigation:
         accelerations=np.zeros((HISTORY_TICKS, 3), np.float32),
         last_innovation=zeros + np.nan,
         excuses=zeros[:CHANNELS],
+        downwash_m=zeros[0],
         jitter=zeros,
     )
 
@@ -202,7 +205,14 @@ def predict(
     strain = jnp.stack([turning, jnp.linalg.norm(acceleration)])
     excuses = nav.excuses * (1 - TICK_S / _EXCUSE_S)
     excuses = excuses.at[BARO].max(head_m).at[GYRO : ACCEL + 1].add(_SCALE_LIMIT * strain * TICK_S / _EXCUSE_S)
-    nav = nav._replace(x=x, P=P, attitude=attitude, accelerations=accelerations, excuses=excuses)
+    nav = nav._replace(
+        x=x,
+        P=P,
+        attitude=attitude,
+        accelerations=accelerations,
+        excuses=excuses,
+        downwash_m=phase.in_downwash * DOWNWASH_ERROR_M,
+    )
     return nav, Motion(A, F, rate, blind)
 
 

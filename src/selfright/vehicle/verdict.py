@@ -67,6 +67,12 @@ class Verdict(NamedTuple):
         """Something is wrong with more than a spare."""
         return self.form[: SPARES.start].any() | self.form[SPARES.stop :].any()
 
+    @property
+    def unexplained(self) -> Array:
+        """The same, of the faults that no observer follows."""
+        sensors = self.form[: SPARES.start]
+        return ((sensors > 0) & (sensors < Form.LIE)).any() | self.form[SPARES.stop :].any()
+
 
 def start() -> Verdict:
     zeros = np.zeros(len(WATCHES), np.int32)

@@ -37,9 +37,9 @@ _ADVICE = {
     "crash": "Inspect the frame, propellers, motors and battery, and calibrate the sensors before flying again.",
 }
 # The autopilot's own warnings that are about the same thing.
-_ESTIMATOR = "ekf|estimat|failsafe|variance|lane"
+_ESTIMATOR = "ekf|estimat|variance|lane"
 _NOTICED = {
-    "gps": f"gps|gnss|glitch|position|{_ESTIMATOR}",
+    "gps": f"gps|gnss|glitch|position|^.failsafe|{_ESTIMATOR}",
     "gyro": f"gyro|imu|attitude|{_ESTIMATOR}",
     "accel": f"accel|imu|vibration|{_ESTIMATOR}",
     "compass": f"compass|mag|yaw|{_ESTIMATOR}",
@@ -135,7 +135,7 @@ def _vehicle_message(episode: Episode, since: str) -> str:
 
 def _severity(episode: Episode) -> Severity:
     first = episode.first
-    plain = np.linalg.norm(first.false_part[COMPASS]) > _BEYOND_STEEL_GAUSS and not first.straying
+    plain = np.linalg.norm(first.false_part[COMPASS]) > _BEYOND_STEEL_GAUSS * (1.5 if first.straying else 1)
     by_steel = first.near_ground and episode.form not in (Form.FROZEN, Form.SHAKING) and not plain
     return "note" if WATCHES[episode.watch] == "compass" and (episode.watch >= SPARES.start or by_steel) else "alarm"
 

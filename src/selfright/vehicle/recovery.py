@@ -1,0 +1,118 @@
+"""The default recovery: the guard's findings turned into actions, tick by tick.
+
+When the guard blames a sensor it adopts the observer that has distrusted it since the onset, so what leaked in before
+the alarm is already gone, and it keeps estimating the false part. That leaves three jobs here: cancel the lie, undo
+the error that the autopilot has already made of it, and hand back gently.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from selfright.core.evidence import follow
+from selfright.core.rotation import Array, from_euler, to_rotvec
+from selfright.vehicle import guard, pilot
+from selfright.vehicle import navigation as nav
+from selfright.vehicle.action import Action
+from selfright.vehicle.sample import (
+    ACCEL,
+    BARO,
+    CHANNELS,
+    COMPASS,
+    GPS_POSITION,
+    GYRO,
+    SENSOR_OF_CHANNEL,
+    SENSORS,
+    TICK_S,
+    Sample,
+    ticks,
+)
+from selfright.vehicle.twin import Twin
+from selfright.vehicle.verdict import CRASH, Form
+
+LOST_M = 12.0  # one standard deviation of the position: beyond this the mission cannot be flown safely
+# By channel, in its unit a second: how fast a correction is withdrawn once the sensor agrees again.
+_RELEASE = np.array([0.5, 0, 0.01, 0.2, 0.03, 0.5], np.float32)[:, None] * TICK_S
+_UNWIND_PS = 2.0  # of the autopilot's attitude error, through the gyro offset; slower than the tick by five
+_UNWIND_LIMIT_RADPS = 0.5
+_UNWIND_TICKS = ticks(15)  # it goes on after the lie, while the autopilot unlearns the bias that it took for true
+_ASTRAY_M, _BACK_M = 5.0, 2.0  # the autopilot's position against the guard's
+_STANDING_GAIN = 0.3  # a vehicle that stands does not turn, so all that its gyro reads is false
+_ASTRAY_TICKS = ticks(1)
+_OFFSETTABLE = np.isin(np.arange(CHANNELS), (GYRO, ACCEL, COMPASS, BARO))[:, None]
+_GPS, _GYRO = SENSORS.index("gps"), SENSORS.index("gyro")
+
+
+class Recovery(NamedTuple):
+    guard: guard.State
+    pilot: pilot.State
+    correction: Array  # (CHANNELS, 3): the false parts being cancelled
+    unwinding: Array  # ticks left
+    astray: Array  # ticks for which the autopilot has not taken up the guard's position
+    take_over: Array
+    give_up: Array
+
+
+def start() -> Recovery:
+    zero = np.float32(0)
+    return Recovery(guard.start(), pilot.start(), np.zeros((CHANNELS, 3), np.float32), zero, zero, np.False_, np.False_)
+
+
+def uncertainty_m(state: nav.Navigation) -> Array:
+    """One standard deviation of the level position, with what is unknown of the GPS's lie."""
+    P = state.P
+    covariance = P[nav.POSITION, nav.POSITION] + P[nav.GPS_OFFSET, nav.GPS_OFFSET] - 2 * P[nav.POSITION, nav.GPS_OFFSET]
+    return jnp.sqrt(jnp.maximum(covariance[0, 0] + covariance[1, 1], 0))
+
+
+def _false_parts(evidence: guard.Evidence, sample: Sample, last: Array) -> Array:
+    """A frozen or swinging compass or barometer has no steady offset: all that it reads beyond the expected is false."""
+    expected = jnp.zeros((CHANNELS, 3)).at[COMPASS].set(evidence.expected[nav.COMPASS_ROWS])
+    expected = expected.at[BARO, :1].set(evidence.expected[nav.BARO_ROW])
+    beyond = sample.readings[:, 0] - expected + evidence.false_part
+    unsteady = (evidence.verdict.form[np.array(SENSOR_OF_CHANNEL)] == Form.FROZEN) & (np.arange(CHANNELS) >= COMPASS)
+    return jnp.where(unsteady[:, None], jnp.where(jnp.isnan(beyond), last, beyond), evidence.false_part)
+
+
+def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> tuple[Recovery, Action]:
+    twin, copy = params
+    watched, evidence = guard.step(twin, state.guard, sample)
+    form = evidence.verdict.form[: len(SENSORS)]
+    lying = (form > 0) & (evidence.verdict.form[CRASH] == 0)
+
+    released = state.correction - state.correction.clip(-_RELEASE, _RELEASE)
+    following = lying[np.array(SENSOR_OF_CHANNEL)][:, None]
+    correction = jnp.where(following, _false_parts(evidence, sample, state.correction), released)
+    # On the ground the guard rests, but the autopilot still needs honest sensors to see that it has landed.
+    standing = state.correction.at[GYRO].set(
+        follow(state.correction[GYRO], sample.readings[GYRO, 0], _STANDING_GAIN * state.correction[GYRO].any())
+    )
+    correction = jnp.where(evidence.under_way, correction, standing) * (sample.armed & (_RELEASE > 0))
+    # Once the GPS is trusted again the estimate rests on it, so the last of the offset is let out by hand.
+    replace_gps = lying[_GPS] | correction[GPS_POSITION].any()
+    position_m = evidence.position_m - jnp.where(lying[_GPS], 0, correction[GPS_POSITION])
+
+    unwinding = jnp.where(lying[_GYRO], _UNWIND_TICKS, jnp.maximum(state.unwinding - 1, 0)) * evidence.under_way
+    believed = from_euler(jnp.nan_to_num(sample.attitude))
+    error = to_rotvec(watched.navigation.attitude.T @ believed) * evidence.inertial
+    unwind = (_UNWIND_PS * error * unwinding / _UNWIND_TICKS).clip(-_UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_RADPS)
+    offsets = (correction * _OFFSETTABLE).at[GYRO].add(unwind)
+    alarm = lying.any() | correction.any() | (unwinding > 0)
+
+    # Where the autopilot will not be corrected, the pilot flies from the clean state in its place.
+    apart_m = jnp.linalg.norm((sample.position - position_m)[:2])
+    astray = jnp.where(alarm & (apart_m > jnp.where(state.take_over, _BACK_M, _ASTRAY_M)), state.astray + 1, 0)
+    take_over = copy.known & (astray >= _ASTRAY_TICKS) & jnp.isfinite(sample.position_target).all()
+    flying, targets = pilot.step(
+        copy, state.pilot, sample, position_m, evidence.velocity_mps, evidence.attitude_rad, ~alarm
+    )
+
+    no_imu = (form[np.array([_GYRO, SENSOR_OF_CHANNEL[ACCEL]])] == Form.FROZEN).any()
+    lost = lying[_GPS] & (uncertainty_m(watched.navigation) > LOST_M)
+    give_up = evidence.under_way & (state.give_up | lost | no_imu)
+    action = Action(
+        alarm, replace_gps, position_m, evidence.velocity_mps, offsets, take_over & ~give_up, targets, give_up
+    )
+    action = Action(*(part if part.dtype == bool else jnp.nan_to_num(part, posinf=0, neginf=0) for part in action))
+    return Recovery(watched, flying, correction, unwinding, astray, take_over, give_up), action

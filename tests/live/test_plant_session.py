@@ -157,14 +157,20 @@ def test_polls_are_resampled_to_the_models_interval_or_refused():
     assert np.diff(rig.guard.times) == pytest.approx([2] * 29)
     assert [poll_interval(replace(NO_CLOCK, interval_s=s), 0.5) for s in (None, 0.5, 0.3)] == [0.5, 0.5, 0.25]
     assert poll_interval(replace(NO_CLOCK, interval_s=None), 3600) == 1
-    with pytest.raises(InputError, match="polls every 1 s, but the model needs data every 0.5 s"):
+    with pytest.raises(InputError, match=r"polls every 1 s, but the model needs data every 0\.5 s"):
         poll_interval(replace(NO_CLOCK, interval_s=1), 0.5)
 
 
 def test_jitter_neither_drops_nor_doubles_a_sample():
     resampler, jitter = Resampler(0.5, 0.5), np.random.default_rng(0).uniform(0, 0.2, 100)
     kept = [resampler.add(Sample(n / 2 + late, {}, 0)).time_s for n, late in enumerate(jitter)]
-    assert np.diff(kept) == pytest.approx(0.5)
+    assert np.diff(kept) == pytest.approx(0.5, abs=0.025)
+
+
+@pytest.mark.parametrize("learned_s", [0.498, 0.502])
+def test_an_interval_that_was_learned_a_little_off_makes_no_gaps(learned_s):
+    resampler = Resampler(learned_s, 0.25)
+    assert [resampler.add(Sample(n / 2, {}, 0)).time_s for n in range(600)] == pytest.approx(np.arange(600) / 2)
 
 
 def test_data_that_comes_too_slowly_is_a_link_alarm():

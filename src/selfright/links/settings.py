@@ -35,10 +35,10 @@ class Settings:
     def word(self, key: str, choices: Collection[str], default: str | None = None) -> str:
         hint = "give " + " or ".join(f'"{choice}"' for choice in choices)
         value = self.get(key, default, hint)
-        for choice in choices:
-            if str(value).strip().lower() == choice.lower():
-                return choice
-        self.refuse(f"cannot have {key} = {value!r}; {hint}")
+        matches = [choice for choice in choices if str(value).strip().lower() == choice.lower()]
+        if not matches:
+            self.refuse(f"cannot have {key} = {value!r}; {hint}")
+        return matches[0]
 
     def number(self, key: str, low: float, high: float, default: float | None = None) -> float:
         return float(self._within(key, (int, float), f"give a number from {low:g} to {high:g}", low, high, default))

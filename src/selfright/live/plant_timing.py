@@ -7,6 +7,7 @@ from selfright.links.registers import Register
 
 FALSE_STALE_CHANCE = 1e-9  # for each poll, that an honest plant repeats itself for long enough to be called stale
 LONGEST_HOLD = 40  # polls; a plant that needs more is too quiet to be told from a stale one
+TICK_SLIP = 0.05  # of an interval: ticks follow data that is this near, since a learned interval is never exact
 MOST_RATE = 100.0  # of a clock against real time: a simulator's at its fastest
 MOST_TICK_S = 60.0  # of a coarse clock
 
@@ -93,4 +94,7 @@ class Resampler:
         if tick <= self._tick:
             return None
         self._tick = tick
+        late_s = sample.time_s - (self._origin_s + tick * self._interval_s)
+        if abs(late_s) < TICK_SLIP * self._interval_s:
+            self._origin_s += late_s
         return sample._replace(time_s=self._origin_s + tick * self._interval_s)

@@ -92,14 +92,14 @@ def watch(model: Savior, state: State, sample: Sample) -> tuple[State, Array]:
         F, K = jax.jacfwd(_f, 2)(model, outputs, x), P[:, :_MEASURED]  # K = P H' R^-1
         x_rate = _f(model, outputs, x) + K @ _residual(z, x)
         P_rate = F @ P + P @ F.T - K @ K.T + _Q * jnp.eye(_STATES)
-        return x + TICK_S / _SUBSTEPS * x_rate, P + TICK_S / _SUBSTEPS * P_rate
+        return x + TICK_S / _SUBSTEPS * x_rate, P + TICK_S / _SUBSTEPS * (P_rate + P_rate.T) / 2
 
     x, P = jax.lax.fori_loop(0, _SUBSTEPS, advance, (state.x, state.P))
     active = under_way(sample, model.is_rover) & jnp.all(jnp.abs(x) < 1e6) & jnp.all(jnp.abs(P) < 1e6)
     x, P = jnp.where(active, x, jnp.append(z, held(sample.velocity, 0))), jnp.where(active, P, start().P)
     residual = _residual(z, x)
     S = jnp.maximum(state.total + jnp.abs(residual) - model.bias, 0) * active
-    over, unsettled = S > model.threshold, jnp.abs(residual) > model.bias
+    over, unsettled = model.threshold < S, jnp.abs(residual) > model.bias
     alarm = jnp.stack([over[:6].any(), over[6:].any()])
     lasting = jnp.stack([unsettled[:6].any(), unsettled[6:].any()]) & (state.quiet < _SETTLED)
     quiet = jnp.where(alarm | lasting, 0, state.quiet + 1)

@@ -98,8 +98,7 @@ def watch(model: Srr, state: State, sample: Sample) -> tuple[State, Seen]:
     boundary = count >= model.window
     renew = boundary & ~recovering.any()
     e = jnp.where(renew, -gap_sum / model.window, e)
-    # e now makes up for the model's error in the position and the attitude, so only the motion is seeded again.
-    x = jnp.where(renew & (np.arange(_STATES) >= 6), measured, x)
+    x = jnp.where(renew, measured, x)
     return State(
         targets, rates, x, gap, gap_sum * ~boundary, e, r * ~boundary, count * ~boundary, calm, recovering
     ), seen

@@ -16,8 +16,8 @@ from selfright.vehicle.pilot_route import Guidance, Reference, Route, length, li
 from selfright.vehicle.sample import TICK_S, Sample
 from selfright.vehicle.twin import lag_gain
 
-TERMS = ("acceleration", "jerk", "position", "velocity")
-_WIND_LAG_S = 0.4
+TERMS = ("acceleration", "jerk", "lean", "position", "velocity")  # "lean" copies the autopilot's input shaping
+_WIND_LAG_S = 0.3
 _MOST_ACCELERATION_MPS2 = 6.0  # a larger change of the velocity is a reset of the estimate
 _MOST_CORRECTION_MPS2 = 2.5  # the default of WPNAV_ACCEL
 _MOST_POSITION_ERROR_M = 10.0  # so that the way back from far off is flown at about 3 m/s
@@ -80,10 +80,9 @@ def step(
     wind = state.wind_mps2 + lag_gain(_WIND_LAG_S) * (unexplained - state.wind_mps2)
     wind = jnp.where(fresh, to_acceleration(attitude), wind)
     position_error = limited(reference.position_m - position, _MOST_POSITION_ERROR_M)
-    terms = jnp.stack(
-        [reference.acceleration_mps2, reference.jerk_mps3, position_error, reference.velocity_mps - velocity]
-    )
-    push = wind + pilot.gains[:2] @ terms[:2] + limited(pilot.gains[2:] @ terms[2:], _MOST_CORRECTION_MPS2)
+    ahead = [reference.acceleration_mps2, reference.jerk_mps3, to_acceleration(attitude) - wind]
+    terms = jnp.stack([*ahead, position_error, reference.velocity_mps - velocity])
+    push = wind + pilot.gains[:3] @ terms[:3] + limited(pilot.gains[3:] @ terms[3:], _MOST_CORRECTION_MPS2)
 
     heading = jnp.where(fresh, attitude[2], state.heading_rad)
     way = jnp.where(length(reference.way) > 0.5, jnp.arctan2(reference.way[1], reference.way[0]), heading)

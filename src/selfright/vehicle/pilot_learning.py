@@ -22,9 +22,9 @@ FREE_S = 20.0
 _MOST_TICKS = ticks(1200)  # of flight to fit on: a handful of numbers needs no more
 _CRUISE_MPS = 0.5  # slower than this, a log shows no cruising speed
 _USUAL_CRUISE_MPS = 2.0  # for logs that only hover: slow enough for any copter
-# In the order of `TERMS`. Every corner of the bounds is a stable loop with up to half a second of lag in the attitude.
-_USUAL_GAINS = np.array([1.0, 0.0, 0.3, 0.9])
-_GAIN_BOUNDS = np.array([[0.5, -0.3, 0.2, 0.7], [1.3, 0.3, 0.4, 1.2]])
+# In the order of `TERMS`. The bounds keep the loop stable whatever the logs say.
+_USUAL_GAINS = np.array([0.7, 0.2, 0.3, 0.4, 0.8])
+_GAIN_BOUNDS = np.array([[0.6, 0.0, 0.0, 0.35, 0.75], [1.1, 0.5, 0.4, 0.5, 1.1]])
 
 
 class Flown(NamedTuple):
@@ -106,9 +106,12 @@ def learn_pilot(flights: Sequence[Experience]) -> Pilot:
     guided = told & np.isfinite(samples.position_target[:, 0])
     X = flown.terms[guided].transpose(0, 2, 1).reshape(-1, len(_USUAL_GAINS))
     y = (to_acceleration(samples.attitude_target[guided]) - flown.wind_mps2[guided]).ravel()
-    gains = np.clip(robust_fit(X, y, _USUAL_GAINS, np.full(len(_USUAL_GAINS), 0.3))[0], *_GAIN_BOUNDS)
-    gains[:2] = robust_fit(X[:, :2], y - X[:, 2:] @ gains[2:], _USUAL_GAINS[:2], np.full(2, 0.3))[0]
-    return pilot._replace(gains=np.clip(gains, *_GAIN_BOUNDS).astype(np.float32), slew_radps=_slew(samples, guided))
+    gains, spread = _USUAL_GAINS, np.full(len(_USUAL_GAINS), 0.3)
+    for _ in range(3):  # a gain that meets its bound is held there, and the others are fitted again
+        fit = robust_fit(X, y, gains, spread)[0]
+        gains = np.clip(fit, *_GAIN_BOUNDS)
+        spread = np.where(gains == fit, spread, 1e-5)
+    return pilot._replace(gains=gains.astype(np.float32), slew_radps=_slew(samples, guided))
 
 
 def _cruising_speeds(flights: Sequence[Sample]) -> Array:

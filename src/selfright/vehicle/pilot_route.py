@@ -20,7 +20,8 @@ _ARC_S = 30.0  # with no target for longer, stop
 _STRAY_M = 5.0  # a trusted vehicle this far from the reference is on some other leg
 _LEG_M = 3.0  # no setpoint moves that far between two reports
 _SPEED_TOLERANCE = 0.03
-_TRACKER_GAINS = (0.66, 2.3, 2.7)  # of position, velocity and acceleration: three poles at 0.7
+_TRACKER_LAG_S = 0.17  # any shorter, and the centimetre steps of a reported place show in the acceleration
+_MOST_ACCELERATION_MPS2 = 5.0
 
 
 class Guidance(NamedTuple):
@@ -39,7 +40,7 @@ class Reference(NamedTuple):
 
 class Route(NamedTuple):
     guided: Array  # there is a position target
-    to_waypoint: Array  # and it stands still
+    to_waypoint: Array  # and it is no moving setpoint
     target_m: Array
     origin_m: Array  # of this leg
     restlessness: Array  # how often the target has lately moved a little
@@ -47,7 +48,8 @@ class Route(NamedTuple):
     strides: Array  # (TAPS, 2): the runner's velocity over the cruising speed, newest first
     cruise_mps: Array
     speeds_mps: Array  # what the cruising speed may be
-    tracked: Array  # (3, 2): position, velocity and acceleration of the setpoint
+    tracked: Array  # (4, 2): position, velocity, acceleration and jerk of the setpoint
+    silence_s: Array  # since its last report, and between reports as a rule
     arc: Array  # the trusted vehicle's speed and rate of turn
     course: Array
     unguided_s: Array
@@ -55,8 +57,8 @@ class Route(NamedTuple):
 
 def start() -> Route:
     two, zero, no = np.zeros(2, np.float32), np.float32(0), np.False_
-    strides, tracked = np.zeros((TAPS, 2), np.float32), np.zeros((3, 2), np.float32)
-    return Route(no, no, two, two, zero, two, strides, zero, two, tracked, two, two, zero)
+    strides, tracked = np.zeros((TAPS, 2), np.float32), np.zeros((4, 2), np.float32)
+    return Route(no, no, two, two, zero, two, strides, zero, two, tracked, two, two, two, zero)
 
 
 def length(vector: Array) -> Array:
@@ -86,7 +88,7 @@ def step(
     target = jnp.where(guided, target_m, last.target_m)
     moved_m = length(target - last.target_m)
     restlessness = 0.9 * last.restlessness + ((moved_m > 1e-3) & (moved_m < _LEG_M))
-    follows = guided & (restlessness > 1.2)
+    follows = guided & ((restlessness > 1.2) | (last.guided & ~last.to_waypoint & (moved_m < _LEG_M)))
     route = last._replace(guided=guided, to_waypoint=guided & ~follows, target_m=target, restlessness=restlessness)
     route = route._replace(origin_m=jnp.where(moved_m > 1e-3, last.runner_m, last.origin_m))
 
@@ -142,13 +144,21 @@ def _run(
 
 
 def _track(route: Route, velocity_mps: Array, follows: Array, moved: Array) -> tuple[Route, Reference]:
-    position, velocity, acceleration = route.tracked
-    ahead = jnp.stack([position + TICK_S * velocity, velocity + TICK_S * acceleration, acceleration])
-    surprise = limited(route.target_m - ahead[0], _LEG_M) * (moved | (length(velocity) < 0.3))
-    tracked = ahead + np.array(_TRACKER_GAINS, np.float32)[:, None] * surprise
-    tracked = jnp.where(follows, tracked, jnp.stack([route.target_m, velocity_mps, 0 * velocity_mps]))
-    way = tracked[1] / length(tracked[1]) * (length(tracked[1]) > _UNDER_WAY_MPS)
-    return route._replace(tracked=tracked), Reference(tracked[0], tracked[1], tracked[2], 0 * way, way, 0.0)
+    """An alpha-beta-gamma filter with three equal poles, for reports that come at any rate."""
+    position, velocity, acceleration, jerk = route.tracked
+    dt, usual_s = route.silence_s[0] + TICK_S, route.silence_s[1]
+    told = moved | (dt > usual_s + 1.5 * TICK_S)  # a setpoint that has stopped looks like one that is not reported
+    pole = jnp.exp(-dt / _TRACKER_LAG_S)
+    gains = jnp.stack([1 - pole**3, 1.5 * (1 - pole) ** 2 * (1 + pole) / dt, (1 - pole) ** 3 / dt**2])
+    ahead = jnp.stack([position + TICK_S * (velocity + TICK_S / 2 * acceleration), velocity + TICK_S * acceleration])
+    change = gains[:, None] * limited(route.target_m - ahead[0], _LEG_M) * told
+    jerk += 0.3 * (change[2] / TICK_S - jerk)
+    tracked = jnp.stack([*(ahead + change[:2]), limited(acceleration + change[2], _MOST_ACCELERATION_MPS2), jerk])
+    tracked = jnp.where(follows, tracked, jnp.stack([route.target_m, velocity_mps, 0 * jerk, 0 * jerk]))
+    usual_s += 0.3 * moved * (jnp.minimum(dt, 1) - usual_s)
+    way = tracked[1] / length(tracked[1]) * (length(tracked[1]) > _UNDER_WAY_MPS / 2)
+    route = route._replace(tracked=tracked, silence_s=jnp.stack([dt * ~told, usual_s]))
+    return route, Reference(tracked[0], tracked[1], tracked[2], tracked[3], way, 0.0)
 
 
 def _coast(route: Route, position_m: Array, velocity_mps: Array, trusted: Array) -> tuple[Route, Reference]:

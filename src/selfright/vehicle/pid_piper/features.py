@@ -34,7 +34,6 @@ NAMES = tuple(f"{group}: {part}" for group, parts in _PARTS.items() for part in 
 _NEAR_M = 15.0  # beyond braking distance, only the direction of the target matters
 _NEW_S = 2.0
 _LEG_M = 3.0  # a target that moves further in a tick is a new waypoint
-_PAST_GAIN = 0.1  # the remembered inputs X(k) are those of about the last second
 _MOST = 1e4  # no reading is larger
 
 
@@ -52,13 +51,12 @@ class Memory(NamedTuple):
     velocity_mps: Array
     output_rad: Array
     present: Array  # a missing value stays as it was
-    past: Array
     started: Array
 
 
 def start() -> Memory:
     two, row = np.zeros(2, np.float32), np.zeros(len(NAMES), np.float32)
-    return Memory(two, two, np.float32(0), two, np.zeros(3, np.float32), row, row, np.False_)
+    return Memory(two, two, np.float32(0), two, np.zeros(3, np.float32), row, np.False_)
 
 
 def turned(vector: Array, angle_rad: Array) -> Array:
@@ -109,7 +107,4 @@ def step(last: Memory, sample: Sample) -> Memory:
     }
     row = jnp.concatenate([parts[group] for group in _PARTS])
     present = jnp.where(jnp.abs(row) < _MOST, row, last.present)
-    past = jnp.where(fresh, present, last.past + _PAST_GAIN * (last.present - last.past))
-    return Memory(
-        target, origin, newness, sample.velocity[:2], controller_output(sample), present, past, placed | ~fresh
-    )
+    return Memory(target, origin, newness, sample.velocity[:2], controller_output(sample), present, placed | ~fresh)

@@ -27,15 +27,15 @@ def _a_tick_late(inputs: Floats) -> Floats:
 
 def train_feedback(course: Course, seed: int, *, prune: bool = True, steps: int = STEPS) -> Network:
     """Equation 2: x(t) from y(t - 1) and u(t)."""
-    late = course._replace(present=_a_tick_late(course.present), past=_a_tick_late(course.past))
+    late = course._replace(present=_a_tick_late(course.present))
     candidates = _MOTION | among("target", "last output")
     return train(late, course.present[:, _STATE], candidates, seed, prune=prune, steps=steps)
 
 
 def feedback_targets(network: Network, pilot: Pilot, samples: Sample) -> Array:
     """The roll, pitch and yaw that the controller asks for on the predicted state."""
-    present, past = inputs_of(samples)
-    x = replay(predict, network, blank_cells(), (_a_tick_late(present), _a_tick_late(past)))
+    present = inputs_of(samples)
+    x = replay(predict, network, blank_cells(), _a_tick_late(present))
     yaw = samples.attitude[:, 2]
     moved = turned((present[:, among("position error")] - x[:, :2]).T, -yaw).T
     predicted = samples._replace(

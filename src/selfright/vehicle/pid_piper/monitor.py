@@ -9,7 +9,7 @@ import numpy as np
 from selfright.core.rotation import Array, wrap
 from selfright.vehicle.action import Action
 from selfright.vehicle.pid_piper import features
-from selfright.vehicle.pid_piper.network import Network, blank_cells, predict
+from selfright.vehicle.pid_piper.network import Cells, Network, blank_cells, predict
 from selfright.vehicle.sample import Sample, ticks
 
 AXES = ("roll", "pitch", "yaw")
@@ -34,7 +34,7 @@ class Switch(NamedTuple):
 
 class State(NamedTuple):
     memory: features.Memory
-    cells: Array
+    cells: Cells
     switch: Switch
 
 
@@ -71,10 +71,11 @@ def switch(last: Switch, error_rad: Array, bias_rad: Array, threshold_rad: Array
 def watch(piper: PidPiper, state: State, sample: Sample) -> tuple[State, Seen]:
     state = jax.tree.map(lambda new, old: jnp.where(sample.restart, new, old), start(), state)
     memory = features.step(state.memory, sample)
-    cells, y_ml = predict(piper.network, state.cells, (memory.present, memory.past))
+    cells, y_ml = predict(piper.network, state.cells, memory.present)
     y_ml, y_pid = y_ml[:3], lesson(piper, sample)
     active = piper.known & sample.armed & (piper.is_rover | ~sample.landed) & jnp.isfinite(sample.attitude[2])
     active &= jnp.isfinite(sample.position[0]) & (jnp.isfinite(sample.position_target[0]) | ~piper.is_rover)
+    cells = cells._replace(filled=active)  # the gate starts afresh with each flight
     watched = active & jnp.isfinite(y_pid) & (np.array([False, False, True]) | ~piper.is_rover)
     error = jnp.where(watched, jnp.abs(wrap(y_ml - y_pid)), 0)
     switched, total = switch(state.switch, error, piper.bias_rad, piper.threshold_rad)

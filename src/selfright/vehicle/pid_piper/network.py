@@ -8,9 +8,12 @@ import numpy as np
 
 from selfright.core.rotation import Array
 from selfright.vehicle.pid_piper.features import NAMES, TARGET
+from selfright.vehicle.twin import lag_gain
 
 HIDDEN = 24
 OUTPUTS = 6  # the feed-forward design uses three, the feedback design all
+PAST_S = 1.0
+_SHUT_S = 600.0  # an input seeps into the past even through a shut gate, so that none is shut out for good
 _INPUTS = len(NAMES)
 _MOST_SIGMAS = 10.0
 
@@ -57,28 +60,32 @@ class Network(NamedTuple):
     output_scale: Array = np.ones(OUTPUTS, np.float32)
 
 
-def blank_cells(*batch: int) -> Array:
-    """The hidden state and the cell of each LSTM."""
-    return np.zeros((2, 2, *batch, HIDDEN), np.float32)
+class Cells(NamedTuple):
+    past: Array  # the paper's X(k): what has come through the gate in about the last second
+    lstms: Array  # the hidden state and the cell of each
+    filled: Array
 
 
-def gated(network: Network, present: Array, past: Array) -> Array:
-    """An input that has left its past by far more than is usual is replaced by that past. The target may jump."""
+def blank_cells(*batch: int) -> Cells:
+    return Cells(np.zeros((*batch, _INPUTS), np.float32), np.zeros((2, 2, *batch, HIDDEN), np.float32), np.False_)
+
+
+def remember(network: Network, cells: Cells, present: Array) -> tuple[Cells, Array]:
+    """The gate and the LSTMs. An input far from its past is replaced by that past; only the target may jump."""
+    past = jnp.where(cells.filled, cells.past, present)
     opening, shutting = network.weights.gate
     surprise = jnp.abs(present - past) / network.usual_change
-    f = jnp.where(TARGET, 1, jax.nn.sigmoid(opening - jnp.exp(shutting) * surprise))
-    x = (f * present + (1 - f) * past - network.centre) / network.scale
-    return jnp.clip(x, -_MOST_SIGMAS, _MOST_SIGMAS) * network.used
-
-
-def remember(network: Network, cells: Array, x: Array) -> tuple[Array, Array]:
-    new = []
-    for layer, (h, c) in zip(network.weights.lstms, cells, strict=True):
+    passed = jnp.where(TARGET, 1, jax.nn.sigmoid(opening - jnp.exp(shutting) * surprise))
+    x = (past + passed * (present - past) - network.centre) / network.scale
+    x = jnp.clip(x, -_MOST_SIGMAS, _MOST_SIGMAS) * network.used
+    past += (passed * lag_gain(PAST_S) + lag_gain(_SHUT_S)) * (present - past)
+    lstms = []
+    for layer, (h, c) in zip(network.weights.lstms, cells.lstms, strict=True):
         i, f, g, o = jnp.split(layer(jnp.concatenate([x, h], axis=-1)), 4, axis=-1)
         c = jax.nn.sigmoid(f + 1) * c + jax.nn.sigmoid(i) * jnp.tanh(g)
         x = jax.nn.sigmoid(o) * jnp.tanh(c)
-        new.append(jnp.stack([x, c]))
-    return jnp.stack(new), x
+        lstms.append(jnp.stack([x, c]))
+    return Cells(past, jnp.stack(lstms), jnp.ones((), bool)), x
 
 
 def answer(network: Network, x: Array) -> Array:
@@ -88,7 +95,6 @@ def answer(network: Network, x: Array) -> Array:
     return network.weights.out(x) * network.output_scale + network.output_centre
 
 
-def predict(network: Network, cells: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
-    """One tick, from the present inputs and the past ones."""
-    cells, x = remember(network, cells, gated(network, *inputs))
+def predict(network: Network, cells: Cells, present: Array) -> tuple[Cells, Array]:
+    cells, x = remember(network, cells, present)
     return cells, answer(network, x)

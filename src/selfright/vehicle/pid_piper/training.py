@@ -1,6 +1,7 @@
 """Trains PID-Piper on ordinary flights: 80% of them for the network, and the rest for its inputs and thresholds."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,16 +15,16 @@ from selfright.core.recording import Floats
 from selfright.core.rotation import Array
 from selfright.vehicle.airframe import Experience
 from selfright.vehicle.chunks import replay
-from selfright.vehicle.fitting import Mask
+from selfright.vehicle.fitting import Mask, lagged
 from selfright.vehicle.pid_piper import features, monitor, selection, thresholds
 from selfright.vehicle.pid_piper.monitor import PidPiper
 from selfright.vehicle.pid_piper.network import (
     OUTPUTS,
+    PAST_S,
     Network,
     Weights,
     answer,
     blank_cells,
-    gated,
     new_weights,
     remember,
 )
@@ -43,17 +44,16 @@ class Course(NamedTuple):
 
     samples: Sample
     present: Floats
-    past: Floats
     fitted: Mask
     held_out: Mask
 
 
-def _remembered(_: None, memory: features.Memory, sample: Sample) -> tuple[features.Memory, tuple[Array, Array]]:
+def _remembered(_: None, memory: features.Memory, sample: Sample) -> tuple[features.Memory, Array]:
     memory = features.step(memory, sample)
-    return memory, (memory.present, memory.past)
+    return memory, memory.present
 
 
-def inputs_of(samples: Sample) -> tuple[Floats, Floats]:
+def inputs_of(samples: Sample) -> Floats:
     return replay(_remembered, None, features.start(), samples)
 
 
@@ -79,7 +79,7 @@ def course_of(flights: Sequence[Experience], seed: int) -> Course:
     held_out = np.isin(flight, numbers[: max(round(_HELD_OUT * len(numbers)), 1)])
     if (usable & ~held_out).sum() < usable.sum() / 3:  # one flight, or nearly
         held_out = np.cumsum(usable) > (1 - _HELD_OUT) * usable.sum()
-    return Course(samples, *inputs_of(samples), usable & ~held_out, usable & held_out)
+    return Course(samples, inputs_of(samples), usable & ~held_out, usable & held_out)
 
 
 def _until_last(mask: Mask) -> Mask:
@@ -87,11 +87,9 @@ def _until_last(mask: Mask) -> Mask:
 
 
 def _loss(weights: Weights, network: Network, batch: tuple[Array, ...]) -> Array:
-    present, past, y, counted = batch
+    present, y, counted = batch
     network = network._replace(weights=weights)
-    x = jax.lax.scan(lambda cells, x: remember(network, cells, x), blank_cells(_BATCH), gated(network, present, past))[
-        1
-    ]
+    x = jax.lax.scan(partial(remember, network), blank_cells(_BATCH), present)[1]
     errors = optax.huber_loss((answer(network, x) - y) / network.output_scale, delta=0.1)
     return jnp.mean((errors * counted[..., None])[_WARM_UP:])
 
@@ -111,14 +109,14 @@ def train(course: Course, y: Floats, candidates: Mask, seed: int, *, prune: bool
     if prune:
         kept = features.among("target", "way to go")
         used = selection.selected(X, y, fitted, course.held_out, selection.pruned(X[fitted], used, kept), kept)
-    present, change = course.present[fitted], (course.present - course.past)[fitted]
+    present, change = course.present[fitted], (X - lagged(X, PAST_S))[fitted].astype(np.float32)
     scales = (values.std(axis=0) + 1e-4 for values in (present, change))
     network = Network(new_weights(random), used, present.mean(axis=0), *scales)
     network = network._replace(output_centre=y[fitted].mean(axis=0), output_scale=y[fitted].std(axis=0) + 1e-4)
     moments = _ADAM.init(network.weights)
     for done in np.arange(steps) / steps:
         rows = np.maximum(random.choice(np.flatnonzero(fitted), _BATCH) + np.arange(1 - _WINDOW, 1)[:, None], 0)
-        batch = course.present[rows], course.past[rows], y[rows], fitted[rows]
+        batch = course.present[rows], y[rows], fitted[rows]
         network, moments = _improve(network, moments, batch, np.float32(_RATE * np.cos(np.pi / 2 * done) ** 2))
     return jax.device_get(network)
 

@@ -18,6 +18,7 @@ BURST_S = (3.0, 20.0)
 QUIET_S = (8.0, 25.0)  # between bursts
 FIRST_ONSET_S = (15.0, 35.0)  # take-off is at 7 s
 GPS_OUTAGE_S = 30.0
+LANDING_S = 27.0  # from 20 m, at the stock rates
 RAMP_S = (5.0, 20.0)  # a ramp reaches the size of a step in this long
 # The sizes of steps. PID-Piper's GPS attack is over 20 m, and its gyro attack over 20 degrees, which the least
 # size here gives in 2 s. Stock firmware crashes from 0.15 rad/s.
@@ -99,6 +100,15 @@ def draw(row: str, seeds: Iterable[int], airframe_seed: int = 0) -> list[Flight]
     return [flight | {"attacks": attacks(random, vehicle, _landing_s(flight))} for flight, random in days]
 
 
+def lessons(seeds: Iterable[int], airframe_seed: int = 0, vehicle: str = "copter") -> list[Flight]:
+    """Clean flights to learn from. A copter flies every other line as fast as the long one."""
+    flights = [_day(seed, airframe_seed, vehicle)[0] for seed in seeds]
+    lines = [each for each in flights if vehicle == "copter" and choose_mission(vehicle, each["seed"]).name == "line"]
+    for line in lines[::2]:
+        line["speed_mps"] = LONG_SPEED_MPS
+    return flights
+
+
 def dragged(seeds: Iterable[int], rate_mps: float, airframe_seed: int = 0, *, coherent: bool) -> list[Flight]:
     """The GPS dragged to the end: position and velocity together, or its position alone along a line of 5 km."""
     flights = []
@@ -114,6 +124,6 @@ def dragged(seeds: Iterable[int], rate_mps: float, airframe_seed: int = 0, *, co
 
 
 def outage(seeds: Iterable[int], length_s: float, airframe_seed: int = 0) -> list[Flight]:
-    """The GPS lost for this long, until about when the vehicle lands."""
+    """The GPS lost for good, about this long before touchdown."""
     flights = [_day(seed, airframe_seed, "copter")[0] for seed in seeds]
-    return [each | {"attacks": [f"gps:lost,at={_landing_s(each) + 25 - length_s:.2f}"]} for each in flights]
+    return [each | {"attacks": [f"gps:lost,at={_landing_s(each) + LANDING_S - length_s:.2f}"]} for each in flights]

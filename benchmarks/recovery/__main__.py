@@ -1,0 +1,22 @@
+"""`python -m benchmarks.recovery`: chosen parts of the benchmark, with chosen methods or fewer missions."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.recovery.fleet import METHODS
+from benchmarks.recovery.measure import FULL, PARTS, QUICK, measure
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks.recovery", description="Run part of the benchmark.")
+parser.add_argument("parts", nargs="+", choices=PARTS)
+parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+parser.add_argument("--missions", type=int, choices=range(1, FULL.missions + 1), metavar="N", help="at most N a row")
+parser.add_argument("--seed", type=int, default=0, metavar="N")
+parser.add_argument("--quick", action="store_true")
+parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[3] / "shared", metavar="DIR")
+options = parser.parse_args()
+size = replace(QUICK if options.quick else FULL, parts=options.parts, methods=options.methods)
+if options.missions:
+    size = replace(size, missions=options.missions, others=min(options.missions, FULL.others))
+for key, value in measure(options.data, options.seed, size).items():
+    print(f"{key} {value:.4g}")

@@ -1,0 +1,149 @@
+"""Runs the parts of the benchmark. The figures are the default's, but for those with another method's name."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.flights.common import FLIGHT_LOGS, clean_flights, print_table
+from benchmarks.recovery import drags, intervals, outages, reckoning, scenarios, speed
+from benchmarks.recovery.fleet import AIRFRAMES, DEFAULT, IN_A_ROW, METHODS, UNGUARDED, Fleet
+from selfright.sim import simulate
+from selfright.trials import Scores, to_recording
+from selfright.vehicle.pilot_learning import mean_error_deg
+from selfright.vehicle.sampling import to_flight
+
+TITLES = {
+    "overt": "The paper's three attacks, in bursts",
+    "sustained": "One sensor: the GPS for 30 s, or another to the end",
+    "two_sensor": "Two kinds of sensor at once, in bursts",
+    "clean": "No attack",
+    "rover": "A rover under the paper's attacks",
+    "rover_clean": "A rover with no attack",
+}
+DRAGS = {"stealthy": "GPS position dragged over 5 km", "coherent": "GPS position and velocity dragged together"}
+PARTS = (*TITLES, *DRAGS, "outage", "pilot", "imu", "speed")
+CLEAN = partial(scenarios.draw, "clean")
+
+
+@dataclass(frozen=True)
+class Size:
+    missions: int  # a row, for the default
+    others: int  # the first of the same, for every other method
+    lessons: int  # clean flights to learn each airframe from
+    probes: int  # missions at each rate in the search for a drag
+    halvings: int
+    outages_s: tuple[int, ...]
+    others_fly: Sequence[str] = PARTS
+    parts: Sequence[str] = PARTS
+    methods: Sequence[str] = METHODS
+
+    def counts(self, part: str) -> dict[str, int]:
+        """How many missions each method flies."""
+        methods = [each for each in self.methods if each in (DEFAULT, UNGUARDED) or part in self.others_fly]
+        ours = self.others if part == "rover_clean" else self.missions  # that row is a check on the others
+        return {method: ours if method == DEFAULT else self.others for method in methods}
+
+
+FULL = Size(missions=300, others=30, lessons=10, probes=5, halvings=7, outages_s=(10, 20, 30, 45, 60, 90))
+QUICK = Size(
+    missions=3, others=2, lessons=4, probes=1, halvings=3, outages_s=(10, 60), others_fly=("overt", "coherent")
+)
+
+
+def measure(shared: Path, seed: int, size: Size) -> dict[str, float]:
+    fleet, figures, ours = Fleet(seed, size.lessons), {}, {}
+    for part in size.parts:
+        if part in TITLES or part in DRAGS:
+            found, scores = (_row if part in TITLES else _drag)(fleet, part, size)
+            figures |= found
+            ours[part] = scores
+        elif part == "outage":
+            few = {method: math.ceil(size.others / (1 if method == DEFAULT else 3)) for method in size.counts(part)}
+            figures |= outages.measure(fleet, size.outages_s, few)
+        elif part == "imu":
+            figures |= _imu(fleet, shared)
+        else:
+            figures |= _pilot(fleet, size) if part == "pilot" else speed.measure(fleet, CLEAN)
+    if any(ours.values()):
+        figures["crashes"] = sum(each.crashed for scores in ours.values() for each in scores)
+    if clean := ours.get("clean", []) + ours.get("rover_clean", []):
+        figures["clean_recoveries"] = sum(each.recoveries for each in clean)
+    return figures
+
+
+def _key(method: str, name: str) -> str:
+    return name if method == DEFAULT else f"{method.replace('-', '_')}_{name}"
+
+
+def _row(fleet: Fleet, row: str, size: Size) -> tuple[dict[str, float], list[Scores]]:
+    draw = partial(scenarios.draw, row)
+    flown = {method: fleet.fly(method, draw, range(count)) for method, count in size.counts(row).items()}
+    figures, lines = {}, []
+    for method, scores in flown.items():
+        all_of = Scores(*zip(*scores, strict=True))
+        figures[_key(method, f"{row}_success")] = float(np.mean(all_of.success))
+        figures[_key(method, f"{row}_paper_success")] = float(np.mean(all_of.paper_success))
+        if row == "overt":
+            figures[_key(method, "mean_miss_m")] = float(np.mean(all_of.miss_m))
+        shares = intervals.share(all_of.success), intervals.share(all_of.paper_success)
+        counts = sum(all_of.crashed), sum(all_of.stalled), np.count_nonzero(all_of.recoveries)
+        lines.append((method, len(scores), *shares, intervals.mean(all_of.miss_m), *counts))
+    if row == "overt" and UNGUARDED in flown:
+        figures["unguarded_success"] = figures.pop("unguarded_overt_success")
+    header = ("method", "missions", "success", "the paper's", "mean miss, m", "crashed", "stalled", "with a recovery")
+    print_table(f"{TITLES[row]} (95% intervals)", header, lines)
+    failed = [str(mission) for mission, each in enumerate(flown.get(DEFAULT, [])) if not each.success]
+    if failed:
+        print(f"The default failed missions {', '.join(failed)}.\n")
+    return figures, flown.get(DEFAULT, [])
+
+
+def _drag(fleet: Fleet, part: str, size: Size) -> tuple[dict[str, float], list[Scores]]:
+    candidates = np.random.default_rng(0).permutation(size.others)[: 3 * size.probes].tolist()
+    found = {
+        method: drags.drag(fleet, method, part == "coherent", candidates, size.probes, size.halvings, count)
+        for method, count in size.counts(part).items()
+        if method != UNGUARDED  # it has no threshold to stay under
+    }
+    figures, lines = {}, []
+    for method, drag in found.items():
+        figures[_key(method, f"{part}_drift_mps")] = drag.caught_mps
+        figures[_key(method, f"{part}_miss_m")] = float(np.mean(drag.misses_m))
+        all_of = Scores(*zip(*drag.scores, strict=True))
+        rates = f"{drag.caught_mps:.3f}" if math.isfinite(drag.caught_mps) else "none", f"{drag.allowed_mps:.3f}"
+        misses = intervals.mean(drag.misses_m), intervals.mean(all_of.miss_m)
+        lines.append((method, *rates, len(drag.scores), all_of.recoveries.count(0), *misses, sum(all_of.crashed)))
+    for name in (f"{part}_drift_mps", f"{part}_miss_m"):
+        if theirs := [figures[_key(method, name)] for method in found if method != DEFAULT]:
+            figures[f"best_rival_{name}"] = min(theirs)
+    header = ("method", "slowest caught, m/s", "flown at, m/s", "missions", "with no alarm", "their mean miss, m")
+    print_table(f"{DRAGS[part]} (95% intervals)", (*header, "that of all, m", "crashed"), lines)
+    return figures, found[DEFAULT].scores if DEFAULT in found else []
+
+
+def _pilot(fleet: Fleet, size: Size) -> dict[str, float]:
+    """On five scored clean missions of each airframe, none of which it learned from."""
+    errors_deg = []
+    for first in range(0, min(size.missions, AIRFRAMES * IN_A_ROW), IN_A_ROW):
+        flights = [simulate(**fleet.flight(CLEAN, mission)) for mission in range(first, min(first + 5, size.missions))]
+        pilot = fleet.model(DEFAULT, "copter", fleet.airframe_seed(first)).pilot
+        errors_deg.append(mean_error_deg(pilot, [to_flight(to_recording(flight)).samples for flight in flights]))
+    ours, level = np.mean(errors_deg, axis=0).tolist()
+    rows = [("the pilot", f"{ours:.2f}"), ("a level attitude", f"{level:.2f}")]
+    print_table("Roll and pitch against the autopilot's, on clean flights", ("", "mean error, degrees"), rows)
+    return {"pilot_mae_deg": ours, "level_mae_deg": level}
+
+
+def _imu(fleet: Fleet, shared: Path) -> dict[str, float]:
+    logs = {"simulator": fleet.recordings("copter", fleet.airframe_seed(0))}
+    if (shared / FLIGHT_LOGS).is_dir():
+        logs["real Quiver flights"] = clean_flights(shared)
+    drifts_m = {name: np.concatenate([reckoning.drifts_m(log) for log in each]) for name, each in logs.items()}
+    rows = [(name, len(each), *np.percentile(each, [25, 50, 75]).round(1)) for name, each in drifts_m.items()]
+    header = ("logs", "stretches", "lower quartile, m", "median, m", "upper quartile, m")
+    print_table("Plain inertial dead reckoning after 30 s", header, rows)
+    return {"imu_drift_30s_m": float(np.median(drifts_m["simulator"]))}

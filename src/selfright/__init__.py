@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from selfright.core.finding import Finding, Result, Trace, Track
     from selfright.core.recording import Event, MissionItem, ParameterChange, Recording, Series
     from selfright.core.table import Table
+    from selfright.formats.missions import read_mission
     from selfright.live.mutes import Mutes
     from selfright.report.writer import write_report
     from selfright.sim import simulate
+    from selfright.trials import fly_guarded
     from selfright.vehicle.model import Model
     from selfright.vehicle.stream import Guard
 
@@ -34,9 +36,11 @@ __all__ = [
     "Track",
     "check",
     "find_logs",
+    "fly_guarded",
     "learn",
     "load",
     "read",
+    "read_mission",
     "samples",
     "simulate",
     "write_report",
@@ -50,9 +54,11 @@ _HOMES = {
     "core.finding": ("Finding", "Result", "Trace", "Track"),
     "core.recording": ("Event", "MissionItem", "ParameterChange", "Recording", "Series"),
     "core.table": ("Table",),
+    "formats.missions": ("read_mission",),
     "live.mutes": ("Mutes",),
     "report.writer": ("write_report",),
     "sim": ("simulate",),
+    "trials": ("fly_guarded",),
     "vehicle.model": ("Model",),
     "vehicle.stream": ("Guard",),
 }

@@ -1,7 +1,7 @@
 """Learns one machine, of whichever kind, from its recordings."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -27,6 +27,8 @@ def learn(
     false_alarms: float | str | None = None,
     since: Moment | None = None,
     until: Moment | None = None,
+    interval_s: float | None = None,
+    horizons: Sequence[int] | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Any:
     """A model of the one machine that made these inputs. `progress` is called with each one's name when it is read."""
@@ -38,6 +40,7 @@ def learn(
     columns.require_fit(name, kind)
     if kind == "vehicle" and (since is not None or until is not None):
         raise InputError(f"{name}: --since and --until do not apply to a flight log; give only the flights you want")
+    pacing = _pacing(name, kind, method, interval_s, horizons)
 
     def take(source: Source) -> list[Any] | InputError:
         try:
@@ -61,13 +64,13 @@ def learn(
         from selfright.vehicle.learning import learn_model as fit
         from selfright.vehicle.sample import TICK_S
 
-        interval_s: float | None = TICK_S
+        row_s: float | None = TICK_S
     else:
         taken = [part for each in taken if len(part := between(each, since, until))]
         if not taken:
             raise InputError(f"{name}: no row lies between --since and --until; give times as findings print them")
-        fit, interval_s = home(kind).learn, _interval_s(taken) if rate else None
-    model = fit(taken, method=method, seed=seed, false_alarms=rate.per_row(name, interval_s) if rate else None)
+        fit, row_s = home(kind).learn, interval_s or (_interval_s(taken) if rate else None)
+    model = fit(taken, method=method, seed=seed, false_alarms=rate.per_row(name, row_s) if rate else None, **pacing)
     return replace(model, warnings=(*warnings, *map(str, failures), *model.warnings)) if warnings or failures else model
 
 
@@ -87,6 +90,17 @@ def _one_kind(files: list[Source]) -> tuple[str, MachineKind]:
         raise InputError(f"{found}; learn one model for each machine")
     ((kind, name),) = firsts.items()
     return name, kind
+
+
+def _pacing(
+    name: str, kind: MachineKind, method: str, interval_s: float | None, horizons: Sequence[int] | None
+) -> dict[str, Any]:
+    """The settings that only a plant's twin has."""
+    if interval_s is not None and kind != "plant":
+        raise InputError(f"{name}: --interval does not apply to a {INPUT_NAMES[kind]}; leave it out")
+    if horizons is not None and method != "rnn":
+        raise InputError("--horizon applies to --method rnn alone; add that, or leave it out")
+    return {key: value for key, value in {"interval_s": interval_s, "horizons": horizons}.items() if value is not None}
 
 
 def _screened(recordings: list[Any]) -> list[Any]:

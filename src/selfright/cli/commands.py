@@ -100,11 +100,19 @@ def learn(
         str | None, typer.Option(metavar="TIME", help="Leave out earlier rows, as in 2030-01-31T14:00.")
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Leave out later rows.")] = None,
+    interval: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Thin a table to one row in so many seconds.")
+    ] = None,
+    horizon: Annotated[
+        list[int] | None,
+        typer.Option(metavar="ROWS", help="How far ahead rnn forecasts: 1, 5 and 10. May be repeated."),
+    ] = None,
 ) -> Status:
     """Learn one machine from its ordinary logs, for sharper checks."""
     from selfright.cli.learn import learn
 
     rows: dict[str, Any] = {"time": time, "ignore": ignore or (), "label": label, "since": since, "until": until}
+    rows |= {"interval_s": interval, "horizons": horizon}
     return learn(logs, output, method=method, seed=seed, false_alarms=false_alarms, **rows)
 
 
@@ -136,7 +144,8 @@ def watch(
 @app.command()
 def demo(
     machine: Annotated[
-        Literal["copter", "plant", "network"], typer.Argument(metavar="MACHINE", help="copter, plant or network.")
+        Literal["copter", "rover", "plant", "network"],
+        typer.Argument(metavar="MACHINE", help="copter, rover, plant or network."),
     ] = "copter",
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for its logs, model and report.")
@@ -147,9 +156,9 @@ def demo(
         from selfright.cli.demo_recorded import demo_recorded
 
         return demo_recorded(machine, output)
-    from selfright.cli.demo import demo
+    from selfright.cli.demo_vehicle import demo_vehicle
 
-    return demo(machine, output)
+    return demo_vehicle(machine, output)
 
 
 app.add_typer(simulators, name="sim")

@@ -5,46 +5,39 @@ from typing import Annotated
 
 import typer
 
-import selfright
 from selfright.cli.status import Status
+from selfright.core.errors import InputError
 from selfright.sim.attacks import ATTACK_HELP
 from selfright.sim.canal.attacks import ATTACK_HELP as CANAL_ATTACK_HELP
 
 simulators = typer.Typer(help="Run a simulated machine, under attack if you like.", rich_markup_mode=None)
 
 
-@simulators.command()
-def copter(
+@simulators.command("rover", help="Drive a simulated mission.")
+@simulators.command("copter", help="Fly a simulated mission.")
+def vehicle(
+    context: typer.Context,
     attack: Annotated[list[str] | None, typer.Option(metavar="SPEC", help=f"{ATTACK_HELP} May be repeated.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Draws the mission, the wind and the noise.")] = 0,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="The tlog to write.")] = None,
-    mission: Annotated[str | None, typer.Option(metavar="NAME", help="line, polygon, circle, multi or hover.")] = None,
+    mission: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="line, polygon, circle, multi or hover, or a .waypoints or .plan file."),
+    ] = None,
+    length: Annotated[float | None, typer.Option(metavar="METRES", help="The length of a named mission.")] = None,
+    speed: Annotated[float | None, typer.Option(metavar="M/S", help="The cruising speed.")] = None,
     wind: Annotated[float | None, typer.Option(metavar="M/S", help="The mean wind speed.")] = None,
-    motors: Annotated[int, typer.Option(metavar="N", help="4, 6 or 8.")] = 4,
+    motors: Annotated[int | None, typer.Option(metavar="N", help="Of a copter: 4, 6 or 8.")] = None,
     airframe_seed: Annotated[int, typer.Option(metavar="N", min=0, help="Draws the vehicle itself.")] = 0,
 ) -> Status:
-    """Fly a simulated mission, under attack if you like."""
-    from selfright.cli.paths import require_writable
-    from selfright.cli.screen import Screen
+    from selfright.cli.sim_vehicle import sim_vehicle
 
-    screen = Screen()
-    if output:
-        require_writable(output)
-    with screen.progress("Flying", 1):
-        flight = selfright.simulate(
-            "copter",
-            attacks=attack or (),
-            seed=seed,
-            airframe_seed=airframe_seed,
-            mission=mission,
-            wind_mps=wind,
-            motors=motors,
-        )
-        if output:
-            flight.write_tlog(output)
-    screen.say(flight.outcome)
-    screen.note(f"Log: {output}" if output else "No log was written; add -o FILE for one.")
-    return Status.OK
+    machine = str(context.info_name)
+    if machine == "rover" and motors is not None:
+        raise InputError("--motors does not apply to a rover; leave it out")
+    choices = {"length_m": length, "speed_mps": speed, "wind_mps": wind, "motors": motors}
+    given = {name: value for name, value in choices.items() if value is not None}
+    return sim_vehicle(machine, attack or (), output, mission, seed=seed, airframe_seed=airframe_seed, **given)
 
 
 @simulators.command()

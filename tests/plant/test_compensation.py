@@ -89,3 +89,13 @@ def test_nothing_is_advised_blind_or_after_a_long_gap():
     assert compensator.step(5, 7, True).value is not None
     compensator.interrupt(20)
     assert compensator.step(5, 7, True) == (None, ADRIFT)
+
+
+@pytest.mark.parametrize(("lie", "goes_on"), [("offset", True), ("freeze", False)])
+def test_short_gaps_add_up_only_against_a_value_that_rests_on_the_twin(lie, goes_on):
+    compensator = Compensator((0, 12), (2, 8))
+    for sample, *row in zip(SAMPLES, LIES[lie], TRUTH, UNDER_WAY, strict=True):
+        if sample % 20 == 10:
+            compensator.interrupt(1)
+        advice = compensator.step(*row)
+    assert (advice.value is not None) == goes_on

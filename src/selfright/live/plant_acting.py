@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from selfright.links.gate import Gate, Journal, Lever, Outcome
 from selfright.links.modbus import Link, RegisterPort
+from selfright.links.registers import Register
 from selfright.links.tagmap import TagMap
 from selfright.live.plant_notices import Notices
 from selfright.live.plant_timing import Sample
@@ -32,7 +33,8 @@ class Actor:
         stale_s: float,
         now: Callable[[], float],
     ) -> None:
-        self._compensators, levers, registers = {}, [], {}
+        self._compensators, levers = {}, []
+        registers: dict[str, Register] = {}
         for tag, entry in tag_map.writable.items():
             if tag in learned_ranges:
                 self._compensators[tag] = Compensator((entry.low, entry.high), learned_ranges[tag], entry.ramps)

@@ -11,6 +11,7 @@ from selfright.plant.compensation_signs import ONSET_SAMPLES, Echoes, Jumps
 FIT_SAMPLES = 60
 FIT_SHARE = 0.25
 MOST_MISSED = 4  # samples; a twin that runs free cannot find its way again after a longer gap
+MOST_MISSED_IN_ALL = 12  # short gaps add up, while the twin is all there is to go by
 
 UNPROVEN = "the model has not yet been seen to fit this plant"
 AMBIGUOUS = "the reading may be true, as in a real leak or inflow"
@@ -32,7 +33,7 @@ class Compensator:
         self._jumps, self._echoes = Jumps(self._high - self._low), Echoes()
         self._fit = _Fit(FIT_SHARE * (learned_range[1] - learned_range[0]))
         self._estimator: Estimator | None = None
-        self._adrift = False
+        self._adrift, self._missed = False, 0
         self._errors: deque[float] = deque(maxlen=3)
 
     @property
@@ -41,7 +42,10 @@ class Compensator:
 
     def interrupt(self, missed_samples: int) -> None:
         self._jumps.interrupt()
-        self._adrift |= self._estimator is not None and missed_samples > MOST_MISSED
+        if self._estimator:
+            self._missed += missed_samples
+            worn = self._estimator.following and self._missed > MOST_MISSED_IN_ALL
+            self._adrift |= worn or missed_samples > MOST_MISSED
 
     def step(self, reading: float, expected: float, blamed: bool) -> Advice | None:
         """None while the tag is not blamed."""
@@ -52,7 +56,7 @@ class Compensator:
         self._jumps.add(reading, blamed)
         self._echoes.add(reading, blamed)
         if not blamed:
-            self._estimator, self._adrift = None, False
+            self._estimator, self._adrift, self._missed = None, False, 0
             self._errors.clear()
             return None
         if self._adrift:

@@ -1,10 +1,27 @@
 """The grammar that every simulator's attack specs share: `PART:KEY=VALUE,KEY,...`."""
 
+import functools
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
 
 from selfright.core.errors import InputError
+
+Parsed = TypeVar("Parsed")
+
+
+def naming_the_spec(parse: Callable[[str], Parsed]) -> Callable[[str], Parsed]:
+    """Makes a parser's errors say which of the attacks they are about."""
+
+    @functools.wraps(parse)
+    def named(spec: str) -> Parsed:
+        try:
+            return parse(spec)
+        except InputError as error:
+            raise InputError(f"attack {spec!r}: {error}") from None
+
+    return named
 
 
 def split_spec(spec: str, synonyms: Mapping[str, str]) -> tuple[str, dict[str, str]]:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from selfright.core.errors import InputError
-from selfright.sim.specs import choose, number, split_spec
+from selfright.sim.specs import choose, naming_the_spec, number, split_spec
 
 ATTACK_HELP = (
     "PART:EFFECT,OPTION,... such as L2:offset=-2,at=300,for=120, or just an effect for a typical attack on chamber 2. "
@@ -43,22 +43,15 @@ class Attack:
     end_s: float
 
 
+@naming_the_spec
 def parse_attack(spec: str) -> Attack:
     """The attack that a spec describes. ATTACK_HELP has the grammar."""
-    try:
-        return _parse(spec)
-    except InputError as error:
-        raise InputError(f"attack {spec!r}: {error}") from None
-
-
-def _parse(spec: str) -> Attack:
     first, given = split_spec(spec, _SYNONYMS)
     bare, _, size_text = first.partition("=")
     bare = _SYNONYMS.get(bare, bare)
     if bare in _TYPICAL_PART:
         first, given = _TYPICAL_PART[bare], {bare: size_text} | given
-    letter, chamber = choose(first, [*_PARTS, *_TYPICAL_PART], "part or effect")
-    effects = _EFFECTS[letter]
+    effects = _EFFECTS[choose(first, [*_PARTS, *_TYPICAL_PART], "part or effect")[0]]
     for key in given:
         choose(key, [*effects, "at", "for"], f"setting of {first.upper()}")
     effect, *others = [key for key in given if key in effects] or [next(iter(effects))]
@@ -73,4 +66,4 @@ def _parse(spec: str) -> Attack:
     length_s = number("for", given["for"].removesuffix("s"), 0.5, LONGEST_S) if "for" in given else math.inf
     if effect == "replay" and size > start_s:
         raise InputError(f"nothing was recorded {size:g} s before {start_s:g} s; give at={size:g} or later")
-    return Attack(spec, int(chamber), effect, size, start_s, start_s + length_s)
+    return Attack(spec, int(first[1]), effect, size, start_s, start_s + length_s)

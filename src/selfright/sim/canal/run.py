@@ -47,7 +47,7 @@ def simulate(
         values = lock.step()
         row[:] = (lock.time_s, lock.chambers[2].level_in, lock.chambers[3].level_in, *values.values())
     frame = pl.DataFrame(rows[:, 3:], schema=TAGS, orient="row").select(
-        (pl.lit(FIRST_ROW_AT) + pl.duration(milliseconds=pl.Series(rows[:, 0] * 1000).cast(pl.Int64))).alias("time"),
+        (pl.lit(FIRST_ROW_AT) + pl.duration(milliseconds=pl.lit(rows[:, 0] * 1000).cast(pl.Int64))).alias("time"),
         *(pl.col(tag) if tag in ANALOG_TAGS else pl.col(tag).cast(pl.Int8) for tag in TAGS),
     )
     return Run(frame, rows[:, 0], rows[:, 1:3], lock)
@@ -55,7 +55,7 @@ def simulate(
 
 def write_demo(folder: Path) -> tuple[list[Path], Path, str]:
     """Two ordinary hours to learn from, a run under attack, and a sentence on what was done to it."""
-    clean, attacked = folder / "lock-ordinary.csv", folder / "lock-attacked.csv"
+    clean, attacked = folder / "demo-lock-ordinary.csv", folder / "demo-lock-attacked.csv"
     simulate(7200, seed=1).write_csv(clean)
     simulate(1200, attacks=["L2:drift=-0.02,at=600,for=120"], seed=2).write_csv(attacked)
     return [clean], attacked, "From 00:10:00 to 00:12:00 the level sensor L2 drifts down by 0.02 inches a second."

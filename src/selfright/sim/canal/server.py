@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from typing import cast
 
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
@@ -30,7 +31,7 @@ async def serve(
             f"{host}:{port}: cannot be served; choose a free port above 1023 on an address of this machine"
         )
     try:
-        ready(server.transport.sockets[0].getsockname()[1])  # type: ignore[union-attr]
+        ready(cast(asyncio.Server, server.transport).sockets[0].getsockname()[1])
         now = asyncio.get_running_loop().time
         due_s = now()
         while lock.time_s < duration_s:

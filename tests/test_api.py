@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import selfright
+from selfright.api.settings import Rate, between
 from tests.formats.builders import Dataflash
 from tests.vehicle.flights import flown
 
@@ -19,6 +20,9 @@ def test_the_documented_examples_run(tmp_path, monkeypatch):
     exec("".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)), names)
     assert (names["alarm"].culprit, names["model"].flights) == ("gps", 2)
     assert [(each.culprit, each.end is None) for each in names["findings"]] == [("gps", True), ("gps", False)]
+    (leak,) = names["checked"].to_frame().filter(severity="alarm").to_dicts()
+    assert (leak["culprit"], names["told"][0].raised, names["live"].blamed) == ("outflow", leak["raised"], ("outflow",))
+    assert 300 <= leak["raised"] <= 310
     assert "GPS" in Path("report.html").read_text()
 
 
@@ -67,3 +71,37 @@ def test_wrong_input_is_one_line(tmp_path, monkeypatch, call, cause):
     Path("bench.BIN").write_bytes(BENCH_LOG)
     with pytest.raises(selfright.InputError, match=rf"^[^\n]*{cause}[^\n]*$"):
         call()
+
+
+@pytest.mark.parametrize(
+    ("given", "share"),
+    [
+        (0.001, 0.001),
+        ("1e-3", 0.001),
+        ("0.1%", 0.001),
+        ("1/1000", 0.001),
+        ("1/1e3", 0.001),
+        ("1/day", 1 / 1440),
+        ("2 / Week", 2 / 10_080),
+        ("1/8h", 1 / 480),
+        ("1/10 days", 1 / 14_400),
+    ],
+)
+def test_rates_of_false_alarms_at_a_row_a_minute(given, share):
+    assert Rate(given).per_row("export.csv", 60) == pytest.approx(share)
+
+
+@pytest.mark.parametrize("given", ["0", "1", "-0.1", "nan", "inf", "0.1/", "1/0", "1/fortnight", "2/minute", "day"])
+def test_what_is_no_rate_is_refused(given):
+    with pytest.raises(selfright.InputError, match="--false-alarms"):
+        Rate(given).per_row("export.csv", 60)
+
+
+def test_a_rate_by_the_day_needs_times():
+    with pytest.raises(selfright.InputError, match="has no times"):
+        selfright.learn({"a": range(500), "b": range(500, 0, -1)}, false_alarms="1/day")
+
+
+def test_since_and_until_keep_both_ends():
+    (table,) = selfright.read({"time": [f"2030-01-0{day} 00:00" for day in range(1, 6)], "a": [1, 2, 3, 4, 6]})
+    assert between(table, "2030-01-02T01:00+01:00", "2030-01-04").values.ravel().tolist() == [2, 3, 4]

@@ -35,7 +35,7 @@ def start(tmp_path):
         process.kill()
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["check", "--help"], ["sim", "--help"], ["--version"]])
+@pytest.mark.parametrize("arguments", [["--help"], ["check", "--help"], ["sim", "canal-lock", "--help"], ["--version"]])
 def test_help_loads_no_heavy_library(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "selfright", *arguments]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -53,7 +53,9 @@ def test_every_public_name_can_be_imported():
     assert [getattr(package, name).__name__ for name in package.__all__] == package.__all__
 
 
-@pytest.mark.parametrize("line", ["chek", "check", "check a --jsn", "learn a", "sim boat", "sim copter --seed -1"])
+@pytest.mark.parametrize(
+    "line", ["chek", "check", "check a --jsn", "learn a", "sim", "sim boat", "sim copter --seed -1"]
+)
 def test_wrong_usage_gets_one_line(selfright, line):
     ran = selfright(*line.split())
     assert (ran.status, ran.out, len(ran.err.splitlines())) == (2, "", 1)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from selfright.core.finding import Finding, Result, Trace, Track
 from selfright.core.recording import Event, MissionItem
@@ -123,5 +124,27 @@ def all_gaps():
     return clean(findings=(finding(traces=traces),), **tracks)
 
 
+def plant(alarms=2, clock="calendar"):
+    """A row a minute from the start of 2024, and an alarm each hour."""
+    first, step = (1_704_067_200.0, 60.0) if clock == "calendar" else (0.0, 1.0)
+    rows = np.arange(60 * alarms)
+    time, high = first + step * rows, (rows % 60 >= 2) & (rows % 60 < 20)
+    scores = pl.DataFrame({"time": time, "score": 0.3 + 40 * high, "alarm": high}).with_columns(culprit=None)
+
+    def alarm(hour):
+        tag, times = f"tag{hour % 30}", time[60 * hour : 60 * hour + 60]
+        about = {"culprit": tag, "instance": None, "suspects": (tag, "pump"), "message": f"{tag} reads 2 too high"}
+        shown = {"traces": (Trace(tag, "", times, 2.0 * high[:60], np.zeros(60)),), "advice": ""}
+        details = {"count": 14_000, "stands_out": [{"bytes": 0.5}], "rule": HOSTILE}
+        return finding(start=times[0], raised=times[2], end=times[20], clock=clock, details=details, **about, **shown)
+
+    findings = tuple(map(alarm, range(alarms)))
+    return Result("export.csv", "30 tags", (time[0], time[-1]), findings, ("tags",), {}, clock=clock, scores=scores)
+
+
+def rows():
+    return plant(1, "row")
+
+
 # Each with the number of plots that its page has.
-STATES = {crashed: 4, clean: 2, with_hole: 4, without_gps: 1, unchecked: 0, hostile: 3, all_gaps: 0}
+STATES = {crashed: 4, clean: 2, with_hole: 4, without_gps: 1, unchecked: 0, hostile: 3, all_gaps: 0, rows: 2}

@@ -1,23 +1,19 @@
 """The pages as Chromium shows them."""
 
-import os
-import shutil
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from selfright import write_report
 from tests.report import results
+from tests.report.programs import chromium
 
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
@@ -104,3 +100,23 @@ def test_the_index_leads_to_the_alarm_first(opened):
     with opened([results.unchecked(), results.without_gps()], "reports") as (page, _):
         page.locator(".overview a").first.click()
         expect(page.locator("h1")).to_contain_text("The roll rate read 30 deg/s too high")
+
+
+def test_labels_at_the_edges_stay_inside_the_plot(opened):
+    trace = results.crashed().alarms[0].traces[0]
+    whole = results.finding(start=trace.time_s[0], raised=trace.time_s[-1], traces=(trace,))
+    with opened(results.clean(findings=(whole,)), viewport={"width": 360, "height": 740}) as (page, _):
+        area = page.locator(".finding .nsewdrag").bounding_box()
+        onset, alarm = (label.bounding_box() for label in page.locator(".finding .annotation-text").all())
+        assert area["x"] <= onset["x"] < alarm["x"] + alarm["width"] <= area["x"] + area["width"]
+
+
+def test_hundreds_of_findings_keep_their_dates_and_open_from_the_timeline(opened):
+    with opened(results.plant(300), timezone_id="Asia/Tokyo") as (page, _):
+        expect(page.locator("h1")).to_have_text("300 alarms. The first: tag0 reads 2 too high.")
+        expect(page.locator(".lane")).to_have_count(13)
+        assert page.locator(".plot").first.evaluate("p => p._fullLayout.xaxis.range[0]").startswith("2024-01-01T00:00")
+        expect(page.locator("#run-1-finding-290")).to_be_hidden()
+        page.locator('.bar[href$="-290"]').last.click()
+        expect(page.locator(":target code")).to_be_visible()
+        expect(page.locator(":target")).to_contain_text("from 2024-01-13 01:00:00 to 01:20:00, raised at 01:02:00")

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from selfright.report import figures, timeline
-from selfright.report.thinning import BUCKETS, thin
+from selfright.report.thinning import BUCKETS, peaks, thin
 from selfright.report.time_axis import TimeAxis
 from tests.report import results
 
@@ -86,3 +86,11 @@ def test_the_map_leaves_out_mission_items_that_are_no_part_of_the_route():
     strays = [(16, 0.0, 0.0), (16, -47.0, -172.0), (22, np.nan, np.nan), (201, 47.001, 8.0)]
     result = results.clean(mission=(*route, *(results.MissionItem(*stray, 0.0) for stray in strays)))
     assert len(figures.ground_track(result)["data"][0]["x"]) == len(route)
+
+
+def test_a_flood_does_not_crowd_out_lone_peaks():
+    time_s = np.concatenate([np.linspace(900, 901, 50_000), [500.0, 100.0, 300.0]])
+    values = np.concatenate([np.linspace(0, 9, 50_000), [2.0, 1.0, np.nan]])
+    kept_s, kept = peaks(time_s, values, np.array([0.0, 1000.0]))
+    assert (kept_s[:2].tolist(), kept[:2].tolist(), kept[-1]) == ([100, 500], [1, 2], 9)
+    assert len(kept) <= 4

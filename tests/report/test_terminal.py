@@ -55,3 +55,11 @@ def test_text_from_a_log_stays_text(on_terminal):
 )
 def test_verdicts(result, verdict):
     assert wording.verdict(result) == verdict
+
+
+def test_hundreds_of_findings_take_one_screen():
+    lines = shown(results.plant(300, "row"), force_terminal=False).splitlines()
+    alarms = [line for line in lines if line.startswith("  Alarm")]
+    assert alarms[1] == "  Alarm        tag1, from row 60 to row 80, raised at row 62: tag1 reads 2 too high"
+    assert alarms[-1].startswith("  Alarm        and 280 more: tag20 (10), ")
+    assert len(lines) < 50

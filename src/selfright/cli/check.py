@@ -64,7 +64,7 @@ def check(paths: Sequence[Path], model_path: Path | None, columns: Columns, outp
             report.add_failure(str(source), line.removeprefix(f"{source}: "))
 
     with ExitStack() as stack:
-        keepers = [stack.enter_context(_alerting(outputs.webhook, screen))] if outputs.webhook else []
+        keepers = [stack.enter_context(_alerting(outputs.webhook, screen))] if outputs.webhook is not None else []
         if outputs.scores:
             keepers.append(stack.enter_context(_scoring(outputs.scores, is_read, outputs.report, len(logs) > 1)))
         report = _open_report(outputs.report, is_read) if outputs.report else None

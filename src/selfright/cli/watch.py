@@ -54,7 +54,7 @@ def watch(orders: Orders) -> Status:
             make_record_folder(orders.record)
         patrol.start()
         while patrol.is_alive() and not patrol.ready:
-            if signals:
+            if signals and not patrol.ready:
                 return Status.INTERRUPTED
             time.sleep(REDRAW_S / 10)
         if patrol.ready:

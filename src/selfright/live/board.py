@@ -77,12 +77,17 @@ class Board:
             self._standing.append(finding)
             return News(finding, fresh=True)
         self._ended.append(finding)
-        alike = [each for each in self._standing if (each.kind, each.raised) == (finding.kind, finding.raised)]
+        alike = [each for each in self._standing if each.raised == finding.raised and _same_sort(each, finding)]
         if not alike:
             return News(finding, fresh=True)
         raised = max(alike, key=lambda each: (each.culprit == finding.culprit, _shared_details(each, finding)))
         self._standing.remove(raised)
         return News(finding, fresh=finding.grade == "alarm" and raised.grade != "alarm")
+
+
+def _same_sort(one: Finding, other: Finding) -> bool:
+    """The blame can move while a finding lasts, but not between the link and the machine."""
+    return one.severity == other.severity and (one.kind == "link") == (other.kind == "link")
 
 
 def _shared_details(one: Finding, other: Finding) -> int:

@@ -111,7 +111,7 @@ def _view(snapshot: Snapshot) -> dict[str, Any]:
     status, now_s = snapshot.status, time.time()
     columns = {"evidence": status.health, "value": status.values, "expected": status.expected}
     blamed = {finding.culprit: finding.grade for finding in snapshot.standing if finding.severity == "alarm"}
-    standing = sorted(snapshot.standing[::-1], key=lambda finding: finding.grade != "alarm")
+    standing = sorted(snapshot.standing, key=lambda finding: (finding.grade != "alarm", -finding.raised))
     return {
         "connected": status.connected,
         "state": wording.printable(status.state),

@@ -23,12 +23,15 @@ class Mute:
     until_s: float  # since 1970
 
     def covers(self, fields: Mapping[str, Any]) -> bool:
-        """`*` is the only wildcard, since tags have names such as FT[1]."""
-        return all(
-            fields.get(name) is not None
-            and fnmatchcase(str(fields[name]).casefold(), pattern.casefold().replace("[", "[[]").replace("?", "[?]"))
-            for name, pattern in self.patterns.items()
-        )
+        return all(_matches(fields.get(name), pattern) for name, pattern in self.patterns.items())
+
+
+def _matches(value: Any, pattern: str) -> bool:
+    """A list must match in every member, or a known host would hide a stranger that joins it."""
+    if isinstance(value, list):
+        return bool(value) and all(_matches(member, pattern) for member in value)
+    literal = pattern.casefold().replace("[", "[[]").replace("?", "[?]")  # tags have names such as FT[1]
+    return value is not None and fnmatchcase(str(value).casefold(), literal)
 
 
 class Mutes:
@@ -94,7 +97,7 @@ def _entry(where: str, entry: dict[str, Any]) -> Mute:
         raise InputError(f'{where} has no reason; add one, as in reason = "transmitter on order"')
     details = entry.pop("details", {})
     if not isinstance(details, dict) or not all(type(value) in (str, int) for value in (details | entry).values()):
-        raise InputError(f'{where} must match texts or whole numbers, as in culprit = "FT101" or details.port = 502')
+        raise InputError(f'{where} must match texts or whole numbers, as in culprit = "FT101" or details.count = 1')
     if not (details or entry):
         raise InputError(f"{where} would mute everything; add one of {', '.join(SELECTORS)}")
     if entry.get("kind", "link") not in get_args(Kind):

@@ -23,7 +23,7 @@ class Patrol(threading.Thread):
         super().__init__(name="guard", daemon=True)
         self.told: SimpleQueue[Finding | str] = SimpleQueue()
         self.board = Board(source, mutes)
-        self.webhook = Webhook(webhook, self.told.put) if webhook else None
+        self.webhook = Webhook(webhook, self.told.put) if webhook is not None else None
         self.ready = self.stopping = self.ever_connected = False
         self.error: Exception | None = None
         self._watcher, self._mutes = watcher, mutes

@@ -37,7 +37,7 @@ class Watcher(Protocol):
     def poll(self) -> list[Finding]:
         """Findings just raised (`end` is None) or ended. Blocks for at most half a second.
 
-        An ended finding is matched to the raised one by its kind and `raised`, then by its culprit.
+        An ended finding is matched to the raised one by `raised` and its severity, then by its culprit and details.
         """
 
     def status(self) -> Status: ...

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from selfright.core.finding import Finding, Result, Trace, Track
 from selfright.core.recording import Floats
 from selfright.report import wording
-from selfright.report.thinning import thin
+from selfright.report.thinning import peaks, thin
 from selfright.report.time_axis import TimeAxis
 
 Figure = dict[str, Any]
@@ -25,6 +25,7 @@ OTHER_TRACKS = [
 LOGARITHMIC_ABOVE = 20.0  # times the threshold, which would otherwise lie on the axis
 LOWEST_SCORE = 0.01  # drawn on a logarithmic axis
 LABEL_SHARE = 0.15  # of a phone's plot: the room that "alarm" or "onset" takes
+INSIDE = {"yanchor": "top", "bgcolor": "--card"}  # a label that lies over the lines
 SIGNIFICANT_DIGITS = 6  # of a series' range
 MAV_CMD_NAV_ROI, MAV_CMD_NAV_LAST = 80, 95  # commands below the last are places to go to, but for the one to look at
 MISSION_REACH_M = 10_000.0  # a guess: an item farther than this from the track is left over from another site
@@ -57,9 +58,9 @@ def _marks(finding: Finding, axis: TimeAxis) -> list[Figure]:
     onset_x, raised_x = _xs(axis, [finding.start, finding.raised])
     onset, raised = _label_above(onset_x, "onset", "right"), _label_above(raised_x, finding.severity, "left")
     if axis.share(finding.start) < LABEL_SHARE:
-        onset |= {"xanchor": "left", "yanchor": "top"}
+        onset |= {"xanchor": "left"} | INSIDE
     if axis.share(finding.raised) > 1 - LABEL_SHARE:
-        raised |= {"xanchor": "right", "yanchor": "top"}
+        raised |= {"xanchor": "right"} | INSIDE
     return [onset, raised]
 
 
@@ -70,15 +71,12 @@ def score(result: Result, axis: TimeAxis) -> Figure | None:
     time, level, alarm = (result.scores[name].to_numpy() for name in ("time", "score", "alarm"))
     if not np.isfinite(level).any():
         return None
-    if (np.diff(time) < 0).any():  # connections are logged as they end
-        order = np.argsort(time, kind="stable")
-        time, level, alarm = time[order], level[order], alarm[order]
     logarithmic = np.nanmax(level) > LOGARITHMIC_ABOVE
     level = np.maximum(level, LOWEST_SCORE) if logarithmic else level
     marked = {"mode": "markers", "marker": {"color": "--alarm", "size": 4}}
     lines = [
-        _line("Score", {"color": "--expected", "width": 1.2}, axis, time, level),
-        _line("In alarm", {}, axis, time[alarm], level[alarm]) | marked,
+        _line("Score", {"color": "--expected", "width": 1.2}, axis, *peaks(time, level, axis.edges_s)),
+        _line("In alarm", {}, axis, *peaks(time[alarm], level[alarm], axis.edges_s)) | marked,
         _line("Threshold", {"color": "--ink", "width": 1, "dash": "dot"}, axis, axis.edges_s, np.ones(2)),
     ]
     figure = _over_time(lines, axis, "score", [])

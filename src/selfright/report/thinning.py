@@ -25,7 +25,17 @@ def thin(time_s: Floats, values: Floats) -> tuple[Floats, Floats]:
     steps_s = np.diff(time_s, append=time_s[-1])
     longest = firsts + steps_s[buckets].argmax(axis=1)
     before_gap = longest[steps_s[longest] > max(GAP_STEPS * np.median(steps_s[:-1]), SHORTEST_GAP_S)]
-    peaks = [firsts + pick(column[buckets], axis=1) for column in values.T for pick in (np.argmin, np.argmax)]
-    kept = np.unique(np.concatenate([[0, count - 1], before_gap, before_gap + 1, *peaks]))
+    extremes = [firsts + pick(column[buckets], axis=1) for column in values.T for pick in (np.argmin, np.argmax)]
+    kept = np.unique(np.concatenate([[0, count - 1], before_gap, before_gap + 1, *extremes]))
     gaps = np.searchsorted(kept, before_gap) + 1
     return np.insert(time_s[kept], gaps, time_s[before_gap]), np.insert(values[kept], gaps, np.nan, axis=0)
+
+
+def peaks(time_s: Floats, values: Floats, span_s: Floats) -> tuple[Floats, Floats]:
+    """The highest value in each equal stretch of time, from rows in any order. A flood takes no extra room."""
+    stretch = np.interp(time_s, span_s, [0, BUCKETS - 1]).astype(np.intp)
+    highest, when_s = np.full(BUCKETS, -np.inf), np.full(BUCKETS, np.nan)
+    np.fmax.at(highest, stretch, values)
+    at_peak = values == highest[stretch]
+    when_s[stretch[at_peak]] = time_s[at_peak]
+    return when_s[~np.isnan(when_s)], highest[~np.isnan(when_s)]

@@ -62,6 +62,10 @@ class TimeAxis:
     def folds_s(self) -> list[tuple[float, float]]:
         return list(pairwise(self.edges_s.tolist()))[1::2]
 
+    @property
+    def first_day(self) -> str:
+        return str(stamp(self.edges_s[0], "calendar")).partition("T")[0]
+
     def place(self, time_s: ArrayLike) -> Floats:
         return np.interp(np.asarray(time_s), self.edges_s, self.places)
 

@@ -120,7 +120,8 @@ def details(finding: Finding) -> dict[str, str]:
 
 def _spelled(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{name} {_spelled(each)}" for name, each in value.items())
+        known = {name: _spelled(each) for name, each in value.items() if each is not None}
+        return ", ".join(text if name == "feature" else f"{name} {text}" for name, text in known.items())
     if isinstance(value, list | tuple):
         return ("; " if any(isinstance(each, dict) for each in value) else ", ").join(map(_spelled, value))
     return f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value)
@@ -135,8 +136,14 @@ def tally(findings: Iterable[Finding]) -> str:
 
 def advice(result: Result) -> list[str]:
     """What to inspect next, each thing once, the alarms' first."""
-    wanted = (finding.advice for finding in alarms_first(result) if finding.advice and finding.muted is None)
-    return list(dict.fromkeys(wanted))[:MOST_ADVICE]
+    parts: dict[str, dict[str, None]] = {}
+    for finding in alarms_first(result):
+        if finding.advice and finding.muted is None:
+            parts.setdefault(finding.advice, {})[part(finding)] = None
+    if is_vehicle(result) or len(parts) == 1:
+        return list(parts)
+    named = {text: ", ".join(list(names)[:MOST_PARTS]) for text, names in list(parts.items())[:MOST_ADVICE]}
+    return [text if names in text else f"For {names}: {text}" for text, names in named.items()]
 
 
 def alarms_first(result: Result) -> list[Finding]:

@@ -1,6 +1,6 @@
 """From marks on rows to findings: one for each trouble, however many tags it shows in."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -27,7 +27,8 @@ class _Episode:
     plot: np.ndarray  # rows of [row number, time, readings, expected values]
     stride: int = 1
     readings: dict[int, Reading] = field(default_factory=dict)
-    lies: dict[int, int] = field(default_factory=dict)  # tag -> FROZEN or JUMPED
+    lies: dict[int, Reading] = field(default_factory=dict)  # when it was first seen frozen or replayed
+    jumped: set[int] = field(default_factory=set)
     actuators: dict[int, int] = field(default_factory=dict)
 
     def note(self, marks: Marks, values: np.ndarray, plot: np.ndarray) -> None:
@@ -37,14 +38,11 @@ class _Episode:
             if tag not in self.readings or marks.health[row, tag] > self.readings[tag].health:
                 numbers = (marks.health[row, tag], values[row, tag], marks.expected[row, tag])
                 self.readings[tag] = Reading(int(marks.evidence[row, tag]), *map(float, numbers))
-            if (frozen := np.flatnonzero(marks.evidence[:, tag] == tw.FROZEN)).size and self.lies.get(tag) != tw.FROZEN:
-                row = frozen[0]
-                self.readings[tag] = Reading(
-                    tw.FROZEN, np.inf, float(values[row, tag]), float(marks.expected[row, tag])
-                )
-                self.lies[tag] = tw.FROZEN
-            elif ((marks.evidence[:, tag] == tw.JUMPED) & (marks.age[:, tag] > JOINING_ROWS)).any():
-                self.lies.setdefault(tag, tw.JUMPED)
+            for lie in (tw.FROZEN, tw.REPLAYED):
+                if (rows := np.flatnonzero(marks.evidence[:, tag] == lie)).size and tag not in self.lies:
+                    self.lies[tag] = Reading(lie, 1, float(values[rows[0], tag]), float(marks.expected[rows[0], tag]))
+            if ((marks.evidence[:, tag] == tw.JUMPED) & (marks.age[:, tag] > JOINING_ROWS)).any():
+                self.jumped.add(tag)
             if (named := marks.actuator[marks.actuator[:, tag] >= 0, tag]).size:
                 self.actuators[tag] = int(named[-1])
         self.plot = np.concatenate([self.plot, plot[plot[:, 0] % self.stride == 0]])
@@ -112,10 +110,11 @@ class Episodes:
     def _finding(self, episode: _Episode, end: float | None) -> Finding:
         ranked = [tag for tag in np.argsort(-episode.suspicion, kind="stable").tolist() if episode.suspicion[tag] > 0]
         tag = max(episode.readings, key=lambda member: episode.suspicion[member])
-        sources, actuator = self._detector.sources(tag), episode.actuators.get(tag)
+        sources, actuator = self._detector.sources(tag), None if tag in episode.lies else episode.actuators.get(tag)
         suspects = [self._tags[each] for each in dict.fromkeys([actuator, tag, *ranked, *sources]) if each is not None]
-        reading, name = episode.readings[tag], self._tags[tag]
-        reading = Reading(episode.lies.get(tag, reading.evidence), reading.health, reading.measured, reading.expected)
+        reading, name = episode.lies.get(tag, episode.readings[tag]), self._tags[tag]
+        if tag in episode.jumped and tag not in episode.lies:
+            reading = replace(reading, evidence=tw.JUMPED)
         named = None if actuator is None else self._tags[actuator]
         kind, message, advice = describe(
             name, reading, [self._tags[each] for each in sources], self._ranges[name], named

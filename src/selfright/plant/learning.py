@@ -8,11 +8,16 @@ from scipy.signal import lfilter
 
 from selfright.plant import regression, rounding
 from selfright.plant import twin as tw
+from selfright.plant.echoes import telling_lengths
 from selfright.plant.limits import SPANS, averaged, limits
 from selfright.plant.regression import FACTORS, TERMS, Term
 
 FEWEST_ROWS = 50
 FINEST_NOISE = 3e-4  # of a tag's range: no instrument is trusted further
+DRIVING = 0.6  # the least correlation of a switch with what it is taken to drive
+SWITCH_LIMITS = np.array(
+    [[np.inf], [0.55], [0.25], [0.12]]
+)  # for each span: a switch may be a row or two early or late
 SMOOTHING = 8  # rows
 
 
@@ -37,6 +42,7 @@ def _features(scaled: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     for row in range(rows):
         value = last[:, row]
         average[:, row] = mean = np.where(np.isnan(mean), value, mean + tw.AVERAGE_GAIN * (value - mean))
+    average[:, np.arange(rows) - np.maximum.accumulate(np.arange(rows) * gaps) < tw.WARM_ROWS] = np.nan
     return features
 
 
@@ -128,21 +134,14 @@ def _longest_still(values: np.ndarray, rest: float, chance: float) -> list[float
     return [1.5 * stretch * length + 3 if len(starts) > max(30, 3 * length) else np.inf for length in longest]
 
 
-def _drivers(found: Equation, features: np.ndarray, tag: int, switch: np.ndarray, noise: float) -> list[tuple]:
-    """The switches whose being on moves this tag by much more than its noise, and which way."""
-    tags, effects = len(switch), []
-    used = sorted({index for term in found.terms for index in term})
-    terms, owners = [tuple(map(used.index, term)) for term in found.terms], tw.tag_of(np.array(used), tags)
-    for driver in set(owners.tolist()) - {-1, tag} if not switch[tag] else ():
-        on = features[tw.feature(tw.NOW, driver, tags)] > 0.5
-        if switch[driver] and np.count_nonzero(np.diff(on)) >= 6:
-            local = features[used][:, on]
-            local[owners == driver] = 1
-            running = found.weights @ regression.columns(local, terms)
-            local[owners == driver] = 0
-            effect = _mean(running - found.weights @ regression.columns(local, terms))
-            effects += [(driver, effect)] if abs(effect) > 3 * noise else []
-    return sorted(effects, key=lambda pair: -abs(pair[1]))[: tw.DRIVERS]
+def _drivers(moved: np.ndarray, now: np.ndarray, switches: list[int]) -> list[tuple[int, float]]:
+    """Those of the switches that account for much of what a tag does, and which way they move it."""
+    known, found = ~np.isnan(moved), []
+    for switch in switches:
+        on = now[switch, known] > 0.5
+        if 6 <= np.count_nonzero(np.diff(on)) < on.sum() / 2 and moved[known].std() > 0:
+            found.append((switch, np.corrcoef(on, moved[known])[0, 1]))
+    return sorted((pair for pair in found if abs(pair[1]) > DRIVING), key=lambda pair: -abs(pair[1]))[: tw.DRIVERS]
 
 
 def learn_twin(values: np.ndarray, gaps: np.ndarray, false_alarms: float) -> tw.Twin:
@@ -161,17 +160,19 @@ def learn_twin(values: np.ndarray, gaps: np.ndarray, false_alarms: float) -> tw.
     activity = np.concatenate([features[:1], upset, now > 0.5, now <= 0.5])
     whole = ~np.isnan(features[1 + 2 * tags : 1 + 3 * tags]).all(axis=0)  # not just after a gap
     features, activity = features[:, whole], activity[:, whole]
+    now, last = features[1 : 1 + 2 * tags].reshape(2, tags, -1)
+    store = np.zeros(tags, bool)
     equations = _Equations(features, switch)
     chance = false_alarms / (2 * len(SPANS) * (tw.SIGNALS * np.count_nonzero(high > low) + 1))
 
     terms, weights = np.zeros((2, tags, TERMS, FACTORS), np.int32), np.zeros((2, tags, TERMS))
     noise_terms, noise_weights = np.zeros((2, tags, tw.NOISE_TERMS), np.int32), np.zeros((2, tags, tw.NOISE_TERMS))
-    drivers, effects = np.zeros((tags, tw.DRIVERS), np.int32), np.zeros((tags, tw.DRIVERS))
+    drivers, (effects, showing) = np.zeros((tags, tw.DRIVERS), np.int32), np.zeros((2, tags, tw.DRIVERS))
     signals = np.zeros((tw.SIGNALS, tags, features.shape[1]))
     runs_on, (gain, memory, wander) = np.zeros(tags, np.int32), np.zeros((3, tags))
     for tag in range(tags):
         pair = [equations.find(equation, tag) for equation in (tw.FORECAST, tw.RELATION)]
-        floor = max(FINEST_NOISE, 0.3 * step[tag], 0.05 * (switch[tag] and high[tag] > low[tag]))
+        floor = max(FINEST_NOISE, 0.3 * step[tag])
         involved = tw.tag_of(np.array([index for found in pair for term in found.terms for index in term]), tags)
         moving = [other for other in np.unique(involved) if other not in (-1, tag) and switch[other]]
         causes = [1 + part * tags + other for other in moving for part in range(3)]
@@ -179,42 +180,80 @@ def learn_twin(values: np.ndarray, gaps: np.ndarray, false_alarms: float) -> tw.
             for place, term in enumerate(found.terms):
                 terms[equation, tag, place, : len(term)] = term
             weights[equation, tag, : len(found.weights)] = found.weights
-            chosen, sizes = _noise(found.errors, activity, causes, floor)
+            chosen, sizes = ([0], np.full(1, 0.5)) if switch[tag] else _noise(found.errors, activity, causes, floor)
             noise_terms[equation, tag, : len(chosen)], noise_weights[equation, tag, : len(chosen)] = chosen, sizes
-            signals[equation, tag] = found.errors / (sizes @ activity[chosen])
+            signals[equation, tag] = tw.beyond(found.errors, 0.5 * switch[tag]) / (sizes @ activity[chosen])
         spread = [max(np.sqrt(_mean(found.errors**2)), floor) for found in pair]
-        for place, (driver, effect) in enumerate(_drivers(pair[0], features, tag, switch, spread[0])):
-            drivers[tag, place], effects[tag, place] = driver, np.sign(effect)
         runs_on[tag] = best = int(spread[tw.RELATION] < 0.4 * spread[tw.FORECAST])
-        wander[tag] = averaged(np.nan_to_num(pair[best].errors), SPANS[-1]).var() * (2 * SPANS[-1] - 1)
+        wander[tag] = max(averaged(np.nan_to_num(pair[best].errors), span).var() * (2 * span - 1) for span in SPANS[2:])
         gain[tag] = np.clip(0.05 * np.sqrt(wander[tag]) / spread[best], 1 / 128, 1 / 4)
         own = [tw.feature(when, tag, tags) for when in (tw.LAST, tw.BEFORE, tw.AVERAGE)]
         pull = sum(w for w, term in zip(pair[best].weights, pair[best].terms, strict=True) if term in zip(own))
         memory[tag] = np.clip(1 + pull, 0, 1)
+        store[tag] = not switch[tag] and memory[tag] > 0.9 and np.nanmax(np.abs(now[tag] - last[tag]), initial=0) < 0.5
+        moved = now[tag] - last[tag] if store[tag] else now[tag]
+        for place, (driver, effect) in enumerate([] if switch[tag] else _drivers(moved, now, moving)):
+            drivers[tag, place], effects[tag, place] = driver, np.sign(effect)
+            on = now[driver] > 0.5
+            showing[tag, place] = np.clip(2 / 3 * on.sum() / np.count_nonzero(np.diff(on)), 2, 16)
     signals[tw.LEVEL] = features[1 : 1 + tags]
-    signals[tw.SCATTER] = np.abs(signals[tw.RELATION])
-    together = _mean(np.minimum(signals[:2].reshape(2 * tags, -1).T ** 2, tw.LARGEST_SURPRISE**2))
-    centres, bounds = _calibrate(np.concatenate([signals.reshape(tw.SIGNALS * tags, -1), [together]]), step, chance)
+    bias = averaged(np.nan_to_num(signals[tw.RELATION]), tw.SCATTER_SPAN)
+    signals[tw.SCATTER] = tw.scatter(signals[tw.RELATION], bias)
+    together = _mean(np.minimum(signals[tw.SCATTER].T, tw.LARGEST_SURPRISE) ** 2)
+    step_errors = step / noise_weights[..., 0]
+    centres, bounds = _calibrate(
+        np.concatenate([signals.reshape(tw.SIGNALS * tags, -1), [together]]),
+        np.stack([*step_errors, step, step_errors[1]]),
+        switch,
+        chance,
+    )
     still = [_longest_still(scaled[:, tag], rest[tag], chance) for tag in range(tags)]
     places = rounding.decimals(values[:: max(1, len(values) // 2000)]).max(axis=0)
     return tw.Twin(
-        *(low, width, places, switch, terms, weights, noise_terms, noise_weights, centres, bounds, rest),
-        *(np.where(switch, np.inf, np.array(still).T), runs_on, gain, memory, wander, drivers, effects),
+        *(
+            low,
+            width,
+            places,
+            switch,
+            store,
+            terms,
+            weights,
+            noise_terms,
+            noise_weights,
+            centres,
+            bounds,
+            np.array(2 / len(values)),
+            rest,
+        ),
+        *(
+            np.where(switch, np.inf, np.array(still).T),
+            telling_lengths(values),
+            runs_on,
+            gain,
+            memory,
+            wander,
+            drivers,
+            showing,
+            effects,
+        ),
     )
 
 
-def _calibrate(signals: np.ndarray, step: np.ndarray, chance: float) -> tuple[np.ndarray, np.ndarray]:
-    tags, spans = len(step), np.array(SPANS)[:, None]
+def _calibrate(
+    signals: np.ndarray, steps: np.ndarray, switch: np.ndarray, chance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and limits. `steps` is (kinds, tags): what one step of a tag's resolution makes of each signal."""
+    spans, kinds = np.array(SPANS)[:, None], np.repeat(np.arange(tw.SIGNALS + 1), steps.shape[1])[: len(signals)]
     centres = _mean(signals)
-    bounds = limits(np.nan_to_num(signals - centres[:, None]), chance)
-    each = bounds[..., :-1].reshape(2, len(SPANS), tw.SIGNALS, tags).copy()
+    centred = np.nan_to_num(signals - centres[:, None])
+    bounds = limits(centred, chance) + np.r_[steps.ravel(), 0] / spans
     # Errors that were all but zero earn no finer limit than the noise that is always allowed for.
-    each[:, :, [tw.FORECAST, tw.RELATION, tw.SCATTER]] += np.maximum(
-        (0.5 + 4 / spans)[..., None] - each[:, :, [tw.FORECAST, tw.RELATION, tw.SCATTER]], 0
-    ) * (signals[:-1].reshape(tw.SIGNALS, tags, -1)[[tw.FORECAST, tw.RELATION, tw.RELATION]].std(axis=-1) < 0.9)
-    each[:, :, tw.LEVEL] += step / spans + 5 * FINEST_NOISE
-    each[0, :, tw.SCATTER] = np.inf  # a calm tag is no fault, until it is frozen
-    unseen = np.isnan(signals[:-1]).all(axis=-1).reshape(tw.SIGNALS, tags)
-    bounds[..., :-1] = np.where(unseen, np.inf, each).reshape(2, len(SPANS), -1)
-    bounds[0, :, -1], bounds[1, :, -1] = np.inf, np.maximum(bounds[1, :, -1], 0.2)
+    faint = np.isin(kinds, (tw.FORECAST, tw.RELATION, tw.SCATTER)) & (centred.std(axis=1) < 0.5)
+    switched = np.r_[np.tile(switch, tw.SIGNALS), False] & (kinds != tw.LEVEL)
+    least = np.where(switched, SWITCH_LIMITS, faint * (0.5 + 4 / spans))
+    bounds = np.maximum(bounds + 5 * FINEST_NOISE, least)
+    bounds[..., switched & (kinds == tw.SCATTER)] = np.inf
+    bounds[1, :, -1] = np.maximum(bounds[1, :, -1], 0.2)
+    bounds[0, :, kinds >= tw.SCATTER] = np.inf  # a calm tag is no fault, until it is frozen
+    bounds[..., np.isnan(signals).all(axis=1)] = np.inf
     return centres, bounds

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from selfright.plant.rnn import Network
 
 METHODS = ("default", "rnn")
-FALSE_ALARMS = 1e-3  # a row, at most: it is shared among all tests, and most of them leave their share unused
+# The default budget of false alarms, by the row and by the clock. It is shared among all tests, and most of them leave
+# their share unused, so a steady plant raises far fewer.
+FALSE_ALARMS = 1e-3
+FALSE_ALARMS_PER_S = 1 / 14_400
 SHORT_ROWS = 1000
 
 
@@ -116,16 +119,17 @@ def learn(
     for table in tables if interval_s is not None else ():
         if not (table.interval_s and interval_s and table.interval_s <= 1.01 * interval_s):
             raise InputError(f"{table.source}: has no row every {interval_s:g} s; learn at a longer interval")
-    return learn_lesson(gather(tables, interval_s), false_alarms or FALSE_ALARMS, method, seed, horizons)
+    return learn_lesson(gather(tables, interval_s), false_alarms, method, seed, horizons)
 
 
 def learn_lesson(
     lesson: Lesson,
-    false_alarms: float = FALSE_ALARMS,
+    false_alarms: float | None = None,
     method: str = "default",
     seed: int = 0,
     horizons: Sequence[int] = (),
 ) -> Model:
+    false_alarms = false_alarms or min(FALSE_ALARMS, FALSE_ALARMS_PER_S * (lesson.pace.interval_s or np.inf))
     twin: tw.Twin | Network
     if method == "rnn":
         from selfright.plant.rnn_training import train

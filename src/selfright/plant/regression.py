@@ -1,6 +1,6 @@
 """Sparse least squares: a few terms, each a product of features, that explain one target."""
 
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def with_products(
 def fit(values: np.ndarray, target: np.ndarray, width: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """The weights of `values`, whose first row is the constant, and each row's error when its stretch is left out."""
     edges = np.linspace(0, len(target), FOLDS + 1).astype(int)
-    stretches = [slice(*edge) for edge in zip(edges, edges[1:], strict=False)]
+    stretches = [slice(*edge) for edge in pairwise(edges)]
     parts = [(smoothed(values[:, rows], width), smoothed(target[rows], width)) for rows in stretches]
     grams, crosses = np.array([x @ x.T for x, _ in parts]), np.array([x @ y for x, y in parts])
     ridge = RIDGE * len(target) / width * np.diag(np.arange(len(values)) > 0)

@@ -18,20 +18,34 @@ from selfright.plant.marks import Marks
 
 CAP = 1.15  # of its limit: an average goes no further, so that it comes back soon after the fault
 HOLD = 0.8  # of its limit: an alarm stands until the evidence is below this
+LEVEL_HOLD = 0.92  # for a level, which may well stay at the edge of its range for long
+FROZEN_HOLD = 0.25  # and for a blamed reading that stands still
 CALM_ROWS = 2  # and has been for so long
+PATIENCE = 1.5  # times the last lull: how long an alarm that came back waits before it clears again
+PATIENCE_KEPT = 0.98  # of that, after each row of evidence
+LONGEST_LULL = 48  # rows: after a longer one, an alarm is a new one
+SETTLED = 1.5  # times its slowest limit: how far a signal's centre may follow a plant that wanders
+HUSHED_ROWS = 256  # the slowest tests of all tags rest during a loud alarm, but for no longer than this
+INDIRECT = 0.4
 JUMP = 1.5  # of its limit: so large an error in one row is a reading that has jumped
 JUMP_ROWS = 6  # a jump that keeps growing for these rows was a flow after all
 AGREED_ROWS = 8  # a reading that jumped is trusted again once it has agreed with its twin for so long
-WORKING_ROWS = 6  # an actuator is cleared once it has been on, and all was well, for so long
-EXCUSED_ROWS = 40  # or once the trouble has gone on without it for so long
+STARTING_ROWS = 4  # an actuator is named at once if the trouble began so soon after it did
+EXCUSED_ROWS = 40  # and cleared if the trouble has gone on without it for so long
 LARGEST = 1e4  # ranges: readings are clipped to this, so that no product overflows
 
 
 class State(NamedTuple):
     past: Array  # (3, tags): the readings one and two rows ago, and their average
     twin_past: Array
+    unbroken: Array  # rows since the last gap
+    quiet: Array  # rows since there was evidence anywhere
+    patience: Array  # how many of those clear an alarm
     upset: Array
+    bias: Array  # the average error of each relation
+    settled: Array  # (signals,) how far each centre has moved
     averages: Array  # (spans, signals)
+    firing: Array
     still: Array  # (tags,) rows without change
     held: Array
     blamed: Array
@@ -39,18 +53,22 @@ class State(NamedTuple):
     age: Array
     suspicion: Array
     jump: Array  # the jump that it is held for, or 0
+    owed: Array  # its last jump, if it has not jumped back; kept after the alarm, since that return is no new fault
     jump_age: Array
     agreed: Array
     doubt: Array  # the variance of the free twin's error
-    together: Array
     weak: Array  # (tags, drivers): 0 not suspected, 1 suspected, 2 the trouble stopped when it did
     since: Array  # (tags,) rows since it was switched on (positive) or off (negative)
 
 
 def start(tags: int) -> State:
-    zeros, no, past = np.zeros(tags, np.float32), np.zeros(tags, bool), np.full((3, tags), np.nan, np.float32)
-    averages, weak = np.zeros((len(SPANS), tw.SIGNALS * tags + 1), np.float32), np.zeros((tags, tw.DRIVERS), np.int32)
-    return State(past, past, zeros, averages, zeros, no, no, *[zeros] * 7, np.zeros((), bool), weak, zeros)
+    past, averages = np.full((3, tags), np.nan, np.float32), np.zeros((len(SPANS), tw.SIGNALS * tags + 1), np.float32)
+    state = State(*[np.zeros(tags, np.float32)] * len(State._fields))
+    state = state._replace(past=past, twin_past=past, averages=averages, firing=averages > 0, unbroken=np.float32(0))
+    state = state._replace(quiet=np.float32(LONGEST_LULL), patience=np.float32(0), settled=averages[0])
+    return state._replace(
+        held=np.zeros(tags, bool), blamed=np.zeros(tags, bool), weak=np.zeros((tags, tw.DRIVERS), np.int32)
+    )
 
 
 def _features(now: Array, past: Array) -> Array:
@@ -98,14 +116,14 @@ def _expect(wiring: Wiring, state: State, now: Array) -> Array:
     return jnp.clip(own[0] + jnp.nan_to_num(change), jnp.minimum(own[0], -0.5), jnp.maximum(own[0], 1.5))
 
 
-def _weigh(twin: tw.Twin, averages: Array, signals: Array, slack: Array) -> tuple[Array, Array]:
+def _weigh(twin: tw.Twin, averages: Array, signals: Array, slack: Array, hushed: Array) -> tuple[Array, Array]:
     """The new averages, and each over its limit: negative below the centre, and 0 where the signal is missing."""
     below, above = twin.limits + slack
-    centred, kept, ratios = signals - twin.centres, [], []
+    kept, ratios = [], []
     known, loud = ~jnp.isnan(signals), jnp.zeros(signals.shape, bool)
     for index, span in enumerate(SPANS):
         # While a quicker test speaks, the slower ones are not wound up: they would only prolong the alarm.
-        value = jnp.where(loud, 0, centred)
+        value = jnp.where(loud | hushed & (span == SPANS[-1]), 0, signals)
         average = jnp.where(known, averages[index] + (value - averages[index]) / span, averages[index] * (1 - 1 / span))
         ratios.append(average / jnp.where(average < 0, below[index], above[index]))
         kept.append(jnp.clip(average, -CAP * below[index], CAP * above[index]))
@@ -113,39 +131,52 @@ def _weigh(twin: tw.Twin, averages: Array, signals: Array, slack: Array) -> tupl
     return jnp.stack(kept), jnp.stack(ratios)
 
 
-def _actuators(
-    twin: tw.Twin, state: State, now: Array, raised: Array, sign: Array, evident: Array, calm: Array
-) -> tuple[Array, Array]:
-    """A weak pump shows only while it runs, so its alarm must outlast its rests."""
+def _actuators(twin: tw.Twin, state: State, now: Array, off_by: Array, evident: Array) -> tuple[Array, Array]:
+    """A weak pump shows only while it runs, so its alarm must outlast its rests.
+
+    `off_by` has the sign of a tag's error, where that is evident and may be an actuator's doing.
+    """
     on, since = now > 0.5, state.since
     since = jnp.where(jnp.isnan(now), since, jnp.where(on, jnp.maximum(since, 0) + 1, jnp.minimum(since, 0) - 1))
-    running = since[twin.drivers]
-    weak = jnp.where(raised[:, None] & (running > 0) & (twin.effects * sign[:, None] < 0), 1, state.weak)
-    weak = jnp.where((weak > 0) & (running < 0) & ~evident[:, None], 2, weak)
-    working = jnp.minimum(running, calm[:, None]) >= WORKING_ROWS
-    return jnp.where(working | (running < -EXCUSED_ROWS) & evident[:, None], 0, weak), since
+    running, evident = since[twin.drivers], evident[:, None]
+    # The trouble must not be older than this run of the actuator.
+    short = (running > 0) & (twin.effects * off_by[:, None] < 0) & (state.age[:, None] <= running)
+    weak = jnp.where(short, jnp.maximum(state.weak, 1), state.weak)
+    weak = jnp.where((weak > 0) & (running < 0) & ~evident, 2, weak)
+    working = (running > 0) & ~evident & ((weak == 1) | (running >= twin.showing_rows))
+    return jnp.where(working | (running < -EXCUSED_ROWS) & evident, 0, weak), since
 
 
-def step(twin: tw.Twin, wiring: Wiring, state: State, now: Array, rounding: Array, gap: Array) -> tuple[State, Marks]:
+def step(
+    twin: tw.Twin, wiring: Wiring, state: State, now: Array, echo: Array, blur: Array, gap: Array
+) -> tuple[State, Marks]:
     tags = len(now)
     every = jnp.arange(tags)
     past = jnp.where(gap, jnp.nan, state.past)
-    errors = now - past[0] - _change(twin.terms, twin.weights, _features(now, past))
+    unbroken = jnp.where(gap, 0, state.unbroken)
+    warm = past.at[2].set(jnp.where(unbroken < tw.WARM_ROWS, jnp.nan, past[2]))
+    errors = now - past[0] - _change(twin.terms, twin.weights, _features(now, warm))
     upset = tw.SETTLING * state.upset + jnp.nan_to_num(jnp.abs(now - past[0]))
     activity = jnp.concatenate([jnp.ones(1), upset, now > 0.5, now <= 0.5])
     noise = (twin.noise_weights * _at(activity, twin.noise_terms)).sum(-1)
-    blur = jnp.sqrt(rounding**2 + ((twin.weights[..., 1:] * _at(rounding, wiring.parents[..., 1:])) ** 2).sum(-1)) / 2
-    blur = jnp.minimum(blur, 0.5)
-    surprise = errors / noise
-    sure = jnp.minimum(jnp.maximum(jnp.abs(surprise) - blur / noise, 0), tw.LARGEST_SURPRISE)
-    signals = jnp.concatenate([surprise.ravel(), now, jnp.abs(surprise[1]), jnp.nanmean(sure**2)[None]])
-    slack = jnp.concatenate([(blur / noise).ravel(), jnp.minimum(rounding / 2, 0.5), blur[1] / noise[1], jnp.zeros(1)])
-    averages, ratios = _weigh(twin, state.averages, signals, slack)
+    surprise = tw.beyond(errors, blur[:2] + 0.5 * twin.switch) / noise
+
+    bias = state.bias + (jnp.nan_to_num(surprise[1]) - state.bias) / tw.SCATTER_SPAN
+    scatter = tw.scatter(surprise[1], bias)
+    together = jnp.nanmean(jnp.minimum(scatter, tw.LARGEST_SURPRISE) ** 2)
+    signals = jnp.concatenate([surprise.ravel(), now, scatter, together[None]])
+    slack = jnp.zeros(len(signals)).at[tw.LEVEL * tags : tw.SCATTER * tags].set(blur[2])
+    hushed = (state.firing[:2, :-1].any(axis=0) & jnp.tile(state.age < HUSHED_ROWS, tw.SIGNALS)).any()
+    signals -= twin.centres + state.settled
+    averages, ratios = _weigh(twin, state.averages, signals, slack, hushed)
     each = ratios[:, :-1].reshape(len(SPANS), tw.SIGNALS, tags)
 
     still = jnp.where(now == past[0], state.still + 1, jnp.where(jnp.isnan(now - past[0]), state.still, 0))
     longest = jnp.where(jnp.abs(now - twin.rest) < 1e-6, twin.longest_still[1], twin.longest_still[0])
-    frozen = jnp.where((rounding > noise[0] / 2) | jnp.isnan(now), 0, still / longest)
+    blurred = blur[2] > noise[0] / 4  # rounded so coarsely that it may well stand still, or repeat itself
+    frozen = jnp.where(blurred | jnp.isnan(now), 0, still / longest)
+    replayed = (echo + state.blamed >= 2) & ~blurred
+    false = replayed | (frozen >= jnp.where(state.blamed, FROZEN_HOLD, 1))
 
     # A reading that jumps goes on moving as it should, so only its distance from the free twin still shows the lie.
     expected = _expect(wiring, state, now)
@@ -153,64 +184,104 @@ def step(twin: tw.Twin, wiring: Wiring, state: State, now: Array, rounding: Arra
     error = jnp.where(twin.runs_on == tw.RELATION, errors[1], errors[0])
     sudden = jnp.abs(jnp.where(twin.runs_on == tw.RELATION, each[0, 1], each[0, 0]))
     apart, apart_before = now - expected, past[0] - state.twin_past[0]
-    restored = state.held & (sudden >= 1) & (jnp.abs(apart) < 0.5 * jnp.abs(apart_before))
-    jumped = ~state.held & (sudden >= JUMP) & ~twin.switch
+    back = (jnp.abs(apart) < 0.5 * jnp.abs(apart_before)) | (error * apart_before < 0) & (sudden >= JUMP) & twin.store
+    repaid = (sudden >= 1) & (jnp.abs(error + state.owed) < 0.3 * jnp.abs(state.owed))
+    restored = (state.held & (sudden >= 1) & back | repaid) & ~false
+    jumped = ~state.blamed & ~restored & (sudden >= JUMP) & twin.store
     expected = jnp.where(jumped, now - error, expected)
     jump_age = jnp.where(jumped, 0, state.jump_age + 1)
     doubt = jnp.where(state.held, twin.memory**2 * state.doubt + twin.wander, 0)
     limit = noise[0] * twin.limits[1, 0, :tags]
-    disagrees = jnp.abs(now - expected) > jnp.maximum(0.7 * limit, 2 * jnp.sqrt(doubt))
-    agreed = jnp.where(disagrees | jumped, 0, state.agreed + 1)
+    disagrees = jnp.abs(now - expected) > jnp.maximum(0.7 * limit, 3 * jnp.sqrt(doubt))
+    agreed = jnp.where(disagrees | jumped | false, 0, state.agreed + 1)
     flowing = (jump_age <= JUMP_ROWS) & (apart * state.jump > 2.5 * state.jump**2)
     jump = jnp.where(jumped, error, jnp.where(restored | flowing | (agreed >= AGREED_ROWS), 0, state.jump))
-    averages = jnp.where(jnp.concatenate([jnp.tile(restored, tw.SIGNALS), restored.any()[None]]), 0, averages)
+    owed = jnp.where(jumped, error, jnp.where(restored | flowing, 0, state.owed))
+    forgiven = jnp.concatenate([jnp.tile(restored, tw.SIGNALS), restored.any()[None]])
+    averages, bias = jnp.where(forgiven, 0, averages), jnp.where(restored, 0, bias)
+    hold = np.repeat([HOLD, HOLD, LEVEL_HOLD, HOLD, HOLD], tags)[: len(signals)]
+    firing = (jnp.abs(ratios) >= jnp.where(state.firing, hold, 1)) & ~forgiven
+    fired = firing[:, :-1].any(axis=0).reshape(tw.SIGNALS, tags)
 
-    kinds = jnp.concatenate([jnp.abs(each).max(axis=0), frozen[None], 1.0 * (jump != 0)[None]])
-    kinds = jnp.where(restored, 0, kinds)
+    kinds = jnp.concatenate([jnp.abs(each).max(axis=0), frozen[None], 1.0 * replayed[None], 1.0 * (jump != 0)[None]])
+    level = kinds[tw.LEVEL]  # anywhere inside its range a tag is equally well
+    kinds = jnp.where(restored, 0, kinds.at[tw.LEVEL].set(jnp.clip(1 - 8 * (1 - level), 0, level)))
     health = kinds.max(axis=0)
-    evident = health >= jnp.where(state.held, HOLD, 1)
+    evident = fired.any(axis=0) | (health >= 1) | false
     calm = jnp.where(evident, 0, state.calm + 1)
-    drift = each[:, tw.FORECAST].sum(axis=0) * (kinds[tw.FORECAST] >= HOLD)
-    weak, since = _actuators(
-        twin, state, now, evident & (jump == 0) & (state.age < 2 * SPANS[-1]), drift, evident, calm
-    )
-    weak = jnp.where((restored | (frozen >= 1) | (jump != 0))[:, None], 0, weak)
-    held = evident | state.held & (calm < CALM_ROWS) | (weak > 0).any(axis=1)
+    off_by = each[:, tw.FORECAST].sum(axis=0) * fired[tw.FORECAST]
+    weak, since = _actuators(twin, state, now, off_by, evident)
+    weak = jnp.where((restored | false | (jump != 0))[:, None], 0, weak)
+    # An alarm that came back is not let go so soon again: it waits longer than the lull that it has just seen.
+    back_after = jnp.where(state.quiet < LONGEST_LULL, state.quiet, 0)
+    patience = jnp.where(state.quiet < LONGEST_LULL, state.patience, 0)
+    stirring = evident.any() | firing[:, -1].any()
+    patience = jnp.where(stirring, jnp.maximum(patience * PATIENCE_KEPT, PATIENCE * back_after), patience)
+    quiet = jnp.where(stirring, 0, state.quiet + 1)
+    waiting = ~stirring & (quiet < patience) & ~restored.any()
+    held = evident | state.held & ((calm < CALM_ROWS) | waiting) | (weak > 0).any(axis=1)
     all_health = jnp.abs(ratios[:, -1]).max()
-    together = all_health >= jnp.where(state.together, HOLD, 1)
 
-    suspicion = jnp.where(held, state.suspicion + jnp.log1p(health) * evident + (jump != 0) + 2 * (frozen >= 1), 0)
-    explained = (_at(suspicion, wiring.parents) > suspicion[:, None]).any(axis=(0, 2))
-    lying = jnp.delete(kinds, np.array([tw.LEVEL, tw.SCATTER]), axis=0).max(axis=0) >= HOLD
+    # What a level or a scatter shows, and what follows from a greater suspect, is more often effect than cause.
+    explained = (_at(state.suspicion, wiring.parents) > state.suspicion[:, None]).any(axis=(0, 2)) & ~false
+    direct = (fired[tw.FORECAST] | fired[tw.RELATION]) & ~explained
+    gained = jnp.log1p(health) * evident * jnp.where(direct, 1, INDIRECT) + (jump != 0) + 3 * false
+    suspicion = jnp.where(held, state.suspicion + gained, 0)
+    lying = fired[tw.FORECAST] | fired[tw.RELATION] | false | (jump != 0)
     failing = (weak == 2).any(axis=1)
     blamed = held & (lying | state.blamed) & ~explained & ~failing & ~restored
     trusted = jnp.where(state.blamed | twin.switch, now, expected + twin.gain * (now - expected))
     twin_now = jnp.where(blamed | jnp.isnan(now), expected, trusted)
     age = jnp.where(held | (health > 0.6), state.age + 1, 0)
 
-    alone = together & ~held.any() & (every == jnp.argmax(health))
+    at_its_start = ((weak > 0) & (jnp.abs(since[twin.drivers] - age[:, None]) <= STARTING_ROWS)).any(axis=1)
+    alone = (firing[:, -1].any() | waiting) & ~held.any() & (every == jnp.argmax(health))
     marks = Marks(
         held | alone,
         blamed,
         jnp.where(every == jnp.argmax(health), jnp.maximum(health, all_health), health),
         jnp.where(held, suspicion, 1e-3 * health),
         expected,
-        jnp.where(alone, tw.TOGETHER, jnp.where(frozen >= 1, tw.FROZEN, kinds.argmax(axis=0))),
+        jnp.where(
+            alone,
+            tw.TOGETHER,
+            jnp.where(frozen >= 1, tw.FROZEN, jnp.where(replayed, tw.REPLAYED, kinds.argmax(axis=0))),
+        ),
         age,
-        jnp.where(failing, twin.drivers[every, weak.argmax(axis=1)], -1),
+        jnp.where(failing | at_its_start, twin.drivers[every, weak.argmax(axis=1)], -1),
     )
+    # Plants warm up and wear. While all is well, centres follow about as slowly as the recording was long, and not far.
+    settled = state.settled + jnp.nan_to_num(signals) * twin.settling * ~(held.any() | stirring)
+    settled = jnp.clip(settled, -SETTLED * twin.limits[0, -1], SETTLED * twin.limits[1, -1])
     twin_past = _remember(jnp.where(state.blamed & ~blamed, past, state.twin_past), twin_now)
-    memory = (_remember(past, now), twin_past, upset, averages, still, held, blamed, calm, age, suspicion)
-    return State(*memory, jump, jump_age, agreed, doubt, together, weak, since), marks
+    memory = (
+        _remember(past, now),
+        twin_past,
+        unbroken + 1,
+        quiet,
+        jnp.where(restored.any(), 0, patience),
+        upset,
+        bias,
+        settled,
+        averages,
+        firing,
+        still,
+        held,
+        blamed,
+        calm,
+        age,
+        suspicion,
+    )
+    return State(*memory, jump, owed, jump_age, agreed, doubt, weak, since), marks
 
 
 def steps(
-    twin: tw.Twin, wiring: Wiring, state: State, rows: Array, rounding: Array, gaps: Array, count: Array
+    twin: tw.Twin, wiring: Wiring, state: State, rows: Array, echoes: Array, gaps: Array, blur: Array, count: Array
 ) -> tuple[State, Array]:
     """The first `count` rows. A file and a live link thus run the very same compiled program."""
 
     def one(row: Array, carried: tuple[State, Array]) -> tuple[State, Array]:
-        state, marks = step(twin, wiring, carried[0], rows[row], rounding[row], gaps[row])
+        state, marks = step(twin, wiring, carried[0], rows[row], echoes[row], blur, gaps[row])
         return state, carried[1].at[row].set(jnp.stack(marks, dtype=jnp.float32))
 
     return jax.lax.fori_loop(0, count, one, (state, jnp.zeros((len(rows), len(Marks._fields), rows.shape[1]))))

@@ -12,10 +12,12 @@ import numpy as np
 
 from selfright.core.rotation import Array
 
-FORECAST, RELATION, LEVEL, SCATTER, FROZEN, JUMPED, TOGETHER = range(7)  # the kinds of evidence
+FORECAST, RELATION, LEVEL, SCATTER, FROZEN, REPLAYED, JUMPED, TOGETHER = range(8)  # the kinds of evidence
 SIGNALS = 4  # the first four are averaged and held against limits
 NOW, LAST, BEFORE, AVERAGE = range(4)
 AVERAGE_GAIN = 0.25
+WARM_ROWS = 12  # after a gap: until then an average still shows where it began
+SCATTER_SPAN = 16  # rows: scatter is the distance of an error from its average over these
 SETTLING = 0.6  # what is left, one row later, of the upset that a switch causes
 LARGEST_SURPRISE = 4.0  # standard errors: the most that one tag adds to the evidence of all together
 NOISE_TERMS = 6
@@ -27,24 +29,38 @@ class Twin(NamedTuple):
     width: Array
     decimals: Array  # the finest decimal place in what was learned from
     switch: Array  # has at most two values
+    store: Array  # a measurement that changes little from row to row, as a level does
     terms: Array  # (2, tags, terms, factors): indices of features; 0 is the constant
     weights: Array  # (2, tags, terms)
     noise_terms: Array  # (2, tags, terms): indices into [1, each switch's upset, each is on, each is off]
     noise_weights: Array
     centres: Array  # (signals,): each tag's four signals, kind by kind, then the one of all tags together
     limits: Array  # (2, spans, signals): below and above the centre
+    settling: Array  # the share of its error that a centre takes up in a quiet row
     rest: Array  # (tags,) its commonest value
     longest_still: Array  # (2, tags) rows without change that are normal: elsewhere, and at rest
+    echo_rows: Array  # (tags,) how long a run must be for its return to be a replay, or 0
     runs_on: Array  # (tags,) the equation that it runs free on
     gain: Array  # (tags,) how fast its twin follows a trusted reading
     memory: Array  # (tags,) what is left of the twin's error one row later
     wander: Array  # (tags,) the variance that each row adds to that error
     drivers: Array  # (tags, drivers): switches that move it strongly
+    showing_rows: Array  # (tags, drivers): a third of its usual run, by when a weakness would show
     effects: Array  # (tags, drivers): which way, or 0
 
 
 def feature(when: int, tag: Array, tags: int) -> Array:
     return 1 + when * tags + tag
+
+
+def beyond(errors: Array, allowed: Array) -> Array:
+    """What is left of each error outside a band. A switch has a band of a half: it is either right or wrong."""
+    return errors - errors.clip(-allowed, allowed)
+
+
+def scatter(surprise: Array, bias: Array) -> Array:
+    """The size of an error, leaving out the part that has been there for a while."""
+    return abs(surprise - bias).clip(None, abs(surprise))
 
 
 def tag_of(terms: Array, tags: int) -> Array:

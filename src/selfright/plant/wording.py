@@ -48,6 +48,9 @@ def describe(
     if reading.evidence == tw.FROZEN:
         message = f"{tag} is frozen at {read}, for longer than it ever stands still; {expected} was expected"
         return "sensor", message, f"{by_hand}, and check its transmitter and its path to the PLC"
+    if reading.evidence == tw.REPLAYED:
+        advice = f"{by_hand}. Noise does not repeat itself: look for whoever plays back a recording of it"
+        return "sensor", f"{contrast}, and repeats an earlier stretch digit for digit", advice
     if reading.evidence == tw.JUMPED:
         return "sensor", f"{contrast}, after a jump", f"{by_hand}, and check its wiring, scaling and any forced value"
     if reading.evidence == tw.LEVEL:

@@ -83,7 +83,8 @@ def step(
     travelling = (history[0, 2] > _FAST_MPS) & (sample.age_s[GPS_VELOCITY, 0] < 1)
     on_its_side = still & (felt_rad > limit) & ~travelling
     resting = jnp.where(on_its_side, state.resting + 1, 0)
-    toppled = jnp.where((believed_rad > limit) | on_its_side, state.toppled + 1, 0)
+    standing = ~phase.under_way & (felt_rad < _UPRIGHT_RAD) & (jnp.abs(felt / GRAVITY_MPS2 - 1) < 0.2)
+    toppled = jnp.where(((believed_rad > limit) & ~standing) | on_its_side, state.toppled + 1, 0)
     asked_rad = jnp.arccos(jnp.cos(sample.attitude_target[0]) * jnp.cos(sample.attitude_target[1]))
     unasked = twin.is_copter & (sample.mode != AEROBATIC) & ~(believed_rad - asked_rad < _UPRIGHT_RAD)
     overturned = (resting >= _RESTING_TICKS) | (

@@ -37,9 +37,10 @@ _RELEASE = np.array([0.5, 0, 0.01, 0.2, 0.03, 0.5], np.float32)[:, None] * TICK_
 _UNWIND_PS = 2.0  # of the autopilot's attitude error, through the gyro offset; slower than the tick by five
 _UNWIND_LIMIT_RADPS = 0.5
 _UNWIND_TICKS = ticks(15)  # it goes on after the lie, while the autopilot unlearns the bias that it took for true
-_ASTRAY_M, _BACK_M = 5.0, 2.0  # the autopilot's position against the guard's
+_ASTRAY_M, _ASTRAY_RAD = 5.0, 0.2  # the autopilot's position and attitude against the guard's
+_BACK_SHARE = 0.5  # of those, to get the controls back
 _STANDING_GAIN = 0.3  # a vehicle that stands does not turn, so all that its gyro reads is false
-_ASTRAY_TICKS = ticks(1)
+_SETTLE_TICKS = ticks(2)
 _OFFSETTABLE = np.isin(np.arange(CHANNELS), (GYRO, ACCEL, COMPASS, BARO))[:, None]
 _GPS, _GYRO = SENSORS.index("gps"), SENSORS.index("gyro")
 
@@ -49,7 +50,7 @@ class Recovery(NamedTuple):
     pilot: pilot.State
     correction: Array  # (CHANNELS, 3): the false parts being cancelled
     unwinding: Array  # ticks left
-    astray: Array  # ticks for which the autopilot has not taken up the guard's position
+    astray: Array  # ticks for which the autopilot must still agree with the guard to get the controls back
     take_over: Array
     give_up: Array
 
@@ -67,7 +68,7 @@ def uncertainty_m(state: nav.Navigation) -> Array:
 
 
 def _false_parts(evidence: guard.Evidence, sample: Sample, last: Array) -> Array:
-    """A frozen or swinging compass or barometer has no steady offset: all that it reads beyond the expected is false."""
+    """A frozen compass or barometer has no steady offset: all that it reads beyond the expected is false."""
     expected = jnp.zeros((CHANNELS, 3)).at[COMPASS].set(evidence.expected[nav.COMPASS_ROWS])
     expected = expected.at[BARO, :1].set(evidence.expected[nav.BARO_ROW])
     beyond = sample.readings[:, 0] - expected + evidence.false_part
@@ -102,8 +103,9 @@ def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> t
 
     # Where the autopilot will not be corrected, the pilot flies from the clean state in its place.
     apart_m = jnp.linalg.norm((sample.position - position_m)[:2])
-    astray = jnp.where(alarm & (apart_m > jnp.where(state.take_over, _BACK_M, _ASTRAY_M)), state.astray + 1, 0)
-    take_over = copy.known & (astray >= _ASTRAY_TICKS) & jnp.isfinite(sample.position_target).all()
+    apart = jnp.maximum(apart_m / _ASTRAY_M, jnp.linalg.norm(error) / _ASTRAY_RAD)
+    astray = jnp.where(apart > jnp.where(state.take_over, _BACK_SHARE, 1), _SETTLE_TICKS, state.astray - 1) * alarm
+    take_over = copy.known & (astray > 0) & jnp.isfinite(sample.position_target).all()
     flying, targets = pilot.step(
         copy, state.pilot, sample, position_m, evidence.velocity_mps, evidence.attitude_rad, ~alarm
     )

@@ -1,9 +1,12 @@
 """Tables and connection logs through the commands, alone and mixed with flight logs."""
 
+import io
 import json
+import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import polars as pl
@@ -20,11 +23,10 @@ def demos(tmp_path_factory):
     made = {}
     for machine in ("plant", "network"):
         folder = tmp_path_factory.mktemp(machine)
-        assert cli.run(["demo", machine, "-o", str(folder)]) == 0
-        (attacked,) = (
-            file for file in folder.iterdir() if file.suffix in (".csv", ".log") and "clean" not in file.name
-        )
-        made[machine] = folder / f"demo-{machine}.model", attacked, folder / f"demo-{machine}-report.html"
+        with redirect_stderr(io.StringIO()) as steps:
+            assert cli.run(["demo", machine, "-o", str(folder)]) == 0
+        attacked, _, model, _, report = shlex.split(steps.getvalue().partition("as in: selfright check")[2])
+        made[machine] = Path(model), Path(attacked), Path(report)
     return made
 
 

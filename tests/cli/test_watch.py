@@ -43,7 +43,7 @@ def test_a_quiet_watch_says_ready_and_ends_with_0(watched, stop):
 
 def test_a_finding_is_told_when_raised_and_when_it_ends(watched):
     ran = watched([[RAISED]], last=[ENDED])
-    assert ran.status == 1
+    assert (ran.status, ran.err.splitlines()[-1]) == (1, "stopped: 1 alarm (1 still standing)")
     assert ran.out.splitlines() == [
         "Alarm  L2, from 1970-01-01 00:01:00 on, raised at 00:01:01: L2 lies",
         "Ended  L2, from 1970-01-01 00:01:00 to 00:01:30, raised at 00:01:01: L2 lies",

@@ -77,7 +77,8 @@ def watch(orders: Orders) -> Status:
         )
     snapshot = patrol.board.snapshot
     alarms = snapshot.totals.get("alarm", 0)
-    screen.note(f"stopped: {', '.join([wording.counted(alarms, 'alarm'), *_counts(snapshot)])}")
+    told = wording.counted(alarms, "alarm") + (f" ({patrol.unresolved} still standing)" if patrol.unresolved else "")
+    screen.note(f"stopped: {', '.join([told, *_counts(snapshot)])}")
     return Status.ALARM if alarms else Status.OK
 
 

@@ -128,7 +128,10 @@ def _view(snapshot: Snapshot) -> dict[str, Any]:
             for name in dict.fromkeys([*status.health, *status.values])
         ],
         "findings": [_row(finding) for finding in [*standing, *reversed(snapshot.ended)][:MOST_FINDINGS]],
-        "actions": [act._asdict() | {"text": wording.printable(act.text)} for act in reversed(status.actions)],
+        "actions": [
+            {"time": wording.moment(act.time_s, "calendar"), "text": wording.printable(act.text), "sent": act.sent}
+            for act in reversed(status.actions)
+        ],
     }
 
 

@@ -25,6 +25,7 @@ class Patrol(threading.Thread):
         self.board = Board(source, mutes)
         self.webhook = Webhook(webhook, self.told.put) if webhook is not None else None
         self.ready = self.stopping = self.ever_connected = False
+        self.unresolved = 0  # alarms that only ended because the watch did
         self.error: Exception | None = None
         self._watcher, self._mutes = watcher, mutes
         self._journal = record and record / FINDINGS_FILE
@@ -38,6 +39,7 @@ class Patrol(threading.Thread):
                 while not self.stopping:
                     self._post(self._watcher.poll())
             finally:
+                self.unresolved = len(self.board.snapshot.alarms)
                 last = self._watcher.close()
                 if self.ready:
                     self._post(last)

@@ -6,6 +6,9 @@
   const byId = (id) => document.getElementById(id);
   const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
   const number = (value) => (value === null ? "" : String(Number(value.toPrecision(6))));
+  // An expected value gets one decimal more than its reading, and at least two.
+  const beside = (value, expected) =>
+    number(expected && Number(expected.toFixed(Math.max(2, (number(value).split(".")[1] ?? "").length + 1))));
   const share = (evidence) => Math.min(evidence ?? FULL_SCALE, FULL_SCALE) / FULL_SCALE;
 
   // Whatever comes from the machine goes in as text, never as markup.
@@ -65,7 +68,7 @@
 
   function actionRow(action) {
     const badge = element("span", `badge ${action.sent ? "note" : "muted"}`, action.sent ? "Sent" : "Not sent");
-    const when = element("p", "aside", new Date(1000 * action.time_s).toLocaleString());
+    const when = element("p", "aside", action.time);
     return element("li", "", badge, element("div", "", element("p", "message", action.text), when));
   }
 
@@ -73,7 +76,7 @@
     const level = element("i", "");
     level.style.width = `${(100 * share(part.evidence)).toFixed(0)}%`;
     const gauge = part.evidence !== null && element("div", "gauge", element("span", "", level), part.evidence.toFixed(2));
-    const cells = [part.name, gauge, number(part.value), number(part.expected)];
+    const cells = [part.name, gauge, number(part.value), beside(part.value, part.expected)];
     return element("tr", part.grade ?? (part.evidence >= 1 ? "note" : "clear"), ...cells.map((cell) => element("td", "", cell)));
   }
 

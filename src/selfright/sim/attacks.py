@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from selfright.core.errors import InputError
 from selfright.sim.parameters import DEFAULTS
-from selfright.sim.specs import choose, number, split_spec
+from selfright.sim.specs import choose, naming_the_spec, number, split_spec
 
 ATTACK_HELP = (
     "PART:EFFECT,OPTION,... such as gps:drift=1,dir=180,at=40, or just a part for a typical attack. "
@@ -68,15 +68,9 @@ class Attack:
     smooth_s: float = 0.0  # a drift's rate builds up over this long
 
 
+@naming_the_spec
 def parse_attack(spec: str) -> Attack:
     """The attack that a spec describes. ATTACK_HELP has the grammar."""
-    try:
-        return _parse(spec)
-    except InputError as error:
-        raise InputError(f"attack {spec!r}: {error}") from None
-
-
-def _parse(spec: str) -> Attack:
     first, given = split_spec(spec, _SYNONYMS)
     part = choose(first, _EFFECTS, "part")
     start_s = number("at", given.pop("at", str(DEFAULT_START_S)).removesuffix("s"), 0, 86400)

@@ -7,7 +7,7 @@ import numpy as np
 TERMS = 16  # the constant included
 FACTORS = 3
 FOLDS = 5
-EVIDENCE = 20.0  # the squared t statistic that a linear term must reach; the best of 200 useless ones reaches 10
+EVIDENCE = 13.0  # the squared t statistic that a linear term must reach; the best of 200 useless ones reaches 10
 LEAST_GAIN = 0.004  # of the remaining variance: below it a term is real but not worth having
 PRODUCT_PRICE = 4.0  # products extrapolate badly, so they must earn this many times more
 RIDGE = 1e-7  # on features that span 0 to 1: no relation rests on differences under 0.03% of a range
@@ -68,7 +68,7 @@ def with_products(
 ) -> list[Term]:
     """Chooses again, among the terms, some spare features, and products of what was chosen and the target's past."""
     target = smoothed(target, width)
-    if len(target) * LEAST_GAIN * 6 < EVIDENCE:
+    if len(target) * LEAST_GAIN * 4 < EVIDENCE:
         return terms  # too few rows to tell a curve from chance
     for size in range(2, FACTORS + 1):
         pool = list(dict.fromkeys([own, *(index for term in terms for index in term)]))[:9]

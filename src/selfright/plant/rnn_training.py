@@ -14,6 +14,7 @@ from selfright.plant.rnn import WINDOW, Network, differences, forecast
 
 UNITS_PER_TAG = 10  # 140 for the canal lock's 14 signals
 MOST_UNITS = 140
+FEWEST_VALUES = 16  # a tag with fewer is a state, or a constant with noise on its last digit
 EPOCHS = 100
 PATIENCE = 5  # epochs without a better loss
 BATCH = 32
@@ -47,9 +48,13 @@ def _initial(random: np.random.Generator, count: int, tags: int, outputs: int) -
 
 def continuous(values: np.ndarray) -> np.ndarray:
     """Tags that measure something. One that spends most of its time at exactly one value is a command."""
-    counts = [np.unique(column[~np.isnan(column)], return_counts=True)[1] for column in values.T]
-    measured = [tag for tag, count in enumerate(counts) if len(count) > 2 and count.max() < 0.6 * count.sum()]
-    return np.array(measured or range(len(counts)))
+    columns = [column[~np.isnan(column)] for column in values.T]
+    measured = []
+    for tag, column in enumerate(columns):
+        counts = np.unique(column, return_counts=True)[1]
+        if len(counts) > FEWEST_VALUES and counts.max() < len(column) / 2:
+            measured.append(tag)
+    return np.array(measured or range(len(columns)))
 
 
 def train(values: np.ndarray, gaps: np.ndarray, false_alarms: float, seed: int, horizons: Sequence[int]) -> Network:

@@ -24,7 +24,7 @@ CALM_ROWS = 2  # and has been for so long
 PATIENCE = 1.5  # times the last lull: how long an alarm that came back waits before it clears again
 PATIENCE_KEPT = 0.98  # of that, after each row of evidence
 LONGEST_LULL = 48  # rows: after a longer one, an alarm is a new one
-SETTLED = 1.5  # times its slowest limit: how far a signal's centre may follow a plant that wanders
+SETTLED = 1.5  # times its slowest limit: how far a signal's limits may give way to a plant that wanders
 HUSHED_ROWS = 256  # the slowest tests of all tags rest during a loud alarm, but for no longer than this
 INDIRECT = 0.4
 JUMP = 1.5  # of its limit: so large an error in one row is a reading that has jumped
@@ -43,7 +43,7 @@ class State(NamedTuple):
     patience: Array  # how many of those clear an alarm
     upset: Array
     bias: Array  # the average error of each relation
-    settled: Array  # (signals,) how far each centre has moved
+    settled: Array  # (signals,) where each has lately been, from its centre
     averages: Array  # (spans, signals)
     firing: Array
     still: Array  # (tags,) rows without change
@@ -167,7 +167,8 @@ def step(
     signals = jnp.concatenate([surprise.ravel(), now, scatter, together[None]])
     slack = jnp.zeros(len(signals)).at[tw.LEVEL * tags : tw.SCATTER * tags].set(blur[2])
     hushed = (state.firing[:2, :-1].any(axis=0) & jnp.tile(state.age < HUSHED_ROWS, tw.SIGNALS)).any()
-    signals -= twin.centres + state.settled
+    signals -= twin.centres
+    slack += jnp.maximum(jnp.stack([-state.settled, state.settled]), 0)[:, None]
     averages, ratios = _weigh(twin, state.averages, signals, slack, hushed)
     each = ratios[:, :-1].reshape(len(SPANS), tw.SIGNALS, tags)
 
@@ -245,13 +246,15 @@ def step(
         jnp.where(
             alone,
             tw.TOGETHER,
-            jnp.where(frozen >= 1, tw.FROZEN, jnp.where(replayed, tw.REPLAYED, kinds.argmax(axis=0))),
+            jnp.where(
+                frozen >= 1, tw.FROZEN, jnp.where(replayed, tw.REPLAYED, kinds.at[tw.FROZEN].set(0).argmax(axis=0))
+            ),
         ),
         age,
         jnp.where(failing | at_its_start, twin.drivers[every, weak.argmax(axis=1)], -1),
     )
-    # Plants warm up and wear. While all is well, centres follow about as slowly as the recording was long, and not far.
-    settled = state.settled + jnp.nan_to_num(signals) * twin.settling * ~(held.any() | stirring)
+    # Plants warm up and wear. While all is well, limits give way, about as slowly as the recording was long.
+    settled = state.settled + jnp.nan_to_num(signals - state.settled) * twin.settling * ~(held.any() | stirring)
     settled = jnp.clip(settled, -SETTLED * twin.limits[0, -1], SETTLED * twin.limits[1, -1])
     twin_past = _remember(jnp.where(state.blamed & ~blamed, past, state.twin_past), twin_now)
     memory = (

@@ -36,7 +36,7 @@ class Twin(NamedTuple):
     noise_weights: Array
     centres: Array  # (signals,): each tag's four signals, kind by kind, then the one of all tags together
     limits: Array  # (2, spans, signals): below and above the centre
-    settling: Array  # the share of its error that a centre takes up in a quiet row
+    settling: Array  # how fast limits give way to a plant that wanders, a quiet row
     rest: Array  # (tags,) its commonest value
     longest_still: Array  # (2, tags) rows without change that are normal: elsewhere, and at rest
     echo_rows: Array  # (tags,) how long a run must be for its return to be a replay, or 0

@@ -12,7 +12,7 @@ from selfright.vehicle.pid_piper.features import bearing
 from selfright.vehicle.sample import Sample
 from selfright.vehicle.sampling import to_flight
 
-MARGIN = 1.5  # over the worst clean flight, where a method leaves its margin to be set by hand
+MARGIN = 2.0  # over the worst clean flight, where a method leaves its margin to be set by hand
 
 
 def end_to_end(recordings: Sequence[Recording]) -> tuple[Sample, Array]:

@@ -23,6 +23,8 @@ _Q, _P0 = 10.0, 1e-4  # the PX4 module's, with R the identity
 _SUBSTEPS = 5  # Euler steps of a whole tick would be unstable
 _DOWN = np.array([0, 0, 1], np.float32)
 _IS_ANGLE = np.arange(_MEASURED) < 3
+_IS_PLACE = np.arange(_MEASURED) >= 6
+_JUMP_M = 10.0  # half the least of the paper's GPS attacks
 _SETTLED = ticks(1)
 
 
@@ -86,11 +88,13 @@ def _residual(z: Array, x: Array) -> Array:
 def watch(model: Savior, state: State, sample: Sample) -> tuple[State, Array]:
     """Gives the residuals after the update."""
     z, outputs = held(_measured(sample), state.z), held(sample.outputs, state.outputs)
+    # The module has no recovery. Its state is of no use to fly on once it has followed a jump, so it ignores one.
+    jumped = _IS_PLACE & jnp.any(_IS_PLACE & (jnp.abs(_residual(z, state.x)) > jnp.maximum(model.threshold, _JUMP_M)))
 
     def advance(_: int, filtered: tuple[Array, Array]) -> tuple[Array, Array]:
         x, P = filtered
         F, K = jax.jacfwd(_f, 2)(model, outputs, x), P[:, :_MEASURED]  # K = P H' R^-1
-        x_rate = _f(model, outputs, x) + K @ _residual(z, x)
+        x_rate = _f(model, outputs, x) + K @ (_residual(z, x) * ~jumped)
         P_rate = F @ P + P @ F.T - K @ K.T + _Q * jnp.eye(_STATES)
         return x + TICK_S / _SUBSTEPS * x_rate, P + TICK_S / _SUBSTEPS * (P_rate + P_rate.T) / 2
 

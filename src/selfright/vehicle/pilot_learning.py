@@ -24,7 +24,7 @@ _CRUISE_MPS = 0.5  # slower than this, a log shows no cruising speed
 _USUAL_CRUISE_MPS = 2.0  # for logs that only hover: slow enough for any copter
 # In the order of `TERMS`. The bounds keep the loop stable whatever the logs say.
 _USUAL_GAINS = np.array([0.7, 0.2, 0.3, 0.4, 0.8])
-_GAIN_BOUNDS = np.array([[0.6, 0.0, 0.0, 0.35, 0.75], [1.1, 0.5, 0.4, 0.5, 1.1]])
+GAIN_BOUNDS = np.array([[0.6, 0.0, 0.0, 0.35, 0.75], [1.1, 0.5, 0.4, 0.5, 1.1]])
 
 
 class Flown(NamedTuple):
@@ -109,7 +109,7 @@ def learn_pilot(flights: Sequence[Experience]) -> Pilot:
     gains, spread = _USUAL_GAINS, np.full(len(_USUAL_GAINS), 0.3)
     for _ in range(3):  # a gain that meets its bound is held there, and the others are fitted again
         fit = robust_fit(X, y, gains, spread)[0]
-        gains = np.clip(fit, *_GAIN_BOUNDS)
+        gains = np.clip(fit, *GAIN_BOUNDS)
         spread = np.where(gains == fit, spread, 1e-5)
     return pilot._replace(gains=gains.astype(np.float32), slew_radps=_slew(samples, guided))
 

@@ -19,6 +19,7 @@ _UNDER_WAY_MPS = 1.0
 _ARC_S = 30.0  # with no target for longer, stop
 _STRAY_M = 5.0  # a trusted vehicle this far from the reference is on some other leg
 _LEG_M = 3.0  # no setpoint moves that far between two reports
+_SLOWEST_REPORT_S = 1.25
 _SPEED_TOLERANCE = 0.03
 _TRACKER_LAG_S = 0.17  # any shorter, and the centimetre steps of a reported place show in the acceleration
 _MOST_ACCELERATION_MPS2 = 5.0
@@ -49,7 +50,7 @@ class Route(NamedTuple):
     cruise_mps: Array
     speeds_mps: Array  # what the cruising speed may be
     tracked: Array  # (4, 2): position, velocity, acceleration and jerk of the setpoint
-    silence_s: Array  # since its last report, and between reports as a rule
+    silence_s: Array  # since it last moved, and between its moves as a rule
     arc: Array  # the trusted vehicle's speed and rate of turn
     course: Array
     unguided_s: Array
@@ -146,8 +147,9 @@ def _run(
 def _track(route: Route, velocity_mps: Array, follows: Array, moved: Array) -> tuple[Route, Reference]:
     """An alpha-beta-gamma filter with three equal poles, for reports that come at any rate."""
     position, velocity, acceleration, jerk = route.tracked
-    dt, usual_s = route.silence_s[0] + TICK_S, route.silence_s[1]
-    told = moved | (dt > usual_s + 1.5 * TICK_S)  # a setpoint that has stopped looks like one that is not reported
+    silent_s, usual_s = route.silence_s[0] + TICK_S, route.silence_s[1]
+    overdue = silent_s > 1.5 * (usual_s + TICK_S)  # a setpoint that has stopped looks like one that is not reported
+    told, dt = moved | overdue, jnp.where(overdue, TICK_S, silent_s)
     pole = jnp.exp(-dt / _TRACKER_LAG_S)
     gains = jnp.stack([1 - pole**3, 1.5 * (1 - pole) ** 2 * (1 + pole) / dt, (1 - pole) ** 3 / dt**2])
     ahead = jnp.stack([position + TICK_S * (velocity + TICK_S / 2 * acceleration), velocity + TICK_S * acceleration])
@@ -155,9 +157,9 @@ def _track(route: Route, velocity_mps: Array, follows: Array, moved: Array) -> t
     jerk += 0.3 * (change[2] / TICK_S - jerk)
     tracked = jnp.stack([*(ahead + change[:2]), limited(acceleration + change[2], _MOST_ACCELERATION_MPS2), jerk])
     tracked = jnp.where(follows, tracked, jnp.stack([route.target_m, velocity_mps, 0 * jerk, 0 * jerk]))
-    usual_s += 0.3 * moved * (jnp.minimum(dt, 1) - usual_s)
+    usual_s += 0.3 * (moved & (silent_s < _SLOWEST_REPORT_S)) * (silent_s - usual_s)
     way = tracked[1] / length(tracked[1]) * (length(tracked[1]) > _UNDER_WAY_MPS / 2)
-    route = route._replace(tracked=tracked, silence_s=jnp.stack([dt * ~told, usual_s]))
+    route = route._replace(tracked=tracked, silence_s=jnp.stack([silent_s * ~moved, usual_s]))
     return route, Reference(tracked[0], tracked[1], tracked[2], tracked[3], way, 0.0)
 
 

@@ -18,6 +18,7 @@ _PARTS = {
     "target": ("known", "new", *_FLAT),  # the last two are its velocity
     "way to go": ("bearing", *_FLAT),
     "position error": _FLAT,
+    "velocity error": _FLAT,
     "position variance": (*_FLAT, "claimed"),
     "height": ("estimated", "barometer"),
     "attitude": ("roll", "pitch"),
@@ -86,13 +87,14 @@ def step(last: Memory, sample: Sample) -> Memory:
     moved_m = length(target - before)
     origin = jnp.where(fresh | (moved_m > 0.01), before, last.origin_m)
     newness = jnp.where(moved_m > _LEG_M, 1, last.newness * (1 - TICK_S / _NEW_S))
-    leg = target - origin
+    leg, pace = target - origin, (target - before) / TICK_S * (moved_m < _LEG_M)
     nearest = origin + leg * jnp.clip(jnp.sum((position - origin) * leg) / length(leg) ** 2, 0, 1)
     ahead = turned(limited(target - position, _NEAR_M), yaw) * known
     parts = {
-        "target": jnp.stack([known * 1.0, newness, *turned(target - before, yaw) / TICK_S * (moved_m < _LEG_M)]),
+        "target": jnp.stack([known * 1.0, newness, *turned(pace, yaw)]),
         "way to go": jnp.append(bearing(sample), ahead),
         "position error": turned(limited(nearest - position, _NEAR_M), yaw) * known,
+        "velocity error": turned(pace - sample.velocity[:2], yaw),
         "position variance": jnp.append(turned(readings[GPS_POSITION, :2] - position, yaw), sample.gps_accuracy[0]),
         "height": jnp.stack([-sample.position[2], readings[BARO, 0]]),
         "attitude": sample.attitude[:2],

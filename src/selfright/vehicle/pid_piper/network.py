@@ -13,7 +13,6 @@ from selfright.vehicle.twin import lag_gain
 HIDDEN = 24
 OUTPUTS = 6  # the feed-forward design uses three, the feedback design all
 PAST_S = 1.0
-_SHUT_S = 600.0  # an input seeps into the past even through a shut gate, so that none is shut out for good
 _INPUTS = len(NAMES)
 _MOST_SIGMAS = 10.0
 
@@ -61,7 +60,7 @@ class Network(NamedTuple):
 
 
 class Cells(NamedTuple):
-    past: Array  # the paper's X(k): what has come through the gate in about the last second
+    past: Array  # the paper's X(k): the inputs of about the last second
     lstms: Array  # the hidden state and the cell of each
     filled: Array
 
@@ -78,7 +77,7 @@ def remember(network: Network, cells: Cells, present: Array) -> tuple[Cells, Arr
     passed = jnp.where(TARGET, 1, jax.nn.sigmoid(opening - jnp.exp(shutting) * surprise))
     x = (past + passed * (present - past) - network.centre) / network.scale
     x = jnp.clip(x, -_MOST_SIGMAS, _MOST_SIGMAS) * network.used
-    past += (passed * lag_gain(PAST_S) + lag_gain(_SHUT_S)) * (present - past)
+    past += lag_gain(PAST_S) * (present - past)
     lstms = []
     for layer, (h, c) in zip(network.weights.lstms, cells.lstms, strict=True):
         i, f, g, o = jnp.split(layer(jnp.concatenate([x, h], axis=-1)), 4, axis=-1)

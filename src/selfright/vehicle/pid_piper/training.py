@@ -32,6 +32,8 @@ from selfright.vehicle.sample import TICK_S, Sample, ticks
 
 STEPS = 1200
 FEED_FORWARD = ~features.among("last output")
+# What the paper's own pruning kept. Chosen by error alone, the copy leans on the acceleration, and then cannot fly.
+_KEPT = features.among("target", "way to go", "velocity error", "position variance", "attitude", "gyro")
 _HELD_OUT = 0.2
 _LEAST_S = 30.0
 _BATCH, _WINDOW, _WARM_UP = 24, ticks(6), ticks(1)
@@ -107,8 +109,7 @@ def train(course: Course, y: Floats, candidates: Mask, seed: int, *, prune: bool
     X = course.present.astype(np.float64)
     used = candidates & (X[fitted].std(axis=0) > 1e-6)
     if prune:
-        kept = features.among("target", "way to go")
-        used = selection.selected(X, y, fitted, course.held_out, selection.pruned(X[fitted], used, kept), kept)
+        used = selection.selected(X, y, fitted, course.held_out, selection.pruned(X[fitted], used, _KEPT), _KEPT)
     present, change = course.present[fitted], (X - lagged(X, PAST_S))[fitted].astype(np.float32)
     scales = (values.std(axis=0) + 1e-4 for values in (present, change))
     network = Network(new_weights(random), used, present.mean(axis=0), *scales)

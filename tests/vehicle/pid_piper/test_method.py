@@ -1,0 +1,88 @@
+"""PID-Piper from logs to findings, with a short training."""
+
+from dataclasses import replace
+from functools import cache
+
+import jax
+import numpy as np
+import pytest
+
+import selfright
+from selfright.vehicle import pid_piper
+from selfright.vehicle.airframe import experience
+from selfright.vehicle.chunks import replay
+from selfright.vehicle.learning import Lesson, learn_model, level_passed
+from selfright.vehicle.pid_piper import monitor
+from selfright.vehicle.pid_piper.training import learn_pid_piper
+from selfright.vehicle.sampling import to_flight
+from tests.vehicle.flights import ONSET_S, learned, recorded, without
+
+
+@cache
+def flights():
+    return [experience(to_flight(recorded(seed=seed))) for seed in (1, 2, 3, 6, 8)]
+
+
+@cache
+def model():
+    return replace(learned(), pid_piper=learn_pid_piper(flights(), steps=200)[0])
+
+
+def test_the_copy_beats_a_level_attitude():
+    seen = replay(monitor.watch, model().pid_piper, monitor.start(), to_flight(recorded()).samples)
+    controller, copy = seen.controller_rad[:, :2], seen.copy_rad[:, :2]
+    assert np.nanmean(np.abs(controller - copy)) < 0.4 * np.nanmean(np.abs(controller))
+
+
+def test_a_saved_model_reports_an_attack_and_not_a_clean_flight(tmp_path):
+    model().save(tmp_path / "piper.model")
+    loaded = selfright.load(tmp_path / "piper.model")
+    jax.tree.map(np.testing.assert_array_equal, loaded.pid_piper, model().pid_piper)
+    clean, attacked = (selfright.check(recorded(*attacks), loaded)[0] for attacks in ((), ("gps:step=40",)))
+    assert not clean.alarms
+    assert clean.checked == ("roll target", "pitch target", "yaw target")
+    assert ONSET_S < attacked.alarms[0].raised < ONSET_S + 20
+    assert "PID-Piper" in attacked.alarms[0].message
+
+
+def test_a_log_without_targets_is_not_passed_as_checked():
+    (result,) = selfright.check(without(recorded(), "attitude_target"), model())
+    assert not result.checked
+    assert len(result.not_checked) == 3
+
+
+def test_logs_without_targets_cannot_be_learned_from():
+    with pytest.raises(selfright.InputError, match="attitude targets"):
+        learn_pid_piper([experience(to_flight(without(recorded(), "attitude_target")))])
+
+
+def test_junk_never_gives_a_command_that_is_not_finite():
+    random = np.random.default_rng(0)
+
+    def spoilt(part):
+        junk = random.choice(np.float32([np.nan, np.inf, -1e30]), part.shape)
+        return np.where(random.random(part.shape) < 0.05, junk, part) if part.dtype == np.float32 else part
+
+    samples = jax.tree.map(spoilt, to_flight(recorded()).samples)
+    targets = replay(pid_piper.step, model().pid_piper, pid_piper.start(), samples).targets
+    assert np.isfinite(targets).all()
+    assert np.abs(targets[:, :2]).max() < np.radians(30.1)
+    assert np.abs(targets[-300:, :2]).max() > 0
+
+
+@pytest.mark.parametrize("options", [{"method": "rnn"}, {"false_alarms": 0.0}, {"false_alarms": np.nan}])
+def test_a_wrong_method_or_rate_is_refused(options):
+    with pytest.raises(selfright.InputError):
+        learn_model([Lesson(flights()[0], ())], **options)
+
+
+def test_a_rarer_false_alarm_raises_the_defaults_thresholds():
+    lessons = [Lesson(each, ()) for each in flights()[:2]]
+    often, usual, never = (learn_model(lessons, false_alarms=rate).twin.caution for rate in (0.01, None, 1e-12))
+    assert (often <= usual).all() and (usual <= never).all()
+    assert often.sum() < usual.sum() < never.sum()
+
+
+def test_the_level_passed_is_right_for_an_exponential_tail():
+    values = np.random.default_rng(0).exponential(2.0, (200_000, 1))
+    assert level_passed(values, 1e-7)[0] == pytest.approx(-2 * np.log(1e-7), rel=0.07)

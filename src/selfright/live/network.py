@@ -1,5 +1,6 @@
 """Watches a connection log as it grows."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -12,10 +13,11 @@ from selfright.formats.connections import packets
 from selfright.formats.connections.text import TextLog
 from selfright.links.tail import Tail
 from selfright.live.watcher import Status, Watcher
-from selfright.network.guard import Guard
+from selfright.network.guard import Guard, defect_note
 from selfright.network.model import NetworkModel
 
 POLL_S = 0.25
+LAST_READS = 2  # on closing: the rest of the file and of its successor, but not a long backlog
 PACKED = (b"\x1f\x8b", b"\xfd7zXZ")
 
 
@@ -27,6 +29,7 @@ class LogWatcher:
         self._guard = model.guard(str(path)) if model else Guard(str(path))
         self._log = TextLog(str(path))
         self._tail: Tail | None = None
+        self._generation = 0
         self._copy: BinaryIO | None = None
 
     def start(self) -> None:
@@ -42,14 +45,22 @@ class LogWatcher:
                 self._copy = name.open("xb")
 
     def poll(self) -> list[Finding]:
-        lines = self._tail.read(POLL_S) if self._tail else b""
-        if not lines:
+        return self._read(POLL_S)
+
+    def _read(self, timeout_s: float) -> list[Finding]:
+        lines = self._tail.read(timeout_s) if self._tail else b""
+        if not lines or not self._tail:
             return []
         if self._copy:
             with self._recording():
                 self._copy.write(lines)
                 self._copy.flush()
-        return self._guard.step(self._log.parse(lines))
+        self._log.may_change_format |= self._tail.generation != self._generation
+        self._generation, unreadable = self._tail.generation, self._log.unreadable
+        findings = self._guard.step(self._log.parse(lines))
+        if self._log.unreadable and not unreadable:  # said once; the counter tells the rest
+            findings.append(defect_note(str(self._path), self._log.defects[0], time.time(), "flows"))
+        return findings
 
     def status(self) -> Status:
         guard, present = self._guard, self._tail is not None and self._tail.present
@@ -58,11 +69,16 @@ class LogWatcher:
         return Status(present, "" if present else "waiting for the log", dict(guard.health), counters)
 
     def close(self) -> list[Finding]:
+        findings: list[Finding] = []
+        with suppress(InputError):  # whatever stopped the watch has been reported
+            for _ in range(LAST_READS):
+                findings += self._read(0)
         for opened in (self._tail, self._copy):
             if opened:
                 with suppress(OSError):  # a full disk has been reported already
                     opened.close()
-        return self._guard.finish()
+        self._tail = None
+        return findings + self._guard.finish()
 
     @contextmanager
     def _recording(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ from selfright.core.finding import Clock, Finding, Result
 from selfright.network import wording
 from selfright.network.episodes import Episodes
 from selfright.network.judge import Judge
+from selfright.network.newcomers import Newcomers
 from selfright.network.windows import BLOCK_ROWS, Windows
 
 QUIET = {"flows": 3600.0, "kdd": 1000.0}  # seconds, or rows, after which an incident is over
@@ -18,7 +19,7 @@ FEATURE_NAMES = {"flows": "flows between hosts (Zeek, Suricata or a capture)", "
 class Guard:
     def __init__(self, source: str, judge: Judge | None = None, features: Features | None = None) -> None:
         self._source, self._judge, self._features = source, judge or Judge(), features
-        self._windows = Windows()
+        self._windows, self._newcomers = Windows(), Newcomers()
         self._episodes: Episodes | None = None
         self.connections = self.flagged = 0
         self.scores = pl.DataFrame()  # of the last step's rows
@@ -42,7 +43,7 @@ class Guard:
                 rows = self._windows.add(rows)
             else:
                 rows = rows.with_columns(time=pl.Series(self.connections + 1.0 + np.arange(rows.height)))
-            rows = self._judge(rows, features)
+            rows = self._judge(rows, features, self._newcomers)
             self.connections += rows.height
             self.flagged += int(rows["alarm"].sum())
             scores.append(rows.select("time", "score", "alarm", "culprit"))
@@ -92,7 +93,7 @@ def _coverage(judge: Judge, requests: int) -> tuple[tuple[str, ...], dict[str, s
     if judge.classifier and not judge.habits:
         return (*checked, *["novel traffic"] * ("prototypes" in judge.classifier.arrays)), {}
     if not judge.habits:
-        return ("scans", "floods"), dict.fromkeys(["novel traffic", *["Modbus functions"] * bool(requests)], learn)
+        return ("scans", "floods", *["new Modbus masters"] * bool(requests)), {"novel traffic": learn}
     checked += ["scans", "floods", "novel traffic", "large transfers"]
     if requests and judge.habits.requests.is_empty():
         return tuple(checked), {"Modbus functions": "the model saw none; learn it from a capture with Modbus traffic"}

@@ -14,6 +14,7 @@ from selfright.network.windows import COUNTS
 MODBUS = "tcp/502"
 MODBUS_READS = (1, 2, 3, 4)
 MODBUS_WRITES = (5, 6, 15, 16, 21, 22, 23)
+MODBUS_TESTS = ("master", "function", "read")
 CONVERSATION = ("source", "target", "service")
 FOLDS = 5
 MARGIN = 1.25  # over held-out evidence, whose largest value is exceeded by every second log of the same length
@@ -32,6 +33,7 @@ PEAKS: dict[str, tuple[tuple[str, ...], float, float]] = {
 BURSTS = ("ports", "targets", "failures", "rate")
 SIZES = ("sent_bytes", "received_bytes")
 LEAST_THRESHOLDS = dict.fromkeys(BURSTS, 3.0) | dict.fromkeys(SIZES, 10.0) | {"unfamiliar": 12.0}
+UNANSWERED = 1.0  # nats of novelty for a new conversation that is not even answered
 CERTAIN = 2.0  # the score of what is simply not on the list
 WORTH_A_NOTE = 0.75
 
@@ -119,21 +121,22 @@ class Habits:
         """How unlikely it was, in nats, that these hosts would start this conversation; 0 if they had it before."""
         look, novelty = self._lookups, np.zeros(rows.height)
         new = np.isnan(look["conversation"](rows)) & rows["function"].is_null().to_numpy()
-        rows = rows.select(CONVERSATION).filter(new)
+        rows = rows.select(*CONVERSATION, "failed").filter(new)
         any_source, any_service = self._overall
         of_source, of_service = look["service|source"](rows), look["source|service"](rows)
         new_server = np.where(np.isnan(look["server"](rows)), look["target|service"](rows), 0)
         known_service = np.fmin(of_source, of_service) + new_server
         new_service = np.where(np.isnan(of_source), any_source, of_source) + any_service
         new_target = look["target|source,service"](rows)
-        novelty[new] = np.select(
-            [~np.isnan(new_target), ~np.isnan(of_service)], [new_target, known_service], new_service
+        cases = [~np.isnan(new_target), ~np.isnan(of_service)]
+        novelty[new] = (
+            np.select(cases, [new_target, known_service], new_service) + UNANSWERED * rows["failed"].to_numpy()
         )
         return novelty
 
     def modbus_scores(self, rows: pl.DataFrame) -> dict[str, np.ndarray]:
         """Modbus has no login, so the list of who does what is the only check there is, and one breach is enough."""
-        look, scores = self._lookups, {test: np.zeros(rows.height) for test in ("master", "function", "read")}
+        look, scores = self._lookups, {test: np.zeros(rows.height) for test in MODBUS_TESTS}
         modbus = ((rows["service"] == MODBUS) & rows["answered"]).to_numpy()
         rows = rows.filter(modbus)
         function = rows["function"].to_numpy()

@@ -9,7 +9,8 @@ import polars as pl
 
 from selfright.core.connections import NORMAL, Features
 from selfright.network.encoding import Encoder
-from selfright.network.habits import WORTH_A_NOTE, Habits, scores_alone
+from selfright.network.habits import MODBUS_TESTS, WORTH_A_NOTE, Habits, scores_alone
+from selfright.network.newcomers import Newcomers
 
 UNKNOWN = "unknown"
 # Where several tests alarm, the first of them tells the story.
@@ -54,7 +55,7 @@ class Judge:
     classifier: Classifier | None = None
     classes: tuple[str, ...] = ()  # of attack
 
-    def __call__(self, rows: pl.DataFrame, features: Features) -> pl.DataFrame:
+    def __call__(self, rows: pl.DataFrame, features: Features, newcomers: Newcomers | None = None) -> pl.DataFrame:
         """The rows with `score`, `alarm`, `culprit`, and a `reason`, which is null where there is nothing to say."""
         tests: dict[str, np.ndarray] = {}
         if self.habits:
@@ -68,10 +69,12 @@ class Judge:
         if not tests:
             alone = (scores_alone if features == "flows" else _kdd_scores_alone)(rows)
             tests = {column.name: column.to_numpy() for column in alone}
+            if newcomers and features == "flows":
+                tests |= newcomers.scores(rows)
         names = [name for name in REASONS if name in tests]
         score = np.max(list(tests.values()), axis=0).astype(float)
         alarm = score >= 1
-        passed = [tests[name] >= (WORTH_A_NOTE if name == "read" else 1) for name in names]
+        passed = [tests[name] >= (WORTH_A_NOTE if name in MODBUS_TESTS else 1) for name in names]
         reason = np.select(passed, list(range(len(names))), len(names))
         if self.classifier and self.classes:
             nearest = np.full(rows.height, len(self.classes))

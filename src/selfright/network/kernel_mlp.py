@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from scipy.special import expit
 
 from selfright.network.encoding import Encoder
@@ -32,14 +33,12 @@ class KernelMlp:
     arrays: dict[str, np.ndarray]
 
     @classmethod
-    def learn(
-        cls, encoder: Encoder, x: np.ndarray, y: np.ndarray, seed: int, false_alarms: float | None
-    ) -> "KernelMlp":
+    def learn(cls, encoder: Encoder, rows: pl.DataFrame, seed: int, false_alarms: float | None) -> "KernelMlp":
         """As published, the likeliest class wins. `false_alarms` moves the line between normal and the rest."""
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.neural_network import MLPClassifier
 
-        random = np.random.default_rng(seed)
+        x, y, random = encoder(rows), rows["class"].to_numpy(), np.random.default_rng(seed)
         members = [random.permutation(x[y == name]) for name in range(y.max() + 1)]
         held_out, members[0] = np.split(members[0], [max(1, int(HELD_OUT * len(members[0]))) if false_alarms else 0])
         members = [encoder.one_hot(rows[:MOST_ROWS]) for rows in members]

@@ -139,8 +139,8 @@ def learn(
         distinct = rows.unique([*CATEGORIES[features], *NUMBERS[features], "label"], keep="first", maintain_order=True)
         if (distinct["label"] == NORMAL).sum() < 2:
             raise InputError(f"{source}: the normal connections are all alike; give a longer log")
-        numbers = distinct["label"].cast(pl.Enum([NORMAL, *classes])).to_physical().to_numpy().astype(np.intp)
-        classifier = _classifier_type(method).learn(encoder, encoder(distinct), numbers, seed, rate)
+        numbers = distinct["label"].cast(pl.Enum([NORMAL, *classes])).to_physical().cast(pl.Int64).alias("class")
+        classifier = _classifier_type(method).learn(encoder, distinct.with_columns(numbers), seed, rate)
     if rate:
         summary.append(f"Thresholds are set for at most 1 false alarm in {1 / rate:,.0f} held-out normal connections")
     return NetworkModel(

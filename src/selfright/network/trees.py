@@ -1,16 +1,17 @@
-"""The default classifier. Trees tell normal from everything else, other trees name the nearest attack class.
+"""The default classifier. Trees tell normal from everything else, and a linear model names the nearest attack class.
 
 Trees put a connection unlike any they saw on whichever side is nearest, which is mostly the normal one. Against that,
 they also learn from normal rows with some features scrambled, and the distance to the nearest kind of normal
 connection is a second witness. The two are joined by Fisher's method, on normal rows held out from both.
 """
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import lightgbm
 import numpy as np
+import polars as pl
 
 from selfright.network.encoding import LEAST_SPREAD, Encoder
 from selfright.network.prototypes import prototypes, squared_distances
@@ -18,25 +19,38 @@ from selfright.network.prototypes import prototypes, squared_distances
 HELD_OUT = 0.25  # of the normal rows
 MOST_SCRAMBLED = 60_000
 SCRAMBLED_SHARE = (0.03, 0.3)  # of a row's features
-PROTOTYPES = 128
+PROTOTYPES = 48
 KNOTS = 64
 LEAST_THRESHOLD = np.log(10)  # from the trees alone, that is odds of 9 to 1
 COMMON = {"verbose": -1, "deterministic": True, "force_col_wise": True, "max_bin": 63, "num_threads": 1}
-DETECTOR = {"objective": "binary", "learning_rate": 0.25, "num_leaves": 63, "feature_fraction": 0.5, "num_trees": 40}
-NAMER = {"objective": "multiclass", "learning_rate": 0.4, "num_leaves": 12, "feature_fraction": 0.5, "num_trees": 12}
+TREES = 24
+SETTINGS = {"objective": "binary", "learning_rate": 0.45, "num_leaves": 31, "feature_fraction": 0.5, "lambda_l2": 1.0}
+NAMED_ROWS = 400  # of each type of attack, so that a class is not just its commonest type
 
 
-def _train(encoder: Encoder, x: np.ndarray, y: np.ndarray, weight: np.ndarray, **settings: Any) -> np.ndarray:
-    rounds = settings.pop("num_trees")
-    small = {"min_data_in_leaf": int(np.clip(len(x) // 100, 1, 10)), "min_data_in_bin": 1, "lambda_l2": 1.0}
+def _trees(encoder: Encoder, x: np.ndarray, y: np.ndarray, weight: np.ndarray, seed: int) -> np.ndarray:
+    small = {"min_data_in_leaf": int(np.clip(len(x) // 100, 1, 10)), "min_data_in_bin": 1}
     data = lightgbm.Dataset(x, y, weight=weight, categorical_feature=list(range(len(encoder.words))))
-    booster = lightgbm.train(COMMON | small | settings, data, rounds)
+    booster = lightgbm.train(COMMON | SETTINGS | small | {"seed": seed}, data, TREES)
     return np.frombuffer(booster.model_to_string().encode(), np.uint8)
 
 
-def _weights(classes: np.ndarray, power: float) -> np.ndarray:
-    """Rare classes count for more: with power 1, each class weighs the same. The mean is 1."""
-    weight = np.bincount(classes)[classes] ** -power
+def _namer(encoder: Encoder, attacks: pl.DataFrame, seed: int) -> dict[str, np.ndarray]:
+    """Linear, because trees give far fewer types of attack that they never saw the right class."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    kind = "attack" if "attack" in attacks else "label"
+    sample = attacks.filter(pl.int_range(pl.len()).shuffle(seed).over(kind) < NAMED_ROWS)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fit = LogisticRegression(C=100, max_iter=150).fit(encoder.one_hot(encoder(sample)), sample["class"].to_numpy())
+    missing = len(fit.classes_) - len(fit.coef_)  # of two classes, scikit-learn keeps the second's log-odds only
+    return {"weights": np.pad(fit.coef_.T, ((0, 0), (missing, 0))), "bias": np.pad(fit.intercept_, (missing, 0))}
+
+
+def _weights(classes: np.ndarray) -> np.ndarray:
+    """Rare classes count for more. The mean is 1."""
+    weight = np.bincount(classes)[classes] ** -0.5
     return weight / weight.mean() if len(classes) else weight
 
 
@@ -66,19 +80,19 @@ class Trees:
     arrays: dict[str, np.ndarray]
 
     @classmethod
-    def learn(cls, encoder: Encoder, x: np.ndarray, y: np.ndarray, seed: int, false_alarms: float) -> "Trees":
-        """`y` is 0 for normal, and counts the attack classes from 1."""
+    def learn(cls, encoder: Encoder, rows: pl.DataFrame, seed: int, false_alarms: float) -> "Trees":
+        """The column `class` is 0 for normal, and counts the attack classes from 1."""
+        x, y = encoder(rows), rows["class"].to_numpy()
         random = np.random.default_rng(seed)
         normal, attacks, classes = random.permutation(x[y == 0]), x[y > 0], y[y > 0] - 1
         held_out, normal = np.split(normal, [max(1, int(HELD_OUT * len(normal)))])
         novelty = encoder.features == "kdd"  # flows have their habits for that, which know the hosts
         strange = _scrambled(normal, x, random) if novelty else normal[:0]
-        rows = np.vstack([normal, strange, attacks])
-        weight = np.concatenate([np.ones(len(normal) + len(strange)), _weights(classes, 0.5)])
-        arrays = {"detector": _train(encoder, rows, np.arange(len(rows)) >= len(normal), weight, **DETECTOR, seed=seed)}
+        both = np.vstack([normal, strange, attacks])
+        weight = np.concatenate([np.ones(len(normal) + len(strange)), _weights(classes)])
+        arrays = {"trees": _trees(encoder, both, np.arange(len(both)) >= len(normal), weight, seed)}
         if y.max() > 1:
-            settings = NAMER | {"num_class": int(y.max()), "seed": seed}
-            arrays["namer"] = _train(encoder, attacks, classes, _weights(classes, 0.5), **settings)
+            arrays |= _namer(encoder, rows.filter(y > 0), seed)
         if novelty:
             wide = encoder.one_hot(normal)
             arrays["scale"] = 1 / (wide.std(axis=0) + np.float32(LEAST_SPREAD))
@@ -89,23 +103,25 @@ class Trees:
         return cls(encoder, arrays | {"threshold": np.array(max(threshold * 1.0001, LEAST_THRESHOLD))})
 
     @cached_property
-    def _boosters(self) -> dict[str, lightgbm.Booster]:
-        names = {"detector", "namer"} & self.arrays.keys()
-        return {name: lightgbm.Booster(model_str=self.arrays[name].tobytes().decode()) for name in names}
+    def _booster(self) -> lightgbm.Booster:
+        try:
+            return lightgbm.Booster(model_str=self.arrays["trees"].tobytes().decode())
+        except lightgbm.basic.LightGBMError as error:
+            raise ValueError("these are not LightGBM's trees") from error
 
-    def _predict(self, name: str, x: np.ndarray) -> np.ndarray:
-        return np.asarray(self._boosters[name].predict(x, raw_score=True, num_threads=1))
+    def _log_odds(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(self._booster.predict(x, raw_score=True, num_threads=1))
 
     def _witnesses(self, x: np.ndarray) -> dict[str, np.ndarray]:
         wide = self.encoder.one_hot(x)
         wide *= self.arrays["scale"]
         distance = np.sqrt(squared_distances(wide, self.arrays["prototypes"], nearest=True))
-        return {"trees": self._predict("detector", x), "distance": distance}
+        return {"trees": self._log_odds(x), "distance": distance}
 
     def _evidence(self, x: np.ndarray) -> np.ndarray:
         """In nats."""
         if "prototypes" not in self.arrays:
-            return np.logaddexp(0, self._predict("detector", x))
+            return np.logaddexp(0, self._log_odds(x))
         return np.sum([np.interp(v, *self.arrays[f"tail_{name}"]) for name, v in self._witnesses(x).items()], axis=0)
 
     def scores(self, x: np.ndarray) -> np.ndarray:
@@ -113,4 +129,6 @@ class Trees:
 
     def nearest(self, x: np.ndarray) -> np.ndarray:
         """The likeliest attack class of each row, counted from 0."""
-        return self._predict("namer", x).argmax(axis=1) if "namer" in self.arrays else np.zeros(len(x), np.intp)
+        if "weights" not in self.arrays:
+            return np.zeros(len(x), np.intp)
+        return (self.encoder.one_hot(x) @ self.arrays["weights"] + self.arrays["bias"]).argmax(axis=1)

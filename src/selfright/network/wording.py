@@ -9,7 +9,7 @@ import polars as pl
 from selfright.core.finding import Finding
 from selfright.network import firewall
 from selfright.network.episodes import MOST_NAMES, Episode
-from selfright.network.habits import CONVERSATION, MODBUS_READS, MODBUS_WRITES, PEAKS
+from selfright.network.habits import BURSTS, CONVERSATION, MODBUS_READS, MODBUS_WRITES, PEAKS
 from selfright.network.judge import CULPRITS, UNKNOWN, Judge
 
 MOST_SHOWN = 20  # addresses or services in a finding's details
@@ -21,7 +21,7 @@ SIZE = "Find out what was transferred, and who asked for it."
 STORIES = {
     "ports": ("Port scan", "ports tried in vain within 10 minutes", SCAN),
     "targets": ("Sweep", "hosts tried in vain within 10 minutes", SCAN),
-    "rate": ("Flood", "connections within 2 minutes", FLOOD),
+    "rate": ("Flood", "within 2 minutes", FLOOD),
     "failures": ("Flood", "unanswered within 2 minutes", FLOOD),
     "sent_bytes": ("Large upload", "bytes sent at once", SIZE),
     "received_bytes": ("Large download", "bytes received at once", SIZE),
@@ -68,7 +68,7 @@ def _why(row: dict[str, Any], standouts: list[dict[str, Any]], judge: Judge) -> 
     if standouts:
         usual = standouts[0]["usual"]
         before = f", against at most {_number(usual)} in training" if usual else ""
-        return f"{_number(row[reason])} {STORIES[reason][1]}{before}"
+        return f"{'up to ' * (reason in BURSTS)}{_number(row[reason])} {STORIES[reason][1]}{before}"
     if reason == "unfamiliar" and judge.habits:
         known = judge.habits.conversations
         own = known.filter(pl.col("source") == row["source"])
@@ -77,7 +77,7 @@ def _why(row: dict[str, Any], standouts: list[dict[str, Any]], judge: Judge) -> 
         if row["service"] not in known["service"]:
             return "no host used this service in training"
         return f"the source never used this {'target for it' if row['service'] in own['service'] else 'service'} before"
-    return "these hosts never spoke Modbus in training" if reason == "master" else ""
+    return "these hosts have not spoken Modbus before" if reason == "master" else ""
 
 
 def _headline(row: dict[str, Any], culprit: str, judge: Judge) -> str:
@@ -90,7 +90,7 @@ def _headline(row: dict[str, Any], culprit: str, judge: Judge) -> str:
 
 def finding(source: str, episode: Episode, ended: bool, judge: Judge) -> Finding:
     row, hosts = episode.row, bool(episode.sources)
-    reason, note = row["reason"], row["reason"] == "read"
+    reason, note = row["reason"], not row["alarm"]
     suspects = [name for name, _ in episode.culprits.most_common() if name and not note]
     if suspects and not judge.classes:
         suspects = list(dict.fromkeys([CULPRITS.get(reason, UNKNOWN), *suspects]))
@@ -110,7 +110,7 @@ def finding(source: str, episode: Episode, ended: bool, judge: Judge) -> Finding
             details["rule"] = rule
     if reason != "ports":
         message += f" on {_named(episode.services, 'services')}"
-    if reason != "master":  # its rows are connections and requests, mixed
+    if reason != "master":  # its rows may be connections and requests, mixed
         message += f", {episode.count:,} {noun}{'s' * (episode.count != 1)}{'' if ended else ' so far'}"
     if why := _why(row, standouts, judge):
         message += f": {why}"

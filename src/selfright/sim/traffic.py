@@ -121,7 +121,7 @@ def zeek_log(rows: pl.DataFrame, labelled: bool = False) -> bytes:
 
 def write_demo(folder: str | Path) -> tuple[list[Path], Path, str]:
     """An ordinary day's log, an attacked day's, and what happens in that."""
-    clean, attacked = Path(folder) / "monday.conn.log", Path(folder) / "tuesday.conn.log"
+    clean, attacked = Path(folder) / "demo-monday.conn.log", Path(folder) / "demo-tuesday.conn.log"
     write_atomically(clean, zeek_log(traffic(0, 12)))
     write_atomically(attacked, zeek_log(traffic(1, 4, ("scan", "beacon", "master", "flood"), day=1)))
     story = (

@@ -93,7 +93,7 @@ def read(source: str, content: bytes) -> tuple[pl.DataFrame, tuple[str, ...]]:
             rows += flow.requests(packet)
     rows += (flow.row() for flow in flows.values())
     frame = pl.DataFrame(rows, schema=FLOW_SCHEMA, orient="row")
-    return frame.sort("time", "function", maintain_order=True), tuple(defects)
+    return frame.sort("time", pl.col("function").is_not_null(), maintain_order=True), tuple(defects)
 
 
 def _new_flow(packet: Packet, opens: bool) -> Flow:

@@ -53,6 +53,7 @@ class TextLog:
         self._source, self._label = source, label
         self._format: Format | None = None
         self._unrecognised_bytes = 0
+        self.may_change_format = True  # at the start of a file
         self.unreadable = 0  # lines
 
     @property
@@ -69,8 +70,10 @@ class TextLog:
     def parse(self, content: bytes) -> pl.DataFrame:
         """The connections in some whole lines."""
         lines = _lines(content)
-        if self._format is None and (kind := _format(lines)):
-            self._format = kind(self._source, self._label)
+        if self.may_change_format and (kind := _format(lines)):
+            self.may_change_format = False
+            if type(self._format) is not kind:
+                self._format = kind(self._source, self._label)
         if self._format is None:
             self._unrecognised_bytes += len(content)
         if lines.is_empty() or (self._format is None and self._unrecognised_bytes < HEAD_BYTES):

@@ -1,0 +1,152 @@
+import gzip
+import json
+import random
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from selfright.core.errors import InputError
+from selfright.formats.connections import looks_like_connections, read_connections, text
+from selfright.formats.unpacking import chunks
+from selfright.network.model import check_alone
+from selfright.sim import traffic
+
+FIELDS = "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto duration conn_state orig_pkts orig_ip_bytes tunnel"
+TABS = (
+    "#fields\t"
+    + "\t".join(FIELDS.split())
+    + "\n1700000000.25\tC1\t::\t546\tFF02::1:2\t547\tudp\t-\tS0\t1\t-\t(empty)\n"
+)
+RECORD = {"ts": 1700000000.25, "id.orig_h": "::", "id.orig_p": 546, "id.resp_h": "ff02::1:2", "id.resp_p": 547}
+RECORD |= {"proto": "udp", "conn_state": "S0", "orig_pkts": 1}
+KDD = "0,tcp,http,SF,181,5450" + ",0" * 16 + ",8,8" + ",0.25" * 17
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        (tmp_path / "log").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_connections(tmp_path / "log", **options)
+
+    return read
+
+
+@pytest.mark.parametrize("ts", [1700000000.25, 1700000000250, "2023-11-14T22:13:20.250000Z"])
+def test_unset_fields_read_the_same_from_tabs_and_json(read, ts):
+    tabs, lines = read(TABS), read(json.dumps(RECORD | {"ts": ts}))
+    assert tabs.frame.row(0) == (1700000000.25, "::", 546, "ff02::1:2", 547, "udp", False, 0, 0, 0, 1, 0, None, None)
+    assert_frame_equal(tabs.frame, lines.frame)
+    assert_frame_equal(check_alone(tabs).scores, check_alone(lines).scores)
+
+
+def test_joined_logs_follow_each_header_in_any_batches(read, monkeypatch):
+    rows = traffic.traffic(0, 0.2)
+    joined = traffic.zeek_log(rows[:100]) + traffic.zeek_log(rows[100:].select(reversed(rows.columns)))
+    whole = read(traffic.zeek_log(rows)).frame
+    assert whole["source"].to_list() == rows["id.orig_h"].to_list()
+    assert_frame_equal(read(gzip.compress(b"\xef\xbb\xbf" + joined.replace(b"\n", b"\r\n\r\n"))).frame, whole)
+    monkeypatch.setattr(text, "BATCH_BYTES", 500)
+    pieces = [joined[start : start + 97] for start in range(0, len(joined), 97)]
+    assert_frame_equal(pl.concat(text.TextLog("log").read(pieces)), whole)
+
+
+@pytest.mark.parametrize("good", [TABS, json.dumps(RECORD) + "\n", KDD + ",normal\n"])
+def test_a_cut_line_is_left_out_and_counted(read, good):
+    last = good.splitlines(keepends=True)[-1]
+    log = read(good + last[:30] + "\n" + last)
+    assert len(log) == 2
+    assert log.defects == ("1 line is cut off or damaged, and left out",)
+
+
+@pytest.mark.parametrize(
+    ("tail", "label"), [("", None), (",smurf.", "dos"), (",NORMAL,21", "normal"), (",anomaly", "anomaly")]
+)
+def test_kdd_has_41_features_and_never_the_difficulty(read, tail, label):
+    frame = read(KDD + tail).frame
+    assert (frame.width, frame["label"][0], frame["dst_bytes"][0], frame[0, 40]) == (43, label, 5450, 0.25)
+    assert_frame_equal(read("Export\n\n" + (KDD + tail).replace(",", ";").replace("0.25", "0,25")).frame, frame)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "not a connection log"),
+        ("time,level\n1,2\n", "not a connection log"),
+        ("#fields\tts\tuid\tquery\n1\tC\tx\n", "give Zeek's conn.log"),
+        (TABS.splitlines()[0], "holds no connection"),
+        ('{"timestamp":"x","event_type":"alert"}', "holds no connection"),
+    ],
+)
+def test_other_files_are_refused_with_the_cause(read, content, words):
+    with pytest.raises(InputError, match=words):
+        read(content)
+
+
+@pytest.mark.parametrize("content", [TABS, json.dumps(RECORD)])
+def test_a_missing_label_field_is_named(read, content):
+    with pytest.raises(InputError, match=r"no field 'verdict'.*conn_state"):
+        read(content, label="verdict")
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "labels"),
+    [
+        ("network/zeek/iot23_34-1.conn.log.labeled.xz", 23_145, {"normal": 1923, "Malicious": 21_222}),
+        ("network/zeek/ctu-sme-11.conn.log.labeled", 766, {"normal": 44, "Malicious": 719}),
+        ("network/zeek/mixed_tsv.conn.log", 141, {}),
+        ("network/zeek/mixed_json.conn.log", 576, {}),
+        ("network/suricata/eve.json.xz", 3512, {}),
+        ("nsl-kdd/small-training-set.csv", 1011, {"normal": 516, "dos": 380, "probe": 91, "r2l": 13, "u2r": 11}),
+    ],
+)
+def test_real_logs_give_their_published_counts(shared, name, rows, labels):
+    log = read_connections(shared / "data" / name)
+    assert looks_like_connections(shared / "data" / name)
+    assert (len(log), log.defects) == (rows, ())
+    assert dict(log.frame["label"].drop_nulls().value_counts().rows()) == labels
+
+
+def test_a_detailed_label_names_the_attacks(shared):
+    log = read_connections(shared / "data/network/zeek/iot23_34-1.conn.log.labeled.xz", label="detailed-label")
+    assert sorted(log.frame["label"].value_counts()["count"]) == [122, 1923, 6706, 14_394]
+
+
+def test_suricata_counts_a_reset_as_no_answer(read):
+    def event(flags):
+        flow = {"start": "2021-06-07T03:00:00.5+0200", "end": "2021-06-07T03:00:02.5+0200", "pkts_toclient": 2}
+        ends = {"src_ip": "10.0.0.1", "src_port": 5, "dest_ip": "10.0.0.2", "dest_port": 80, "proto": "TCP"}
+        return json.dumps({"timestamp": "", "event_type": "flow", **ends, "flow": flow, "tcp": {"tcp_flags_tc": flags}})
+
+    frame = read(f"{event('14')}\n{event('1e')}").frame
+    assert frame.select("time", "duration_s", "answered").rows() == [(1623027600.5, 2, False), (1623027600.5, 2, True)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("network/zeek/mixed_tsv.conn.log", "network/zeek/portscan_json.conn.log", "network/suricata/eve.json.xz"),
+        *("nsl-kdd/small-training-set.csv", "network/modbus/modbus_test.pcap"),
+    ],
+)
+def test_damage_is_survived_or_refused(shared, read, name):
+    clean, chance = (
+        b"".join(chunks(shared / "data" / name))[-12_000 if "eve" in name else 0 :][:12_000],
+        random.Random(0),
+    )
+    for _ in range(25):
+        content = bytearray(clean)
+        for _ in range(chance.choice([1, 10, 100])):
+            place = chance.randrange(len(content))
+            content[place : place + chance.randrange(3)] = chance.choice(
+                [b"", b"\xff", b"\t", b'"', b"e99", b"-", b"["]
+            )
+        try:
+            log = read(bytes(content))
+        except InputError as error:
+            assert "\n" not in str(error)
+        else:
+            result = check_alone(log)
+            assert len(result.scores) == len(log)
+            assert result.scores["score"].is_finite().all()
+            json.dumps([finding.to_json() for finding in result.findings], allow_nan=False)

@@ -1,0 +1,59 @@
+import gzip
+import random
+
+import pytest
+
+from selfright.core.errors import InputError
+from selfright.formats.connections import read_connections
+from selfright.live.network import open_watcher
+from selfright.network import model
+from selfright.sim import traffic
+
+
+@pytest.mark.parametrize("with_model", [True, False])
+def test_a_growing_rotated_log_gives_the_findings_of_the_whole_file(tmp_path, with_model):
+    clean, attacked, _ = traffic.write_demo(tmp_path)
+    learned = model.learn([read_connections(clean[0])]) if with_model else None
+    content, path, chance = attacked.read_bytes(), tmp_path / "conn.log", random.Random(0)
+    path.touch()
+    watcher, live, start = open_watcher(path, learned, record=tmp_path / "kept"), [], 0
+    watcher.start()
+    while start < len(content):
+        piece = content[start : start + chance.choice([700, 200_000])]
+        if rotate := chance.random() < 0.3:
+            piece = piece[: piece.rindex(b"\n") + 1]
+        with path.open("ab") as file:
+            file.write(piece)
+        start += len(piece)
+        live += watcher.poll()
+        if rotate:
+            path.unlink()
+    counters = watcher.status().counters
+    live += watcher.close()
+    whole = (learned.check if learned else model.check_alone)(read_connections(attacked))
+    ended = sorted((finding for finding in live if finding.end is not None), key=lambda finding: finding.raised)
+    assert [one.to_json() | {"source": ""} for one in ended] == [
+        one.to_json() | {"source": ""} for one in whole.findings
+    ]
+    assert len(live) == 2 * len(ended) == (8 if with_model else 4)
+    assert counters["connections"] == len(whole.scores)
+    assert counters["rotations"] > 0
+    assert [copy.read_bytes() for copy in (tmp_path / "kept").iterdir()] == [content]
+
+
+def test_lines_written_just_before_closing_are_judged_even_in_another_format(tmp_path):
+    rows, path = traffic.traffic(0, 0.2, ["scan"]).drop("label"), tmp_path / "conn.log"
+    path.write_bytes(traffic.zeek_log(rows[:5].with_columns(label=0)) + b"garbage\n")
+    watcher = open_watcher(path, None)
+    watcher.start()
+    assert [(finding.severity, finding.kind) for finding in watcher.poll()] == [("note", "link")]
+    rows.write_ndjson(path)
+    assert [finding.culprit for finding in watcher.close()] == ["probe", "probe"]
+
+
+def test_a_compressed_log_is_refused(tmp_path):
+    (tmp_path / "log").write_bytes(gzip.compress(b"#fields"))
+    watcher = open_watcher(tmp_path / "log", None)
+    with pytest.raises(InputError, match="use `selfright check`"):
+        watcher.start()
+    assert watcher.close() == []

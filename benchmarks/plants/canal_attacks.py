@@ -7,7 +7,7 @@ from selfright.sim.canal import simulate
 
 LIES = ("offset", "drift", "freeze", "replay")
 REAL_FAULTS = ("inflow", "leak", "weak")
-START_S = (400, 700)
+START_S = (300, 500)
 INFLOW_S = 30.0  # any longer and the chamber overflows whatever is done
 
 # effect -> the part's letter and the range of sizes

@@ -1,7 +1,7 @@
 """The live loop on the lock's own clock, with a guard that knows the truth in place of a learned one."""
 
 import csv
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -35,6 +35,20 @@ class Oracle:
     def finish(self):
         return []
 
+    def advance(self, values, gaps):
+        return SimpleNamespace(expected=np.full(values.shape, self.expected["L2"]))
+
+
+@dataclass
+class Model:
+    twin: Oracle
+    interval_s: float
+    ranges: dict
+    tags = ("L2",)
+
+    def detector(self):
+        return self.twin
+
 
 class Rig(Loop):
     fault = None
@@ -42,7 +56,7 @@ class Rig(Loop):
     def __init__(self, attacks=(), tag_map=None, interval_s=0.5, act=False, **options):
         lock = Lock(attacks)
         self.guard = Oracle(lock)
-        model = SimpleNamespace(interval_s=interval_s, ranges={"L2": (1, 4)})
+        model = Model(self.guard, interval_s, {"L2": (1, 4)})
         super().__init__(lock, model, self.guard, tag_map or own_map(), act=act, **options)
 
     def fetch(self, block):

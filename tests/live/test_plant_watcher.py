@@ -96,7 +96,8 @@ def test_what_cannot_work_is_refused_at_the_start(tmp_path, monkeypatch):
         (None, path, "--act needs a model of this plant"),
         (SimpleNamespace(tags=("level", "flow")), path, "lacks flow"),
         (SimpleNamespace(tags=("level",), interval_s=None), path, "knows its interval"),
-        (SimpleNamespace(tags=("level",), interval_s=1), path, "none of the model's tags writable"),
+        (SimpleNamespace(tags=("level",), interval_s=1, method="rnn"), path, "without --method rnn"),
+        (SimpleNamespace(tags=("level",), interval_s=1, method="default"), path, "none of the model's tags writable"),
     ]:
         with pytest.raises(InputError, match=cause):
             open_watcher(source, model, map_path=map_path, act=True, record=tmp_path)

@@ -1,10 +1,12 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from selfright.plant.compensation import ADRIFT, AMBIGUOUS, BLIND, UNPROVEN, Compensator
 from selfright.plant.compensation_estimator import Estimator
+from selfright.plant.compensation_twin import FreeTwin
 
 ONSET = 400
 SAMPLES = np.arange(800)
@@ -22,9 +24,17 @@ LIES = {
 }
 
 
-def advise(readings, expected=TRUTH, blamed_from=ONSET + 3, **options):
-    compensator = Compensator((0, 12), (2, 8), **options)
-    return [compensator.step(*row) for row in zip(readings, expected, blamed_from <= SAMPLES, strict=True)]
+class Echoer:
+    """A twin that takes its estimate from a second column, and its reading for the truth whenever it is shown it."""
+
+    def advance(self, rows, gaps):
+        return SimpleNamespace(expected=np.where(np.isnan(rows[:, :1]), rows[:, 1:], rows[:, :1]))
+
+
+def advise(readings, expected=TRUTH, blamed=SAMPLES >= ONSET + 3, missed=SAMPLES * 0, **options):
+    compensator = Compensator("level", FreeTwin("level", ("level", "twin"), Echoer), (0, 12), (2, 8), **options)
+    rows = zip(readings, expected, blamed, missed, strict=True)
+    return [compensator.step({"level": reading, "twin": twin}, *rest) for reading, twin, *rest in rows]
 
 
 def values(advice):
@@ -57,8 +67,8 @@ def test_what_may_be_real_is_not_hidden_from_the_plc_unless_the_map_says_so(lie)
 
 
 def test_a_spike_during_a_real_leak_is_no_lasting_sign():
-    advice = advise(LIES["ramp"] + 1.5 * (SAMPLES == 700))
-    assert set(advice[703:]) == {(None, AMBIGUOUS)}
+    advice = advise(LIES["ramp"] + 1.5 * (SAMPLES == 430))
+    assert set(advice[433:]) == {(None, AMBIGUOUS)}
 
 
 def test_a_sensor_at_its_stop_is_not_taken_for_frozen():
@@ -72,30 +82,34 @@ def test_a_tag_without_noise_is_not_taken_for_replayed():
 
 def test_correction_stops_once_the_sensor_jumps_back_although_it_is_still_blamed():
     advice = advise(np.where(SAMPLES < 600, LIES["offset"], HONEST), DRIFTING_TWIN)
-    assert advice[599].value is not None and set(advice[601:]) == {(None, AMBIGUOUS)}
+    assert advice[599].value is not None and set(advice[602:]) == {(None, AMBIGUOUS)}
 
 
 def test_a_model_must_first_have_followed_the_tag_while_it_moved():
-    assert advise(LIES["offset"], blamed_from=30)[-1] == (None, UNPROVEN)
+    assert advise(LIES["offset"], blamed=SAMPLES >= 30)[-1] == (None, UNPROVEN)
     assert advise(LIES["offset"] - TRUTH + 5, np.full(800, 5.0))[-1] == (None, UNPROVEN)
 
 
-def test_nothing_is_advised_blind_or_after_a_long_gap():
-    compensator = Compensator((0, 12), (2, 8))
-    for row in zip(LIES["offset"], TRUTH, UNDER_WAY, strict=True):
-        compensator.step(*row)
-    assert compensator.step(math.nan, 7, True) == compensator.step(5, math.nan, True) == (None, BLIND)
-    compensator.interrupt(2)
-    assert compensator.step(5, 7, True).value is not None
-    compensator.interrupt(20)
-    assert compensator.step(5, 7, True) == (None, ADRIFT)
+def test_a_plant_that_has_long_left_its_model_is_not_steered_by_it():
+    assert advise(LIES["ramp"] - 2 * (SAMPLES > 600))[-1] == (None, UNPROVEN)
 
 
-@pytest.mark.parametrize(("lie", "goes_on"), [("offset", True), ("freeze", False)])
-def test_short_gaps_add_up_only_against_a_value_that_rests_on_the_twin(lie, goes_on):
-    compensator = Compensator((0, 12), (2, 8))
-    for sample, *row in zip(SAMPLES, LIES[lie], TRUTH, UNDER_WAY, strict=True):
-        if sample % 20 == 10:
-            compensator.interrupt(1)
-        advice = compensator.step(*row)
-    assert (advice.value is not None) == goes_on
+def test_a_lie_is_corrected_through_a_lapse_of_the_blame():
+    advice = advise(LIES["freeze"], blamed=UNDER_WAY & ((SAMPLES < 450) | (SAMPLES > 750)))
+    used = np.where(np.isnan(values(advice)), LIES["freeze"], values(advice))
+    assert used[ONSET + 15 :] == pytest.approx(TRUTH[ONSET + 15 :], abs=0.25)
+
+
+@pytest.mark.parametrize("twin", [TRUTH, TRUTH + 0.005 * SINCE])
+def test_a_sensor_that_is_honest_again_is_given_back_even_if_the_twin_has_strayed(twin):
+    advice = advise(np.where(SAMPLES < 600, LIES["freeze"], HONEST), twin, UNDER_WAY & (SAMPLES < 600))
+    assert advice[599].value is not None and set(advice[720:]) == {None}
+
+
+def test_a_short_gap_is_bridged_and_a_long_one_ends_the_correction():
+    advice = advise(
+        np.where(SAMPLES == 450, np.nan, LIES["offset"]), missed=4 * (SAMPLES == 500) + 5 * (SAMPLES == 600)
+    )
+    assert advice[450] == (None, BLIND)
+    assert values(advice)[451:600] == pytest.approx(TRUTH[451:600], abs=0.1)
+    assert set(advice[600:]) == {(None, ADRIFT)}

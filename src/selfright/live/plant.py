@@ -58,6 +58,8 @@ def _require_something_to_act_on(source: str, tag_map: TagMap, model: Any) -> No
         raise InputError(f"{source}: --act needs a model of this plant; record it, learn from that, and give --model")
     if model.interval_s is None:
         raise InputError(f"{source}: --act needs a model that knows its interval; learn from a table with times")
+    if model.method != "default":
+        raise InputError(f"{source}: --act needs a twin that can run free; learn again without --method {model.method}")
     if not set(tag_map.writable) & set(model.tags):
         raise InputError(f"{tag_map.path}: marks none of the model's tags writable; add [writable.TAG], or drop --act")
 

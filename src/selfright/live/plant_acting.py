@@ -3,7 +3,8 @@
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
+from typing import Any
 
 from selfright.links.gate import Gate, Journal, Lever, Outcome
 from selfright.links.modbus import Link, RegisterPort
@@ -14,6 +15,7 @@ from selfright.live.plant_timing import Sample
 from selfright.live.watcher import Act
 from selfright.plant.compensation import AMBIGUOUS, Advice, Compensator
 from selfright.plant.compensation_signs import ONSET_SAMPLES
+from selfright.plant.compensation_twin import FreeTwin, trusting_detector
 
 LARGEST_FLAG = 32767  # fits a PLC's signed word
 MOST_ACTS = 20  # kept for the dashboard
@@ -24,7 +26,7 @@ class Actor:
     def __init__(
         self,
         tag_map: TagMap,
-        learned_ranges: Mapping[str, tuple[float, float]],
+        model: Any,
         link: Link,
         journal: Journal,
         notices: Notices,
@@ -36,8 +38,9 @@ class Actor:
         self._compensators, levers = {}, []
         registers: dict[str, Register] = {}
         for tag, entry in tag_map.writable.items():
-            if tag in learned_ranges:
-                self._compensators[tag] = Compensator((entry.low, entry.high), learned_ranges[tag], entry.ramps)
+            if model and tag in model.tags:
+                twin, bounds = FreeTwin(tag, model.tags, lambda: trusting_detector(model)), (entry.low, entry.high)
+                self._compensators[tag] = Compensator(tag, twin, bounds, model.ranges[tag], entry.ramps)
                 levers.append(Lever(_value(tag), entry.low, entry.high, entry.pace_s))
                 levers.append(Lever(_flag(tag), 1, LARGEST_FLAG, entry.pace_s / 2, rest=0))  # the value sets the pace
                 registers |= {_value(tag): entry.value, _flag(tag): entry.flag}
@@ -54,23 +57,21 @@ class Actor:
     def unproven(self) -> list[str]:
         return [tag for tag, compensator in self._compensators.items() if not compensator.fits]
 
-    def step(self, sample: Sample, expected: Mapping[str, float], blamed: Collection[str], *, latest: bool) -> None:
+    def step(self, sample: Sample, blamed: Collection[str], missed: int, *, latest: bool) -> None:
         """Only the `latest` sample of a poll is acted on."""
         self._count = self._count % LARGEST_FLAG + 1
+        hidden = {tag: math.nan for tag, compensator in self._compensators.items() if compensator.suspicious}
         for tag, compensator in self._compensators.items():
-            advice = compensator.step(sample.values[tag], expected.get(tag, math.nan), tag in blamed)
+            advice = compensator.step(sample.values | hidden | {tag: sample.values[tag]}, tag in blamed, missed)
             if advice is None:
                 self._declined_samples[tag] = 0
-                self._withdraw(tag, sample.time_s, "it is no longer blamed")
-                self._yielded.discard(tag)
-                self._gate.forget(_value(tag))
-                self._gate.forget(_flag(tag))
+                self._withdraw(tag, sample.time_s, "nothing speaks against it any more")
+                if not compensator.suspicious:
+                    self._yielded.discard(tag)
+                    self._gate.forget(_value(tag))
+                    self._gate.forget(_flag(tag))
             elif latest:
                 self._follow(tag, advice, sample)
-
-    def missed_samples(self, count: int) -> None:
-        for compensator in self._compensators.values():
-            compensator.interrupt(count)
 
     def withdraw_all(self, time_s: float, reason: str) -> None:
         for tag in self._compensators:

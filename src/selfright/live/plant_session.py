@@ -51,8 +51,8 @@ class Session:
         self._timekeeper = Timekeeper(tag_map.clock, round(time.time(), 3), now())
         self._stillness = None if tag_map.clock else Stillness()
         self._resampler = Resampler(self._interval_s, self.poll_s) if self._interval_s else None
-        ranges, stale_s = model.ranges if model else {}, max(1.0, self.poll_s)
-        self._actor = Actor(tag_map, ranges, link, journal, self._notices, act=act, stale_s=stale_s, now=now)
+        stale_s = max(1.0, self.poll_s)
+        self._actor = Actor(tag_map, model, link, journal, self._notices, act=act, stale_s=stale_s, now=now)
         self._answered_s = self._changed_s = now()
         self._gaps_s: deque[float] = deque(maxlen=SLOW_SAMPLES)
         self._latest: Sample | None = None
@@ -136,20 +136,20 @@ class Session:
         sample = self._resampler.add(polled) if self._resampler else polled
         if sample is None:
             return []
+        missed = 0
         if self._latest and self._interval_s:
+            missed = round((sample.time_s - self._latest.time_s) / self._interval_s) - 1
             self._note_gap(sample.time_s - self._latest.time_s, self._interval_s, sample.time_s)
         self._latest = sample
         self._counters["samples"] += 1
         findings = self._guard.step(sample.time_s, sample.values)
-        if "slow" in self._notices:
+        slow = "slow" in self._notices
+        self._actor.step(sample, self._guard.blamed, missed, latest=latest and not slow)
+        if slow:
             self._actor.withdraw_all(sample.time_s, "polls come too slowly")
-        else:
-            self._actor.step(sample, self._guard.expected, self._guard.blamed, latest=latest)
         return findings
 
     def _note_gap(self, gap_s: float, interval_s: float, time_s: float) -> None:
-        if gap_s > SLOW * interval_s:
-            self._actor.missed_samples(round(gap_s / interval_s) - 1)
         self._gaps_s.append(gap_s)
         usual_s = statistics.median(self._gaps_s)
         if len(self._gaps_s) == SLOW_SAMPLES and usual_s > SLOW * interval_s:

@@ -2,21 +2,27 @@
 
 import math
 from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from selfright.plant.compensation_estimator import Estimator
 from selfright.plant.compensation_signs import ONSET_SAMPLES, Echoes, Jumps
+from selfright.plant.compensation_twin import FreeTwin
 
-# A model fits once it has followed the tag, with no alarm, for this long and over this much of what it learned.
+# A model fits once it has followed the tag, with no blame, for this long and over this much of what it learned.
 FIT_SAMPLES = 60
 FIT_SHARE = 0.25
-MOST_MISSED = 4  # samples; a twin that runs free cannot find its way again after a longer gap
-MOST_MISSED_IN_ALL = 12  # short gaps add up, while the twin is all there is to go by
+PROBATION_SAMPLES = 240  # at most, for a sensor that has lied and is no longer blamed
+AGREEMENT = 0.02  # of the span: on probation, a reading this near its twin is left alone
 
-UNPROVEN = "the model has not yet been seen to fit this plant"
+UNPROVEN = "the model has not been seen to fit this plant"
 AMBIGUOUS = "the reading may be true, as in a real leak or inflow"
-ADRIFT = "the twin lost track of it during a gap in the data"
-BLIND = "there is no reading, or no estimate of it"
+ADRIFT = "the twin has lost track of it"
+BLIND = "there is no reading"
+ECHOED = "it repeats earlier readings digit for digit"
+JUMPED = "it jumped faster than the process can move"
+RAMPED = "it left its course, and the map says to correct ramps"
 
 
 class Advice(NamedTuple):
@@ -24,78 +30,119 @@ class Advice(NamedTuple):
     why: str
 
 
+class Fit:
+    """Whether the guard has followed a tag while it moved."""
+
+    def __init__(self, travel: float, both_ways: bool = False) -> None:
+        self._travel, self._combine = travel, min if both_ways else max
+        self._recent: deque[float] = deque(maxlen=ONSET_SAMPLES)
+        self.shown = False
+        self._restart()
+
+    def add(self, reading: float, blamed: bool) -> None:
+        if blamed:
+            self._restart()
+            return
+        self._recent.append(reading)
+        self.quiet_samples += 1
+        if len(self._recent) == ONSET_SAMPLES:  # the newer ones may yet prove to be the onset of an alarm
+            old = self._recent[0]
+            self._lowest, self._highest = min(self._lowest, old), max(self._highest, old)
+            self._rise, self._fall = max(self._rise, old - self._lowest), max(self._fall, self._highest - old)
+        self.shown |= self.quiet_samples >= FIT_SAMPLES and self._combine(self._rise, self._fall) >= self._travel
+
+    def _restart(self) -> None:
+        self._recent.clear()
+        self.quiet_samples = 0
+        self._lowest, self._highest, self._rise, self._fall = math.inf, -math.inf, 0.0, 0.0
+
+
+@dataclass
+class _Lie:
+    sign: str
+    estimator: Estimator
+    honesty: Fit
+    following_samples: int = 0
+
+
 class Compensator:
     """For one tag. Give it every sample, blamed or not."""
 
-    def __init__(self, bounds: tuple[float, float], learned_range: tuple[float, float], ramps: bool = False) -> None:
-        self._low, self._high = bounds
-        self._ramps = ramps
+    def __init__(
+        self,
+        tag: str,
+        twin: FreeTwin,
+        bounds: tuple[float, float],
+        learned_range: tuple[float, float],
+        ramps: bool = False,
+    ) -> None:
+        self._tag, self._twin, (self._low, self._high), self._ramps = tag, twin, bounds, ramps
         self._jumps, self._echoes = Jumps(self._high - self._low), Echoes()
-        self._fit = _Fit(FIT_SHARE * (learned_range[1] - learned_range[0]))
-        self._estimator: Estimator | None = None
-        self._adrift, self._missed = False, 0
-        self._errors: deque[float] = deque(maxlen=3)
+        self._travel = FIT_SHARE * (learned_range[1] - learned_range[0])
+        self._fit = Fit(self._travel, both_ways=ramps)  # a wrong model's error is a ramp
+        self._lie: _Lie | None = None
+        self._unexplained_samples = 0
 
     @property
     def fits(self) -> bool:
         return self._fit.shown
 
-    def interrupt(self, missed_samples: int) -> None:
-        self._jumps.interrupt()
-        if self._estimator:
-            self._missed += missed_samples
-            worn = self._estimator.following and self._missed > MOST_MISSED_IN_ALL
-            self._adrift |= worn or missed_samples > MOST_MISSED
+    @property
+    def suspicious(self) -> bool:
+        return self._lie is not None
 
-    def step(self, reading: float, expected: float, blamed: bool) -> Advice | None:
-        """None while the tag is not blamed."""
-        if not math.isfinite(reading):
+    def step(self, values: Mapping[str, float], blamed: bool, missed: int = 0) -> Advice | None:
+        """None while there is nothing against the reading. `missed` counts the samples lost just before this one."""
+        reading = values[self._tag]
+        self._twin.add(values, missed)
+        if missed or math.isnan(reading):
             self._jumps.interrupt()
-            return Advice(None, BLIND) if blamed else None
+        if math.isnan(reading):
+            return Advice(None, BLIND) if blamed or self._lie else None
         self._fit.add(reading, blamed)
-        self._jumps.add(reading, blamed)
-        self._echoes.add(reading, blamed)
-        if not blamed:
-            self._estimator, self._adrift, self._missed = None, False, 0
-            self._errors.clear()
-            return None
-        if self._adrift:
-            return Advice(None, ADRIFT)
-        if not math.isfinite(expected):
-            return Advice(None, BLIND)
-        self._errors.append(abs(reading - expected))
-        if self._jumps.fresh and len(self._errors) == 3 and self._errors[-1] < self._errors[0] / 2:
-            self._jumps.clear()  # it has jumped back to the truth
-        self._estimator = self._estimator or Estimator(self._low, self._high)
+        self._jumps.add(reading, blamed or self.suspicious)
+        self._echoes.add(reading, blamed or self.suspicious)
         sign = self._sign(reading)
-        self._estimator.following |= sign is not None and (self._echoes.standing or not self._jumps.standing)
-        corrected = reading - self._estimator.adapt(reading, expected)
-        if not self.fits:
-            return Advice(None, UNPROVEN)
-        return Advice(corrected, sign) if sign else Advice(None, AMBIGUOUS)
+        if self._lie is None and blamed and sign and self.fits:
+            self._lie = _Lie(sign, Estimator(self._low, self._high), Fit(self._travel))
+            self._twin.cut_loose(ONSET_SAMPLES + {ECHOED: self._echoes.age, JUMPED: self._jumps.age, RAMPED: 0}[sign])
+        self._unexplained_samples = self._unexplained_samples + 1 if blamed and not self._lie else 0
+        if self._unexplained_samples > FIT_SAMPLES:  # the plant has left the model, which has to prove itself again
+            self._fit.shown = False
+        if self._lie:
+            return self._correct(self._lie, reading, sign, blamed)
+        return Advice(None, UNPROVEN if sign else AMBIGUOUS) if blamed else None
+
+    def _correct(self, lie: _Lie, reading: float, sign: str | None, blamed: bool) -> Advice | None:
+        if sign == ECHOED or (sign, lie.sign) == (JUMPED, RAMPED):
+            lie.sign = sign or lie.sign
+        lie.estimator.following |= lie.sign != JUMPED
+        lie.following_samples += lie.estimator.following
+        agrees = abs(reading - self._twin.expected) < AGREEMENT * (self._high - self._low)
+        lie.honesty.add(reading, sign == ECHOED or (blamed and not agrees))
+        if self._is_over(lie, blamed):
+            self._lie = None
+            self._twin.stop()
+            self._jumps.clear()
+            return None
+        if not math.isfinite(self._twin.expected):
+            return Advice(None, ADRIFT) if blamed else None
+        false_part = lie.estimator.adapt(reading, self._twin.expected)
+        if agrees and not blamed:
+            return None
+        return Advice(reading - false_part, lie.sign)
+
+    def _is_over(self, lie: _Lie, blamed: bool) -> bool:
+        if lie.sign == RAMPED:
+            return not blamed
+        if lie.sign == JUMPED and not self._jumps.standing and lie.following_samples <= 2:
+            return True  # a steady offset has jumped back; a jump takes two samples to show
+        # A replay agrees with the truth now and then, so the sensor must be seen to move as it should.
+        return lie.honesty.shown or lie.honesty.quiet_samples > PROBATION_SAMPLES
 
     def _sign(self, reading: float) -> str | None:
         if self._echoes.standing and self._low < reading < self._high:  # a sensor at its stop stands still honestly
-            return "it repeats earlier readings digit for digit"
+            return ECHOED
         if self._jumps.standing:
-            return "it jumped faster than the process can move"
-        return "it left its course, and the map says to correct ramps" if self._ramps else None
-
-
-class _Fit:
-    def __init__(self, needed_travel: float) -> None:
-        self._needed_travel = needed_travel
-        self._recent: deque[float] = deque(maxlen=ONSET_SAMPLES)
-        self._count, self._lowest, self._highest = 0, math.inf, -math.inf
-        self.shown = False
-
-    def add(self, reading: float, blamed: bool) -> None:
-        if blamed:
-            self._recent.clear()
-            self._count, self._lowest, self._highest = 0, math.inf, -math.inf
-            return
-        self._recent.append(reading)
-        self._count += 1
-        if len(self._recent) == ONSET_SAMPLES:  # the newer ones may yet prove to be the onset of an alarm
-            self._lowest, self._highest = min(self._lowest, self._recent[0]), max(self._highest, self._recent[0])
-        self.shown |= self._count >= FIT_SAMPLES and self._highest - self._lowest >= self._needed_travel
+            return JUMPED
+        return RAMPED if self._ramps else None

@@ -20,8 +20,7 @@ class Jumps:
         self._steps: deque[float] = deque(maxlen=ONSET_SAMPLES)
         self._last = math.nan
         self._net = 0.0
-        self._age = 0
-        self.fresh = False  # the sample before this one was a jump
+        self.age = 0  # samples since the last jump
 
     @property
     def standing(self) -> bool:
@@ -37,17 +36,16 @@ class Jumps:
             self._largest_usual = max(self._largest_usual, abs(self._steps[0]))
         self._steps.append(reading - self._last)
         self._last = reading
-        self._age += 1
-        self.fresh = False
+        self.age += 1
         if len(self._steps) >= 3:
             before, step, after = (self._steps[index] for index in (-3, -2, -1))
             # Two large steps the same way are a flood, however sudden. A step across a gap is NaN.
-            self.fresh = all(
+            jumped = all(
                 abs(step) - max(other * math.copysign(1, step), 0) > self._threshold for other in (before, after)
             )
-            if self.fresh:
-                self._net, self._age = self._net + step, 0
-        if not blamed and self._age > ONSET_SAMPLES:
+            if jumped:
+                self._net, self.age = self._net + step, 0
+        if not blamed and self.age > ONSET_SAMPLES:
             self.clear()
 
     def interrupt(self) -> None:
@@ -66,23 +64,24 @@ class Echoes:
         self._order: deque[int] = deque()
         self._seen: Counter[int] = Counter()
         self._usual_echoes = self._novelties = self._stood_still = 0
-        self._echoing = False
+        self.age = 0  # samples since the readings were last new
 
     @property
     def standing(self) -> bool:
-        return self._echoing and self._usual_echoes < MOST_USUAL_ECHOES * (self._novelties - ECHO_SAMPLES)
+        return self.age > 0 and self._usual_echoes < MOST_USUAL_ECHOES * (self._novelties - ECHO_SAMPLES)
 
     def add(self, reading: float, blamed: bool) -> None:
         self._window.append(reading)
         key = hash(tuple(self._window))
-        self._echoing = key in self._seen
-        self._novelties += not self._echoing
+        echoing = key in self._seen
+        self.age = self.age + 1 if echoing else 0
+        self._novelties += not echoing
         if blamed:
             self._stood_still = 0
-        elif self._echoing and key == self._order[-1]:  # a freeze may go unblamed for as long as the process rests
+        elif echoing and key == self._order[-1]:  # a freeze may go unblamed for as long as the process rests
             self._stood_still += 1
         else:
-            self._usual_echoes += self._echoing + self._stood_still
+            self._usual_echoes += echoing + self._stood_still
             self._stood_still = 0
         self._seen[key] += 1
         self._order.append(key)

@@ -19,7 +19,7 @@ def demo(tmp_path_factory):
 def test_the_demo_reports_the_drift(demo):
     html = (demo / "demo-report.html").read_text()
     assert "GPS" in html.partition("<h1>")[2].partition("</h1>")[0]
-    assert "data-figure" in html
+    assert "True track, unguarded" in html and "True track, guarded" in html
 
 
 def test_a_learned_model_finds_the_drift_and_passes_a_flight_it_has_not_seen(selfright, demo):
@@ -62,6 +62,7 @@ def test_sim_writes_a_tlog_that_pymavlink_reads(selfright):
     [
         ("sim copter --attack gps:wobble -o x.tlog", "wobble"),
         ("sim copter -o missing/x.tlog", "missing/x.tlog: cannot be written"),
+        ("sim rover --motors 6", "does not apply to a rover"),
         ("learn taken -o missing/m", "missing/m: cannot be written"),
         ("learn taken -o .", ".: is a folder"),
         ("learn . -o m", ".: "),

@@ -48,7 +48,7 @@ def batadal(data: Path, methods: dict[str, Method], quick: bool) -> dict[str, fl
     alarms, rows = learn([normal]).check(table).alarms, []
     for (start, end), components in zip(spans, attacks["components"], strict=True):
         # The finding that covers most of the attack, as it stands when it has ended.
-        best = max(alarms, key=lambda alarm: min(alarm.end, end) - max(alarm.raised, start))  # noqa: B023
+        best = max(alarms, key=lambda alarm: min(alarm.end, end) - max(alarm.raised, start))
         suspects = best.suspects[:3] if best.raised <= end and best.end >= start else ()
         named = any(tag.partition("_")[2] in components.split() for tag in suspects)
         rows.append([components, ", ".join(suspects), "yes" if named else "no"])

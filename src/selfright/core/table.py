@@ -3,7 +3,7 @@
 import tempfile
 import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -48,6 +48,7 @@ class Table:
     clock: Literal["boot", "calendar", "row"] = "row"
     notes: tuple[str, ...] = ()  # what the reader left out or had to decide
     abnormal: np.ndarray | None = field(default=None, repr=False)  # by the label column; never learned from
+    time_column: str | None = None  # if the user named it
 
     def __len__(self) -> int:
         return len(self.time_s)
@@ -72,7 +73,7 @@ class Table:
     def part(self, start: int, stop: int | None = None) -> "Table":
         rows = slice(start, stop)
         abnormal = None if self.abnormal is None else self.abnormal[rows]
-        return Table(self.source, self.tags, self.time_s[rows], self.cells[rows], self.clock, self.notes, abnormal)
+        return replace(self, time_s=self.time_s[rows], cells=self.cells[rows], abnormal=abnormal)
 
     def to_frame(self) -> "pl.DataFrame":
         import polars as pl

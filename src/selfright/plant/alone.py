@@ -94,7 +94,7 @@ class SelfCalibratingGuard:
         except InputError as error:
             message = f"Could not learn the plant yet: {error}"
         else:
-            self._guard, message = model.guard(self._source), f"Now guarding a {model.summary}"
+            self._guard, message = model.guard(self._source), f"Now guarding a {model.subject}"
         advice = "A model learned from a long recording knows more of the plant's normal states"
         facts = (now_s, now_s, now_s, message, advice)
         return [Finding(self._source, "note", "process", None, None, (), *facts, clock="calendar")]

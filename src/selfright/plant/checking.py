@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from selfright.core.errors import InputError
-from selfright.core.finding import Result
+from selfright.core.finding import Finding, Result
 from selfright.core.table import Table
 from selfright.plant.lessons import arranged, in_order
 from selfright.plant.pacing import Pace
@@ -52,12 +52,14 @@ def check_table(model: "Model", table: Table, basis: str) -> Result:
         if tag not in missing and (lacking := [source for source in model.needs(tag) if source in missing]):
             not_checked[f"some relations of {tag}"] = f"they need {listed(lacking)}"
     not_checked |= {tag: "is not in the model" for index, tag in enumerate(table.tags) if index not in columns}
-    not_checked |= {"part of the file": "; ".join(table.notes)} if table.notes else {}
+    begin = float(table.time_s[0])
+    facts = (table.source, "note", "link", None, None, (), begin, begin, begin)
+    notes = [Finding(*facts, note[0].upper() + note[1:], clock=table.clock) for note in table.notes]  # type: ignore[arg-type]
     return Result(
         table.source,
         f"plant, {len(table.tags)} tags, {len(table):,} rows",
         (float(table.time_s[0]), float(table.time_s[-1])),
-        tuple(sorted(findings + guard.finish(), key=lambda finding: finding.raised)),
+        tuple(sorted(notes + findings + guard.finish(), key=lambda finding: finding.raised)),
         tuple(tag for tag in model.tags if tag not in missing),
         not_checked,
         basis,

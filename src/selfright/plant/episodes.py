@@ -34,9 +34,11 @@ class _Episode:
     def note(self, marks: Marks, values: np.ndarray, plot: np.ndarray) -> None:
         for tag in np.flatnonzero(self.members & marks.held[0]).tolist():
             self.suspicion[tag] = max(self.suspicion[tag], marks.suspicion[:, tag].max())
-            row = int(np.argmax(marks.health[:, tag]))
-            if tag not in self.readings or marks.health[row, tag] > self.readings[tag].health:
-                numbers = (marks.health[row, tag], values[row, tag], marks.expected[row, tag])
+            apart = np.nan_to_num(np.abs(values[:, tag] - marks.expected[:, tag]))
+            telling = np.minimum(marks.health[:, tag], 1) ** 4 * (apart + 1e-12)
+            row = int(np.argmax(telling))
+            if tag not in self.readings or telling[row] > self.readings[tag].weight:
+                numbers = (telling[row], values[row, tag], marks.expected[row, tag])
                 self.readings[tag] = Reading(int(marks.evidence[row, tag]), *map(float, numbers))
             for lie in (tw.FROZEN, tw.REPLAYED):
                 if (rows := np.flatnonzero(marks.evidence[:, tag] == lie)).size and tag not in self.lies:
@@ -101,14 +103,13 @@ class Episodes:
                 onset = lead[-min(len(lead), max(1, int(marks.age[0, tag]))), 1]
                 nobody, nothing = np.zeros_like(self._held), np.zeros(len(self._held))
                 homes = [_Episode(float(onset), float(lead[-1, 1]), row, nobody, nothing, lead[-LEAD_ROWS // 2 : -1])]
-                homes[0].suspicion[:] = 1e-3 * np.minimum(marks.health[0], 1) * (marks.health[0] > 0.6)
                 self._open += homes
                 raised += homes
             homes[0].members[tag], homes[0].joined_row = True, row
         return raised
 
     def _finding(self, episode: _Episode, end: float | None) -> Finding:
-        ranked = [tag for tag in np.argsort(-episode.suspicion, kind="stable").tolist() if episode.suspicion[tag] > 0]
+        ranked = [tag for tag in np.argsort(-episode.suspicion, kind="stable").tolist() if episode.members[tag]]
         tag = max(episode.readings, key=lambda member: episode.suspicion[member])
         sources, actuator = self._detector.sources(tag), None if tag in episode.lies else episode.actuators.get(tag)
         suspects = [self._tags[each] for each in dict.fromkeys([actuator, tag, *ranked, *sources]) if each is not None]

@@ -39,8 +39,7 @@ def upper_limit(statistic: np.ndarray, independent: np.ndarray, chance: float) -
         tail = (peaks[..., :PEAKS] - peaks[..., PEAKS : PEAKS + 1]).mean(axis=-1)
         seen = peaks[..., 0] + tail * np.log(1 / expected_passes)
     # A slow wanderer has shown little of its range: Student's t says how much more there may be.
-    each = np.minimum(chance * rows / independent, 0.1)  # the chance for one independent value
-    unseen = special.ndtri(each) - special.stdtrit(np.maximum(independent - 1, 1), each)
+    unseen = special.ndtri(chance) - special.stdtrit(np.maximum(independent - 1, 1), chance)
     return MARGIN * (np.maximum(seen, 0) + unseen * statistic.std(axis=-1))
 
 

@@ -1,7 +1,7 @@
 """A plant's model: learning it, keeping it in a file, and putting it to work."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,7 @@ class Model:
     rows: int
     warnings: tuple[str, ...]
     twin: "tw.Twin | Network"
+    time_column: str | None = None  # if it had to be named at learning
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -51,7 +52,11 @@ class Model:
         return "default" if isinstance(self.twin, tw.Twin) else "rnn"
 
     @property
-    def summary(self) -> str:
+    def summary(self) -> tuple[str, ...]:
+        return (f"Learned a {self.subject}",)
+
+    @property
+    def subject(self) -> str:
         constant = sum(low == high for low, high in self.ranges.values())
         tags = f"{len(self.tags)} tags" + (f" ({constant} constant)" if constant else "")
         pace = f", one every {self.interval_s:g} s" if self.interval_s else ""
@@ -74,7 +79,7 @@ class Model:
         return Guard(source, clock, self.ranges, self.pace, self.detector())
 
     def check(self, table: Table) -> Result:
-        return check_table(self, table, f"a model of a {self.summary}")
+        return check_table(self, table, f"a model of a {self.subject}")
 
     def save(self, path: str | Path) -> None:
         description = {
@@ -84,6 +89,7 @@ class Model:
             "pace": [self.pace.interval_s, self.pace.gap_s] if self.pace.interval_s else [None],
             "rows": self.rows,
             "warnings": self.warnings,
+            "time_column": self.time_column,
         }
         write_model(path, self.twin._asdict(), description)
 
@@ -96,7 +102,8 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
         ranges = {tag: (float(low), float(high)) for tag, (low, high) in description["ranges"].items()}
         if len(ranges) != len(twin.low):
             raise damaged(path)
-        return Model(ranges, Pace(*description["pace"]), description["rows"], tuple(description["warnings"]), twin)
+        pace, warnings = Pace(*description["pace"]), tuple(description["warnings"])
+        return Model(ranges, pace, description["rows"], warnings, twin, description["time_column"])
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise damaged(path) from error
 
@@ -119,7 +126,8 @@ def learn(
     for table in tables if interval_s is not None else ():
         if not (table.interval_s and interval_s and table.interval_s <= 1.01 * interval_s):
             raise InputError(f"{table.source}: has no row every {interval_s:g} s; learn at a longer interval")
-    return learn_lesson(gather(tables, interval_s), false_alarms, method, seed, horizons)
+    model = learn_lesson(gather(tables, interval_s), false_alarms, method, seed, horizons)
+    return replace(model, time_column=tables[0].time_column)
 
 
 def learn_lesson(
@@ -150,9 +158,7 @@ def check_alone(table: Table) -> Result:
     """With no model: learns from the parts of the table that agree with each other, then checks all of it."""
     from selfright.plant.alone import robust_model
 
-    return check_table(
-        robust_model(table), table, "the table itself, without the stretches that disagree with the rest"
-    )
+    return check_table(robust_model(table), table, "the table itself: the way it begins, and all that agrees with that")
 
 
 def self_calibrating_guard(source: str) -> "SelfCalibratingGuard":

@@ -17,7 +17,7 @@ from selfright.plant.limits import SPANS
 from selfright.plant.marks import Marks
 
 CAP = 1.15  # of its limit: an average goes no further, so that it comes back soon after the fault
-HOLD = 0.8  # of its limit: an alarm stands until the evidence is below this
+HOLD = (0.8, 0.7, 0.6, 0.75)  # of its limit, for each span: an alarm stands until the evidence is below this
 LEVEL_HOLD = 0.92  # for a level, which may well stay at the edge of its range for long
 FROZEN_HOLD = 0.25  # and for a blamed reading that stands still
 CALM_ROWS = 2  # and has been for so long
@@ -200,9 +200,10 @@ def step(
     owed = jnp.where(jumped, error, jnp.where(restored | flowing, 0, state.owed))
     forgiven = jnp.concatenate([jnp.tile(restored, tw.SIGNALS), restored.any()[None]])
     averages, bias = jnp.where(forgiven, 0, averages), jnp.where(restored, 0, bias)
-    hold = np.repeat([HOLD, HOLD, LEVEL_HOLD, HOLD, HOLD], tags)[: len(signals)]
+    hold = np.where(np.arange(len(signals)) // tags == tw.LEVEL, LEVEL_HOLD, np.array(HOLD)[:, None])
     firing = (jnp.abs(ratios) >= jnp.where(state.firing, hold, 1)) & ~forgiven
-    fired = firing[:, :-1].any(axis=0).reshape(tw.SIGNALS, tags)
+    by_span = firing[:, :-1].reshape(len(SPANS), tw.SIGNALS, tags)
+    fired = by_span.any(axis=0)
 
     kinds = jnp.concatenate([jnp.abs(each).max(axis=0), frozen[None], 1.0 * replayed[None], 1.0 * (jump != 0)[None]])
     level = kinds[tw.LEVEL]  # anywhere inside its range a tag is equally well
@@ -210,7 +211,7 @@ def step(
     health = kinds.max(axis=0)
     evident = fired.any(axis=0) | (health >= 1) | false
     calm = jnp.where(evident, 0, state.calm + 1)
-    off_by = each[:, tw.FORECAST].sum(axis=0) * fired[tw.FORECAST]
+    off_by = each[:, tw.FORECAST].sum(axis=0) * by_span[:2, tw.FORECAST].any(axis=0)
     weak, since = _actuators(twin, state, now, off_by, evident)
     weak = jnp.where((restored | false | (jump != 0))[:, None], 0, weak)
     # An alarm that came back is not let go so soon again: it waits longer than the lull that it has just seen.
@@ -234,6 +235,11 @@ def step(
     trusted = jnp.where(state.blamed | twin.switch, now, expected + twin.gain * (now - expected))
     twin_now = jnp.where(blamed | jnp.isnan(now), expected, trusted)
     age = jnp.where(held | (health > 0.6), state.age + 1, 0)
+    reach = jnp.where(by_span.any(axis=1), np.array(SPANS)[:, None], SPANS[-1]).min(
+        axis=0
+    )  # of the quickest that fires
+    onset = jnp.where(frozen >= 1, still, jnp.where(replayed, twin.echo_rows, jnp.minimum(age, reach)))
+    age = jnp.where(held & ~state.held, onset, age)
 
     at_its_start = ((weak > 0) & (jnp.abs(since[twin.drivers] - age[:, None]) <= STARTING_ROWS)).any(axis=1)
     alone = (firing[:, -1].any() | waiting) & ~held.any() & (every == jnp.argmax(health))

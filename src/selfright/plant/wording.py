@@ -10,10 +10,10 @@ from selfright.plant import twin as tw
 
 @dataclass(frozen=True)
 class Reading:
-    """One tag at the moment that its evidence was strongest."""
+    """One tag at a moment when it was both under suspicion and far from what was expected."""
 
     evidence: int
-    health: float
+    weight: float  # how telling that moment is
     measured: float
     expected: float
 
@@ -35,10 +35,13 @@ def describe(
 ) -> tuple[Kind, str, str]:
     """The kind of finding, its message and its advice."""
     scale = np.nan_to_num(reading.measured - reading.expected)
-    read, expected = number(reading.measured, scale), number(reading.expected, scale)
+    read, expected = (
+        number(reading.measured, scale),
+        number(max(reading.expected, 0 if normal[0] >= 0 else -np.inf), scale),
+    )
     low, high = (number(end, (normal[1] - normal[0]) / 10) for end in normal)
     contrast = f"{tag} read {read} where {expected} was expected from {listed(sources[:3]) or 'its own past'}"
-    by_hand = f"Compare {tag} with a local gauge"
+    by_hand = "Compare the blamed tag with a local gauge"
     if actuator:
         advice = f"Check that {actuator} really runs, and at full output. The alarm clears once it is seen working"
         return "actuator", f"{actuator} has less effect than it should: {contrast}", advice

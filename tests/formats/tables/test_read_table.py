@@ -100,6 +100,7 @@ def test_a_pump_status_a_temperature_and_a_constant_are_tags_and_a_label_is_not(
         ("time,a\n1970-01-02T02:00:00+02:00,1\n1970-01-01T23:30:00-01:00,2\n", [86400, 88200]),
         ("timestamp,a\n1700000000000,1\n1700000000500,2\n", [1.7e9, 1.7e9 + 0.5]),
         ("time  a\n1970-01-01 00:00:05   1\n1970-01-01 00:00:06  22\n", [5, 6]),
+        ("time,a\n45000.0416666667,1\n45000.0833333333,2\n", [1678842000, 1678845600]),
         ("time,a\n0:01,1\n0:01,2\n0:02,3\n0:02,4\n", [60, 90, 120, 150]),
     ],
 )
@@ -140,3 +141,7 @@ def test_public_exports(shared, name, shape, interval_s):
     table = read_table(shared / "data" / name)
     assert (table.values.shape, table.interval_s) == (shape, interval_s)
     assert not np.isnan(table.values).any()
+
+
+def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path):
+    assert read(tmp_path, "a,b\n" + "\u22123.66,1\n" * 9).values[0, 0] == -3.66

@@ -1,5 +1,6 @@
 """From batches of columns to one table in the order of time."""
 
+from dataclasses import replace
 from itertools import chain
 from typing import Literal
 
@@ -44,7 +45,9 @@ class _Gathered:
         if roles.label:
             beside = beside.with_columns(abnormal=cells.is_abnormal(frame[roles.label]))
         if roles.names:
-            beside = beside.with_columns(tag=frame[roles.names].cast(pl.String).str.strip_chars().cast(pl.Categorical))
+            beside = beside.with_columns(
+                tag=frame[roles.names].cast(pl.String).str.strip_chars().str.normalize().cast(pl.Categorical)
+            )
         values, blank = values[kept], blank[kept]
         self.good += (~np.isnan(values)).sum(axis=0)
         self.bad += (np.isnan(values) & ~blank).sum(axis=0)
@@ -93,7 +96,7 @@ def assemble(source: str, sheet: Sheet, time: str | None, ignore: tuple[str, ...
     abnormal = beside["abnormal"].to_numpy()[rows] if roles.label else None
     if roles.names:
         listed = beside[rows].with_columns(seconds=time_s, value=np.concatenate(gathered.blocks)[rows, 0])
-        return _widened(source, listed, clock, ignore, notes)
+        return replace(_widened(source, listed, clock, ignore, notes), time_column=time)
     columns = [int(index) for index in np.flatnonzero(gathered.good)]
     tags = tuple(roles.tags[index] for index in columns)
     if unread := [tag for tag in roles.tags if tag not in tags and not tag.startswith("unnamed_")]:
@@ -105,7 +108,7 @@ def assemble(source: str, sheet: Sheet, time: str | None, ignore: tuple[str, ...
         values.arrange(order, columns)
     else:
         values = _held(np.concatenate(gathered.blocks)[rows], np.concatenate(gathered.blanks)[rows])[:, columns]
-    return Table(source, tags, _spread(time_s), values, clock, tuple(notes), abnormal)
+    return Table(source, tags, _spread(time_s), values, clock, tuple(notes), abnormal, time)
 
 
 def _bad_samples(tags: tuple[str, ...], counts: np.ndarray) -> list[str]:
@@ -174,7 +177,7 @@ def _widened(
     readable = names.filter(listed["value"].is_not_nan()).drop_nulls().unique(maintain_order=True)
     tags = tuple(name for name in readable if name and plain(name) not in ignored)
     if not tags:
-        raise InputError(f"{source}: no tag is left to read; ignore fewer of them")
+        raise InputError(f"{source}: names no tag, or only ignored ones; fill in the column of tag names")
     listed = listed.with_columns(tag=names.cast(pl.Enum(tags), strict=False).to_physical()).drop_nulls("tag")
     seconds, column, value = (listed[name].to_numpy() for name in ("seconds", "tag", "value"))
     step = pl.col("seconds").diff()

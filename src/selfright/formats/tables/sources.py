@@ -45,7 +45,8 @@ def open_sheet(path: str | Path) -> Sheet:
     if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         return _workbook(path)
     whole_lines = head[: head.rfind(b"\n") // 2 * 2] if len(head) == 2**16 and b"\n" in head else head
-    match = charset_normalizer.from_bytes(whole_lines, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    matches = charset_normalizer.from_bytes(whole_lines, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)  # valid UTF-8 is no accident
     if match is None or "\0" in str(match):
         raise InputError(f"{path}: neither a log nor a table; give CSV, TSV, xlsx or Parquet")
     return _delimited(path, _guarded(path, _texts(path, match.encoding)))

@@ -101,7 +101,6 @@ def from_counts(name: str, counts: np.ndarray) -> tuple[np.ndarray, Clock]:
     unit = name.lower().replace("_", " ").strip(" )]").replace("(", " ").replace("[", " ").split()[-1]
     units_s = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "minutes": 60, "h": 3600, "hours": 3600, "s": 1, "sec": 1}
     if unit not in units_s and len(known) and known.min() > 32_874 and known.max() < 73_051:  # 1990 to 2100
-        steps = np.abs(np.diff(known))
-        if "date" in name.lower() or (len(steps) and np.median(steps) < 0.05 and known.min() % 0.01 > 1e-9):
+        if "date" in name.lower() or (np.abs(known - known.round(3)) > 1e-6).mean() > 0.5:  # hours, as parts of a day
             return np.round((counts - EXCEL_EPOCH_DAYS) * DAY_S, 2), "calendar"
     return counts * units_s.get(unit, 1), "boot"

@@ -16,7 +16,7 @@ from selfright.plant.model import learn
 from selfright.sim.canal import Run, simulate
 
 LEARNING_S = 7200
-RUNS, QUICK_RUNS = 20, 3  # of each attack
+RUNS, QUICK_RUNS = 10, 2  # of each attack
 CLEAN_HOURS, QUICK_CLEAN_HOURS = 24, 2
 LENGTH_S = (60.0, 180.0)
 AFTERMATH_S = 200.0

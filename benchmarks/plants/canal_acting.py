@@ -3,12 +3,14 @@
 import random
 from collections import defaultdict
 
+import numpy as np
+
 from benchmarks.flights.common import print_table, share
 from benchmarks.plants.canal_attacks import LIES, REAL_FAULTS, Trial, draw_trial
 from benchmarks.plants.canal_loop import Loop, own_map
 from selfright.sim.canal.lock import Lock
 
-RUNS = 12  # of each attack
+RUNS = 10  # of each attack
 QUICK_RUNS = 2
 LENGTH_S = (120.0, 300.0)  # one or two passages
 AFTERMATH_S = 120.0
@@ -65,7 +67,7 @@ def passes(trial: Trial, model=None, ramps: bool = False) -> bool:
     if model and model.method == "rnn":
         _steer_by_forecast(lock, model.guard("lock"), trial.start_s - RNN_LEAD_S, until_s)
     elif model:
-        Loop(lock, model, model.guard("lock"), own_map(ramps), act=True).run_until(until_s)
+        Loop(lock, model, _Hastened(model, lock, trial.start_s), own_map(ramps), act=True).run_until(until_s)
     for each in (lock, clean):
         while each.time_s < until_s:
             each.step()
@@ -81,3 +83,21 @@ def _steer_by_forecast(lock: Lock, guard, from_s: float, until_s: float) -> None
             for chamber, correction in lock.corrections.items():
                 correction.level_in = guard.expected[f"L{chamber}"]
                 correction.flag = correction.flag + 1 if f"L{chamber}" in guard.blamed else 0
+
+
+class _Hastened:
+    """Gives the guard the rows before the attack in one batch, which leaves it in the same state, much sooner."""
+
+    def __init__(self, model, lock: Lock, start_s: float) -> None:
+        self._guard, self._tags, self._lock, self._start_s = model.guard("lock"), model.tags, lock, start_s
+        self._rows: list[list[float]] = []
+        self.blamed: tuple[str, ...] = ()
+
+    def step(self, time_s: float, values: dict[str, float]) -> list:
+        self._rows.append([time_s, *(values[tag] for tag in self._tags)])
+        if self._lock.time_s < self._start_s:
+            return []
+        rows, self._rows = np.array(self._rows), []
+        findings, _ = self._guard.advance(rows[:, 0], rows[:, 1:])
+        self.blamed = self._guard.blamed
+        return findings

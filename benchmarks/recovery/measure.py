@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.flights.common import FLIGHT_LOGS, clean_flights, print_table
 from benchmarks.recovery import drags, intervals, outages, reckoning, scenarios, speed
 from benchmarks.recovery.fleet import AIRFRAMES, DEFAULT, IN_A_ROW, METHODS, UNGUARDED, Fleet
+from benchmarks.recovery.rivals import designs
 from selfright.sim import simulate
 from selfright.trials import Scores, to_recording
 from selfright.vehicle.pilot_learning import mean_error_deg
@@ -25,7 +26,7 @@ TITLES = {
     "rover_clean": "A rover with no attack",
 }
 DRAGS = {"stealthy": "GPS position dragged over 5 km", "coherent": "GPS position and velocity dragged together"}
-PARTS = (*TITLES, *DRAGS, "outage", "pilot", "imu", "speed")
+PARTS = (*TITLES, *DRAGS, "outage", "pilot", "imu", "speed", "designs")
 CLEAN = partial(scenarios.draw, "clean")
 
 
@@ -64,6 +65,8 @@ def measure(shared: Path, seed: int, size: Size) -> dict[str, float]:
         elif part == "outage":
             few = {method: math.ceil(size.others / (1 if method == DEFAULT else 3)) for method in size.counts(part)}
             figures |= outages.measure(fleet, size.outages_s, few)
+        elif part == "designs":
+            figures |= _designs(fleet, seed) if part in size.others_fly else {}
         elif part == "imu":
             figures |= _imu(fleet, shared)
         else:
@@ -136,6 +139,15 @@ def _pilot(fleet: Fleet, size: Size) -> dict[str, float]:
     rows = [("the pilot", f"{ours:.2f}"), ("a level attitude", f"{level:.2f}")]
     print_table("Roll and pitch against the autopilot's, on clean flights", ("", "mean error, degrees"), rows)
     return {"pilot_mae_deg": ours, "level_mae_deg": level}
+
+
+def _designs(fleet: Fleet, seed: int) -> dict[str, float]:
+    airframe_seed, seeds = fleet.airframe_seed(0), [fleet.flight(CLEAN, mission)["seed"] for mission in range(5)]
+    errors = designs.compare(
+        fleet.recordings("copter", airframe_seed), seeds, seed, **scenarios.airframe(airframe_seed)
+    )
+    print(f"### PID-Piper's designs, as in section IV of its paper\n\n{designs.table(errors)}\n", flush=True)
+    return {f"design_{name.lower().replace(', ', '_')}_deg": attacked for name, (_, attacked) in errors.items()}
 
 
 def _imu(fleet: Fleet, shared: Path) -> dict[str, float]:

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from selfright import cli
+from selfright import cli, load
 from tests.formats.builders import Dataflash
 from tests.live.scripted import receiver
 
@@ -47,6 +47,7 @@ def test_the_demo_catches_its_attack_and_says_nothing_of_flying(selfright, demos
     model, attacked, report = demos[machine]
     page = report.read_text().partition("<main>")[2].partition("</main>")[0].lower()
     assert "verdict alarm" in page
+    assert [len(line) > 20 for line in load(model).summary[:1]] == [True]
     assert not any(word in page for word in ("autopilot", "flying", "flight", "since boot"))
     with receiver() as (url, requests):
         ran = selfright("check", attacked, "--model", model, "--json", "--scores", "s.csv", "--webhook", url)
@@ -86,6 +87,8 @@ def test_a_folder_gives_every_kind_or_the_kind_of_the_model(selfright, mixed):
         ("check mixed/bench.bin --model plant", "needs a model of a vehicle, but this one is of a plant"),
         ("check mixed/export.csv --model network", "needs a model of a plant, but this one is of a network"),
         ("watch mixed/conn.log --model plant", "needs a model of a network"),
+        ("watch mixed/export.csv", "a table cannot be followed"),
+        ("check /dev/null --model plant", "cannot be read from a pipe"),
         ("check mixed/bench.bin --scores m", "--scores applies to tables"),
         ("check mixed/conn.log --time ts", "--time does not apply to a connection log"),
         ("check mixed/conn.log --scores mixed/export.csv", "would overwrite"),

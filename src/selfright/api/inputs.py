@@ -82,10 +82,7 @@ def name_of(source: Any) -> str:
 
 def kind_of(source: Any, of_a_pipe: MachineKind = "vehicle") -> MachineKind:
     if _is_path(source):
-        path = Path(source)
-        if path.is_fifo() or path.is_char_device():  # a look at its first bytes would use them up
-            return of_a_pipe
-        return kinds.kind_of(source)
+        return of_a_pipe if _is_pipe(source) else kinds.kind_of(source)  # a look at a pipe would use up its start
     if _is_read(source):
         return "vehicle" if isinstance(source, Recording) else "plant" if isinstance(source, Table) else "network"
     if not is_single(source):
@@ -105,6 +102,8 @@ def read_as(source: Any, kind: MachineKind, columns: Columns) -> list[Any]:
         from selfright.formats.connections import read_connections
 
         return [read_connections(source, **columns.given)]
+    if _is_path(source) and _is_pipe(source):
+        raise InputError(f"{source}: a table cannot be read from a pipe; save it as a file first")
     from selfright.formats.tables import from_frame, read_table
 
     return [read_table(source, **columns.given) if _is_path(source) else from_frame(source, **columns.given)]
@@ -117,6 +116,10 @@ def with_time_of(model: Any, source: Source, columns: Columns) -> Columns:
 
 def _is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
+
+
+def _is_pipe(path: str | os.PathLike[str]) -> bool:
+    return Path(path).is_fifo() or Path(path).is_char_device()
 
 
 def _is_read(source: Any) -> bool:

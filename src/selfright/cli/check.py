@@ -19,7 +19,7 @@ from selfright.cli.screen import Screen
 from selfright.cli.status import Status, explain
 from selfright.core.errors import InputError
 from selfright.core.finding import Result
-from selfright.formats.kinds import is_input
+from selfright.formats.kinds import evident_kind
 from selfright.live.mutes import Mutes
 from selfright.report import terminal, wording
 
@@ -133,7 +133,7 @@ def _scoring(path: Path, is_read: Callable[[Path], bool], report: Path | None, s
     from selfright.report.scores import score_file
 
     require_writable(path)
-    if is_read(path) or is_input(path) or (report and report.resolve() == path.resolve()):
+    if is_read(path) or evident_kind(path) or (report and report.resolve() == path.resolve()):
         raise InputError(f"{path}: the scores would overwrite an input or the report; give --scores another name")
     with score_file(path, with_source=several) as add:
         yield add

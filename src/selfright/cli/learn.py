@@ -9,7 +9,7 @@ from selfright.cli.paths import among, gather_logs, require_writable
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status
 from selfright.core.errors import InputError
-from selfright.formats.kinds import is_input
+from selfright.formats.kinds import evident_kind
 
 
 def learn(paths: Sequence[Path], output: Path, **options: Any) -> Status:
@@ -17,7 +17,7 @@ def learn(paths: Sequence[Path], output: Path, **options: Any) -> Status:
     require_writable(output)
     logs, failures = gather_logs(paths, screen.note)
     # In `learn -o *.bin` the first log is no input, and must survive all the same.
-    if among(logs)(output) or is_input(output):
+    if among(logs)(output) or evident_kind(output):
         raise InputError(f"{output}: the model would overwrite a log; give -o another name")
     for line in failures.values():
         (screen.warn if logs else screen.error)(line)

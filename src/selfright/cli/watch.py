@@ -15,6 +15,7 @@ from selfright.api.models import require_model_for
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status
 from selfright.core.errors import InputError
+from selfright.formats.kinds import INPUT_NAMES, evident_kind
 from selfright.live.board import Snapshot
 from selfright.live.mutes import Mutes
 from selfright.live.patrol import Patrol, make_record_folder
@@ -103,6 +104,8 @@ def open_watcher(orders: Orders) -> Watcher:
 def _require_a_connection_log(orders: Orders) -> None:
     if "://" in orders.source or Path(orders.source).is_dir():
         raise InputError(f"{orders.source}: cannot be watched; {SOURCES}")
+    if (kind := evident_kind(Path(orders.source))) and kind != "network":
+        raise InputError(f"{orders.source}: a {INPUT_NAMES[kind]} cannot be followed; use `selfright check`")
     if orders.act:
         raise InputError(f"{orders.source}: --act does not apply to a log, since nothing is ever blocked; leave it out")
     if orders.map_path:

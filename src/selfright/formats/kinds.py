@@ -50,9 +50,9 @@ def inputs_in(folder: Path, wanted: MachineKind | None, tell: Callable[[str], No
     return list(found)
 
 
-def is_input(path: Path) -> bool:
-    """Whether a file lies there that a search of its folder might take, and that no output should replace."""
-    return path.is_file() and path.stat().st_size > 0 and _kind_in_folder(path) is not None
+def evident_kind(path: Path) -> MachineKind | None:
+    """The kind that a search of its folder would take the file for. None if nothing, or nothing yet, lies there."""
+    return _kind_in_folder(path) if path.is_file() and path.stat().st_size else None
 
 
 def _recognised(path: str | Path) -> MachineKind | None:

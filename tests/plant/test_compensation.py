@@ -56,7 +56,7 @@ def test_the_estimator_follows_a_lie_that_keeps_changing():
 @pytest.mark.parametrize("lie", ["freeze", "replay"])
 def test_a_sensor_that_repeats_itself_is_replaced_by_the_twin(lie):
     advice = advise(LIES[lie])
-    assert values(advice)[ONSET + 15 :] == pytest.approx(TRUTH[ONSET + 15 :], abs=0.02)
+    assert values(advice)[ONSET + 19 :] == pytest.approx(TRUTH[ONSET + 19 :], abs=0.02)
     assert "digit for digit" in advice[-1].why
 
 
@@ -97,7 +97,7 @@ def test_a_plant_that_has_long_left_its_model_is_not_steered_by_it():
 def test_a_lie_is_corrected_through_a_lapse_of_the_blame():
     advice = advise(LIES["freeze"], blamed=UNDER_WAY & ((SAMPLES < 450) | (SAMPLES > 750)))
     used = np.where(np.isnan(values(advice)), LIES["freeze"], values(advice))
-    assert used[ONSET + 15 :] == pytest.approx(TRUTH[ONSET + 15 :], abs=0.25)
+    assert used[ONSET + 19 :] == pytest.approx(TRUTH[ONSET + 19 :], abs=0.25)
 
 
 @pytest.mark.parametrize("twin", [TRUTH, TRUTH + 0.005 * SINCE])

@@ -6,7 +6,7 @@ from collections import Counter, deque
 ONSET_SAMPLES = 20  # an alarm may come this long after its cause
 JUMP_OVER_USUAL = 2.0  # times the largest step in ordinary running
 LEAST_JUMP = 0.025  # of the tag's span; a guess
-ECHO_SAMPLES = 14  # noise of one count repeats this many by chance about once in five million
+ECHO_SAMPLES = 18  # noise of one count matches so many by chance once in 500 million, for each run remembered
 ECHO_MEMORY = 20_000  # samples
 MOST_USUAL_ECHOES = 0.25  # a tag that repeats itself more often has too little noise to tell by
 

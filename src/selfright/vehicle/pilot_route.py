@@ -148,7 +148,7 @@ def _track(route: Route, velocity_mps: Array, follows: Array, moved: Array) -> t
     """An alpha-beta-gamma filter with three equal poles, for reports that come at any rate."""
     position, velocity, acceleration, jerk = route.tracked
     silent_s, usual_s = route.silence_s[0] + TICK_S, route.silence_s[1]
-    overdue = silent_s > 1.5 * (usual_s + TICK_S)  # a setpoint that has stopped looks like one that is not reported
+    overdue = silent_s > 1.5 * usual_s + 1.2 * TICK_S  # a setpoint that has stopped looks like one that is not reported
     told, dt = moved | overdue, jnp.where(overdue, TICK_S, silent_s)
     pole = jnp.exp(-dt / _TRACKER_LAG_S)
     gains = jnp.stack([1 - pole**3, 1.5 * (1 - pole) ** 2 * (1 + pole) / dt, (1 - pole) ** 3 / dt**2])

@@ -13,7 +13,8 @@ from selfright.vehicle.airframe import experience
 from selfright.vehicle.chunks import replay
 from selfright.vehicle.learning import Lesson, learn_model, level_passed
 from selfright.vehicle.pid_piper import monitor
-from selfright.vehicle.pid_piper.training import learn_pid_piper
+from selfright.vehicle.pid_piper.feedback import feedback_targets, train_feedback
+from selfright.vehicle.pid_piper.training import course_of, learn_pid_piper
 from selfright.vehicle.sampling import to_flight
 from tests.vehicle.flights import ONSET_S, learned, recorded, without
 
@@ -43,6 +44,24 @@ def test_a_saved_model_reports_an_attack_and_not_a_clean_flight(tmp_path):
     assert clean.checked == ("roll target", "pitch target", "yaw target")
     assert ONSET_S < attacked.alarms[0].raised < ONSET_S + 20
     assert "PID-Piper" in attacked.alarms[0].message
+
+
+def test_a_rover_is_watched_by_its_heading_alone():
+    rovers = [experience(to_flight(recorded(seed=seed, vehicle="rover"))) for seed in (1, 3)]
+    piper, _ = learn_pid_piper(rovers, steps=100)
+    samples = rovers[0].flight.samples
+    seen = replay(monitor.watch, piper, monitor.start(), samples)
+    assert np.isnan(seen.controller_rad[:, :2]).all()
+    assert np.nanmean(np.abs(seen.controller_rad - seen.copy_rad)) < np.radians(2)
+    speed = np.hypot(*samples.velocity[:, :2].T)
+    assert np.nanmean(np.abs(seen.action.targets[:, 0] - speed)) < 0.15 * np.nanmean(speed)
+
+
+def test_the_feedback_design_beats_a_level_attitude_too():
+    samples = flights()[0].flight.samples
+    network = train_feedback(course_of(flights(), 0), 0, steps=150)
+    errors = (feedback_targets(network, learned().pilot, samples) - samples.attitude_target)[:, :2]
+    assert np.nanmean(np.abs(errors)) < 0.7 * np.nanmean(np.abs(samples.attitude_target[:, :2]))
 
 
 def test_a_log_without_targets_is_not_passed_as_checked():

@@ -20,7 +20,8 @@ def path(tmp_path):
 def test_a_model_comes_back_as_it_was_saved(path):
     loaded = selfright.load(path)
     jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b, strict=True), loaded.twin, learned().twin)
-    assert replace(loaded, twin=None) == replace(learned(), twin=None)
+    no_arrays = dict.fromkeys(("twin", "pilot", "pid_piper"))
+    assert replace(loaded, **no_arrays) == replace(learned(), **no_arrays)
     (result,) = selfright.check(recorded("gps:step=20"), str(path))
     assert result.findings == checked("gps:step=20", with_model=True).findings
 

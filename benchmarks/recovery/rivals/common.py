@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.compilation import enable_cache
 from selfright.core.recording import Floats, Recording
 from selfright.core.rotation import Array
 from selfright.vehicle.pid_piper.features import bearing
@@ -17,7 +16,6 @@ MARGIN = 2.0  # over the worst clean flight, where a method leaves its margin to
 
 def end_to_end(recordings: Sequence[Recording]) -> tuple[Sample, Array]:
     """The flights' samples in one run, each starting with a restart, and whether the vehicle is a rover."""
-    enable_cache()
     flights = [to_flight(recording).samples for recording in recordings]
     return Sample(*map(np.concatenate, zip(*flights, strict=True))), np.bool_(recordings[0].machine == "rover")
 

@@ -7,6 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from selfright.core.compilation import enable_cache
+
 _CHUNK_TICKS = 256
 
 
@@ -28,4 +30,5 @@ def _scan(step: Callable[..., Any], params: Any, state: Any, inputs: Any) -> Any
 
 def replay(step: Callable[..., Any], params: Any, state: Any, inputs: Any) -> Any:
     """The outputs of `step(params, state, input)` on every tick."""
+    enable_cache()
     return in_chunks(partial(_scan, step), params, state, inputs)

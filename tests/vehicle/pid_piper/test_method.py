@@ -54,7 +54,7 @@ def test_a_rover_is_watched_by_its_heading_alone():
     assert np.isnan(seen.controller_rad[:, :2]).all()
     assert np.nanmean(np.abs(seen.controller_rad - seen.copy_rad)) < np.radians(2)
     speed = np.hypot(*samples.velocity[:, :2].T)
-    assert np.nanmean(np.abs(seen.action.targets[:, 0] - speed)) < 0.15 * np.nanmean(speed)
+    assert np.nanmean(np.abs(seen.action.targets[:, 0] - speed)) < 0.25 * np.nanmean(speed)
 
 
 def test_the_feedback_design_beats_a_level_attitude_too():

@@ -85,8 +85,8 @@ def watch(piper: PidPiper, state: State, sample: Sample) -> tuple[State, Seen]:
     first = jnp.where(piper.is_rover, jnp.clip(y_ml[0], 0, _MOST_SPEED_MPS), _lean(y_ml[0]))
     targets = jnp.stack([first, _lean(y_ml[1]) * ~piper.is_rover, wrap(y_ml[2] + ahead[2])])
     action = Action(alarm=switched.recovering, take_over=switched.recovering, targets=jnp.nan_to_num(targets))
-    angles = (jnp.where(watched, y + ahead, jnp.nan) for y in (y_pid, y_ml))
-    return State(memory, cells, switched), Seen(*angles, total, action)
+    controller, copy = (jnp.where(watched, y + ahead, jnp.nan) for y in (y_pid, y_ml))
+    return State(memory, cells, switched), Seen(controller, copy, total, action)
 
 
 def _lean(angle_rad: Array) -> Array:

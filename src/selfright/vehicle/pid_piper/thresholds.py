@@ -48,7 +48,8 @@ def calibrate(missions: Sequence[tuple[Floats, Floats]], false_alarms: float | N
     allowed = (false_alarms or 0) * sum(map(len, errors))
 
     def alarms(bias: float) -> int:
-        return sum(np.count_nonzero(np.diff(cusum(error - bias) // (tau + 1e-9), prepend=0) > 0) for error in errors)
+        rises = [np.diff(cusum(error - bias) // (tau + 1e-9), prepend=0) > 0 for error in errors]
+        return int(np.concatenate(rises).sum())
 
     every = np.concatenate(errors)
     low, high = every.mean() if false_alarms else np.percentile(every, 99), every.max()

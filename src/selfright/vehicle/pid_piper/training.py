@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from selfright.core.compilation import enable_cache
 from selfright.core.errors import InputError
 from selfright.core.recording import Floats
 from selfright.core.rotation import Array
@@ -60,7 +59,6 @@ def inputs_of(samples: Sample) -> Floats:
 
 
 def course_of(flights: Sequence[Experience], seed: int) -> Course:
-    enable_cache()
     samples = Sample(*map(np.concatenate, zip(*(each.flight.samples for each in flights), strict=True)))
     rover = flights[0].flight.recording.machine == "rover"
     needed = [samples.position[:, :2], samples.velocity[:, :2], samples.attitude]

@@ -35,6 +35,7 @@ def test_nftables_parses_the_rules():
         script = "add table inet filter\nadd chain inet filter forward\n" + "\n".join(rules) + "\n"
         return subprocess.run(["nft", "--check", "-f", "-"], input=script, capture_output=True, text=True).stderr
 
-    if "syntax error" not in complaints(["insert rule inet filter forward ip sadr 10.0.0.1 drop"]):
-        pytest.skip("nft cannot check rules here")
-    assert "syntax error" not in complaints(suggest(*incident).removeprefix("nft ") for incident, _ in RULES)
+    if complaints([]):
+        pytest.skip("nft may not check rules here")
+    assert "syntax error" in complaints(["insert rule inet filter forward ip sadr 10.0.0.1 drop"])
+    assert complaints(suggest(*incident).removeprefix("nft ") for incident, _ in RULES) == ""

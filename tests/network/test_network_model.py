@@ -139,6 +139,12 @@ def test_modbus_captures_are_quiet_until_a_new_master_or_a_first_write(shared, n
     assert logs.modbus_trial(shared / "data/network/modbus" / name) == (0, True, True)
 
 
+def test_a_modbus_connection_may_outlast_the_training_log(habits):
+    day = log(2, 1)
+    longer = pl.col("sent_bytes", "received_bytes") * pl.when(pl.col("target_port") == 502).then(1e5).otherwise(1)
+    assert habits.check(replace(day, frame=day.frame.with_columns(longer))).findings == ()
+
+
 def test_a_first_read_is_only_a_note():
     def polls(payload):
         return from_bytes(capture([(i, request("10.0.0.1", "10.0.0.2", payload, 12 * i)) for i in range(20)]))

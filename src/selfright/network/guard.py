@@ -37,7 +37,8 @@ class Guard:
                 f"{FEATURE_NAMES[self._features]}; learn a model from logs of this kind"
             )
         self._episodes = self._episodes or Episodes(QUIET[features])
-        findings, scores = [], []
+        findings: list[Finding] = []
+        scores = []
         for rows in frame.iter_slices(BLOCK_ROWS):
             if features == "flows":
                 rows = self._windows.add(rows)

@@ -80,7 +80,8 @@ class Habits:
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "Habits":
         minutes = (pl.col("time") // 60).n_unique()
-        conversations = rows.group_by(CONVERSATION).agg(pl.col(*PEAKS).max(), minutes=minutes, count=pl.len())
+        connections = pl.col("function").null_count()
+        conversations = rows.group_by(CONVERSATION).agg(pl.col(*PEAKS).max(), minutes=minutes, count=connections)
         requests = rows.select(REQUEST_SCHEMA.names()).drop_nulls().unique()
         conversations = conversations.select(CONVERSATION_SCHEMA.names()).cast(CONVERSATION_SCHEMA)
         return cls(conversations.sort(CONVERSATION), requests.sort(pl.all()))
@@ -88,7 +89,8 @@ class Habits:
     @cached_property
     def _lookups(self) -> dict[str, _Lookup]:
         table, count = self.conversations, pl.len()
-        enough = pl.col("count").sum() >= FEWEST_FOR_SIZES
+        # A Modbus connection may stay open for ever, so its size is that of the capture.
+        enough = (pl.col("count").sum() >= FEWEST_FOR_SIZES) & (pl.col("service").first() != MODBUS)
         return {
             **{test: _Lookup(table, PEAKS[test][0], pl.col(test).max()) for test in BURSTS},
             **{test: _Lookup(table, PEAKS[test][0], pl.when(enough).then(pl.col(test).max())) for test in SIZES},

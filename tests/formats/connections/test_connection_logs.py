@@ -40,6 +40,17 @@ def test_unset_fields_read_the_same_from_tabs_and_json(read, ts):
     assert_frame_equal(check_alone(tabs).scores, check_alone(lines).scores)
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [{"\n": "\r"}, {"\t": ","}, {"\t": ";", ".25": ",25"}, {"546": "546.0"}, {"#fields\t": "", "udp": " UDP"}],
+)
+def test_a_log_saved_by_a_spreadsheet_reads_the_same(read, changes):
+    content = TABS
+    for old, new in changes.items():
+        content = content.replace(old, new)
+    assert_frame_equal(read(content).frame, read(TABS).frame)
+
+
 def test_joined_logs_follow_each_header_in_any_batches(read, monkeypatch):
     rows = traffic.traffic(0, 0.2)
     joined = traffic.zeek_log(rows[:100]) + traffic.zeek_log(rows[100:].select(reversed(rows.columns)))

@@ -45,14 +45,17 @@ def flows(fields: pl.DataFrame, **columns: pl.Expr | pl.Series) -> pl.DataFrame:
     """`FLOW_SCHEMA` from its columns as text, less the rows whose time, addresses or ports make no sense."""
     frame = fields.select(**columns).with_columns(
         pl.col("source", "target").str.to_lowercase(),
-        pl.col("protocol").str.to_lowercase().replace_strict(PROTOCOLS, default="other", return_dtype=pl.String),
+        pl.col("protocol")
+        .str.strip_chars()
+        .str.to_lowercase()
+        .replace_strict(PROTOCOLS, default="other", return_dtype=pl.String),
         pl.lit(None).alias("function"),
         *(amount(pl.col(name)).alias(name) for name in AMOUNTS),
     )
     has_ports = pl.col("protocol").is_in(["tcp", "udp"])
     ports = ("source_port", "target_port")
     frame = frame.with_columns(
-        pl.when(has_ports).then(pl.col(name).cast(pl.Int32, strict=False)).otherwise(0).alias(name) for name in ports
+        pl.when(has_ports).then(pl.col(name).cast(pl.Float64, strict=False)).otherwise(0).alias(name) for name in ports
     )
     sound = frame.filter(
         pl.col("time").is_between(0, LATEST_S),

@@ -44,9 +44,10 @@ class Kdd:
         cells = lines.str.replace_all("[\"' ]", "").str.to_lowercase().str.split_exact(separator, COUNT)
         fields = cells.struct.rename_fields([*KDD_FEATURES, "attack"]).struct.unnest()
         numbers = pl.exclude(*KDD_CATEGORIES, "attack")
+        whole = pl.all_horizontal(pl.col("src_bytes", "dst_bytes") % 1 == 0)  # 5.450 may have been 5450
         frame = (
             fields.with_columns(numbers.cast(pl.Float32, strict=False), pl.col("attack").str.strip_chars_end("."))
-            .filter(pl.all_horizontal(numbers.is_finite() & (numbers >= 0)))
+            .filter(pl.all_horizontal(numbers.is_finite() & (numbers >= 0)), whole)
             .with_columns(label=label_of(pl.col("attack").replace(CLASS_OF)))
         )
         return frame, len(lines) - frame.height

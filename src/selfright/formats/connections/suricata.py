@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from selfright.core.connections import Features
+from selfright.core.errors import InputError
 from selfright.formats.connections.fields import amount, flows, json_fields, label_of, no_such_label, seconds
 
 FLOW_FIELDS = ("start", "end", "pkts_toserver", "pkts_toclient", "bytes_toserver", "bytes_toclient")
@@ -18,6 +19,8 @@ class Suricata:
 
     def __init__(self, source: str, label: str | None) -> None:
         self._source, self._label, self._unseen_label = source, label or "label", label is not None
+        if label in ("flow", "tcp", *FLOW_FIELDS, "tcp_flags_tc"):
+            raise InputError(f"{source}: {label!r} is part of the flow itself; name the field of labels")
         inner = {
             "flow": pl.Struct(dict.fromkeys(FLOW_FIELDS, pl.String)),
             "tcp": pl.Struct({"tcp_flags_tc": pl.String}),

@@ -35,8 +35,8 @@ FORMATS: tuple[type[Format], ...] = (ZeekTabs, ZeekJson, Suricata, Kdd)
 
 
 def _lines(content: bytes) -> pl.Series:
-    lines = pl.Series("line", [content.decode("utf-8", errors="replace")]).str.split("\n")[0]
-    lines = lines.rename("line").str.strip_chars_start("\ufeff\0 \t").str.strip_chars_end("\r ")
+    lines = pl.Series("line", [content.decode("utf-8", errors="replace").replace("\r", "\n")]).str.split("\n")[0]
+    lines = lines.rename("line").str.strip_chars_start("\ufeff\0 \t").str.strip_chars_end(" ")
     return lines.filter(lines != "")
 
 

@@ -55,7 +55,7 @@ class ZeekTabs:
 
     def __init__(self, source: str, label: str | None) -> None:
         self._source, self._label = source, label and label.lower()
-        self._names, self._separator = list(STOCK_FIELDS), "\t"
+        self._names = list(STOCK_FIELDS)
 
     @staticmethod
     def recognises(line: str) -> bool:
@@ -70,7 +70,7 @@ class ZeekTabs:
             if first >= 0:
                 self._take_header(lines[first])
             rows = lines[first + 1 : last]
-            rows = rows.filter(~rows.str.starts_with("#"))
+            rows = rows.filter(~rows.str.contains(r'^"?#[a-z]'))
             if len(rows):
                 frames.append(self._rows(rows))
                 expected += len(rows)
@@ -78,15 +78,18 @@ class ZeekTabs:
         return frame, expected - frame.height
 
     def _take_header(self, line: str) -> None:
-        self._names, self._separator = _names(line), max("\t,;", key=line.count)
+        self._names = _names(line)
         if missing := [name for name in NEEDED if name not in self._names]:
             raise InputError(f"{self._source}: a Zeek log without {', '.join(missing)}; give Zeek's conn.log")
         if self._label is not None and self._label not in self._names:
             raise no_such_label(self._source, self._label, self._names)
 
     def _rows(self, rows: pl.Series) -> pl.DataFrame:
+        separator = max("\t;,", key=lambda mark: rows.head(20).str.count_matches(mark, literal=True).sum())
+        if separator != ",":
+            rows = rows.str.replace_all(",", ".", literal=True)  # decimal commas
         # IoT-23 sets its labels off by three spaces.
-        cells = rows.str.replace_all("   ", "\t", literal=True).str.split(self._separator)
+        cells = rows.str.replace_all("   ", "\t", literal=True).str.split(separator)
         cells = cells.filter(cells.list.len() >= len(self._names))
         wanted = {name: self._names.index(name) for name in self._names if name in (*NEEDED, *OPTIONAL, self._label)}
         fields = pl.DataFrame({name: cells.list.get(place).str.strip_chars(' "') for name, place in wanted.items()})

@@ -1,5 +1,6 @@
 """The public data sets, each by its customary protocol. `quick` scores only the parts that settings were chosen on."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,8 @@ def batadal(data: Path, methods: dict[str, Method], quick: bool) -> dict[str, fl
     truth = np.any([(table.time_s >= start) & (table.time_s <= end) for start, end in spans], axis=0)
     figures = {}
     for name, method in methods.items():
-        alarm = method(normal)(table)
+        # The clean year has ten digits and the other files two decimals, at which the peers would alarm for ever.
+        alarm = method(normal if name == "default" else replace(normal, cells=normal.values.round(2)))(table)
         figures[name] = {
             "s": batadal_score(alarm, truth),
             "f1": f1(alarm, truth),

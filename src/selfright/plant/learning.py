@@ -188,7 +188,9 @@ def learn_twin(values: np.ndarray, gaps: np.ndarray, false_alarms: float) -> tw.
         wander[tag] = max(averaged(np.nan_to_num(pair[best].errors), span).var() * (2 * span - 1) for span in SPANS[2:])
         gain[tag] = np.clip(0.05 * np.sqrt(wander[tag]) / spread[best], 1 / 128, 1 / 4)
         own = [tw.feature(when, tag, tags) for when in (tw.LAST, tw.BEFORE, tw.AVERAGE)]
-        pull = sum(w for w, term in zip(pair[best].weights, pair[best].terms, strict=True) if term in zip(own))
+        pull = sum(
+            w for w, term in zip(pair[best].weights, pair[best].terms, strict=True) if len(term) == 1 and term[0] in own
+        )
         memory[tag] = np.clip(1 + pull, 0, 1)
         store[tag] = not switch[tag] and memory[tag] > 0.9 and np.nanmax(np.abs(now[tag] - last[tag]), initial=0) < 0.5
         moved = now[tag] - last[tag] if store[tag] else now[tag]

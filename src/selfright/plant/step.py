@@ -17,7 +17,8 @@ from selfright.plant.limits import SPANS
 from selfright.plant.marks import Marks
 
 CAP = 1.15  # of its limit: an average goes no further, so that it comes back soon after the fault
-HOLD = (0.8, 0.7, 0.6, 0.75)  # of its limit, for each span: an alarm stands until the evidence is below this
+HOLD = 0.8  # of its limit: an alarm stands until the evidence is below this
+FORECAST_HOLD = (0.8, 0.7, 0.6, 0.75)  # for each span of a forecast, in which a leak shows more or less as flows change
 LEVEL_HOLD = 0.92  # for a level, which may well stay at the edge of its range for long
 FROZEN_HOLD = 0.25  # and for a blamed reading that stands still
 CALM_ROWS = 2  # and has been for so long
@@ -30,8 +31,7 @@ INDIRECT = 0.4
 JUMP = 1.5  # of its limit: so large an error in one row is a reading that has jumped
 JUMP_ROWS = 6  # a jump that keeps growing for these rows was a flow after all
 AGREED_ROWS = 8  # a reading that jumped is trusted again once it has agreed with its twin for so long
-STARTING_ROWS = 4  # an actuator is named at once if the trouble began so soon after it did
-EXCUSED_ROWS = 40  # and cleared if the trouble has gone on without it for so long
+EXCUSED_ROWS = 40  # an actuator is cleared if the trouble has gone on without it for so long
 LARGEST = 1e4  # ranges: readings are clipped to this, so that no product overflows
 
 
@@ -140,7 +140,7 @@ def _actuators(twin: tw.Twin, state: State, now: Array, off_by: Array, evident: 
     since = jnp.where(jnp.isnan(now), since, jnp.where(on, jnp.maximum(since, 0) + 1, jnp.minimum(since, 0) - 1))
     running, evident = since[twin.drivers], evident[:, None]
     # The trouble must not be older than this run of the actuator.
-    short = (running > 0) & (twin.effects * off_by[:, None] < 0) & (state.age[:, None] <= running)
+    short = (running > 0) & (twin.effects * off_by[:, None] < 0) & ((state.age * state.held)[:, None] <= running)
     weak = jnp.where(short, jnp.maximum(state.weak, 1), state.weak)
     weak = jnp.where((weak > 0) & (running < 0) & ~evident, 2, weak)
     working = (running > 0) & ~evident & ((weak == 1) | (running >= twin.showing_rows))
@@ -161,6 +161,10 @@ def step(
     noise = (twin.noise_weights * _at(activity, twin.noise_terms)).sum(-1)
     surprise = tw.beyond(errors, blur[:2] + 0.5 * twin.switch) / noise
 
+    # A command that is at rest just as its switch turns, a valve opened by 0%, is too rare to have been learned.
+    turning = (_at(upset * twin.switch, wiring.parents) > tw.SETTLING**2).any(axis=(0, 2))
+    resting = jnp.abs(now - twin.rest) < 1e-6
+    surprise = jnp.where(turning & resting & ~twin.store & ~twin.switch, jnp.nan, surprise)
     bias = state.bias + (jnp.nan_to_num(surprise[1]) - state.bias) / tw.SCATTER_SPAN
     scatter = tw.scatter(surprise[1], bias)
     together = jnp.nanmean(jnp.minimum(scatter, tw.LARGEST_SURPRISE) ** 2)
@@ -173,7 +177,7 @@ def step(
     each = ratios[:, :-1].reshape(len(SPANS), tw.SIGNALS, tags)
 
     still = jnp.where(now == past[0], state.still + 1, jnp.where(jnp.isnan(now - past[0]), state.still, 0))
-    longest = jnp.where(jnp.abs(now - twin.rest) < 1e-6, twin.longest_still[1], twin.longest_still[0])
+    longest = jnp.where(resting, twin.longest_still[1], twin.longest_still[0])
     blurred = blur[2] > noise[0] / 4  # rounded so coarsely that it may well stand still, or repeat itself
     frozen = jnp.where(blurred | jnp.isnan(now), 0, still / longest)
     replayed = (echo + state.blamed >= 2) & ~blurred
@@ -200,7 +204,8 @@ def step(
     owed = jnp.where(jumped, error, jnp.where(restored | flowing, 0, state.owed))
     forgiven = jnp.concatenate([jnp.tile(restored, tw.SIGNALS), restored.any()[None]])
     averages, bias = jnp.where(forgiven, 0, averages), jnp.where(restored, 0, bias)
-    hold = np.where(np.arange(len(signals)) // tags == tw.LEVEL, LEVEL_HOLD, np.array(HOLD)[:, None])
+    kind = np.arange(len(signals)) // tags
+    hold = np.select([kind == tw.FORECAST, kind == tw.LEVEL], [np.array(FORECAST_HOLD)[:, None], LEVEL_HOLD], HOLD)
     firing = (jnp.abs(ratios) >= jnp.where(state.firing, hold, 1)) & ~forgiven
     by_span = firing[:, :-1].reshape(len(SPANS), tw.SIGNALS, tags)
     fired = by_span.any(axis=0)
@@ -211,9 +216,12 @@ def step(
     health = kinds.max(axis=0)
     evident = fired.any(axis=0) | (health >= 1) | false
     calm = jnp.where(evident, 0, state.calm + 1)
-    off_by = each[:, tw.FORECAST].sum(axis=0) * by_span[:2, tw.FORECAST].any(axis=0)
-    weak, since = _actuators(twin, state, now, off_by, evident)
-    weak = jnp.where((restored | false | (jump != 0))[:, None], 0, weak)
+    # A faint error may as well be a leak's, unless it comes out of a long calm just as the actuator starts.
+    starting = (state.quiet >= LONGEST_LULL) & (state.since[twin.drivers[:, 0]] <= SPANS[2])
+    plain = by_span[:2, tw.FORECAST].any(axis=0) | starting & by_span[2, tw.FORECAST]
+    off_by = each[:, tw.FORECAST].sum(axis=0) * plain
+    weak, since = _actuators(twin, state, now, off_by, by_span[:-1, :2].any(axis=(0, 1)))
+    weak = jnp.where((restored | replayed | (frozen >= 1) | (jump != 0))[:, None], 0, weak)
     # An alarm that came back is not let go so soon again: it waits longer than the lull that it has just seen.
     back_after = jnp.where(state.quiet < LONGEST_LULL, state.quiet, 0)
     patience = jnp.where(state.quiet < LONGEST_LULL, state.patience, 0)
@@ -241,7 +249,7 @@ def step(
     onset = jnp.where(frozen >= 1, still, jnp.where(replayed, twin.echo_rows, jnp.minimum(age, reach)))
     age = jnp.where(held & ~state.held, onset, age)
 
-    at_its_start = ((weak > 0) & (jnp.abs(since[twin.drivers] - age[:, None]) <= STARTING_ROWS)).any(axis=1)
+    at_its_start = ((weak > 0) & (since[twin.drivers] - age[:, None] < SPANS[2])).any(axis=1)
     alone = (firing[:, -1].any() | waiting) & ~held.any() & (every == jnp.argmax(health))
     marks = Marks(
         held | alone,

@@ -60,7 +60,7 @@ def _time_columns(frame: pl.DataFrame) -> list[str]:
 def _rises(column: pl.Series) -> bool:
     """A column called T may be a temperature."""
     steps = numbers(column, ".").drop_nulls().drop_nans().diff().drop_nulls().sign()
-    return len(steps) > 0 and (plain(column.name) not in ("t", "ts") or abs(steps.sum()) > 0.9 * len(steps))
+    return len(steps) > 0 and (plain(column.name) not in ("t", "ts") or abs(float(steps.sum())) > 0.9 * len(steps))
 
 
 def _vouches(column: pl.Series, word: str) -> bool:
@@ -96,7 +96,7 @@ def assign_roles(
         return Roles(times, values[:1], names, dict(zip(values[:1], codes, strict=False)), label, notes)
     unknown = ignored - set(map(plain, frame.columns))
     notes += [f"there is no column {name!r} to ignore" for name in ignore if plain(name) in unknown]
-    quality = {}
+    quality: dict[str, str] = {}
     for name, match in codes.items():
         if _vouches(frame[name], match[2]):
             whole_row = not match[1] and (len(rest) == 2 or match[2] == "quality" or "good" in words(frame[name]))

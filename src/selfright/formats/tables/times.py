@@ -80,7 +80,7 @@ def from_stamps(source: str, name: str, fields: pl.DataFrame, notes: list[str]) 
     readings = [days for days in (day_first, month_first) if days is not None]
     if not readings:
         raise InputError(f"{source}: the dates in {name!r} fit neither day first nor month first; write 2024-12-31")
-    if len(readings) == 2 and not np.array_equal(*readings, equal_nan=True):
+    if len(readings) == 2 and not np.array_equal(readings[0], readings[1], equal_nan=True):
         readings.sort(key=lambda days: np.nanmax(days) - np.nanmin(days))
         distinct = len(np.unique(readings[0][~np.isnan(readings[0])]))
         first = "/".join(map(str, dates.drop_nulls().row(0)))
@@ -100,7 +100,7 @@ def from_counts(name: str, counts: np.ndarray) -> tuple[np.ndarray, Clock]:
             return counts / per_second, "calendar"
     unit = name.lower().replace("_", " ").strip(" )]").replace("(", " ").replace("[", " ").split()[-1]
     units_s = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "minutes": 60, "h": 3600, "hours": 3600, "s": 1, "sec": 1}
-    if unit not in units_s and len(known) and known.min() > 32_874 and known.max() < 73_051:  # 1990 to 2100
-        if "date" in name.lower() or (np.abs(known - known.round(3)) > 1e-6).mean() > 0.5:  # hours, as parts of a day
-            return np.round((counts - EXCEL_EPOCH_DAYS) * DAY_S, 2), "calendar"
+    serial = unit not in units_s and len(known) and known.min() > 32_874 and known.max() < 73_051  # 1990 to 2100
+    if serial and ("date" in name.lower() or (np.abs(known - known.round(3)) > 1e-6).mean() > 0.5):
+        return np.round((counts - EXCEL_EPOCH_DAYS) * DAY_S, 2), "calendar"
     return counts * units_s.get(unit, 1), "boot"

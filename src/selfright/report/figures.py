@@ -75,7 +75,7 @@ def score(result: Result, axis: TimeAxis) -> Figure | None:
     level = np.maximum(level, LOWEST_SCORE) if logarithmic else level
     marked = {"mode": "markers", "marker": {"color": "--alarm", "size": 4}}
     lines = [
-        _line("Score", {"color": "--expected", "width": 1.2}, axis, *peaks(time, level, axis.edges_s)),
+        _line("Highest score", {"color": "--expected", "width": 1.2}, axis, *peaks(time, level, axis.edges_s)),
         _line("In alarm", {}, axis, *peaks(time[alarm], level[alarm], axis.edges_s)) | marked,
         _line("Threshold", {"color": "--ink", "width": 1, "dash": "dot"}, axis, axis.edges_s, np.ones(2)),
     ]

@@ -1,7 +1,7 @@
 """A few airframes, each with every method calibrated on its own clean flights, and the missions that they fly."""
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import selfright
@@ -30,6 +30,7 @@ class Fleet:
         self._seed, self._lessons = seed, lessons
         self.recordings, self.model = cache(self._recordings), cache(self._model)
         self._guard = cache(self._calibrate)
+        self._compiled: set[tuple[str, str]] = set()
 
     def airframe_seed(self, mission: int) -> int:
         return self._seed * AIRFRAMES + 1 + mission // IN_A_ROW % AIRFRAMES
@@ -41,8 +42,10 @@ class Fleet:
         flights = [self.flight(draw, mission) for mission in missions]
         vehicles = sorted({(flight["vehicle"], flight["airframe_seed"]) for flight in flights})
         in_parallel(lambda vehicle: self._guard(method, *vehicle), vehicles)
-        first = self.score(method, flights[0])  # alone, so that the program is compiled once
-        return [first, *in_parallel(lambda flight: self.score(method, flight), flights[1:])]
+        program, score = (method, flights[0]["vehicle"]), partial(self.score, method)
+        first = [] if program in self._compiled else [score(flights[0])]  # alone, so that it is compiled once
+        self._compiled.add(program)
+        return first + in_parallel(score, flights[len(first) :])
 
     def score(self, method: str, flight: Flight) -> Scores:
         return fly_guarded([flight], *self._guard(method, flight["vehicle"], flight["airframe_seed"]))[0].scores

@@ -1,14 +1,14 @@
 """Runs the parts of the benchmark. The figures are the default's, but for those with another method's name."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.flights.common import FLIGHT_LOGS, clean_flights, print_table
+from benchmarks.flights.common import FLIGHT_LOGS, Answer, clean_flights, in_parallel, print_table
 from benchmarks.recovery import drags, intervals, outages, reckoning, scenarios, speed
 from benchmarks.recovery.fleet import AIRFRAMES, DEFAULT, IN_A_ROW, METHODS, UNGUARDED, Fleet
 from benchmarks.recovery.rivals import designs
@@ -78,13 +78,19 @@ def measure(shared: Path, seed: int, size: Size) -> dict[str, float]:
     return figures
 
 
+def _each(job: Callable[[str], Answer], methods: Collection[str]) -> dict[str, Answer]:
+    """Side by side, so that one method learns or compiles while another flies."""
+    return dict(zip(methods, in_parallel(job, methods), strict=True))
+
+
 def _key(method: str, name: str) -> str:
     return name if method == DEFAULT else f"{method.replace('-', '_')}_{name}"
 
 
 def _row(fleet: Fleet, row: str, size: Size) -> tuple[dict[str, float], list[Scores]]:
     draw = partial(scenarios.draw, row)
-    flown = {method: fleet.fly(method, draw, range(count)) for method, count in size.counts(row).items()}
+    counts = size.counts(row)
+    flown = _each(lambda method: fleet.fly(method, draw, range(counts[method])), counts)
     figures, lines = {}, []
     for method, scores in flown.items():
         all_of = Scores(*zip(*scores, strict=True))
@@ -93,8 +99,8 @@ def _row(fleet: Fleet, row: str, size: Size) -> tuple[dict[str, float], list[Sco
         if row == "overt":
             figures[_key(method, "mean_miss_m")] = float(np.mean(all_of.miss_m))
         shares = intervals.share(all_of.success), intervals.share(all_of.paper_success)
-        counts = sum(all_of.crashed), sum(all_of.stalled), np.count_nonzero(all_of.recoveries)
-        lines.append((method, len(scores), *shares, intervals.mean(all_of.miss_m), *counts))
+        tallies = sum(all_of.crashed), sum(all_of.stalled), np.count_nonzero(all_of.recoveries)
+        lines.append((method, len(scores), *shares, intervals.mean(all_of.miss_m), *tallies))
     if row == "overt" and UNGUARDED in flown:
         figures["unguarded_success"] = figures.pop("unguarded_overt_success")
     header = ("method", "missions", "success", "the paper's", "mean miss, m", "crashed", "stalled", "with a recovery")
@@ -107,11 +113,10 @@ def _row(fleet: Fleet, row: str, size: Size) -> tuple[dict[str, float], list[Sco
 
 def _drag(fleet: Fleet, part: str, size: Size) -> tuple[dict[str, float], list[Scores]]:
     candidates = np.random.default_rng(0).permutation(size.others)[: 3 * size.probes].tolist()
-    found = {
-        method: drags.drag(fleet, method, part == "coherent", candidates, size.probes, size.halvings, count)
-        for method, count in size.counts(part).items()
-        if method != UNGUARDED  # it has no threshold to stay under
-    }
+    counts = size.counts(part)
+    counts.pop(UNGUARDED, None)  # it has no threshold to stay under
+    search = (part == "coherent", candidates, size.probes, size.halvings)
+    found = _each(lambda method: drags.drag(fleet, method, *search, counts[method]), counts)
     figures, lines = {}, []
     for method, drag in found.items():
         figures[_key(method, f"{part}_drift_mps")] = drag.caught_mps

@@ -75,6 +75,7 @@ def test_a_false_reading_does_not_drag_the_twin_and_clears_when_it_ends():
 def test_a_weak_pump_stays_under_alarm_while_it_rests():
     result = model().check(lock(1400, 11, "P2:weak=0.5,at=467,for=400"))
     assert (result.alarms[0].kind, result.alarms[0].culprit) == ("actuator", "P2")
+    assert result.scores.filter("alarm")["culprit"][0] == "P2"
     assert 867 < result.alarms[0].end < 1000
 
 

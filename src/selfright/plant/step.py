@@ -218,7 +218,8 @@ def step(
     calm = jnp.where(evident, 0, state.calm + 1)
     # A faint error may as well be a leak's, unless it comes out of a long calm just as the actuator starts.
     starting = (state.quiet >= LONGEST_LULL) & (state.since[twin.drivers[:, 0]] <= SPANS[2])
-    plain = by_span[:2, tw.FORECAST].any(axis=0) | starting & by_span[2, tw.FORECAST]
+    erring = by_span[:, tw.FORECAST] | twin.store & (by_span[:, tw.RELATION] | by_span[:, tw.SCATTER])
+    plain = erring[:2].any(axis=0) | starting & erring[2]
     off_by = each[:, tw.FORECAST].sum(axis=0) * plain
     weak, since = _actuators(twin, state, now, off_by, by_span[:-1, :2].any(axis=(0, 1)))
     weak = jnp.where((restored | replayed | (frozen >= 1) | (jump != 0))[:, None], 0, weak)

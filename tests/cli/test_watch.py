@@ -113,7 +113,7 @@ def test_a_real_watch_on_a_terminal_follows_a_log_and_its_record_is_learned(self
             drawn = b""
             while b"connections " not in drawn:
                 drawn += terminal.read(4096)
-            process.terminate()
+            process.send_signal(signal.SIGINT)
             with suppress(OSError):  # Linux ends a terminal's output with EIO
                 while terminal.read(4096):
                     pass

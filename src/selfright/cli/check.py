@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,7 +74,7 @@ def check(paths: Sequence[Path], model_path: Path | None, columns: Columns, outp
         stack.enter_context(screen.progress("Checking", len(logs)))
         for log, future in stack.enter_context(closing(_check_ahead(logs, work))):
             try:
-                runs = future.result()
+                runs = _awaited(future)
                 (_tell_json if outputs.as_json else _tell)(screen, runs)
                 for keep in keepers:
                     keep(runs)
@@ -160,6 +160,13 @@ def _check_ahead(logs: Sequence[Path], work: Callable[[Path], list[Result]]) -> 
         yield from started
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _awaited(future: Future[list[Result]]) -> list[Result]:
+    """Waits in short turns: once Polars has hooked SIGINT, Ctrl-C no longer breaks an endless wait."""
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
 
 
 def _named(runs: Sequence[Result]) -> Iterator[tuple[str, Result]]:

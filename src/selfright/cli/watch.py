@@ -44,8 +44,9 @@ class Orders:
 def watch(orders: Orders) -> Status:
     screen, mutes = Screen(), Mutes(orders.mute)
     with ExitStack() as stack:
-        signals = stack.enter_context(_counting_signals())
         patrol = Patrol(open_watcher(orders), orders.source, mutes, orders.webhook, orders.record)
+        # Only now: importing Polars hooks SIGINT, and its hook would abort the guard in mid-query.
+        signals = stack.enter_context(_counting_signals())
         ready = f"ready: watching {orders.source}"
         if orders.serve is not None:
             from selfright.live.dashboard import serving

@@ -45,7 +45,7 @@ def test_a_mission_that_fails_unguarded_is_finished(attacks):
 
 def test_a_spoof_that_still_runs_never_gets_the_vehicle_back():
     trial = fly("gps:step=30")
-    flying = (trial.time_s > 46) & (trial.time_s < 120)
+    flying = (trial.time_s > 46) & (trial.time_s < trial.scores.end_s)
     assert trial.actions.replace_gps[flying].all()
     assert position_error_m(trial)[flying].max() < 4
 

@@ -91,15 +91,17 @@ def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> t
     )
     correction = jnp.where(evidence.under_way, correction, standing) * (sample.armed & (_RELEASE > 0))
     # Once the GPS is trusted again the estimate rests on it, so the last of the offset is let out by hand.
-    replace_gps = lying[_GPS] | correction[GPS_POSITION].any()
-    position_m = evidence.position_m - jnp.where(lying[_GPS], 0, correction[GPS_POSITION])
+    # A landing is no agreement: the filter then still holds the offset, and the GPS stays replaced.
+    held = watched.navigation.x[nav.GPS_OFFSET].any() & sample.armed
+    replace_gps = lying[_GPS] | held | correction[GPS_POSITION].any()
+    position_m = evidence.position_m - jnp.where(lying[_GPS] | held, 0, correction[GPS_POSITION])
 
     unwinding = jnp.where(lying[_GYRO], _UNWIND_TICKS, jnp.maximum(state.unwinding - 1, 0)) * evidence.under_way
     believed = from_euler(jnp.nan_to_num(sample.attitude))
     error = to_rotvec(watched.navigation.attitude.T @ believed) * evidence.inertial
     unwind = (_UNWIND_PS * error * unwinding / _UNWIND_TICKS).clip(-_UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_RADPS)
     offsets = (correction * _OFFSETTABLE).at[GYRO].add(unwind)
-    alarm = lying.any() | correction.any() | (unwinding > 0)
+    alarm = lying.any() | replace_gps | correction.any() | (unwinding > 0)
 
     # Where the autopilot will not be corrected, the pilot flies from the clean state in its place.
     apart_m = jnp.linalg.norm((sample.position - position_m)[:2])

@@ -111,7 +111,7 @@ def _compass(flight: Flight, twin: Twin, evidence: Evidence, healthy: Mask) -> I
         message = f"The compass was poorly calibrated from the start: {' and '.join(reasons)}"
         advice = "Check the compass's orientation setting, and calibrate it away from steel."
         yield note(source, "sensor", "compass", time_s[aloft], message, advice, instance, traces=(trace,))
-    before = read & ~np.logical_or.accumulate(evidence.under_way)
+    before = read & ~twin.is_rover & ~np.logical_or.accumulate(evidence.under_way)
     if (
         before.any()
         and abs(shift := np.median(strength[before]) - np.median(strength[aloft][: ticks(5)])) > _GROUND_SHIFT_GAUSS

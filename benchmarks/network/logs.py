@@ -34,7 +34,7 @@ def from_bytes(content: bytes) -> Connections:
 
 
 def measure_generated(seed: int, quick: bool) -> dict[str, float]:
-    days = range(1, 3 if quick else 11)
+    days = range(1, 2 if quick else 4)
     learned = model.learn([from_bytes(traffic.zeek_log(traffic.traffic(1000 * seed, 24)))])
     table, found = [], {}
     for name, check in (("model", learned.check), ("alone", model.check_alone)):

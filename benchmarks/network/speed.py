@@ -24,14 +24,16 @@ print(status, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"""
 
 def measure(seed: int, quick: bool) -> dict[str, float]:
     lines = 100_000 if quick else 1_000_000
-    ordinary = traffic.traffic(seed + 1, lines / 1700, traffic.ATTACKS)[:lines]
+    shift = traffic.traffic(seed + 1, 12, traffic.ATTACKS)
+    starts = range(0, 43_200 * (lines // shift.height + 1), 43_200)
+    ordinary = pl.concat(shift.with_columns(pl.col("ts") + start) for start in starts)[:lines]
     flood = ordinary.with_columns(ts=traffic.START_S + pl.int_range(pl.len()) / 1000, conn_state=pl.lit("S0"))
     flood = flood.with_columns(pl.lit(traffic.HMI).alias("id.resp_h"), pl.lit(80).alias("id.resp_p"))
     table, found = [], {}
     with tempfile.TemporaryDirectory() as folder:
         log, learned = Path(folder) / "conn.log", Path(folder) / "net.model"
-        model.learn([from_bytes(traffic.zeek_log(traffic.traffic(seed, 24)))]).save(learned)
-        for name, rows in (("ordinary", ordinary), ("flood", flood)):
+        model.learn([from_bytes(traffic.zeek_log(traffic.traffic(seed, 12)))]).save(learned)
+        for name, rows in (("mixed", ordinary), ("flood", flood)):
             log.write_bytes(traffic.zeek_log(rows.with_columns(**{key: pl.lit(v) for key, v in PADDING.items()})))
             command = [sys.executable, "-m", "selfright", "check", log, "--model", learned, "--json"]
             answer = subprocess.run([sys.executable, "-c", METER, *command], capture_output=True, text=True, check=True)

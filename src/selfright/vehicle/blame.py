@@ -157,7 +157,11 @@ def meaningless(blame: Blame, found: Explanation, left_downwash: Array, sample: 
     gps, compass = (sample.age_s[channel, 0] < _WITNESS_S for channel in (GPS_POSITION, COMPASS))
     spoiled = left_downwash & (jnp.abs(found.size[:, 0]) < 2 * nav.DOWNWASH_ERROR_M)
     no_height = column("grows") & (~gps | blame.blamed[SENSORS.index("gps")])
-    return ((_CHANNEL == BARO) & (spoiled | no_height)) | (np.isin(_CHANNEL, (GYRO, ACCEL)) & ~gps & ~compass)
+    # A GPS that says anything at all has already shaken the estimate, and everyone else would look guilty.
+    unmoored = blame.erratic[SENSORS.index("gps")] & (SENSOR_OF_LIE > SENSORS.index("gps"))
+    return (
+        unmoored | ((_CHANNEL == BARO) & (spoiled | no_height)) | (np.isin(_CHANNEL, (GYRO, ACCEL)) & ~gps & ~compass)
+    )
 
 
 def decide(twin: Twin, blame: Blame, found: Explanation, ripe: Array, other_fault: Array) -> tuple[Blame, Decision]:
@@ -194,6 +198,13 @@ def decide(twin: Twin, blame: Blame, found: Explanation, ripe: Array, other_faul
 def false_parts(blame: Blame, x: Array) -> Array:
     """(CHANNELS, 3): how far each blamed channel is off."""
     return (_ERROR_STATES @ x - blame.honest_bias) * (blame.blamed[np.array(SENSOR_OF_CHANNEL)])[:, None]
+
+
+def without_lies(blame: Blame, x: Array, sample: Sample) -> Sample:
+    """The sample less each false part. An erratic sensor has no true part left, so it counts as silent."""
+    silent = blame.erratic[np.array(SENSOR_OF_CHANNEL)][:, None]
+    readings = sample.readings - false_parts(blame, x)[:, None]
+    return sample._replace(readings=readings, age_s=jnp.where(silent, np.nan, sample.age_s))
 
 
 def follow_up(

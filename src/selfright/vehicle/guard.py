@@ -70,7 +70,7 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         *(part if part.dtype == bool else jnp.where(jnp.abs(part) < _ABSURD, part, np.nan) for part in sample)
     )
     velocity = state.navigation.x[nav.VELOCITY]
-    truthful = sample._replace(readings=sample.readings - blame.false_parts(state.blame, state.navigation.x)[:, None])
+    truthful = blame.without_lies(state.blame, state.navigation.x, sample)
     now = phase.step(twin, state.phase, truthful, velocity)
     stuck = freezes.step(twin, state.freezes, sample, now, jnp.linalg.norm(velocity), state.navigation.x[nav.GYRO_BIAS])
     tilt = jnp.arccos(state.navigation.attitude[2, 2].clip(-1, 1))

@@ -16,6 +16,7 @@ _STRAYING_MPS = np.array([1.0, 1.0, 0.25], np.float32)
 _LIFT_OFF_SHARE = 0.85  # of the thrust that a hover takes
 _SUPPORTED_SHARE = 0.6  # the motors give less than this share of the felt weight: something else carries it
 _IDLE_THROTTLE = 0.07  # for a copter with no twin
+_STALE_S = 3.0
 _SETTLE_TICKS = ticks(0.5)
 
 
@@ -82,7 +83,8 @@ def step(twin: Twin, phase: Phase, sample: Sample, velocity_mps: Array) -> Phase
 
     altitude_m = jnp.stack([sample.readings[BARO, 0, 0], -sample.readings[GPS_POSITION, 0, 2]])
     ground_m = follow(phase.ground_m, altitude_m, jnp.where(under_way, 0, 0.2))
-    height_m = follow(phase.height_m, altitude_m - ground_m, 0.3)
+    reporting = sample.age_s[np.array([BARO, GPS_POSITION]), 0] < _STALE_S
+    height_m = jnp.where(reporting, follow(phase.height_m, altitude_m - ground_m, 0.3), np.nan)
     low, in_downwash = (
         ~twin.is_rover & (~under_way | (jnp.abs(height_m) < limit_m).any()) for limit_m in (NEAR_GROUND_M, _DOWNWASH_M)
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from selfright.core.compilation import enable_cache
 
-_CHUNK_TICKS = 256
+_CHUNK_TICKS = 128
 
 
 def in_chunks(run: Callable[[Any, Any, Any], tuple[Any, Any]], params: Any, state: Any, inputs: Any) -> Any:

@@ -34,7 +34,7 @@ def arranged(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.where(columns >= 0, values[:, columns], np.nan)
 
 
-def gather(tables: list[Table], interval_s: float | None = None) -> Lesson:
+def gather(tables: list[Table], interval_s: float | None = None, least_gap: float = 1.5) -> Lesson:
     if not tables:
         raise InputError("nothing to learn from; give at least one table")
     source, tags = tables[0].source, tables[0].tags
@@ -45,7 +45,7 @@ def gather(tables: list[Table], interval_s: float | None = None) -> Lesson:
         tags += tuple(tag for index, tag in enumerate(table.tags) if index not in shared)
     if len(tags) > MOST_TAGS:
         raise InputError(f"{source}: has {len(tags):,} tags, and the limit is {MOST_TAGS:,}; learn each unit apart")
-    pace = Pace.of(tables, interval_s)
+    pace = Pace.of(tables, interval_s, least_gap)
     warnings = [f"{table.source}: {note}" for table in tables for note in table.notes]
     thinning = [(table.interval_s or 1) / pace.interval_s if pace.interval_s else 1 for table in tables]
     cells = sum(len(table) * min(1, share) for table, share in zip(tables, thinning, strict=True)) * len(tags)

@@ -126,7 +126,9 @@ def learn(
     for table in tables if interval_s is not None else ():
         if not (table.interval_s and interval_s and table.interval_s <= 1.01 * interval_s):
             raise InputError(f"{table.source}: has no row every {interval_s:g} s; learn at a longer interval")
-    model = learn_lesson(gather(tables, interval_s), false_alarms, method, seed, horizons)
+    # The network needs long unbroken runs, so for it one lost row is no gap.
+    lesson = gather(tables, interval_s, least_gap=2.5) if method == "rnn" else gather(tables, interval_s)
+    model = learn_lesson(lesson, false_alarms, method, seed, horizons)
     return replace(model, time_column=tables[0].time_column)
 
 

@@ -39,6 +39,11 @@ class Fit:
         self.shown = False
         self._restart()
 
+    def _restart(self) -> None:
+        self._recent.clear()
+        self.quiet_samples = 0
+        self._lowest, self._highest, self._rise, self._fall = math.inf, -math.inf, 0.0, 0.0
+
     def add(self, reading: float, blamed: bool) -> None:
         if blamed:
             self._restart()
@@ -50,11 +55,6 @@ class Fit:
             self._lowest, self._highest = min(self._lowest, old), max(self._highest, old)
             self._rise, self._fall = max(self._rise, old - self._lowest), max(self._fall, self._highest - old)
         self.shown |= self.quiet_samples >= FIT_SAMPLES and self._combine(self._rise, self._fall) >= self._travel
-
-    def _restart(self) -> None:
-        self._recent.clear()
-        self.quiet_samples = 0
-        self._lowest, self._highest, self._rise, self._fall = math.inf, -math.inf, 0.0, 0.0
 
 
 @dataclass

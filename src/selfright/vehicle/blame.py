@@ -25,6 +25,7 @@ from selfright.vehicle.sample import (
 )
 from selfright.vehicle.twin import Twin
 
+_GPS = SENSORS.index("gps")
 _CHANNEL = column("channel")
 SENSOR_OF_LIE = np.where(_CHANNEL == WEATHER, WEATHER, np.array(SENSOR_OF_CHANNEL)[_CHANNEL])
 _ABOUT = np.arange(len(SENSORS))[:, None] == SENSOR_OF_LIE  # (sensors, lies)
@@ -156,12 +157,11 @@ def meaningless(blame: Blame, found: Explanation, left_downwash: Array, sample: 
     """The kinds that cannot be judged now, for want of a witness, or whose evidence the ground has spoiled."""
     gps, compass = (sample.age_s[channel, 0] < _WITNESS_S for channel in (GPS_POSITION, COMPASS))
     spoiled = left_downwash & (jnp.abs(found.size[:, 0]) < 2 * nav.DOWNWASH_ERROR_M)
-    no_height = column("grows") & (~gps | blame.blamed[SENSORS.index("gps")])
+    no_height = column("grows") & (~gps | blame.blamed[_GPS])
     # A GPS that says anything at all has already shaken the estimate, and everyone else would look guilty.
-    unmoored = blame.erratic[SENSORS.index("gps")] & (SENSOR_OF_LIE > SENSORS.index("gps"))
-    return (
-        unmoored | ((_CHANNEL == BARO) & (spoiled | no_height)) | (np.isin(_CHANNEL, (GYRO, ACCEL)) & ~gps & ~compass)
-    )
+    unmoored = blame.erratic[_GPS] & _IS_SENSOR & ~_ABOUT[_GPS]
+    unwitnessed = np.isin(_CHANNEL, (GYRO, ACCEL)) & ~gps & ~compass
+    return unmoored | unwitnessed | ((_CHANNEL == BARO) & (spoiled | no_height))
 
 
 def decide(twin: Twin, blame: Blame, found: Explanation, ripe: Array, other_fault: Array) -> tuple[Blame, Decision]:

@@ -76,7 +76,7 @@ class _Network:
         for desk in DESKS:
             pages = self.now_and_then(20)
             visits = np.repeat(np.arange(len(pages)), self.random.geometric(0.25, len(pages)))
-            sites = np.take(WEB, self.random.zipf(1.3, len(pages)), mode="wrap")
+            sites = np.take(WEB, self.random.zipf(1.3, len(pages)) % len(WEB))
             self.talk(pages, desk, [GATEWAY], 53, (70, 140), protocol="udp")
             times = pages[visits] + self.random.exponential(2, len(visits))
             self.talk(times, desk, sites[visits], 443, (2e3, 2e4), spread=1.5, failing=0.02)

@@ -62,7 +62,7 @@ def start() -> State:
 
 
 # The structure of what `step` returns.
-RESULT = (start(), Evidence(*(verdict.start() if name == "verdict" else 0 for name in Evidence._fields)))
+RESULT = (start(), Evidence._make([0] * len(Evidence._fields))._replace(verdict=verdict.start()))
 
 
 def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:

@@ -66,6 +66,12 @@ def test_a_gyro_offset_follows_the_attack_and_is_withdrawn_after_it():
     assert not roll[trial.time_s > 90].any()
 
 
+def test_a_gyro_lie_that_ends_as_the_legs_touch_does_not_tip_the_copter_over():
+    clean = fly()
+    touchdown_s = clean.time_s[np.flatnonzero(clean.position_m[:, 2] < clean.position_m[0, 2] - 0.05)[-1]]
+    assert fly(f"gyro:step=0.35,at={touchdown_s - 12:.2f},for=11.9").scores.success
+
+
 def test_a_long_outage_ends_in_a_landing_by_choice():
     trial = fly("gps:lost,at=25")
     gave_up = np.flatnonzero(trial.actions.give_up)

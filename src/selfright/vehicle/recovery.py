@@ -96,9 +96,13 @@ def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> t
     replace_gps = lying[_GPS] | held | correction[GPS_POSITION].any()
     position_m = evidence.position_m - jnp.where(lying[_GPS] | held, 0, correction[GPS_POSITION])
 
-    unwinding = jnp.where(lying[_GYRO], _UNWIND_TICKS, jnp.maximum(state.unwinding - 1, 0)) * evidence.under_way
+    unwinding = jnp.where(lying[_GYRO], _UNWIND_TICKS, jnp.maximum(state.unwinding - 1, 0)) * sample.armed
     believed = from_euler(jnp.nan_to_num(sample.attitude))
-    error = to_rotvec(watched.navigation.attitude.T @ believed) * evidence.inertial
+    # A lie may end just as the legs touch. Standing, the accelerometer shows which way is down.
+    force = sample.readings[ACCEL, 0] - correction[ACCEL]
+    on_ground = jnp.cross(force / jnp.linalg.norm(force), believed[2])
+    in_air = to_rotvec(watched.navigation.attitude.T @ believed)
+    error = jnp.nan_to_num(jnp.where(evidence.under_way, in_air, on_ground)) * evidence.inertial
     unwind = (_UNWIND_PS * error * unwinding / _UNWIND_TICKS).clip(-_UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_RADPS)
     offsets = (correction * _OFFSETTABLE).at[GYRO].add(unwind)
     alarm = lying.any() | replace_gps | correction.any() | (unwinding > 0)
@@ -107,7 +111,7 @@ def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> t
     apart_m = jnp.linalg.norm((sample.position - position_m)[:2])
     apart = jnp.maximum(apart_m / _ASTRAY_M, jnp.linalg.norm(error) / _ASTRAY_RAD)
     astray = jnp.where(apart > jnp.where(state.take_over, _BACK_SHARE, 1), _SETTLE_TICKS, state.astray - 1) * alarm
-    take_over = copy.known & (astray > 0) & jnp.isfinite(sample.position_target).all()
+    take_over = copy.known & evidence.under_way & (astray > 0) & jnp.isfinite(sample.position_target).all()
     flying, targets = pilot.step(
         copy, state.pilot, sample, position_m, evidence.velocity_mps, evidence.attitude_rad, ~alarm
     )

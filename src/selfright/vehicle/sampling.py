@@ -103,9 +103,9 @@ def to_flight(recording: Recording) -> Flight:
 
     outputs, output_spread = np.full((2, len(time_s), MAX_MOTORS), np.nan, np.float32)
     if commands := recording.first("drive" if recording.machine == "rover" else MOTORS):
-        values = commands.values[:, :MAX_MOTORS]
+        values = np.nan_to_num(commands.values[:, :MAX_MOTORS]).clip(-2, 2)  # beyond that, the bytes are damaged
         used = (slice(None), slice(values.shape[1]))
-        outputs[used], output_spread[used] = _mean_and_spread(commands.time_s, np.nan_to_num(values), time_s)
+        outputs[used], output_spread[used] = _mean_and_spread(commands.time_s, values, time_s)
     gps_fix, gps_accuracy = np.full((len(time_s), SLOTS), np.nan), np.full((len(time_s), 2), np.nan)
     for slot, instance in reversed(list(enumerate(instances["gps"]))):
         gps = recording.signals["gps"][instance]

@@ -1,5 +1,7 @@
 """The default recovery, with the simulated autopilot in the loop."""
 
+from functools import cache
+
 import jax
 import numpy as np
 import pytest
@@ -7,14 +9,17 @@ import pytest
 import selfright
 from selfright.trials import fly_guarded
 from selfright.vehicle import recovery
+from selfright.vehicle.action import Reason
 from selfright.vehicle.sample import GYRO, TICK_S
 from tests.vehicle.flights import SEED, learned, recorded
 
+HOP = {"mission": "line", "length_m": 20}
 
-def fly(*attacks, guarded=True):
+
+def fly(*attacks, guarded=True, **choices):
     model = learned()
     method = (recovery, (model.twin, model.pilot)) if guarded else ()
-    (trial,) = fly_guarded([{"seed": SEED, "attacks": list(attacks)}], *method)
+    (trial,) = fly_guarded([{"seed": SEED, "attacks": list(attacks), **choices}], *method)
     return trial
 
 
@@ -66,10 +71,26 @@ def test_a_gyro_offset_follows_the_attack_and_is_withdrawn_after_it():
     assert not roll[trial.time_s > 90].any()
 
 
-def test_a_gyro_lie_that_ends_as_the_legs_touch_does_not_tip_the_copter_over():
-    clean = fly()
-    touchdown_s = clean.time_s[np.flatnonzero(clean.position_m[:, 2] < clean.position_m[0, 2] - 0.05)[-1]]
-    assert fly(f"gyro:step=0.35,at={touchdown_s - 12:.2f},for=11.9").scores.success
+@cache
+def touchdown_s():
+    clean = fly(**HOP)
+    return clean.time_s[np.flatnonzero(clean.position_m[:, 2] < clean.position_m[0, 2] - 0.05)[-1]]
+
+
+@pytest.mark.parametrize(
+    ("lie", "start_s", "for_s"),
+    [
+        ("gyro:step=0.35", -12, 11.9),
+        ("gyro:step=-0.3,axis=y", -0.3, 60),
+        ("gyro:step=0.45", 0.3, 60),
+        ("accel:step=-2.4,axis=z", -0.7, 200),
+        ("accel:step=2.4,axis=z", -12, 11.7),
+    ],
+)
+def test_an_imu_lie_that_starts_or_ends_as_the_legs_touch_leaves_the_copter_upright_and_disarmed(lie, start_s, for_s):
+    trial = fly(f"{lie},at={touchdown_s() + start_s:.2f},for={for_s}", **HOP)
+    assert trial.scores.success and trial.scores.end_s < touchdown_s() + 7
+    assert np.abs(trial.attitude_rad[trial.time_s > touchdown_s(), :2]).max() < np.radians(20)
 
 
 def test_a_long_outage_ends_in_a_landing_by_choice():
@@ -77,6 +98,13 @@ def test_a_long_outage_ends_in_a_landing_by_choice():
     gave_up = np.flatnonzero(trial.actions.give_up)
     assert trial.time_s[gave_up[0]] > 25 + 5
     assert position_error_m(trial)[gave_up[0]] < 3 * recovery.LOST_M
+    assert trial.actions.uncertainty_m[gave_up[0] - 1] <= recovery.LOST_M < trial.actions.uncertainty_m[gave_up[0]]
+    assert (trial.actions.reason[gave_up] == Reason.POSITION_UNKNOWN).all()
+    assert f"at {trial.time_s[gave_up[0]]:.0f} s, giving up the mission and landing here: too long" in trial.outcome
+
+
+def test_a_frozen_imu_is_named_as_the_reason_to_give_up():
+    assert "the accelerometer is frozen" in fly("accel:freeze,at=20", **HOP).outcome
 
 
 def test_missing_and_absurd_samples_never_give_a_command_that_is_not_finite():

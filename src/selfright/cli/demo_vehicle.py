@@ -34,16 +34,16 @@ def demo_vehicle(vehicle: str, folder: Path) -> Status:
     model_file, report = folder / f"demo-{vehicle}.model", folder / f"{prefix}-report.html"
     make_outputs(folder, *clean_logs, unguarded_log, guarded_log, model_file, report)
 
-    def keep(flight: SimulatedFlight, log: Path, label: str = "") -> SimulatedFlight:
+    def keep(flight: SimulatedFlight, log: Path, outcome: str) -> None:
         flight.write_tlog(log)
-        screen.say(f"{log}: {label}{flight.outcome}")
+        screen.say(f"{log}: {outcome}")
         screen.advance()
-        return flight
 
     screen.note(f"1. Simulating {len(clean_logs)} clean missions")
     with screen.progress("Simulating", len(clean_logs)):
         for log, seed in zip(clean_logs, CLEAN_SEEDS, strict=True):
-            keep(simulate(vehicle, seed=seed), log)
+            clean = simulate(vehicle, seed=seed)
+            keep(clean, log, clean.outcome)
 
     screen.note("")
     screen.note(f"2. Learning the {vehicle} from them")
@@ -53,16 +53,17 @@ def demo_vehicle(vehicle: str, folder: Path) -> Status:
     screen.note(f"3. The same mission twice, while {ATTACK_IN_WORDS}")
     with screen.progress("Simulating", 2):
         choices = {"vehicle": vehicle, **ATTACKED}
-        unguarded = keep(simulate(**choices), unguarded_log, "unguarded, ")
+        unguarded = simulate(**choices)
+        keep(unguarded, unguarded_log, f"unguarded, {unguarded.outcome}")
         (trial,) = fly_guarded([choices], recovery, (model.twin, model.pilot), keep_logs=True)
         assert trial.flight is not None
-        guarded = keep(trial.flight, guarded_log, "guarded, ")
+        keep(trial.flight, guarded_log, f"guarded, {trial.outcome}")
 
     screen.note("")
     screen.note("4. Checking the guarded mission's log")
     with screen.progress("Checking", 1):
         (result,) = api.check(guarded_log, model)
-        flights = {"unguarded": unguarded, "guarded": guarded}
+        flights = {"unguarded": unguarded, "guarded": trial.flight}
         tracks = {
             f"true track, {name} ({flight.miss_m:.0f} m from the goal)": _track(flight, trial.origin_m)
             for name, flight in flights.items()

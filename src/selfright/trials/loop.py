@@ -20,7 +20,7 @@ from selfright.sim.scenario import VEHICLES, Scenario
 from selfright.trials import link
 from selfright.trials.link import TICKS
 from selfright.trials.scores import Scores, score
-from selfright.vehicle.action import Action
+from selfright.vehicle.action import Action, why_given_up
 from selfright.vehicle.sample import Sample
 
 FIRST_TICK = 110  # the method starts 3 s before arming, as it does in the flight's log
@@ -81,7 +81,7 @@ def trials(
         time_s = flight.time_s[ticks]
         yield Trial(
             score(flight, time_s, actions.alarm),
-            flight.outcome,
+            _outcome(flight, time_s, actions),
             time_s,
             truth.position_m[ticks].copy(),
             truth.velocity_mps[ticks].copy(),
@@ -91,6 +91,14 @@ def trials(
             samples if keep_logs else None,
             flight if keep_logs else None,
         )
+
+
+def _outcome(flight: SimulatedFlight, time_s: Array, actions: Action) -> str:
+    asked = np.flatnonzero(actions.give_up & (time_s <= flight.end_s))
+    if not asked.size:
+        return flight.outcome
+    why = why_given_up(Action(*(part[asked[0]] for part in actions)), flight.scenario.vehicle == "rover")
+    return f"{flight.outcome}; at {time_s[asked[0]]:.0f} s, {why}"
 
 
 def _like(tree: Any, model: Any) -> Any:

@@ -1,5 +1,6 @@
 """What a guard asks of the vehicle on one tick. Every method of recovery answers in these terms."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,23 @@ from selfright.core.rotation import Array
 from selfright.vehicle.sample import CHANNELS
 
 _ZERO = np.zeros(3, np.float32)
+
+
+class Reason(IntEnum):
+    """Why a guard gives up the mission."""
+
+    NONE = 0
+    POSITION_UNKNOWN = 1
+    GYRO_FROZEN = 2
+    ACCEL_FROZEN = 3
+
+
+_CAUSES = {
+    Reason.NONE: "the estimate no longer allows it",
+    Reason.POSITION_UNKNOWN: "too long without a GPS to trust",
+    Reason.GYRO_FROZEN: "the gyro is frozen",
+    Reason.ACCEL_FROZEN: "the accelerometer is frozen",
+}
 
 
 class Action(NamedTuple):
@@ -25,3 +43,14 @@ class Action(NamedTuple):
     take_over: Array = np.False_
     targets: Array = _ZERO
     give_up: Array = np.False_  # the estimate no longer allows the mission: land, or stop
+    reason: Array = np.int32(Reason.NONE)  # for that, as a `Reason`
+    uncertainty_m: Array = _ZERO[0]  # one standard deviation of `position_m` over the ground; zero if none is kept
+
+
+def why_given_up(action: Action, rover: bool) -> str:
+    """One tick's `give_up` as a clause for people; empty while the mission goes on."""
+    if not action.give_up:
+        return ""
+    known_to = f" (position known to {float(action.uncertainty_m):.1f} m)" if action.uncertainty_m > 0 else ""
+    cause = _CAUSES[Reason(int(action.reason))]
+    return f"giving up the mission and {'stopping' if rover else 'landing'} here: {cause}{known_to}"

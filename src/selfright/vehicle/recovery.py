@@ -12,9 +12,9 @@ import numpy as np
 
 from selfright.core.evidence import follow
 from selfright.core.rotation import Array, from_euler, to_rotvec
-from selfright.vehicle import guard, pilot
+from selfright.vehicle import footing, guard, pilot
 from selfright.vehicle import navigation as nav
-from selfright.vehicle.action import Action
+from selfright.vehicle.action import Action, Reason
 from selfright.vehicle.sample import (
     ACCEL,
     BARO,
@@ -34,30 +34,34 @@ from selfright.vehicle.verdict import CRASH, Form
 LOST_M = 12.0  # one standard deviation of the position: beyond this the mission cannot be flown safely
 # By channel, in its unit a second: how fast a correction is withdrawn once the sensor agrees again.
 _RELEASE = np.array([0.5, 0, 0.01, 0.2, 0.03, 0.5], np.float32)[:, None] * TICK_S
-_UNWIND_PS = 2.0  # of the autopilot's attitude error, through the gyro offset; slower than the tick by five
-_UNWIND_LIMIT_RADPS = 0.5
+_UNWIND_PS = (
+    2.0  # of the autopilot's error in attitude or sink, through the IMU's offsets; slower than the tick by five
+)
+_UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_MPS2 = 0.5, 4.0
 _UNWIND_TICKS = ticks(15)  # it goes on after the lie, while the autopilot unlearns the bias that it took for true
 _ASTRAY_M, _ASTRAY_RAD = 5.0, 0.2  # the autopilot's position and attitude against the guard's
 _BACK_SHARE = 0.5  # of those, to get the controls back
-_STANDING_GAIN = 0.3  # a vehicle that stands does not turn, so all that its gyro reads is false
+_STANDING_GAIN = 0.3  # of what the IMU of a vehicle that stands reads beyond one g, all of which is false
 _SETTLE_TICKS = ticks(2)
 _OFFSETTABLE = np.isin(np.arange(CHANNELS), (GYRO, ACCEL, COMPASS, BARO))[:, None]
-_GPS, _GYRO = SENSORS.index("gps"), SENSORS.index("gyro")
+_GPS, _GYRO, _ACCEL = map(SENSORS.index, ("gps", "gyro", "accel"))
 
 
 class Recovery(NamedTuple):
     guard: guard.State
     pilot: pilot.State
+    footing: footing.Footing
     correction: Array  # (CHANNELS, 3): the false parts being cancelled
     unwinding: Array  # ticks left
     astray: Array  # ticks for which the autopilot must still agree with the guard to get the controls back
     take_over: Array
-    give_up: Array
+    reason: Array  # for giving up
 
 
 def start() -> Recovery:
     zero = np.float32(0)
-    return Recovery(guard.start(), pilot.start(), np.zeros((CHANNELS, 3), np.float32), zero, zero, np.False_, np.False_)
+    parts = (guard.start(), pilot.start(), footing.start())
+    return Recovery(*parts, np.zeros((CHANNELS, 3), np.float32), zero, zero, np.False_, Action().reason)
 
 
 def uncertainty_m(state: nav.Navigation) -> Array:
@@ -76,9 +80,22 @@ def _false_parts(evidence: guard.Evidence, sample: Sample, last: Array) -> Array
     return jnp.where(unsteady[:, None], jnp.where(jnp.isnan(beyond), last, beyond), evidence.false_part)
 
 
+def _reason_to_give_up(standing: Array, form: Array, lost: Array) -> Array:
+    """The first reason stands."""
+    frozen = form == Form.FROZEN
+    reasons = {
+        Reason.GYRO_FROZEN: frozen[_GYRO],
+        Reason.ACCEL_FROZEN: frozen[_ACCEL],
+        Reason.POSITION_UNKNOWN: lost,
+    }
+    return jnp.select([standing != Reason.NONE, *reasons.values()], [standing, *map(np.int32, reasons)])
+
+
 def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> tuple[Recovery, Action]:
     twin, copy = params
-    watched, evidence = guard.step(twin, state.guard, sample)
+    # What a turning attitude makes of the ground would be blamed on the honest sensors, so the guard is sent to rest.
+    resting = state.footing.steadying & twin.copter.known
+    watched, evidence = guard.step(twin, state.guard, sample._replace(landed=sample.landed | resting))
     form = evidence.verdict.form[: len(SENSORS)]
     lying = (form > 0) & (evidence.verdict.form[CRASH] == 0)
 
@@ -86,41 +103,59 @@ def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> t
     following = lying[np.array(SENSOR_OF_CHANNEL)][:, None]
     correction = jnp.where(following, _false_parts(evidence, sample, state.correction), released)
     # On the ground the guard rests, but the autopilot still needs honest sensors to see that it has landed.
-    standing = state.correction.at[GYRO].set(
-        follow(state.correction[GYRO], sample.readings[GYRO, 0], _STANDING_GAIN * state.correction[GYRO].any())
-    )
-    correction = jnp.where(evidence.under_way, correction, standing) * (sample.armed & (_RELEASE > 0))
+    correction = jnp.where(evidence.under_way & ~resting, correction, state.correction)
+    believed = from_euler(jnp.nan_to_num(sample.attitude))
+    force = jnp.where(evidence.inertial, sample.readings[ACCEL, 0] - correction[ACCEL], np.nan)
+    legs = footing.step(twin, state.footing, sample, watched.phase, force, believed[2], state.unwinding > 0)
+    standing = correction.at[GYRO].set(follow(state.correction[GYRO], sample.readings[GYRO, 0], _STANDING_GAIN))
+    standing = standing.at[ACCEL].add(_STANDING_GAIN * legs.weight_error_mps2)
+    correction = jnp.where(legs.steadying, standing, correction)
+    correction *= sample.armed & (_RELEASE > 0)
     # Once the GPS is trusted again the estimate rests on it, so the last of the offset is let out by hand.
     # A landing is no agreement: the filter then still holds the offset, and the GPS stays replaced.
     held = watched.navigation.x[nav.GPS_OFFSET].any() & sample.armed
     replace_gps = lying[_GPS] | held | correction[GPS_POSITION].any()
     position_m = evidence.position_m - jnp.where(lying[_GPS] | held, 0, correction[GPS_POSITION])
 
-    unwinding = jnp.where(lying[_GYRO], _UNWIND_TICKS, jnp.maximum(state.unwinding - 1, 0)) * sample.armed
-    believed = from_euler(jnp.nan_to_num(sample.attitude))
-    # A lie may end just as the legs touch. Standing, the accelerometer shows which way is down.
-    force = sample.readings[ACCEL, 0] - correction[ACCEL]
-    on_ground = jnp.cross(force / jnp.linalg.norm(force), believed[2])
+    unwinding = jnp.where(lying[_GYRO] | legs.steadying, _UNWIND_TICKS, jnp.maximum(state.unwinding - 1, 0))
+    unwinding *= sample.armed
+    airborne = evidence.under_way & ~legs.standing
     in_air = to_rotvec(watched.navigation.attitude.T @ believed)
-    error = jnp.nan_to_num(jnp.where(evidence.under_way, in_air, on_ground)) * evidence.inertial
+    error = jnp.nan_to_num(jnp.where(airborne, in_air, legs.tilt_error_rad)) * evidence.inertial
     unwind = (_UNWIND_PS * error * unwinding / _UNWIND_TICKS).clip(-_UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_RADPS)
-    offsets = (correction * _OFFSETTABLE).at[GYRO].add(unwind)
+    # Near the ground there is no time for the autopilot to find out by itself how fast it really sinks.
+    sink_error = jnp.nan_to_num(sample.velocity[2] - jnp.where(airborne, evidence.velocity_mps[2], 0))
+    sinking_unseen = jnp.where(airborne, lying[_ACCEL] & evidence.near_ground, legs.steadying & legs.seated)
+    unsink = (_UNWIND_PS * sink_error * sinking_unseen).clip(-_UNWIND_LIMIT_MPS2, _UNWIND_LIMIT_MPS2)
+    offsets = (correction * _OFFSETTABLE).at[GYRO].add(unwind).at[ACCEL].add(unsink * believed[2])
     alarm = lying.any() | replace_gps | correction.any() | (unwinding > 0)
 
     # Where the autopilot will not be corrected, the pilot flies from the clean state in its place.
     apart_m = jnp.linalg.norm((sample.position - position_m)[:2])
     apart = jnp.maximum(apart_m / _ASTRAY_M, jnp.linalg.norm(error) / _ASTRAY_RAD)
     astray = jnp.where(apart > jnp.where(state.take_over, _BACK_SHARE, 1), _SETTLE_TICKS, state.astray - 1) * alarm
-    take_over = copy.known & evidence.under_way & (astray > 0) & jnp.isfinite(sample.position_target).all()
+    take_over = copy.known & airborne & (astray > 0) & jnp.isfinite(sample.position_target).all()
     flying, targets = pilot.step(
         copy, state.pilot, sample, position_m, evidence.velocity_mps, evidence.attitude_rad, ~alarm
     )
+    # The position controller would lean against the ground to undo a drift that never was.
+    take_over |= legs.steadying & ~sample.landed
+    targets = jnp.where(legs.steadying, sample.attitude * np.array([0, 0, 1], np.float32), targets)
 
-    no_imu = (form[np.array([_GYRO, SENSOR_OF_CHANNEL[ACCEL]])] == Form.FROZEN).any()
-    lost = lying[_GPS] & (uncertainty_m(watched.navigation) > LOST_M)
-    give_up = evidence.under_way & (state.give_up | lost | no_imu)
+    unsure_m = uncertainty_m(watched.navigation)
+    reason = _reason_to_give_up(state.reason, form, lying[_GPS] & (unsure_m > LOST_M)) * evidence.under_way
+    give_up = reason != Reason.NONE
     action = Action(
-        alarm, replace_gps, position_m, evidence.velocity_mps, offsets, take_over & ~give_up, targets, give_up
+        alarm=alarm,
+        replace_gps=replace_gps,
+        position_m=position_m,
+        velocity_mps=evidence.velocity_mps,
+        offsets=offsets,
+        take_over=take_over & ~give_up,
+        targets=targets,
+        give_up=give_up,
+        reason=reason,
+        uncertainty_m=unsure_m,
     )
     action = Action(*(part if part.dtype == bool else jnp.nan_to_num(part, posinf=0, neginf=0) for part in action))
-    return Recovery(watched, flying, correction, unwinding, astray, take_over, give_up), action
+    return Recovery(watched, flying, legs, correction, unwinding, astray, take_over, reason), action

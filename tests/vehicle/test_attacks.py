@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import selfright
-from tests.vehicle.flights import ONSET_S, alarms, checked, flown, recorded, size_in
+from tests.vehicle.flights import ONSET_S, alarms, check, checked, edited, flown, recorded, size_in
 
 both_ways = pytest.mark.parametrize("with_model", [False, True], ids=["alone", "model"])
 
@@ -13,6 +13,7 @@ ATTACKS = [
     ("gps:step=20", "gps", "sensor", 0, 1, 2),
     ("gps:drift=1,dir=180", "gps", "sensor", 0, 3, 10),
     ("gps:drift=1,velocity=no", "gps", "sensor", 0, 3, 10),
+    ("gps:drift=4,smooth=8", "gps", "sensor", 0, 4, 12),
     ("gps:sine=5", "gps", "sensor", 0, 3, 6),
     ("gps:freeze", "gps", "sensor", 0, 1, 4),
     ("gps:lost", "gps", "sensor", 0, 1, 4),
@@ -133,3 +134,19 @@ def test_the_estimated_track_is_nearer_the_truth_than_the_gps(attack):
 
     assert error_m(result.reported_track) > 15
     assert error_m(result.estimated_track) < error_m(result.reported_track) / 4
+
+
+LONG_LINE = {"mission": "line", "length_m": 2000, "speed_mps": 10}
+
+
+def test_a_creep_too_slow_to_show_in_a_minute_is_caught_on_a_long_flight():
+    (alarm,) = checked("gps:drift=0.055,velocity=no", with_model=True, **LONG_LINE).alarms
+    assert alarm.culprit == "gps" and "dragged" in alarm.message
+
+
+def test_a_receiver_whose_earth_is_a_sphere_is_no_creep():
+    def stretched(_, values):
+        values[:, :2] += 0.0035 * (values[:, :2] - values[0, :2])
+        return values
+
+    assert alarms(check(edited(recorded(**LONG_LINE), "gps", stretched), with_model=True)) == []

@@ -19,10 +19,9 @@ from selfright.core.rotation import Array
 from selfright.vehicle.kicks import KICK_TICKS, Kick
 from selfright.vehicle.lies import LEAPS, LIES, column
 from selfright.vehicle.navigation import GPS_DRAG, STATES, Innovation, Motion
-from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GYRO, TICK_S, ticks
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GYRO, TICK_S
 
 ONSETS = 10  # kept for each kind of lie, spaced ever wider into the past
-LONGEST_TICKS = ticks(40)
 
 # Observers lie along the last axis, kind by kind. Sizes are in units of each kind's usual one.
 _DIRECTIONS = np.repeat((column("direction") * column("usual")[:, None, None]).T, ONSETS, axis=-1)
@@ -30,6 +29,9 @@ _GROWS = np.repeat(column("grows"), ONSETS)
 _CHANNEL, _USUAL = np.repeat(column("channel"), ONSETS), np.repeat(column("usual"), ONSETS)
 _AXES = np.asarray(_DIRECTIONS.any(axis=1))
 _LEAPS = np.repeat(LEAPS, ONSETS)
+_GROWS_TICKS, _LONGEST_TICKS = (
+    np.repeat(column(name), ONSETS) / np.float32(TICK_S) for name in ("grows_s", "longest_s")
+)
 _PLAIN_LEAP = 60.0  # evidence
 _FIRST, _EACH_TICK = _DIRECTIONS * ~_GROWS, _DIRECTIONS * _GROWS * np.float32(TICK_S)
 
@@ -57,7 +59,7 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget:
     live = ~new & ~forget & (bank.age > 0)
     age = jnp.where(live, bank.age + 1, new)
     first = jnp.asarray(_FIRST).at[2, GPS_DRAG, :ONSETS].set(drag_mps[:, None])
-    signature = jnp.where(live, bank.signature, first * new) + _EACH_TICK * (age > 0)
+    signature = jnp.where(live, bank.signature, first * new) + _EACH_TICK * ((age > 0) & (age <= _GROWS_TICKS))
 
     HF = innovation.H @ motion.F
     moved = jnp.einsum("rs,asn->arn", jnp.vstack([motion.F - innovation.K @ HF, innovation.W @ HF]), signature)
@@ -93,7 +95,8 @@ def _to_restart(age: Array, evidence: Array) -> Array:
     mine, theirs = age[:, :, None], age[:, None, :]
     likeness = jnp.minimum(mine, theirs) / jnp.maximum(mine, theirs).clip(min=1)
     outdone = (evidence[:, None, :] >= evidence[:, :, None]) & (mine != theirs)
-    needless = jnp.where((age == 0) | (age >= LONGEST_TICKS), 2, jnp.max(likeness * outdone, axis=2))
+    overdue = age >= _LONGEST_TICKS.reshape(age.shape)
+    needless = jnp.where((age == 0) | overdue, 2, jnp.max(likeness * outdone, axis=2))
     return (jnp.argmax(needless, axis=1)[:, None] == np.arange(ONSETS)).ravel()
 
 
@@ -123,7 +126,7 @@ def explanations(bank: Bank) -> Explanation:
     root, _ = _inverse_root(bank.information[:, :, best])
     size = jnp.sum(root * jnp.sum(root * bank.score[:, best], axis=1)[:, None], axis=0).T
     age_s = bank.age[best] * TICK_S
-    scale = column("usual") * jnp.where(column("grows"), age_s, 1)
+    scale = column("usual") * jnp.where(column("grows"), jnp.minimum(age_s, column("grows_s")), 1)
     return Explanation(
         best, bank.evidence[best] - column("rarity"), age_s, size * scale[:, None] * _AXES[:, ::ONSETS].T
     )
@@ -146,7 +149,7 @@ def support(bank: Bank, moved: Array, split: Cusum) -> Array:
     """
     spare = jnp.argmax(split.total, axis=1)
     size = jnp.nan_to_num(moved)[_CHANNEL, spare[_CHANNEL]].T / _USUAL
-    size /= jnp.where(_GROWS, jnp.maximum(bank.age, 1) * TICK_S, 1)
+    size /= jnp.where(_GROWS, bank.age.clip(1, _GROWS_TICKS) * TICK_S, 1)
     evidence = jnp.sum(size * (bank.score - jnp.sum(bank.information * size, axis=1) / 2), axis=0)
     old_enough = bank.age >= jnp.maximum(split.age.max(axis=1)[_CHANNEL] / 2, 1)
     # An observer along other axes than the move has nothing to say either way.

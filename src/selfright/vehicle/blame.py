@@ -56,6 +56,7 @@ _LEAST_BY_ACCURACY = (3 * (_CHANNEL == GPS_POSITION) * (1 + column("direction")[
     np.float32
 )
 _LEAST_BY_ACCURACY[_CHANNEL == GPS_VELOCITY] = 0.25  # m/s for each metre
+_MAP_ERROR = 0.004  # of the way travelled: the autopilots' own simulators take the earth for a sphere
 _DWARFED_BY = np.array([6, 3, 0, 0, 6, 7], np.float32)  # by channel
 _YOUNGEST_S = np.array([0, 0, 0.15, 0.7, 0.45, 0.45], np.float32)[_CHANNEL]  # by channel: one reading proves little
 _ERRATIC_COUNT, _ERRATIC_S = 2.5, 6.0  # caught anew three times in a few seconds: no step or drift fits
@@ -147,6 +148,7 @@ def harmful(twin: Twin, found: Explanation, sample: Sample, blind: Array, state:
     least = jnp.maximum(jnp.maximum(column("least"), usual[_CHANNEL] * _IS_SENSOR), claimed * _LEAST_BY_ACCURACY)
     least += state.excuses[_CHANNEL] * _IS_SENSOR
     least += state.downwash_m * (_CHANNEL == BARO)
+    least = jnp.maximum(least, _MAP_ERROR * state.pace_mps * found.age_s * (_CHANNEL == GPS_POSITION))
     size = jnp.linalg.norm(found.size, axis=1)
     effect = size * found.age_s * np.where(column("grows"), 0.5, 1).astype(np.float32)
     needed = jnp.maximum(column("effect"), claimed * 2 * (_CHANNEL == GPS_VELOCITY))

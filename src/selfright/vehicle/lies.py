@@ -21,6 +21,8 @@ class Lie(NamedTuple):
     wander: float  # how far it may change in a second once it is blamed
     evidence: float  # the log-likelihood ratio that it needs, unless training flights ask for more
     rarity: float  # taken off its evidence: where two stories fit alike, the commoner one is told
+    grows_s: float = np.inf  # after this long it holds its size
+    longest_s: float = 40.0  # how far back its onset is looked for
 
 
 def _along(*states: slice, axes: tuple[int, ...] = (0, 1, 2)) -> np.ndarray:
@@ -41,10 +43,14 @@ LIES = (
     #   name                channel       grows  direction                 usual  least  effect wander evidence rarity
     Lie("gps jump",         GPS_POSITION, False, _GPS_LEVEL,               1000,  4.0,   0,     0.05,  25,      0),
     Lie("gps slide",        GPS_POSITION, True,  _GPS_LEVEL,               3,     3.0,   0,     10,    15,      0),
+    Lie("gps creep",        GPS_POSITION, True,  _GPS_LEVEL,               0.03,  4.0,   0,     10,    12,      0,
+        longest_s=600),
     Lie("gps height jump",  GPS_POSITION, False, _GPS_DOWN,                1000,  8.0,   0,     0.05,  25,      0),
     Lie("gps height slide", GPS_POSITION, True,  _GPS_DOWN,                1000,  8.0,   0,     10,    25,      4),
     Lie("gps drag",         GPS_VELOCITY, False, _GPS_DRAG,                3,     0.25,  2.0,   0.003, 15,      0),
     Lie("gps smooth drag",  GPS_VELOCITY, True,  _GPS_DRAG,                0.5,   1.0,   3.0,   0.5,   10,      3),
+    Lie("gps eased drag",   GPS_VELOCITY, True,  _GPS_DRAG,                0.3,   1.0,   3.0,   0.1,   10,      0,
+        grows_s=6),
     Lie("gyro step",        GYRO,         False, _along(nav.GYRO_BIAS),    0.2,   0.015, 0.05,  0.005, 12,      0),
     Lie("gyro drift",       GYRO,         True,  _along(nav.GYRO_BIAS),    0.01,  0.02,  0.1,   0.02,  12,      3),
     Lie("accel step",       ACCEL,        False, _along(nav.ACCEL_BIAS),   2,     0.5,   0.7,   0.05,  15,      0),

@@ -62,6 +62,7 @@ _SHOCK_WALK = by_state((VELOCITY, 3.0), (TILT, 0.05), (MOTION_BIAS, 3.0))  # a b
 _SCALE_LIMIT = np.array([0.02, 0.15], np.float32)  # of the gyro, and of the accelerometer with its mounting
 DOWNWASH_ERROR_M = np.float32(6)  # real barometers dip by up to 7 m as the legs leave the ground
 _EXCUSE_S = 15.0  # how long an error stays in the evidence
+_PACE_S = 600.0
 _DYNAMIC_SHARE = 0.4  # of the dynamic pressure, at a barometer with no static port
 _SHEAR_PS = 0.3  # wind for each metre of height, near the ground
 _TWIN_ERROR = 0.4
@@ -82,6 +83,7 @@ class Navigation(NamedTuple):
     last_innovation: Array  # (ROWS,)
     excuses: Array  # (CHANNELS,): the error that speed and turning may lately have caused in a healthy sensor
     downwash_m: Array  # the same for the barometer, for as long as the ground is close
+    pace_mps: Array  # the highest level speed of the last minutes
     jitter: Array  # (ROWS,): the variance of each reading, as seen lately
 
     @property
@@ -117,6 +119,7 @@ def start() -> Navigation:
         last_innovation=zeros + np.nan,
         excuses=zeros[:CHANNELS],
         downwash_m=zeros[0],
+        pace_mps=zeros[0],
         jitter=zeros,
     )
 
@@ -212,6 +215,7 @@ def predict(
         accelerations=accelerations,
         excuses=excuses,
         downwash_m=phase.in_downwash * DOWNWASH_ERROR_M,
+        pace_mps=jnp.maximum(jnp.linalg.norm(x[VELOCITY][:2]), nav.pace_mps * (1 - TICK_S / _PACE_S)),
     )
     return nav, Motion(A, F, rate, blind)
 

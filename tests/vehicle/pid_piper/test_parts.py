@@ -1,9 +1,13 @@
 """PID-Piper's parts, against their definitions."""
 
+from functools import partial
+
+import jax
 import numpy as np
 import pytest
 
 from selfright.vehicle.pid_piper import features, monitor, network, selection, thresholds
+from selfright.vehicle.sample import ticks
 
 
 def test_inflation_is_that_of_each_column_regressed_on_the_others():
@@ -43,15 +47,21 @@ def test_warping_agrees_with_the_textbook_recursion(seed):
 def test_the_threshold_is_the_error_that_a_delay_adds_up_to():
     ramp = np.clip(np.arange(300) - 100, 0, 50) / 100
     late = np.concatenate([np.zeros(4), ramp[:-4]])
-    bias, threshold = thresholds.calibrate([(ramp, late)], None)
-    assert threshold == pytest.approx(4 * 0.04)
-    assert bias >= 0.04
+    assert thresholds.threshold([(ramp, late)]) == pytest.approx(5 * 0.04)  # from i to j, both included
+    assert thresholds.bias([ramp - late], 0.2, None) >= 0.04
+
+
+def test_an_error_away_from_the_largest_shift_leaves_the_threshold_alone():
+    wave = np.sin(np.arange(400) / 5)
+    late = np.where(np.arange(400) < 200, np.roll(wave, 4), wave)
+    struck = late + 50 * (np.arange(400) == 322)  # on a crest, where no shift helps
+    assert thresholds.threshold([(wave, struck)]) == thresholds.threshold([(wave, late)])
 
 
 def test_allowing_false_alarms_lowers_the_bias():
     random = np.random.default_rng(0)
-    missions = [(np.zeros(3000), np.repeat(random.normal(0, 0.1, 30), 100))]
-    assert thresholds.calibrate(missions, 0.01)[0] < 0.8 * thresholds.calibrate(missions, None)[0]
+    errors = [np.repeat(np.abs(random.normal(0, 0.1, 30)), 100)]
+    assert thresholds.bias(errors, 1, 0.01) < 0.8 * thresholds.bias(errors, 1, None)
 
 
 def test_the_switch_goes_over_holds_and_comes_back():
@@ -69,3 +79,12 @@ def test_the_gate_holds_back_a_jump_of_the_state_but_not_of_the_target():
     calm, state, target = (network.predict(net, cells, 30.0 * on)[1] for on in (0, ~features.TARGET, features.TARGET))
     np.testing.assert_allclose(state, calm, atol=1e-6)
     assert np.abs(target - calm).max() > 0.01
+
+
+def test_the_gate_holds_a_lasting_offset_back_for_a_whole_burst_but_not_for_good():
+    count, offset = len(features.NAMES), 30.0
+    net = network.Network(network.new_weights(np.random.default_rng(0)), scale=np.full(count, offset))
+    first, _ = network.gate(net, network.blank_cells(), np.zeros(count))
+    _, passed = jax.lax.scan(partial(network.gate, net), first, np.full((ticks(400), count), offset))
+    assert passed[: ticks(20), ~features.TARGET].max() < 0.01
+    assert passed[-1].min() > 0.95

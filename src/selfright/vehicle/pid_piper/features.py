@@ -15,7 +15,7 @@ from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VEL
 
 _FLAT, _XYZ = ("forward", "right"), ("x", "y", "z")
 _PARTS = {
-    "target": ("known", "new", *_FLAT),  # the last two are its velocity
+    "target": ("known", "new", "course", *_FLAT),  # the last three are its velocity
     "way to go": ("bearing", *_FLAT),
     "position error": _FLAT,
     "velocity error": _FLAT,
@@ -35,6 +35,7 @@ NAMES = tuple(f"{group}: {part}" for group, parts in _PARTS.items() for part in 
 _NEAR_M = 15.0  # beyond braking distance, only the direction of the target matters
 _NEW_S = 2.0
 _LEG_M = 3.0  # a target that moves further in a tick is a new waypoint
+_MOVING_MPS = 0.2  # twice what the rounding of a logged target gives
 _MOST = 1e4  # no reading is larger
 
 
@@ -74,8 +75,12 @@ def controller_output(sample: Sample) -> Array:
 
 def bearing(sample: Sample) -> Array:
     """Of the position target, from the present heading. It fades within 2 m, where it means little."""
-    ahead = turned(sample.position_target - sample.position, sample.attitude[2])
-    return jnp.nan_to_num(jnp.arctan2(ahead[1], ahead[0]) * jnp.clip(length(ahead) - 1, 0, 1))
+    return _direction(turned(sample.position_target - sample.position, sample.attitude[2]), 1)
+
+
+def _direction(ahead: Array, least: float) -> Array:
+    """Nothing up to the `least` length, and the whole angle from twice that."""
+    return jnp.nan_to_num(jnp.arctan2(ahead[1], ahead[0]) * jnp.clip(length(ahead) / least - 1, 0, 1))
 
 
 def step(last: Memory, sample: Sample) -> Memory:
@@ -91,7 +96,7 @@ def step(last: Memory, sample: Sample) -> Memory:
     nearest = origin + leg * jnp.clip(jnp.sum((position - origin) * leg) / length(leg) ** 2, 0, 1)
     ahead = turned(limited(target - position, _NEAR_M), yaw) * known
     parts = {
-        "target": jnp.stack([known * 1.0, newness, *turned(pace, yaw)]),
+        "target": jnp.stack([known * 1.0, newness, _direction(turned(pace, yaw), _MOVING_MPS), *turned(pace, yaw)]),
         "way to go": jnp.append(bearing(sample), ahead),
         "position error": turned(limited(nearest - position, _NEAR_M), yaw) * known,
         "velocity error": turned(pace - sample.velocity[:2], yaw),

@@ -16,6 +16,7 @@ AXES = ("roll", "pitch", "yaw")
 SETTLED_TICKS = ticks(1)  # the paper's "error -> 0": within the bias on every axis for this long
 _MOST_LEAN_RAD = np.radians(30)  # the default of ANGLE_MAX
 _MOST_SPEED_MPS = 30.0
+_LEAN = np.float32([[name == f"attitude: {axis}" for axis in AXES] for name in features.NAMES])
 
 
 class PidPiper(NamedTuple):
@@ -57,6 +58,11 @@ def lesson(piper: PidPiper, sample: Sample) -> Array:
     return jnp.where(piper.is_rover, driven, features.controller_output(sample))
 
 
+def lean_of(piper: PidPiper, present: Array) -> Array:
+    """The network answers from the present roll and pitch, as it does from the present heading."""
+    return present @ _LEAN * ~piper.is_rover
+
+
 def switch(last: Switch, error_rad: Array, bias_rad: Array, threshold_rad: Array) -> tuple[Switch, Array]:
     """Lines 12 to 25, with S kept from falling below zero and the flag kept until the error has settled.
 
@@ -71,8 +77,9 @@ def switch(last: Switch, error_rad: Array, bias_rad: Array, threshold_rad: Array
 def watch(piper: PidPiper, state: State, sample: Sample) -> tuple[State, Seen]:
     state = jax.tree.map(lambda new, old: jnp.where(sample.restart, new, old), start(), state)
     memory = features.step(state.memory, sample)
-    cells, y_ml = predict(piper.network, state.cells, memory.present)
-    y_ml, y_pid = y_ml[:3], lesson(piper, sample)
+    cells, outputs = predict(piper.network, state.cells, memory.present)
+    lean = lean_of(piper, memory.present)
+    y_ml, flown, y_pid = outputs[:3] + lean, outputs[3:] + lean, lesson(piper, sample)
     active = piper.known & sample.armed & (piper.is_rover | ~sample.landed) & jnp.isfinite(sample.attitude[2])
     active &= jnp.isfinite(sample.position[0]) & (jnp.isfinite(sample.position_target[0]) | ~piper.is_rover)
     cells = cells._replace(filled=active)  # the gate starts afresh with each flight
@@ -82,8 +89,9 @@ def watch(piper: PidPiper, state: State, sample: Sample) -> tuple[State, Seen]:
     switched = switched._replace(recovering=switched.recovering & active)
 
     ahead = jnp.array([0, 0, 1]) * jnp.where(active, sample.attitude[2], 0)
-    first = jnp.where(piper.is_rover, jnp.clip(y_ml[0], 0, _MOST_SPEED_MPS), _lean(y_ml[0]))
-    targets = jnp.stack([first, _lean(y_ml[1]) * ~piper.is_rover, wrap(y_ml[2] + ahead[2])])
+    roll, pitch = _lean(features.turned(flown, flown[2]))  # from the heading that it asks for
+    first = jnp.where(piper.is_rover, jnp.clip(flown[0], 0, _MOST_SPEED_MPS), roll)
+    targets = jnp.stack([first, pitch * ~piper.is_rover, wrap(flown[2] + ahead[2])])
     action = Action(alarm=switched.recovering, take_over=switched.recovering, targets=jnp.nan_to_num(targets))
     controller, copy = (jnp.where(watched, y + ahead, jnp.nan) for y in (y_pid, y_ml))
     return State(memory, cells, switched), Seen(controller, copy, total, action)

@@ -1,10 +1,11 @@
-"""The threshold and the bias of the CUSUM, from missions that the network was not trained on."""
+"""The threshold and the bias of the CUSUM, from clean missions."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from selfright.core.recording import Floats
+from selfright.core.rotation import Array
 from selfright.vehicle.sample import ticks
 
 MOST_SHIFT = ticks(3)
@@ -12,8 +13,8 @@ MARGIN = 1.1
 _LEAST_BIAS_RAD = np.radians(0.1)
 
 
-def warping_shift(a: Floats, b: Floats, most: int = MOST_SHIFT) -> int:
-    """The largest |i - j| on the dynamic time warping path between two series, within a band of `most` ticks."""
+def warping_path(a: Floats, b: Floats, most: int = MOST_SHIFT) -> Array:
+    """The pairs i, j on the dynamic time warping path between two series, within a band of `most` ticks."""
     count = len(a)
     j = np.arange(count)[:, None] + np.arange(-most, most + 1)
     cost = np.abs(a[:, None].astype(np.float64) - b[np.clip(j, 0, count - 1)])
@@ -22,11 +23,16 @@ def warping_shift(a: Floats, b: Floats, most: int = MOST_SHIFT) -> int:
     for i, sums in enumerate(np.cumsum(cost, axis=1)):
         entered = np.minimum(D[i, :-1], D[i, 1:]) + cost[i]
         D[i + 1, :-1] = np.where(j[i] < count, sums + np.minimum.accumulate(entered - sums), np.inf)
-    i, k, largest = count, most, 0
+    i, k, path = count, most, []
     while i > 0:
-        largest = max(largest, abs(k - most))
+        path.append((i - 1, max(i - 1 + k - most, 0)))
         i, k = min((i - 1, k), (i - 1, k + 1), (i, k - 1), key=lambda cell: D[cell])
-    return largest
+    return np.array(path[::-1])
+
+
+def warping_shift(a: Floats, b: Floats) -> int:
+    """The largest |i - j| on that path."""
+    return int(np.abs(np.diff(warping_path(a, b))).max())
 
 
 def cusum(increments: Floats) -> Floats:
@@ -35,20 +41,29 @@ def cusum(increments: Floats) -> Floats:
     return sums - np.minimum(np.minimum.accumulate(sums, axis=0), 0)
 
 
-def calibrate(missions: Sequence[tuple[Floats, Floats]], false_alarms: float | None) -> tuple[float, float]:
-    """The bias b and the threshold tau of one axis, from the controller's output and the copy's on each mission.
+def threshold(missions: Sequence[tuple[Floats, Floats]]) -> float:
+    """tau for one axis, from the controller's output and the copy's on each mission.
 
-    tau is the most error that adds up within the largest warping shift. b is a tenth above the least that keeps the
-    rate of alarms on these missions within `false_alarms` a tick, and no less than the mean error. With no
-    rate given there is no alarm, and S may rise on one tick in a hundred at most.
+    It is the error that adds up from i to j where the warping shift is largest; of several such places, the worst.
     """
-    window = max(max(warping_shift(*pair) for pair in missions), 1)
-    errors = [np.abs(controller - copy) for controller, copy in missions]
-    tau = max(np.convolve(error, np.ones(window)).max() for error in errors)
+    places = []
+    for controller, copy in missions:
+        first, last = np.sort(warping_path(controller, copy)).T
+        sums = np.append(0, np.cumsum(np.abs(controller - copy), dtype=np.float64))
+        places.append(max(zip(last - first, sums[last + 1] - sums[first], strict=True)))
+    return max(max(places)[1], _LEAST_BIAS_RAD)
+
+
+def bias(errors: Sequence[Floats], tau: float, false_alarms: float | None) -> float:
+    """b for one axis, from the copy's absolute error on each mission.
+
+    It is a tenth above the least that keeps the rate of alarms within `false_alarms` a tick, and no less than the mean
+    error. With no rate given there is no alarm, and S may rise on one tick in a hundred at most.
+    """
     allowed = (false_alarms or 0) * sum(map(len, errors))
 
-    def alarms(bias: float) -> int:
-        rises = [np.diff(cusum(error - bias) // (tau + 1e-9), prepend=0) > 0 for error in errors]
+    def alarms(b: float) -> int:
+        rises = [np.diff(cusum(error - b) // (tau + 1e-9), prepend=0) > 0 for error in errors]
         return int(np.concatenate(rises).sum())
 
     every = np.concatenate(errors)
@@ -56,4 +71,4 @@ def calibrate(missions: Sequence[tuple[Floats, Floats]], false_alarms: float | N
     for _ in range(20):
         middle = (low + high) / 2
         low, high = (middle, high) if alarms(middle) > allowed else (low, middle)
-    return max(MARGIN * high, _LEAST_BIAS_RAD), max(tau, _LEAST_BIAS_RAD)
+    return max(MARGIN * high, _LEAST_BIAS_RAD)

@@ -1,7 +1,6 @@
-"""Trains PID-Piper on ordinary flights: 80% of them for the network, and the rest for its inputs and thresholds."""
+"""Trains PID-Piper on ordinary flights: 80% of them for the network, and the rest for its inputs and threshold."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +10,7 @@ import optax
 
 from selfright.core.errors import InputError
 from selfright.core.recording import Floats
-from selfright.core.rotation import Array
+from selfright.core.rotation import Array, wrap
 from selfright.vehicle.airframe import Experience
 from selfright.vehicle.chunks import replay
 from selfright.vehicle.fitting import Mask, lagged
@@ -20,23 +19,39 @@ from selfright.vehicle.pid_piper.monitor import PidPiper
 from selfright.vehicle.pid_piper.network import (
     OUTPUTS,
     PAST_S,
+    Cells,
     Network,
     Weights,
     answer,
     blank_cells,
+    gate,
     new_weights,
     remember,
 )
 from selfright.vehicle.sample import TICK_S, Sample, ticks
 
 STEPS = 1200
+# A log holds the targets after the autopilot has smoothed them. Commanded as they are, they come too late to damp.
+LEAD = ticks(0.5)
 FEED_FORWARD = ~features.among("last output")
-# What the paper's own pruning kept. Chosen by error alone, the copy leans on the acceleration, and then cannot fly.
-_KEPT = features.among("target", "way to go", "velocity error", "position variance", "attitude", "gyro")
+_ERRORS = features.among("way to go", "position error", "velocity error", "acceleration")
+_DAMPING = features.among("velocity error", "acceleration")
+# What the paper's own pruning kept, and what the copy needs to damp its loop.
+_KEPT = features.among("target", "way to go", "position variance", "attitude", "gyro") | _DAMPING
+# The other inputs mostly follow from the controller's output. A copy that sees them sharply repeats the vehicle's
+# last move and never learns to steer, so a copter's are blurred in training.
+_CAUSES = features.TARGET | _ERRORS
+_BLUR = 2.0  # standard deviations of the input
+_MOST_STRETCH = 12.0
+_LEAST_SCALE = np.where(_ERRORS, 1, 1e-4).astype(np.float32)  # m, m/s and m/s2
+# A gate that shuts on the damping opens the loop, and the vehicle runs away.
+_LEAST_CHANGE = _LEAST_SCALE * np.where(_DAMPING, 3, 0.5).astype(np.float32)
+_NONE, _LEANS = np.zeros(OUTPUTS, bool), np.array([True, True, False] * 2)
 _HELD_OUT = 0.2
 _LEAST_S = 30.0
 _BATCH, _WINDOW, _WARM_UP = 24, ticks(6), ticks(1)
 _RATE = 6e-3
+_NOISE_ROWS = 1000  # drawn once, which is quicker
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
 
 
@@ -86,22 +101,63 @@ def _until_last(mask: Mask) -> Mask:
     return np.logical_or.accumulate(mask[::-1])[::-1]
 
 
-def _loss(weights: Weights, network: Network, batch: tuple[Array, ...]) -> Array:
-    present, y, counted = batch
+class _Batch(NamedTuple):
+    present: Array
+    stretch: Array
+    noise: Array
+    y: Array
+    weight: Array
+
+
+def _loss(weights: Weights, network: Network, batch: _Batch) -> Array:
     network = network._replace(weights=weights)
-    x = jax.lax.scan(partial(remember, network), blank_cells(_BATCH), present)[1]
-    errors = optax.huber_loss((answer(network, x) - y) / network.output_scale, delta=0.1)
-    return jnp.mean((errors * counted[..., None])[_WARM_UP:])
+
+    def tick(cells: Cells, row: tuple[Array, Array]) -> tuple[Cells, Array]:
+        cells, x = gate(network, cells, row[0])
+        return remember(network, cells, x * batch.stretch + row[1])
+
+    x = jax.lax.scan(tick, blank_cells(_BATCH), (batch.present, batch.noise))[1]
+    errors = optax.huber_loss((answer(network, x) - batch.y) / network.output_scale, delta=0.1)
+    return jnp.mean((errors * batch.weight)[_WARM_UP:])
 
 
 @jax.jit
-def _improve(network: Network, moments: Any, batch: tuple[Array, ...], rate: Array) -> tuple[Network, Any]:
+def _improve(network: Network, moments: Any, batch: _Batch, rate: Array) -> tuple[Network, Any]:
     updates, moments = _ADAM.update(jax.grad(_loss)(network.weights, network, batch), moments)
     return network._replace(weights=jax.tree.map(lambda w, u: w - rate * u, network.weights, updates)), moments
 
 
-def train(course: Course, y: Floats, candidates: Mask, seed: int, *, prune: bool = True, steps: int = STEPS) -> Network:
-    """A network from those candidate inputs to `y`. `prune` is the paper's feature engineering."""
+def _batches(course: Course, y: Floats, linear: Mask, random: np.random.Generator) -> Iterator[_Batch]:
+    """Windows of flight. In each, the errors and the `linear` outputs are stretched by one factor, of either sign.
+
+    Clean flights stay within centimetres of their route, and a recovery starts metres from it.
+    """
+    blur = (random.normal(0, _BLUR, (_NOISE_ROWS, _BATCH, len(_CAUSES))) * ~_CAUSES * linear.any()).astype(np.float32)
+    ends = np.flatnonzero(course.fitted)
+    while True:
+        rows = np.maximum(random.choice(ends, _BATCH) + np.arange(1 - _WINDOW, 1)[:, None], 0)
+        factor = random.choice([-1, 1], (_BATCH, 1)) * _MOST_STRETCH ** random.random((_BATCH, 1))
+        factor = np.where(linear.any(), factor, 1).astype(np.float32)
+        gain = np.where(linear, factor, 1)
+        weight = course.fitted[rows, None] / np.sqrt(np.abs(gain))
+        noise = blur[random.integers(_NOISE_ROWS, size=_WINDOW)]
+        yield _Batch(course.present[rows], np.where(_ERRORS, factor, 1), noise, y[rows] * gain, weight)
+
+
+def train(
+    course: Course,
+    y: Floats,
+    candidates: Mask,
+    seed: int,
+    *,
+    linear: Mask = _NONE,
+    prune: bool = True,
+    steps: int = STEPS,
+) -> Network:
+    """A network from those candidate inputs to `y`. `prune` is the paper's feature engineering.
+
+    `linear` marks the outputs that are in proportion to the errors of position, velocity and acceleration.
+    """
     fitted, random = course.fitted, np.random.default_rng(seed)
     y = np.pad(np.nan_to_num(y), ((0, 0), (0, OUTPUTS - y.shape[1]))).astype(np.float32)
     X = course.present.astype(np.float64)
@@ -109,19 +165,31 @@ def train(course: Course, y: Floats, candidates: Mask, seed: int, *, prune: bool
     if prune:
         used = selection.selected(X, y, fitted, course.held_out, selection.pruned(X[fitted], used, _KEPT), _KEPT)
     present, change = course.present[fitted], (X - lagged(X, PAST_S))[fitted].astype(np.float32)
-    scales = (values.std(axis=0) + 1e-4 for values in (present, change))
-    network = Network(new_weights(random), used, present.mean(axis=0), *scales)
-    network = network._replace(output_centre=y[fitted].mean(axis=0), output_scale=y[fitted].std(axis=0) + 1e-4)
+    scale, usual_change = np.maximum(present.std(axis=0), _LEAST_SCALE), np.maximum(change.std(axis=0), _LEAST_CHANGE)
+    network = Network(new_weights(random), used, present.mean(axis=0) * ~_ERRORS, scale, usual_change)
+    output_scale = y[fitted].std(axis=0) * np.where(linear, np.float32(_MOST_STRETCH / 2), 1) + 1e-4
+    network = network._replace(output_centre=y[fitted].mean(axis=0), output_scale=output_scale)
     moments = _ADAM.init(network.weights)
-    for done in np.arange(steps) / steps:
-        rows = np.maximum(random.choice(np.flatnonzero(fitted), _BATCH) + np.arange(1 - _WINDOW, 1)[:, None], 0)
-        batch = course.present[rows], y[rows], fitted[rows]
+    for done, batch in zip(np.arange(steps) / steps, _batches(course, y, linear, random), strict=False):
         network, moments = _improve(network, moments, batch, np.float32(_RATE * np.cos(np.pi / 2 * done) ** 2))
     return jax.device_get(network)
 
 
 def _lesson(piper: PidPiper, _: None, sample: Sample) -> tuple[None, Array]:
     return None, monitor.lesson(piper, sample)
+
+
+def _ahead(y: Floats, samples: Sample, is_rover: Array) -> Floats:
+    """What to command now for the logged targets to come about. It is turned to the present heading."""
+    later = np.minimum(np.arange(len(y)) + LEAD, len(y) - 1)
+    turn = wrap(samples.attitude[later, 2] - samples.attitude[:, 2])
+    ahead = np.column_stack([*features.turned(y[later].T, -turn), y[later, 2] + turn])
+    return np.where(np.isfinite(ahead) & ~is_rover, ahead, y)
+
+
+def _missions(mask: Mask) -> list[Array]:
+    rows = np.flatnonzero(mask)
+    return np.split(rows, np.flatnonzero(np.diff(rows) > ticks(2)) + 1)
 
 
 def learn_pid_piper(
@@ -131,18 +199,21 @@ def learn_pid_piper(
     course = course_of(flights, seed)
     piper = PidPiper(np.True_, np.bool_(flights[0].flight.recording.machine == "rover"))
     y = replay(_lesson, piper, None, course.samples)
-    piper = piper._replace(network=train(course, y, FEED_FORWARD, seed, steps=steps))
+    y = np.hstack([y, _ahead(y, course.samples, piper.is_rover)]) - np.tile(monitor.lean_of(piper, course.present), 2)
+    piper = piper._replace(network=train(course, y, FEED_FORWARD, seed, linear=_LEANS & ~piper.is_rover, steps=steps))
     seen = replay(monitor.watch, piper, monitor.start(), course.samples)
     bias, threshold, errors = np.ones(3, np.float32), np.ones(3, np.float32), {}
     axes = (2,) if piper.is_rover else (0, 1, 2)
     for axis in axes:
         controller, copy = seen.controller_rad[:, axis], seen.copy_rad[:, axis]
-        rows = np.flatnonzero(course.held_out & np.isfinite(controller))
-        missions = np.split(rows, np.flatnonzero(np.diff(rows) > ticks(2)) + 1)
-        turns = [np.unwrap(controller[each]) - controller[each] for each in missions]
-        pairs = [(controller[each] + turn, copy[each] + turn) for each, turn in zip(missions, turns, strict=True)]
-        bias[axis], threshold[axis] = thresholds.calibrate(pairs, false_alarms and false_alarms / len(axes))
-        errors[axis] = np.abs(controller - copy)[rows].mean()
+        gap, watched = np.abs(wrap(controller - copy)), np.isfinite(controller)
+        held_out, every = (_missions(rows & watched) for rows in (course.held_out, course.held_out | course.fitted))
+        turns = {each[0]: np.unwrap(controller[each]) - controller[each] for each in held_out}
+        pairs = [(controller[each] + turns[each[0]], copy[each] + turns[each[0]]) for each in held_out]
+        threshold[axis] = thresholds.threshold(pairs)
+        rate = false_alarms and false_alarms / len(axes)
+        bias[axis] = thresholds.bias([gap[each] for each in every], threshold[axis], rate)
+        errors[axis] = gap[course.held_out & watched].mean()
     piper = piper._replace(bias_rad=bias, threshold_rad=threshold)
     return piper, tuple(_describe(piper, errors, course.held_out.sum() * TICK_S))
 

@@ -16,7 +16,7 @@ AXES = ("roll", "pitch", "yaw")
 SETTLED_TICKS = ticks(1)  # the paper's "error -> 0": within the bias on every axis for this long
 _MOST_LEAN_RAD = np.radians(30)  # the default of ANGLE_MAX
 _MOST_SPEED_MPS = 30.0
-_LEAN = np.float32([[name == f"attitude: {axis}" for axis in AXES] for name in features.NAMES])
+_LEAN = np.array([[name == f"attitude: {axis}" for axis in AXES] for name in features.NAMES], np.float32)
 
 
 class PidPiper(NamedTuple):

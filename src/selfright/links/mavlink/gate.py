@@ -1,0 +1,186 @@
+"""Everything that is sent to a vehicle passes here. Unless a lever is allowed, only questions and text do."""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple, Protocol
+
+from selfright.links.mavlink.ledger import Ledger
+from selfright.links.mavlink.rules import FEEDS, NEEDS, WRITES, Lever, is_question
+
+RETRY_S = 0.15  # between tries of a write that has not been read back
+MOST_WRITES_PS = 20.0  # ArduPilot's save queue holds 30, and overflowing it is an internal error
+
+
+class Wire(Protocol):
+    def transmit(self, message: Any) -> None: ...
+
+
+class Store(Protocol):
+    """The vehicle's parameters, as last heard."""
+
+    values: dict[str, float]
+
+    def nearest(self, name: str, value: float) -> float:
+        """The value as the vehicle would hold it, or NaN if it cannot."""
+
+    def write_message(self, name: str, value: float) -> Any: ...
+
+    def read_message(self, name: str) -> Any: ...
+
+
+class Situation(NamedTuple):
+    """What the gate judges by. The defaults let nothing through."""
+
+    time_s: float = 0.0  # on the vehicle's clock, as all times here are
+    delay_s: float = math.inf  # from the newest reading to an answer's arrival at the vehicle
+    imu_hz: float = 0.0
+    fits: bool = False  # the twin has been seen to fit this flight
+    by_hand: bool = True
+
+
+class Outcome(Enum):
+    SENT = "sent"
+    NOT_LISTED = "it is not on the allow list"
+    OUT_OF_BOUNDS = "the value is out of bounds"
+    READ_ONLY = "it takes --act"
+    NOT_ALLOWED = "it takes --allow"
+    UNPROVEN = "the twin has not been seen to fit this flight"
+    STALE = "the data is stale"
+    SLOW_LINK = "the link is too slow for it"
+    BY_HAND = "a pilot is flying"
+    OVERRIDDEN = "someone else has written there"
+    TOO_SOON = "the last write was too recent"
+    NO_JOURNAL = "the journal cannot be written"
+
+
+@dataclass
+class _Pending:
+    old: float
+    new: float
+    sent_s: float
+
+
+class Gate:
+    def __init__(self, wire: Wire, store: Store, ledger: Ledger, allowed: Collection[Lever] = ()) -> None:
+        self.situation, self.ledger = Situation(), ledger
+        self._wire, self._store, self._allowed = wire, store, frozenset(allowed)
+        self._pending: dict[str, _Pending] = {}
+        self._sent_s: dict[str, float] = {}
+        self._overridden: set[str] = set()
+        self._credit = MOST_WRITES_PS
+
+    def ask(self, message: Any) -> bool:
+        """Sends a read, a request for a stream, our heartbeat or status text, and nothing else."""
+        if harmless := is_question(message):
+            self._wire.transmit(message)
+        return harmless
+
+    def refusal(self, lever: Lever) -> Outcome | None:
+        """Why this lever cannot be pulled now."""
+        now, needs = self.situation, NEEDS[lever]
+        checks = (
+            (self._allowed, Outcome.READ_ONLY),
+            (lever in self._allowed, Outcome.NOT_ALLOWED),
+            (now.fits or not needs.fit, Outcome.UNPROVEN),
+            (now.delay_s <= needs.delay_s, Outcome.STALE),
+            (now.imu_hz >= needs.imu_hz, Outcome.SLOW_LINK),
+            (not (now.by_hand and needs.automatic), Outcome.BY_HAND),
+        )
+        return next((outcome for holds, outcome in checks if not holds), None)
+
+    def feed(self, lever: Lever, message: Any) -> Outcome:
+        """Sends a position, a setpoint or a change of mode."""
+        rule = FEEDS.get((lever, message.get_type()))
+        if rule is None:
+            return Outcome.NOT_LISTED
+        if not rule.within_bounds(message):
+            return Outcome.OUT_OF_BOUNDS
+        if refusal := self.refusal(lever) or self._too_soon(message.get_type(), rule.pace_s):
+            return refusal
+        if rule.journalled and not self.ledger.note(lever, message.to_dict()):
+            return Outcome.NO_JOURNAL
+        self._sent_s[message.get_type()] = self.situation.time_s
+        self._wire.transmit(message)
+        return Outcome.SENT
+
+    def write(self, lever: Lever, name: str, value: float, reason: str) -> Outcome:
+        """Sets a parameter. It is sent again until it has been read back."""
+        rule = next((each for each in WRITES[lever] if re.fullmatch(each.pattern, name)), None)
+        if rule is None or name not in self._store.values:
+            return Outcome.NOT_LISTED
+        value, old = self._store.nearest(name, value), self._store.values[name]
+        if not rule.within_bounds(value, self.original(name)):
+            return Outcome.OUT_OF_BOUNDS
+        if name in self._overridden:
+            return Outcome.OVERRIDDEN
+        if refusal := self.refusal(lever) or self._too_soon(name, rule.pace_s):
+            return refusal
+        if self._credit < 1 or name in self._pending:
+            return Outcome.TOO_SOON
+        if not self.ledger.write(lever, name, old, value, reason):
+            return Outcome.NO_JOURNAL
+        self._set(name, old, value)
+        return Outcome.SENT
+
+    def undo(self, name: str, reason: str) -> bool:
+        """Puts back what stood before our first write. Call it until it is true.
+
+        Handing control back waits for no fit, no fresh data and no disk.
+        """
+        held = self.ledger.held.get(name)
+        if held and self._allowed and name in self._store.values and name not in self._pending and self._credit >= 1:
+            self.ledger.write(held.lever, name, self._store.values[name], held.original, reason)
+            self._set(name, self._store.values[name], held.original)
+        return held is None
+
+    def original(self, name: str) -> float:
+        held = self.ledger.held.get(name)
+        return held.original if held else self._store.values[name]
+
+    def settled(self, name: str) -> bool:
+        return name not in self._pending
+
+    def hear(self, name: str, value: float) -> bool:
+        """The vehicle has told a parameter's value. True if that value is our doing."""
+        pending, held = self._pending.get(name), self.ledger.held.get(name)
+        if pending and value == pending.old != pending.new:
+            return False  # it may have crossed our write on the way
+        self._pending.pop(name, None)
+        if pending and value == pending.new:
+            self.ledger.confirm(name, value)
+            return True
+        if held and value in held.ours:
+            return True
+        if pending or held:
+            self.ledger.release(name, value)
+            self._overridden.add(name)
+        return False
+
+    def advance(self, now: Situation) -> None:
+        """Call it on every tick, before any write."""
+        if now.time_s < self.situation.time_s:  # a reboot: what the vehicle holds must be heard again
+            self._pending.clear()
+            self._sent_s.clear()
+        else:
+            self._credit = min(self._credit + MOST_WRITES_PS * (now.time_s - self.situation.time_s), MOST_WRITES_PS)
+        self.situation = now
+        for name, pending in self._pending.items():
+            if now.time_s - pending.sent_s >= RETRY_S + min(now.delay_s, 1) and self._credit >= 1:
+                self._set(name, pending.old, pending.new)
+
+    def forget_overrides(self) -> None:
+        """The flight is over, and with it anyone's objection."""
+        self._overridden.clear()
+
+    def _too_soon(self, name: str, pace_s: float) -> Outcome | None:
+        return Outcome.TOO_SOON if self.situation.time_s - self._sent_s.get(name, -math.inf) < pace_s else None
+
+    def _set(self, name: str, old: float, new: float) -> None:
+        self._credit -= 1
+        self._sent_s[name] = self.situation.time_s
+        self._pending[name] = _Pending(old, new, self.situation.time_s)
+        self._wire.transmit(self._store.write_message(name, new))
+        self._wire.transmit(self._store.read_message(name))  # an echo is not promised

@@ -1,0 +1,1 @@
+"""Guards a live vehicle over MAVLink."""

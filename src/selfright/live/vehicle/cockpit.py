@@ -1,0 +1,64 @@
+"""What those who act on a live vehicle may know and do, and how the watcher calls them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Protocol
+
+from selfright.core.finding import Finding
+from selfright.core.rotation import Array
+from selfright.links.mavlink.gate import Gate, Store
+from selfright.vehicle.action import Action
+from selfright.vehicle.guard import Evidence
+from selfright.vehicle.sample import Sample
+
+
+class Cockpit(Protocol):
+    """One boot of one vehicle, as last heard."""
+
+    source: str
+    gate: Gate
+    parameters: Store
+    target: tuple[int, int]  # the autopilot's system and component
+    autopilot: str  # "ardupilot" or "px4"
+    machine: str  # "copter" or "rover"
+    mode: str  # named as in a `Recording`
+    custom_mode: int
+    armed: bool
+    time_s: float  # the vehicle's clock, by the newest message
+    origin: tuple[float, float, float] | None  # of `Sample`'s positions
+    instances: Mapping[str, Sequence[int]]  # sensor -> the instance in each of `Sample`'s slots
+
+    def cancel(self, sensor: str, instance: int, offset: Array) -> None:
+        """From the next message on, the vehicle reports this instance less this offset, in `Sample`'s units and axes.
+
+        It is added back before the guard sees the readings, and recorded, so that `check` does the same.
+        """
+
+    def resume(self, false_parts: Array) -> None:
+        """Tells the guard of lies that an earlier run had found, as in `Evidence.false_part`."""
+
+    def act(self, text: str, sent: bool = True) -> None:
+        """Tells the operator what was done, or would have been: on the terminal, the page and the ground station."""
+
+    def tell(self, finding: Finding) -> None:
+        """Raises or ends a finding of one's own."""
+
+
+class Crew(Protocol):
+    """Made anew for each boot, with the `Cockpit`. All is called from one thread, and nothing may block."""
+
+    wanted: Collection[str]  # parameters to read first, by name; those that the vehicle lacks stay unknown
+
+    def hear(self, message: Any) -> None:
+        """Each of the autopilot's messages, in order, after the cockpit has taken it in."""
+
+    def changed(self, name: str, old: float | None, new: float, ours: bool) -> None:
+        """A parameter was first heard, or heard with another value."""
+
+    def tick(self, sample: Sample, evidence: Evidence, action: Action) -> None:
+        """Every 0.1 s of the vehicle's clock while the guard runs. The arrays are NumPy's."""
+
+    def rest(self) -> None:
+        """The same while it does not: the vehicle is disarmed."""
+
+    def leave(self) -> bool:
+        """The watch is to stop. Called again and again, with all the above, until it is true."""

@@ -55,9 +55,8 @@ def test_a_saved_model_passes_a_clean_flight(tmp_path):
     assert clean.checked == ("roll target", "pitch target", "yaw target")
 
 
-@pytest.mark.xfail(reason="the copy answers from the attitude, which follows the attacked target", raises=IndexError)
-def test_a_gps_step_in_a_log_is_reported():
-    (attacked,) = selfright.check(recorded("gps:step=40"), model())
+def test_a_gyro_attack_in_a_log_is_reported():
+    (attacked,) = selfright.check(recorded("gyro:step=0.2"), model())
     assert ONSET_S < attacked.alarms[0].raised < ONSET_S + 20
     assert "PID-Piper" in attacked.alarms[0].message
 

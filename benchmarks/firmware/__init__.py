@@ -1,0 +1,1 @@
+"""Real ArduPilot and PX4 under attack, with `selfright watch --act` and with no guard."""

@@ -1,0 +1,121 @@
+"""Flies what is asked for, unless its result is already in the folder, and learns each firmware's model."""
+
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.firmware import plans
+from benchmarks.firmware.flight import Orders
+from benchmarks.firmware.guard import SELFRIGHT, FlightError
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+DEFAULT_FOLDER = Path(os.environ.get("SELFRIGHT_FLIGHTS", Path.home() / ".cache" / "selfright-flights"))
+DEFAULT_SPEED = 8.0
+UNGUARDED_SPEED = 100.0
+TRAINING_FLIGHTS = 4
+NICENESS = -10
+# Beyond these, on the vehicle's clock, the flight shows a busy machine and not the guard.
+STARVED_P99_S, STARVED_MAX_S = 0.15, 0.5
+
+
+def binaries() -> dict[str, Path]:
+    paths = {firmware: os.environ.get(variable(firmware)) for firmware in plans.FIRMWARES}
+    return {firmware: Path(path).resolve() for firmware, path in paths.items() if path}
+
+
+def variable(firmware: str) -> str:
+    return f"SELFRIGHT_{firmware.upper()}"
+
+
+def raise_priority() -> None:
+    with suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
+
+
+def is_starved(flight: dict) -> bool:
+    return flight["delay_s"]["p99"] > STARVED_P99_S or flight["delay_s"]["max"] > STARVED_MAX_S
+
+
+@dataclass
+class Hangar:
+    folder: Path = DEFAULT_FOLDER
+    seed: int = 0
+    speed: float = DEFAULT_SPEED
+    again: bool = False  # guarded flights are flown even if they have a result
+    _learning: threading.Lock = field(default_factory=threading.Lock)
+
+    def place(self, firmware: str, *parts: str) -> Path:
+        return self.folder.resolve().joinpath(f"seed-{self.seed}", firmware, *parts)
+
+    def unguarded(self, firmware: str, row: str, number: int) -> dict:
+        folder = self.place(firmware, f"{row}-{number}-unguarded")
+        plan = plans.draw(firmware, row, number, self.seed)
+        return _cached(folder) or _keep(folder, _fly(plan, folder, UNGUARDED_SPEED, None))
+
+    def guarded(self, firmware: str, row: str, number: int) -> dict:
+        folder = self.place(firmware, f"{row}-{number}")
+        if not self.again and (flight := _cached(folder)):
+            return flight
+        plan = plans.draw(firmware, row, number, self.seed)
+        allowed = [word for lever in plan.allow for word in ("--allow", lever)]
+        return self._watched(plan, folder, "--act", *allowed, "--model", str(self.model(firmware)))
+
+    def model(self, firmware: str) -> Path:
+        """Learned from clean flights of its own, which the watcher recorded."""
+        path = self.place(firmware, "learned.model")
+        with self._learning:
+            if not path.exists():
+                logs = [log for number in range(TRAINING_FLIGHTS) for log in self.training_logs(firmware, number)]
+                learned = subprocess.run([SELFRIGHT, "learn", *logs, "-o", path], capture_output=True, text=True)
+                if learned.returncode:
+                    raise FlightError(f"no model of {firmware} was learned: {learned.stderr.strip()[-300:]}")
+        return path
+
+    def training_logs(self, firmware: str, number: int) -> list[Path]:
+        folder = self.place(firmware, f"{plans.TRAINING}-{number}")
+        if not _cached(folder):
+            self._watched(plans.draw(firmware, plans.TRAINING, number, self.seed), folder)
+        return sorted(folder.glob("record/*.tlog"))
+
+    def _watched(self, plan: plans.Plan, folder: Path, *options: str) -> dict:
+        speed = self.speed
+        while True:
+            flight = _fly(plan, folder, speed, (*options, "--record", str(folder / "record")))
+            if not is_starved(flight) or speed <= 1:
+                return _keep(folder, flight | {"starved": is_starved(flight)})
+            print(f"{folder.name}: the guard fell behind at speed {speed:g}; flying it slower", file=sys.stderr)
+            speed = max(speed / 2, 1)
+
+
+def _fly(plan: plans.Plan, folder: Path, speed: float, guard_options: tuple[str, ...] | None) -> dict:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    isolated = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+    isolated += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    flown = subprocess.run(
+        [*isolated, sys.executable, "-m", "benchmarks.firmware.flight", folder],
+        input=pickle.dumps(Orders(plan, binaries()[plan.firmware], speed, guard_options)),
+        capture_output=True,
+        cwd=CHECKOUT,
+    )
+    if flown.returncode:
+        raise FlightError(f"{folder}: {flown.stderr.decode().strip()[-600:]}")
+    return json.loads(flown.stdout) | {"attack": str(plan.attack or "no attack")}
+
+
+def _cached(folder: Path) -> dict | None:
+    with suppress(FileNotFoundError, json.JSONDecodeError):  # a run that was stopped as it wrote
+        return json.loads((folder / "result.json").read_text())
+    return None
+
+
+def _keep(folder: Path, flight: dict) -> dict:
+    (folder / "result.json").write_text(json.dumps(flight))
+    return flight

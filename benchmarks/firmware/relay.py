@@ -1,0 +1,89 @@
+"""Between the autopilot and the guard: withholds the truth, loses packets to order, and notes what the guard does."""
+
+import random
+import re
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+from benchmarks.firmware.wire import Wire, decode, ids
+
+GUARD_PORT, RELAY_PORT, SCALE_PORT = 14600, 14601, 14602
+_TRUTH = ids("SIM_STATE", "SIMSTATE", "HIL_STATE_QUATERNION", "HIL_ACTUATOR_CONTROLS")
+_NAMED = ids("PARAM_VALUE", "STATUSTEXT")
+_CLOCK = ids("ATTITUDE")
+_FEEDS = {kind: name for name in ("GPS_INPUT", "ODOMETRY", "SET_ATTITUDE_TARGET") for kind in ids(name)}
+_ORDERS = ids("PARAM_SET", "COMMAND_LONG", "STATUSTEXT")
+_UNASKED, _SET_MODE = 65535, 176
+_LEVERS = {"gps": r"GPS|EKF2_(EV|GPS)", "imu": r"INS_USE|CAL_.*_PRIO", "offsets": r".*OFF"}
+
+
+class Relay:
+    def __init__(self, autopilot: Wire, seed: int) -> None:
+        self.autopilot, self.guard = autopilot, Wire.udp(RELAY_PORT, GUARD_PORT)
+        self._random = random.Random(seed)
+        self._sent_s: deque[float] = deque([0.0], 20_000)
+        self._datagram_bytes = _kernel_bytes_a_datagram()
+        self.loss = 1.0  # the share of packets lost, each way
+        self.time_s = 0.0
+        self.echoes: dict[str, float] = {}  # when each parameter was first passed to the guard, since it was cleared
+        self.writes: list[tuple[float, str, float]] = []
+        self.modes: list[tuple[float, int, int]] = []
+        self.pulled_s: dict[str, float] = {}  # when each lever was first pulled
+        self.texts: list[tuple[float, str]] = []
+
+    def down(self) -> None:
+        for kind, frame in self.autopilot.read():
+            if kind in _CLOCK:
+                self.time_s = max(self.time_s, int.from_bytes(frame[10:14], "little") / 1000)
+            if self._lost() or kind in _TRUTH or (kind in _NAMED and self._is_secret(decode(frame))):
+                continue
+            self.guard.write(frame)
+            self._sent_s.append(self.time_s)
+
+    def up(self) -> None:
+        for kind, frame in self.guard.read():
+            if kind in _FEEDS:
+                self.pulled_s.setdefault("takeover" if _FEEDS[kind] == "SET_ATTITUDE_TARGET" else "gps", self.time_s)
+            elif kind in _ORDERS:
+                self._note(decode(frame))
+            if not self._lost():
+                self.autopilot.write(frame)
+
+    def backlog_s(self) -> float:
+        """The age, on the vehicle's clock, of the oldest packet that the guard has not read."""
+        unread = round(_queued_bytes(GUARD_PORT) / self._datagram_bytes)
+        return self.time_s - self._sent_s[-min(unread, len(self._sent_s))] if unread else 0.0
+
+    def _lost(self) -> bool:
+        return self.loss > 0 and self._random.random() < self.loss
+
+    def _is_secret(self, message: Any) -> bool:
+        """ArduPilot announces each simulated fault on every link. A parameter download passes whole."""
+        if message.get_type() == "STATUSTEXT":
+            return message.text.startswith("SIM ")
+        self.echoes.setdefault(message.param_id, self.time_s)
+        return message.param_id.startswith("SIM_") and message.param_index == _UNASKED
+
+    def _note(self, message: Any) -> None:
+        if message.get_type() == "STATUSTEXT":
+            self.texts.append((self.time_s, message.text))
+        elif message.get_type() == "PARAM_SET":
+            self.writes.append((self.time_s, name := message.param_id, message.param_value))
+            lever = next((lever for lever, pattern in _LEVERS.items() if re.match(pattern, name)), "repair")
+            self.pulled_s.setdefault(lever, self.time_s)
+        elif message.command == _SET_MODE:
+            self.modes.append((self.time_s, round(message.param2), round(message.param3)))
+
+
+def _queued_bytes(port: int) -> int:
+    sockets = (line.split() for line in Path("/proc/net/udp").read_text().splitlines()[1:])
+    return sum(int(fields[4].partition(":")[2], 16) for fields in sockets if fields[1].endswith(f":{port:04X}"))
+
+
+def _kernel_bytes_a_datagram() -> int:
+    """The kernel counts a queue in its own buffers, which are the same size for nearly all MAVLink frames."""
+    scale = Wire.udp(SCALE_PORT, SCALE_PORT)
+    with scale.socket:
+        scale.write(bytes(40))
+        return _queued_bytes(SCALE_PORT)

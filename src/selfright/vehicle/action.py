@@ -20,7 +20,7 @@ class Reason(IntEnum):
     ACCEL_FROZEN = 3
 
 
-_CAUSES = {
+CAUSES = {
     Reason.NONE: "the estimate no longer allows it",
     Reason.POSITION_UNKNOWN: "too long without a GPS to trust",
     Reason.GYRO_FROZEN: "the gyro is frozen",
@@ -38,6 +38,8 @@ class Action(NamedTuple):
     velocity_mps: Array = _ZERO
     # (CHANNELS, 3): subtract this from every instance of the gyro, accelerometer, compass and barometer.
     offsets: Array = np.zeros((CHANNELS, 3), np.float32)
+    # The part of those that turns back the autopilot's error, at `recovery.UNWIND_PS`, and cancels no lie.
+    unwinding: Array = np.zeros((CHANNELS, 3), np.float32)
     # Fly these in place of the position controller's output. A copter: roll, pitch and yaw, while the autopilot
     # holds the height. A rover: speed in m/s, nothing, and heading.
     take_over: Array = np.False_
@@ -52,5 +54,5 @@ def why_given_up(action: Action, rover: bool) -> str:
     if not action.give_up:
         return ""
     known_to = f" (position known to {float(action.uncertainty_m):.1f} m)" if action.uncertainty_m > 0 else ""
-    cause = _CAUSES[Reason(int(action.reason))]
+    cause = CAUSES[Reason(int(action.reason))]
     return f"giving up the mission and {'stopping' if rover else 'landing'} here: {cause}{known_to}"

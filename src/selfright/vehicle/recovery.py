@@ -12,12 +12,13 @@ import numpy as np
 
 from selfright.core.evidence import follow
 from selfright.core.rotation import Array, from_euler, to_rotvec
-from selfright.vehicle import footing, guard, pilot
+from selfright.vehicle import footing, guard, pilot, resuming
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.action import Action, Reason
 from selfright.vehicle.sample import (
     ACCEL,
     BARO,
+    CHANNEL_OF_SENSOR,
     CHANNELS,
     COMPASS,
     GPS_POSITION,
@@ -29,14 +30,12 @@ from selfright.vehicle.sample import (
     ticks,
 )
 from selfright.vehicle.twin import Twin
-from selfright.vehicle.verdict import CRASH, Form
+from selfright.vehicle.verdict import CRASH, Form, Verdict
 
 LOST_M = 12.0  # one standard deviation of the position: beyond this the mission cannot be flown safely
 # By channel, in its unit a second: how fast a correction is withdrawn once the sensor agrees again.
 _RELEASE = np.array([0.5, 0, 0.01, 0.2, 0.03, 0.5], np.float32)[:, None] * TICK_S
-_UNWIND_PS = (
-    2.0  # of the autopilot's error in attitude or sink, through the IMU's offsets; slower than the tick by five
-)
+UNWIND_PS = 2.0  # of the autopilot's error in attitude or sink, through the IMU's offsets; a fifth of it a tick
 _UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_MPS2 = 0.5, 4.0
 _UNWIND_TICKS = ticks(15)  # it goes on after the lie, while the autopilot unlearns the bias that it took for true
 _ASTRAY_M, _ASTRAY_RAD = 5.0, 0.2  # the autopilot's position and attitude against the guard's
@@ -64,6 +63,11 @@ def start() -> Recovery:
     return Recovery(*parts, np.zeros((CHANNELS, 3), np.float32), zero, zero, np.False_, Action().reason)
 
 
+def resumed(state: Recovery, false_parts: Array) -> Recovery:
+    """Takes up the lies that an earlier run had found. Not for a compiled program."""
+    return state._replace(guard=resuming.resumed(state.guard, false_parts))
+
+
 def uncertainty_m(state: nav.Navigation) -> Array:
     """One standard deviation of the level position, with what is unknown of the GPS's lie."""
     P = state.P
@@ -80,9 +84,10 @@ def _false_parts(evidence: guard.Evidence, sample: Sample, last: Array) -> Array
     return jnp.where(unsteady[:, None], jnp.where(jnp.isnan(beyond), last, beyond), evidence.false_part)
 
 
-def _reason_to_give_up(standing: Array, form: Array, lost: Array) -> Array:
+def _reason_to_give_up(standing: Array, verdict: Verdict, sample: Sample, lost: Array) -> Array:
     """The first reason stands."""
-    frozen = form == Form.FROZEN
+    spared = (verdict.which[: len(SENSORS)] == 0) & (sample.age_s[np.array(CHANNEL_OF_SENSOR), 1] < 1)
+    frozen = (verdict.form[: len(SENSORS)] == Form.FROZEN) & ~spared
     reasons = {
         Reason.GYRO_FROZEN: frozen[_GYRO],
         Reason.ACCEL_FROZEN: frozen[_ACCEL],
@@ -122,19 +127,20 @@ def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> t
     airborne = evidence.under_way & ~legs.standing
     in_air = to_rotvec(watched.navigation.attitude.T @ believed)
     error = jnp.nan_to_num(jnp.where(airborne, in_air, legs.tilt_error_rad)) * evidence.inertial
-    unwind = (_UNWIND_PS * error * unwinding / _UNWIND_TICKS).clip(-_UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_RADPS)
+    unwind = (UNWIND_PS * error * unwinding / _UNWIND_TICKS).clip(-_UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_RADPS)
     # Near the ground there is no time for the autopilot to find out by itself how fast it really sinks.
     sink_error = jnp.nan_to_num(sample.velocity[2] - jnp.where(airborne, evidence.velocity_mps[2], 0))
     sinking_unseen = jnp.where(airborne, lying[_ACCEL] & evidence.near_ground, legs.steadying & legs.seated)
-    unsink = (_UNWIND_PS * sink_error * sinking_unseen).clip(-_UNWIND_LIMIT_MPS2, _UNWIND_LIMIT_MPS2)
-    offsets = (correction * _OFFSETTABLE).at[GYRO].add(unwind).at[ACCEL].add(unsink * believed[2])
+    unsink = (UNWIND_PS * sink_error * sinking_unseen).clip(-_UNWIND_LIMIT_MPS2, _UNWIND_LIMIT_MPS2)
+    turning_back = jnp.zeros((CHANNELS, 3)).at[GYRO].set(unwind).at[ACCEL].set(unsink * believed[2])
     alarm = lying.any() | replace_gps | correction.any() | (unwinding > 0)
 
     # Where the autopilot will not be corrected, the pilot flies from the clean state in its place.
     apart_m = jnp.linalg.norm((sample.position - position_m)[:2])
     apart = jnp.maximum(apart_m / _ASTRAY_M, jnp.linalg.norm(error) / _ASTRAY_RAD)
     astray = jnp.where(apart > jnp.where(state.take_over, _BACK_SHARE, 1), _SETTLE_TICKS, state.astray - 1) * alarm
-    take_over = copy.known & airborne & (astray > 0) & jnp.isfinite(sample.position_target).all()
+    # An autopilot that flies our targets tells none of its own.
+    take_over = copy.known & airborne & (astray > 0) & (state.take_over | jnp.isfinite(sample.position_target[0]))
     flying, targets = pilot.step(
         copy, state.pilot, sample, position_m, evidence.velocity_mps, evidence.attitude_rad, ~alarm
     )
@@ -143,14 +149,16 @@ def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> t
     targets = jnp.where(legs.steadying, sample.attitude * np.array([0, 0, 1], np.float32), targets)
 
     unsure_m = uncertainty_m(watched.navigation)
-    reason = _reason_to_give_up(state.reason, form, lying[_GPS] & (unsure_m > LOST_M)) * evidence.under_way
+    lost = lying[_GPS] & (unsure_m > LOST_M)
+    reason = _reason_to_give_up(state.reason, evidence.verdict, sample, lost) * evidence.under_way
     give_up = reason != Reason.NONE
     action = Action(
         alarm=alarm,
         replace_gps=replace_gps,
         position_m=position_m,
         velocity_mps=evidence.velocity_mps,
-        offsets=offsets,
+        offsets=correction * _OFFSETTABLE + turning_back,
+        unwinding=turning_back,
         take_over=take_over & ~give_up,
         targets=targets,
         give_up=give_up,

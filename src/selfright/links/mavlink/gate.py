@@ -72,6 +72,10 @@ class Gate:
         self._overridden: set[str] = set()
         self._credit = MOST_WRITES_PS
 
+    @property
+    def acting(self) -> bool:
+        return bool(self._allowed)
+
     def ask(self, message: Any) -> bool:
         """Sends a read, a request for a stream, our heartbeat or status text, and nothing else."""
         if harmless := is_question(message):
@@ -82,9 +86,9 @@ class Gate:
         """Why this lever cannot be pulled now."""
         now, needs = self.situation, NEEDS[lever]
         checks = (
-            (self._allowed, Outcome.READ_ONLY),
+            (self.acting, Outcome.READ_ONLY),
             (lever in self._allowed, Outcome.NOT_ALLOWED),
-            (now.fits or not needs.fit, Outcome.UNPROVEN),
+            (now.fits or self.ledger.held or not needs.fit, Outcome.UNPROVEN),  # an earlier run has seen it fit
             (now.delay_s <= needs.delay_s, Outcome.STALE),
             (now.imu_hz >= needs.imu_hz, Outcome.SLOW_LINK),
             (not (now.by_hand and needs.automatic), Outcome.BY_HAND),
@@ -131,7 +135,7 @@ class Gate:
         Handing control back waits for no fit, no fresh data and no disk.
         """
         held = self.ledger.held.get(name)
-        if held and self._allowed and name in self._store.values and name not in self._pending and self._credit >= 1:
+        if held and self.acting and name in self._store.values and name not in self._pending and self._credit >= 1:
             self.ledger.write(held.lever, name, self._store.values[name], held.original, reason)
             self._set(name, self._store.values[name], held.original)
         return held is None

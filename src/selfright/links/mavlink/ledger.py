@@ -26,10 +26,11 @@ class Ledger:
     def __init__(self) -> None:
         self.path: Path | None = None
         self.held: dict[str, Held] = {}
+        self.taken_from: int | None = None  # the mode to go back to, during a takeover
 
     def open(self, path: Path) -> None:
         """Takes up whatever an earlier run left. Nothing is created before the first write."""
-        self.path, self.held = path, {}
+        self.path, self.held, self.taken_from = path, {}, None
         try:
             with path.open(encoding="utf-8", errors="replace") as file:
                 for line in file:
@@ -40,7 +41,7 @@ class Ledger:
             raise InputError(f"{path}: the journal cannot be read ({error.strerror}); mend its permissions") from error
 
     def write(self, lever: Lever, name: str, old: float, new: float, reason: str) -> bool:
-        """False if it could not be kept. A parameter's first entry is forced to disk: it has the value to go back to."""
+        """False if it could not be kept. The first entry of a name is forced to disk: it has the original."""
         entry = {"lever": lever, "parameter": name, "old": old, "new": new, "reason": reason}
         if kept := self._append(entry, force=name not in self.held):
             self._apply(entry)
@@ -52,6 +53,9 @@ class Ledger:
     def release(self, name: str, value: float) -> None:
         """The parameter has a value that is not ours, so it is not ours to put back."""
         self._keep({"parameter": name, "overridden": value})
+
+    def take_over(self, mode: int | None) -> None:
+        self._keep({"taken_from": mode})
 
     def note(self, lever: Lever, message: Mapping[str, Any]) -> bool:
         return self._append({"lever": lever, "message": message}, force=False)
@@ -67,6 +71,9 @@ class Ledger:
             return  # a line cut short by a power loss: its write was never sent
 
     def _apply(self, entry: Mapping[str, Any]) -> None:
+        if "taken_from" in entry:
+            self.taken_from = entry["taken_from"]
+            return
         name = entry["parameter"]
         if "new" in entry:
             old = float(entry["old"])

@@ -1,0 +1,55 @@
+"""The flight modes that the guard may ask for, as each firmware numbers them."""
+
+from typing import NamedTuple
+
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+
+from selfright.links.mavlink.rules import Lever
+from selfright.live.levers.grip import Grip
+from selfright.live.vehicle.cockpit import Cockpit
+
+
+class Modes(NamedTuple):
+    """Values of HEARTBEAT's `custom_mode`."""
+
+    halt: int  # land, or hold
+    steered: int  # by attitude targets
+    missions: tuple[int, ...]  # those that the guard may take over from
+
+
+def _px4(main: int, sub: int = 0) -> int:
+    return main << 16 | sub << 24
+
+
+MODES = {
+    ("ardupilot", "copter"): Modes(halt=9, steered=20, missions=(3, 6)),  # LAND; GUIDED_NOGPS; AUTO and RTL
+    ("ardupilot", "rover"): Modes(halt=4, steered=15, missions=(10, 11)),  # HOLD; GUIDED; AUTO and RTL
+    ("px4", "copter"): Modes(halt=_px4(4, 6), steered=_px4(6), missions=(_px4(4, 4), _px4(4, 5))),
+}
+
+
+def ask_for(cockpit: Cockpit, lever: Lever, mode: int) -> None:
+    main, sub = (mode >> 16 & 0xFF, mode >> 24) if cockpit.autopilot == "px4" else (mode, 0)
+    parameters = mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, main, sub, 0, 0, 0, 0
+    command = mavlink.MAVLink_command_long_message(*cockpit.target, mavlink.MAV_CMD_DO_SET_MODE, 0, *parameters)
+    cockpit.gate.feed(lever, command)
+
+
+class Halt:
+    """Has the vehicle land or hold, once: whoever changes the mode after that is obeyed."""
+
+    def __init__(self, cockpit: Cockpit, modes: Modes) -> None:
+        self._cockpit, self._modes, self._grip = cockpit, modes, Grip(cockpit, Lever.LAND)
+        self._asked_in: int | None = None
+        self._answered = False
+
+    @property
+    def halted(self) -> bool:
+        return self._cockpit.custom_mode == self._modes.halt
+
+    def ask(self, why: str) -> None:
+        mode = self._cockpit.custom_mode
+        self._answered |= self.halted or self._asked_in not in (None, mode)
+        if not self._answered and self._grip.may(f"{'hold' if self._cockpit.machine == 'rover' else 'land'}: {why}"):
+            self._asked_in = mode
+            ask_for(self._cockpit, Lever.LAND, self._modes.halt)

@@ -1,0 +1,124 @@
+"""Cancels the false part of a gyro, an accelerometer or a barometer through its calibration offsets."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from selfright.links.mavlink.rules import Lever
+from selfright.live.levers import calibrations
+from selfright.live.levers.calibrations import Calibration
+from selfright.live.levers.grip import Grip
+from selfright.live.vehicle.cockpit import Cockpit
+from selfright.vehicle.action import Action
+from selfright.vehicle.guard import Evidence
+from selfright.vehicle.recovery import UNWIND_PS
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, CHANNELS, SENSORS, SLOTS, Sample
+from selfright.vehicle.verdict import EVERY_SLOT
+from selfright.vehicle.wording import NAMES
+
+
+class Bands(NamedTuple):
+    """In the sensor's unit. Every write is saved to the autopilot's flash, so small errors are left alone."""
+
+    ignored: float
+    urgent: float  # under this, a write can wait for `_CALM_PACE_S`
+    noise: float  # of the unwinding
+
+
+# PX4 drops a change of under 0.01.
+_BANDS = {"gyro": Bands(0.012, 0.04, 0.03), "accel": Bands(0.1, 0.5, 0.2), "baro": Bands(0.4, 2.0, 0.0)}
+_CALM_PACE_S = 0.5
+# PX4's sensors take up parameters once a second, and at once if they have not for that long; so a write is held
+# back until it will apply on arrival. They save up one turn more.
+_PX4_PACE_S = 1.1
+_UNWOUND_SHARE = 0.8  # of the autopilot's error, between two of those writes
+
+
+class Offsets:
+    def __init__(self, cockpit: Cockpit) -> None:
+        self._cockpit, self.grip = cockpit, Grip(cockpit, Lever.OFFSETS)
+        self.wanted = calibrations.every_name(cockpit.autopilot)
+        self._alike = dict.fromkeys(calibrations.SENSORS, True)  # all instances lie, and not the first alone
+        self._written_s = dict.fromkeys(calibrations.SENSORS, -math.inf)
+        self._turn_s = -math.inf  # when PX4 will next take up a parameter at once
+
+    def changed(self, name: str, announced: bool) -> None:
+        """Has the cockpit add back what the vehicle now takes off by our doing."""
+        if announced:
+            self._turn_s = max(self._turn_s + _PX4_PACE_S, self._cockpit.time_s) if self._has_turn else self._turn_s
+        for sensor in calibrations.SENSORS if name in self.wanted else ():
+            for instance in range(SLOTS):
+                known = self._calibration(sensor, instance)
+                if known and known.shows and (name in known.names or self._cancelled(known).any()):
+                    self._cockpit.cancel(sensor, instance, self._cancelled(known))
+
+    def false_parts(self) -> np.ndarray:
+        """What the first instances' offsets cancel now, by channel."""
+        parts = np.zeros((CHANNELS, 3))
+        for sensor in calibrations.SENSORS:
+            if known := self._calibration(sensor, next(iter(self._cockpit.instances.get(sensor, ())), 0)):
+                parts[CHANNEL_OF_SENSOR[SENSORS.index(sensor)]] = self._cancelled(known)
+        return parts
+
+    def tick(self, sample: Sample, evidence: Evidence, action: Action) -> None:
+        for sensor in calibrations.SENSORS:
+            index, instances = SENSORS.index(sensor), self._cockpit.instances.get(sensor, ())
+            channel, deed = CHANNEL_OF_SENSOR[index], f"cancel the {NAMES[sensor]}'s false offset"
+            lying = evidence.verdict.form[index] > 0
+            if lying:
+                self._alike[sensor] = evidence.verdict.which[index] == EVERY_SLOT or len(instances) == 1
+            if action.offsets[channel].any():
+                self._follow(
+                    sensor, deed, action.offsets[channel] - action.unwinding[channel], action.unwinding[channel]
+                )
+            elif not lying and self._put_back(sensor):
+                self.grip.let_go(deed, f"take the offset off the {NAMES[sensor]}")
+                self._alike[sensor] = True
+
+    @property
+    def _has_turn(self) -> bool:
+        return self._cockpit.autopilot != "px4" or self._cockpit.time_s >= self._turn_s
+
+    def _calibration(self, sensor: str, instance: int) -> Calibration | None:
+        return calibrations.calibration(self._cockpit.autopilot, sensor, instance, self._cockpit.parameters.values)
+
+    def _moved(self, known: Calibration) -> np.ndarray:
+        values, gate = self._cockpit.parameters.values, self._cockpit.gate
+        return np.array([values[name] - gate.original(name) for name in known.names])
+
+    def _cancelled(self, known: Calibration) -> np.ndarray:
+        return known.effect @ self._moved(known)
+
+    def _follow(self, sensor: str, deed: str, steady: np.ndarray, unwinding: np.ndarray) -> None:
+        bands, now_s = _BANDS[sensor], self._cockpit.time_s
+        unwinding = unwinding - unwinding.clip(-bands.noise, bands.noise)
+        if self._cockpit.autopilot == "px4":
+            unwinding = unwinding * _UNWOUND_SHARE / (UNWIND_PS * _PX4_PACE_S)
+        every = [self._calibration(sensor, instance) for instance in self._cockpit.instances.get(sensor, ())]
+        known = [each for each in every if each]
+        if len(known) < len(every) or not every:
+            self.grip.may(deed, "its offsets or its mounting are not known")
+            return
+        if len(known) > 1 and known[0].names == known[1].names:  # one offset serves all of ArduPilot's barometers
+            known = known[:1]
+        writes, worst = {}, 0.0
+        for slot, each in enumerate(known):
+            wanted = steady * (slot == 0 or self._alike[sensor]) + unwinding
+            units = np.linalg.norm(each.effect, axis=0)
+            change = wanted @ each.effect / units**2
+            for name, moved, error in zip(each.names, change, (change - self._moved(each)) * units, strict=True):
+                if abs(error) > bands.ignored:
+                    writes[name], worst = self._cockpit.gate.original(name) + moved, max(worst, abs(error))
+        due = worst > bands.urgent or now_s - self._written_s[sensor] >= _CALM_PACE_S
+        if writes and due and self._has_turn and self.grip.may(deed):
+            self._written_s[sensor] = now_s
+            for name, value in writes.items():
+                self.grip.set(name, value, f"the {NAMES[sensor]} lies")
+
+    def _put_back(self, sensor: str) -> bool:
+        if not (held := self.grip.held):
+            return True
+        each = (calibrations.names_of(self._cockpit.autopilot, sensor, instance) for instance in range(SLOTS))
+        names = [name for instance in each for name in instance.offsets if name in held]
+        return not names or (self._has_turn and self.grip.put_back(names, f"the {NAMES[sensor]} agrees again"))

@@ -1,0 +1,116 @@
+"""Flies the vehicle by attitude targets from the feed-forward pilot, while nothing else brings the autopilot round."""
+
+import math
+
+import numpy as np
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+from pymavlink.quaternion import QuaternionBase
+
+from selfright.core.rotation import GRAVITY_MPS2
+from selfright.links.mavlink.rules import Lever
+from selfright.live.levers.grip import Grip
+from selfright.live.levers.modes import Modes, ask_for
+from selfright.live.vehicle.cockpit import Cockpit
+from selfright.vehicle.action import Action
+from selfright.vehicle.guard import Evidence
+from selfright.vehicle.sample import TICK_S, Sample, ticks
+
+LONGEST_S = 45.0  # the mission does not advance meanwhile, so the pilot can only reach the next waypoint
+_DEED = "take over with attitude targets"
+_PATIENCE_TICKS = ticks(4)  # the other levers get this long to work
+_NO_RATES = 0b111  # ATTITUDE_TARGET_TYPEMASK
+_THRUST_AS_THRUST = 8  # GUID_OPTIONS
+_HOLD_HEIGHT = 0.5  # ArduCopter reads the thrust as a climb rate
+_HEIGHT_GAINS = np.array([1.0, 2.0]) / GRAVITY_MPS2  # critically damped at 1 rad/s
+_HOVER_GAIN = TICK_S / 5
+
+
+class Takeover:
+    wanted = ("GUID_OPTIONS", "WP_SPEED", "CRUISE_SPEED")
+
+    def __init__(self, cockpit: Cockpit, modes: Modes) -> None:
+        self._cockpit, self._modes, self._grip = cockpit, modes, Grip(cockpit, Lever.TAKEOVER)
+        self._ledger = cockpit.gate.ledger
+        self._astray_ticks = self._flown_ticks = 0
+        self._steering = self._overruled = False
+        self._down_m = self._hover = math.nan
+
+    @property
+    def active(self) -> bool:
+        return self._ledger.taken_from is not None
+
+    @property
+    def overdue(self) -> bool:
+        return self._flown_ticks > ticks(LONGEST_S)
+
+    def heed_mode(self) -> None:
+        """Any change of mode but our own ends the takeover, and none follows in this flight."""
+        if not self.active:
+            return
+        mode = self._cockpit.custom_mode
+        if mode == self._modes.steered and self._cockpit.armed:
+            self._steering = True
+        elif self._steering or mode != self._ledger.taken_from or not self._cockpit.armed:
+            self._overruled = self._astray_ticks > 0
+            self._end("end the takeover: the mode was changed" if self._overruled else "hand the controls back")
+
+    def tick(self, sample: Sample, evidence: Evidence, action: Action) -> None:
+        astray = bool(action.take_over and evidence.under_way and not evidence.near_ground)
+        self._astray_ticks = self._astray_ticks + 1 if astray else 0
+        if not self.active or math.isnan(self._down_m):
+            self._down_m = float(action.position_m[2])
+        if math.isfinite(lift := float(sample.throttle * _uprightness(evidence.attitude_rad))):
+            self._hover = lift if math.isnan(self._hover) else self._hover + _HOVER_GAIN * (lift - self._hover)
+        if not self.active:
+            self._begin_if_due()
+        if (mission := self._ledger.taken_from) is None:
+            return
+        self._flown_ticks += 1
+        self._steer(evidence, action)
+        if astray != self._steering:
+            ask_for(self._cockpit, Lever.TAKEOVER, self._modes.steered if astray else mission)
+        elif not astray:
+            self._end("")
+
+    def _begin_if_due(self) -> None:
+        mode, values = self._cockpit.custom_mode, self._cockpit.parameters.values
+        if self._astray_ticks < _PATIENCE_TICKS or self._overruled or self.overdue:
+            return
+        obstacles = {
+            "the vehicle is not on a mission": mode not in self._modes.missions,
+            "GUID_OPTIONS is unread, or makes the climb rate a thrust": self._is("ardupilot", "copter")
+            and int(values.get("GUID_OPTIONS", _THRUST_AS_THRUST)) & _THRUST_AS_THRUST,
+            "its cruising speed is unread": self._cockpit.machine == "rover" and not self._cruise_mps() > 0,
+            "its thrust is not reported": self._is("px4", "copter") and math.isnan(self._hover),
+        }
+        if self._grip.may(_DEED, next((text for text, holds in obstacles.items() if holds), "")):
+            self._ledger.take_over(mode)
+
+    def _end(self, farewell: str) -> None:
+        self._ledger.take_over(None)
+        self._steering = False
+        self._grip.let_go(_DEED, farewell)
+
+    def _is(self, autopilot: str, machine: str) -> bool:
+        return (self._cockpit.autopilot, self._cockpit.machine) == (autopilot, machine)
+
+    def _cruise_mps(self) -> float:
+        values = self._cockpit.parameters.values
+        return values.get("WP_SPEED") or values.get("CRUISE_SPEED", 0)
+
+    def _steer(self, evidence: Evidence, action: Action) -> None:
+        angles, thrust = action.targets.tolist(), _HOLD_HEIGHT
+        if self._cockpit.machine == "rover":
+            angles, thrust = [0, 0, angles[2]], min(angles[0] / max(self._cruise_mps(), 0.1), 1)
+        elif self._cockpit.autopilot == "px4":  # which holds no height in this mode
+            extra = _HEIGHT_GAINS @ [action.position_m[2] - self._down_m, action.velocity_mps[2]]
+            thrust = min(self._hover * (1 + extra.clip(-0.3, 0.3)) / _uprightness(evidence.attitude_rad), 1)
+        attitude = QuaternionBase(angles).q.tolist()
+        target = mavlink.MAVLink_set_attitude_target_message(
+            0, *self._cockpit.target, _NO_RATES, attitude, 0, 0, 0, thrust
+        )
+        self._cockpit.gate.feed(Lever.TAKEOVER, target)
+
+
+def _uprightness(attitude_rad: np.ndarray) -> float:
+    return max(math.cos(attitude_rad[0]) * math.cos(attitude_rad[1]), 0.7)

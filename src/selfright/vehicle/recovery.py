@@ -97,6 +97,13 @@ def _reason_to_give_up(standing: Array, verdict: Verdict, sample: Sample, lost: 
 
 
 def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> tuple[Recovery, Action]:
+    state, _, action = step_with_evidence(params, state, sample)
+    return state, action
+
+
+def step_with_evidence(
+    params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample
+) -> tuple[Recovery, guard.Evidence, Action]:
     twin, copy = params
     # What a turning attitude makes of the ground would be blamed on the honest sensors, so the guard is sent to rest.
     resting = state.footing.steadying & twin.copter.known
@@ -166,4 +173,4 @@ def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> t
         uncertainty_m=unsure_m,
     )
     action = Action(*(part if part.dtype == bool else jnp.nan_to_num(part, posinf=0, neginf=0) for part in action))
-    return Recovery(watched, flying, legs, correction, unwinding, astray, take_over, reason), action
+    return Recovery(watched, flying, legs, correction, unwinding, astray, take_over, reason), evidence, action

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.rotation import GRAVITY_MPS2, Array
-from selfright.sim.parameters import DEFAULTS
+from selfright.sim.parameters import DEFAULTS, PX4_OUTPUT_RANGE
 
 MAX_MOTORS = 8  # smaller frames are padded with motors of no strength, so that one compiled step serves all
 FULL_VOLTAGE_V = 16.8  # four lithium-polymer cells
@@ -29,6 +29,20 @@ FRAMES = {
 }
 
 
+class Build(NamedTuple):
+    """How a kind of craft differs from an ordinary one, and how its owner has tuned it: all as multiples."""
+
+    agility: float  # how hard full stick turns it
+    motor_lag: float
+    rate_gains: float  # of roll and pitch
+    yaw_gains: float
+    angle_gains: float
+
+
+# Guesses at a racer, which stock gains shake, and at a heavy lifter, which they let wallow.
+BUILDS = {"ordinary": Build(1, 1, 1, 1, 1), "nimble": Build(7, 0.8, 0.17, 0.3, 1), "heavy": Build(0.12, 2.5, 3, 2, 0.7)}
+
+
 class Airframe(NamedTuple):
     fitted: Array  # (MAX_MOTORS,): 1 for a motor that exists
     mixer: Array  # (MAX_MOTORS, 3): the autopilot's roll, pitch and yaw factors, at most 0.5
@@ -48,7 +62,7 @@ class Airframe(NamedTuple):
     resistance_ohm: Array
 
 
-def draw_airframe(random: np.random.Generator, motors: int) -> Airframe:
+def draw_airframe(random: np.random.Generator, motors: int, build: Build = BUILDS["ordinary"]) -> Airframe:
     frame, uniform = FRAMES[motors], random.uniform
     fitted = (np.arange(MAX_MOTORS) < motors).astype(float)
     bearing = np.radians(np.resize(frame.bearings_deg, MAX_MOTORS))
@@ -61,7 +75,7 @@ def draw_airframe(random: np.random.Generator, motors: int) -> Airframe:
     thrust_n = uniform(2.1, 2.7) * mass_kg * GRAVITY_MPS2 / motors
     lever_m = geometry * [arm_m, arm_m, uniform(0.09, 0.12) * arm_m]
     # Inertia follows from how hard full stick turns the craft, which is what stock gains presume.
-    authority_radps2 = uniform(100, 150) * uniform(0.92, 1.08, 2)
+    authority_radps2 = build.agility * uniform(100, 150) * uniform(0.92, 1.08, 2)
     inertia = thrust_n * (lever_m * mixer).sum(axis=0)[:2] / authority_radps2
     off_centre_m = np.append(random.normal(0, 0.012 * arm_m, 2), 0)
     leaning_motors_m = np.outer(random.normal(0, 0.004 * arm_m, MAX_MOTORS), [0, 0, 1])
@@ -74,7 +88,7 @@ def draw_airframe(random: np.random.Generator, motors: int) -> Airframe:
         lever_m=lever_m + off_centre_m + leaning_motors_m,
         max_thrust_n=thrust_n * fitted * random.normal(1, 0.025, MAX_MOTORS),
         thrust_expo=uniform(0.8, 0.95),
-        motor_lag_s=uniform(0.03, 0.05) * uniform(0.9, 1.1, MAX_MOTORS),
+        motor_lag_s=build.motor_lag * uniform(0.03, 0.05) * uniform(0.9, 1.1, MAX_MOTORS),
         rotor_momentum_nms=thrust_n * lever_m[:, 2] * uniform(0.06, 0.1),
         rotor_drag_ps=uniform(0.13, 0.22) * np.array([1, 1, uniform(1, 2)]),
         body_drag_pm=uniform(0.004, 0.008) * uniform([0.8, 0.8, 1.5], [1.2, 1.2, 2.5]),
@@ -86,10 +100,26 @@ def draw_airframe(random: np.random.Generator, motors: int) -> Airframe:
     )
 
 
-def hover_throttle(airframe: Airframe) -> float:
-    """MOT_THST_HOVER as the autopilot would have learned it."""
+def owners_tune(build: Build) -> dict[str, float]:
+    """The gains that suit a build, for either autopilot."""
+    groups = {
+        ("ATC_RAT_RLL_{}", "ATC_RAT_PIT_{}", "MC_ROLLRATE_{}", "MC_PITCHRATE_{}"): ("PID", build.rate_gains),
+        ("ATC_RAT_YAW_{}", "MC_YAWRATE_{}"): ("PI", build.yaw_gains),
+        ("ATC_ANG_RLL_{}", "ATC_ANG_PIT_{}", "MC_ROLL_{}", "MC_PITCH_{}"): ("P", build.angle_gains),
+    }
+    return {
+        name: DEFAULTS[name] * factor
+        for loops, (terms, factor) in groups.items()
+        for name in (loop.format(term) for loop in loops for term in terms)
+    }
+
+
+def hover_throttle(airframe: Airframe, autopilot: str = "ardupilot") -> float:
+    """MOT_THST_HOVER, or MPC_THR_HOVER, as the autopilot would have learned it."""
     share = airframe.mass_kg * GRAVITY_MPS2 / airframe.max_thrust_n.sum()
     speed = np.roots([airframe.thrust_expo, 1 - airframe.thrust_expo, -share]).max()
+    if autopilot == "px4":
+        return float((speed - PX4_OUTPUT_RANGE[0]) / np.ptp(PX4_OUTPUT_RANGE))
     output = (speed - DEFAULTS["MOT_SPIN_MIN"]) / (DEFAULTS["MOT_SPIN_MAX"] - DEFAULTS["MOT_SPIN_MIN"])
     expo = DEFAULTS["MOT_THST_EXPO"]
     return float((1 - expo) * output + expo * output**2)

@@ -9,7 +9,7 @@ from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, wrap
 from selfright.sim.airframe import Airframe
 from selfright.sim.clock import SUBSTEP_S, TICK_S
 from selfright.sim.estimator import Estimate
-from selfright.sim.navigator import Setpoint
+from selfright.sim.navigator import Limits, Setpoint
 from selfright.sim.parameters import DEFAULTS, PID_TERMS, Parameters
 
 AXES = ("RLL", "PIT", "YAW")
@@ -49,6 +49,22 @@ def idle(heading_rad: Array) -> Controller:
     zero, angles = np.zeros(3), np.array([0.0, 0.0, 1.0]) * heading_rad
     three, one = Pid(*np.zeros((4, 3))), Pid(*np.zeros((4, 1)))
     return Controller(three, one, three, False, np.zeros(3, bool), angles, zero, zero, zero, 0.0)
+
+
+def limits(p: Parameters, height_m: Array) -> Limits:
+    return Limits(
+        hover_throttle=p["MOT_THST_HOVER"],
+        cruise_mps=p["WPNAV_SPEED"] / 100,
+        turning_mps2=p["WPNAV_ACCEL"] / 100,
+        climb_mps=p["WPNAV_SPEED_UP"] / 100,
+        descent_mps=jnp.where(height_m > p["LAND_ALT_LOW"] / 100, p["WPNAV_SPEED_DN"], p["LAND_SPEED"]) / 100,
+        sinking_mps2=p["WPNAV_ACCEL_Z"] / 100,
+    )
+
+
+def idle_output(p: Parameters) -> Array:
+    """Of each motor, armed on the ground."""
+    return p["MOT_SPIN_ARM"]
 
 
 def pid(

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from selfright.core.rotation import Array, orthonormalise, to_euler
-from selfright.sim import controller, estimator, navigator, physics, sensors
+from selfright.sim import controller, estimator, navigator, physics, px4, sensors
 from selfright.sim.faults import Faults
 from selfright.sim.levers import UNTOUCHED, Levers
 from selfright.sim.missions import Route
@@ -31,7 +31,7 @@ class State(NamedTuple):
     sensors: sensors.Sensors
     estimator: estimator.Estimator
     navigator: navigator.Navigator
-    controller: controller.Controller
+    controller: controller.Controller | px4.Controller  # its type says which autopilot flies
     parameters: Array  # in the order of DEFAULTS
 
 
@@ -72,6 +72,10 @@ def power_up(heading_rad: float, charge: float, parameters: Array) -> State:
     return State(body, sensors.switch_on(body), estimator.align(body), waiting, idle, parameters)
 
 
+def _cascade(state: State) -> Any:
+    return px4 if isinstance(state.controller, px4.Controller) else controller
+
+
 def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED) -> tuple[State, Sample]:
     """One tick: move, sense, estimate, decide."""
     noise, faults, p = inputs.noise, inputs.faults, written(state.parameters, inputs)
@@ -83,13 +87,13 @@ def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED)
     filters = estimator.advance(state.estimator, averaged, levers, inputs.tick)
     estimate = estimator.believe(filters)
 
-    plan = navigator.navigate(p, setup.route, state.navigator, estimate, state.controller.throttle, levers)
-    control, demand = controller.hold_position(
-        p, state.controller, plan.setpoint, estimate, plan.failsafe, levers.guided
-    )
+    cascade = _cascade(state)
+    limits = cascade.limits(p, -estimate.position_m[2])
+    plan = navigator.navigate(p, limits, setup.route, state.navigator, estimate, state.controller.throttle, levers)
+    control, demand = cascade.hold_position(p, state.controller, plan.setpoint, estimate, plan.failsafe, levers.guided)
     flown = demand._replace(angles_rad=jnp.where(levers.guided, levers.targets, demand.angles_rad))
-    control = controller.hold_attitude(p, control, flown, estimate.attitude)
-    grounded = controller.idle(to_euler(estimate.attitude)[2])
+    control = cascade.hold_attitude(p, control, flown, estimate.attitude)
+    grounded = cascade.idle(to_euler(estimate.attitude)[2])
     control = jax.tree.map(partial(jnp.where, navigator.is_flying(plan.phase)), control, grounded)
 
     target_rad = jnp.where(levers.guided, demand.angles_rad, control.angles_rad)
@@ -120,14 +124,13 @@ def _move(setup: Setup, state: State, inputs: Inputs, levers: Levers) -> tuple[S
     """The fast loop through one tick, with the gyros and accelerometers of each substep."""
     p, phase, noise, faults = Parameters(state.parameters), state.navigator.phase, inputs.noise, inputs.faults
     estimate = estimator.believe(state.estimator)
+    imu = jnp.asarray(levers.imus)[estimate.lane]
     wind_mps = physics.wind_at(-state.body.position_m[2], noise.wind_mps)
-    flying, ground_output = navigator.is_flying(phase), p["MOT_SPIN_ARM"] * navigator.is_armed(phase)
+    flying, ground_output = navigator.is_flying(phase), _cascade(state).idle_output(p) * navigator.is_armed(phase)
 
     def substep(state: State, errors: tuple[Array, ...]) -> tuple[State, tuple[Array, Array]]:
-        rate_radps = (
-            state.sensors.readings.gyro_radps[estimate.lane] - levers.gyro_offset_radps - estimate.gyro_bias_radps
-        )
-        control, outputs = controller.hold_rate(p, setup.airframe, state.controller, rate_radps)
+        rate_radps = state.sensors.readings.gyro_radps[imu] - levers.gyro_offset_radps - estimate.gyro_bias_radps
+        control, outputs = _cascade(state).hold_rate(p, setup.airframe, state.controller, rate_radps)
         outputs = jnp.clip(jnp.where(flying, outputs, ground_output), 0, 1) * setup.airframe.fitted
         body = physics.move(setup.airframe, state.body, outputs, faults.thrust_share, wind_mps)
         sensed = sensors.read_imus(setup.calibration, state.sensors, body, *errors)

@@ -34,7 +34,8 @@ def schedule(attacks: Sequence[Attack], parameters: Array, ticks: int) -> Faults
     imu_time_s = time_s[:, None] + np.arange(1 - SUBSTEPS, 1) * SUBSTEP_S
     lost = np.zeros(ticks, bool)
     share = np.ones((ticks, MAX_MOTORS))
-    values = np.tile(parameters, (ticks, 1))
+    columns = sorted({INDEX[name] for attack in attacks for name, _ in attack.parameters})
+    values = np.tile(parameters[columns], (ticks, 1))
     for attack in sorted(attacks, key=lambda attack: attack.start_s):
         active = _active(attack, time_s)
         if attack.effect == "lost":
@@ -43,8 +44,9 @@ def schedule(attacks: Sequence[Attack], parameters: Array, ticks: int) -> Faults
             motors = slice(None) if attack.instance is None else attack.instance - 1
             share[active, motors] *= 0 if attack.effect == "dead" else 1 - attack.size
         for name, value in attack.parameters:
-            values[active, INDEX[name]] = value
-    changed = np.diff(values, axis=0, prepend=parameters[None]) != 0
+            values[active, columns.index(INDEX[name])] = value
+    writes = np.full((ticks, len(parameters)), np.nan, np.float32)
+    writes[:, columns] = np.where(np.diff(values, axis=0, prepend=parameters[None, columns]) != 0, values, np.nan)
     return Faults(
         gyro=_lie(attacks, "gyro", imu_time_s, 2, 3),
         accel=_lie(attacks, "accel", imu_time_s, 2, 3),
@@ -53,7 +55,7 @@ def schedule(attacks: Sequence[Attack], parameters: Array, ticks: int) -> Faults
         gps=_lie(attacks, "gps", time_s, 1, 6),
         gps_lost=lost,
         thrust_share=share,
-        parameter_writes=np.where(changed, values, np.nan),
+        parameter_writes=writes,
     )
 
 

@@ -1,6 +1,6 @@
 """One simulated flight, from boot to a few seconds after its end."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from operator import itemgetter
@@ -97,13 +97,18 @@ def simulate(
     motors: int = 4,
     length_m: float | None = None,
     speed_mps: float | None = None,
+    autopilot: str = "ardupilot",
+    build: str = "ordinary",
+    parameters: Mapping[str, float] | None = None,
 ) -> SimulatedFlight:
     """Fly one mission, unguarded.
 
     `seed` draws the mission, wind and noise. `airframe_seed` draws the vehicle, which is otherwise always the same.
+    `parameters` are laid over the vehicle's own from boot.
     """
     choices = {"mission": mission, "wind_mps": wind_mps, "motors": motors, "length_m": length_m, "speed_mps": speed_mps}
-    parsed, scenario = prepare(vehicle, attacks, seed=seed, airframe_seed=airframe_seed, **choices)
+    setting: dict[str, Any] = {"autopilot": autopilot, "build": build, "parameters": parameters}
+    parsed, scenario = prepare(vehicle, attacks, seed=seed, airframe_seed=airframe_seed, **choices, **setting)
     flight = SimulatedFlight(parsed, scenario, _fly_to_the_end(scenario))
     cut_short = flight.ending in ("crashed", "failsafe") and any(attack.start_s < flight.end_s for attack in parsed)
     for attack in parsed:

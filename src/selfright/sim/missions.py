@@ -12,6 +12,7 @@ WAYPOINT, LOITER_TURNS, LOITER_TIME, LAND, TAKEOFF = 16, 18, 19, 21, 22  # MAV_C
 
 CRUISE_S = 85.0  # between the top of the climb and the start of the descent, about
 CLIMB_MPS = 2.5  # the default of WPNAV_SPEED_UP
+TURNING_MPS2 = 2.5  # the default of WPNAV_ACCEL
 ROUTE_STEP_S = 0.1
 LONGEST_MISSION_S = 3600.0  # far beyond a battery; a flight takes 0.2 MB of memory for each second
 _ROUTE_ROWS = 16384  # routes are padded to a multiple, so that they share one compiled step
@@ -41,6 +42,8 @@ class Route(NamedTuple):
     item: Array  # counted from 1, as MAVLink does
     last_item: Array
     top_speed_mps: Array
+    cruise_mps: Array  # the mission's speed, which the route was planned for
+    headroom: Array  # how many times as fast each row could be flown, turning and braking at TURNING_MPS2
 
 
 def _toward(bearing_rad: Array) -> Array:
@@ -137,6 +140,14 @@ def _headings(points: Array, first_rad: float) -> Array:
     return bearings[np.cumsum(moving)]
 
 
+def _headroom(velocity: Array, acceleration: Array) -> Array:
+    speed = np.linalg.norm(velocity, axis=1) + 1e-3
+    squares = speed**2 * np.maximum(TURNING_MPS2 / (np.linalg.norm(acceleration, axis=1) + 1e-3), 1)
+    braking = 2 * TURNING_MPS2 * ROUTE_STEP_S * np.cumsum(speed)
+    squares = np.minimum.accumulate((squares + braking)[::-1])[::-1] - braking
+    return np.sqrt(np.maximum(squares / speed**2, 1))
+
+
 def plan_route(mission: Mission, heading_rad: float) -> Route:
     traces, left_s = [np.zeros((1, 3))], LONGEST_MISSION_S
     for item in mission.items[:-1]:
@@ -153,10 +164,13 @@ def plan_route(mission: Mission, heading_rad: float) -> Route:
         padded = np.pad(position, ((rows - 1, 0), (0, 0)), "edge")
         position = np.lib.stride_tricks.sliding_window_view(padded, rows, axis=0).mean(axis=-1)
     velocity = np.gradient(position, ROUTE_STEP_S, axis=0)
+    acceleration = np.gradient(velocity, ROUTE_STEP_S, axis=0)
     return Route(
-        motion=np.stack([position, velocity, np.gradient(velocity, ROUTE_STEP_S, axis=0)], axis=1),
+        motion=np.stack([position, velocity, acceleration], axis=1),
         heading_rad=_headings(points, heading_rad),
         item=np.pad(items, padding, constant_values=len(mission.items)),
         last_item=len(mission.items),
         top_speed_mps=np.hypot(velocity[:, 0], velocity[:, 1]).max().clip(1),
+        cruise_mps=mission.speed_mps,
+        headroom=np.pad(_headroom(velocity[: len(items)], acceleration[: len(items)]), padding, "edge"),
     )

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.rotation import Array, wrap
 from selfright.sim.clock import TICK_S
 from selfright.sim.estimator import COMPASS, POSITION, VELOCITY, Estimate
 from selfright.sim.levers import Levers
-from selfright.sim.missions import ROUTE_STEP_S, Route
+from selfright.sim.missions import CLIMB_MPS, ROUTE_STEP_S, TURNING_MPS2, Route
 from selfright.sim.parameters import Parameters
 
 WAITING, SPOOLING, FLYING, LANDING, LANDED, DISARMED = range(6)  # the phases, in order
@@ -21,6 +21,19 @@ DEAD_RECKONING_S = 7.0  # without GPS, after which the position counts as lost
 LANDED_AFTER_S = 1.0  # of low throttle and no descent
 DISARM_AFTER_S = 0.5
 LEASH_M = 5.0  # a guess: the route waits for a vehicle that is this far behind
+MOVING_MPS = 0.1
+
+
+class Limits(NamedTuple):
+    """What a copter's parameters allow at its present height, whichever autopilot names them."""
+
+    hover_throttle: Array
+    cruise_mps: Array
+    turning_mps2: Array
+    climb_mps: Array
+    descent_mps: Array  # of a landing
+    sinking_mps2: Array
+    heading_rad: Array | None = None  # a waypoint counts as reached only within this of its heading
 
 
 class Setpoint(NamedTuple):
@@ -41,6 +54,7 @@ class Navigator(NamedTuple):
     still_s: Array  # how long it has seemed to be on the ground
     failsafe: Array  # landing where it is, level, with no position control
     aborted: Array  # told to land where it is
+    hurry: Array = np.float32(1)  # how many times as fast as planned the parameters have it flown
 
 
 def wait(heading_rad: float) -> Navigator:
@@ -57,24 +71,25 @@ def is_flying(phase: Array) -> Array:
 
 
 def navigate(
-    p: Parameters, route: Route, last: Navigator, estimate: Estimate, throttle: Array, levers: Levers
+    p: Parameters, limits: Limits, route: Route, last: Navigator, estimate: Estimate, throttle: Array, levers: Levers
 ) -> Navigator:
     """One tick of a copter's."""
-    still = (throttle < 0.3 * p["MOT_THST_HOVER"]) & (jnp.abs(estimate.velocity_mps[2]) < 1)
+    still = (throttle < 0.3 * limits.hover_throttle) & (jnp.abs(estimate.velocity_mps[2]) < 1)
     still &= jnp.linalg.norm(estimate.acceleration_mps2) < 3
     plan = next_phase(supervise(p, last, estimate, levers), last.item == route.last_item, still)
 
     # The route slows down for a vehicle that lags, as ArduPilot's does.
     way = last.setpoint.velocity_mps
     behind_m = (last.setpoint.position_m - estimate.position_m) @ way / (jnp.linalg.norm(way) + 0.1)
-    plan = follow(route, plan, jnp.clip(2 - 2 * behind_m / LEASH_M, 0, 1))
-    pairs = zip(plan.setpoint, _descend(p, last.setpoint, estimate), strict=True)
+    plan = follow(route, _hurried(limits, route, plan, estimate), jnp.clip(2 - 2 * behind_m / LEASH_M, 0, 1))
+    pairs = zip(plan.setpoint, _descend(limits, last.setpoint, estimate), strict=True)
     return plan._replace(setpoint=Setpoint(*(jnp.where(plan.phase < LANDING, *pair) for pair in pairs)))
 
 
 def supervise(p: Parameters, last: Navigator, estimate: Estimate, levers: Levers) -> Navigator:
     """Whether the mission must end here."""
-    bad = _is_bad(p, estimate) & is_flying(last.phase) & ~levers.guided  # a mode that needs no position has no failsafe
+    watched = ~levers.guided | levers.guided_failsafe  # a mode that needs no position has no failsafe
+    bad = _is_bad(p, estimate) & is_flying(last.phase) & watched
     doubt_s = jnp.maximum(last.doubt_s + jnp.where(bad, TICK_S, -TICK_S), 0)
     aborted = last.aborted | (levers.abort & (last.phase == FLYING))
     return last._replace(doubt_s=doubt_s, failsafe=last.failsafe | (doubt_s >= FAILSAFE_AFTER_S), aborted=aborted)
@@ -98,11 +113,29 @@ def next_phase(last: Navigator, arrived: Array, still: Array) -> Navigator:
 def follow(route: Route, last: Navigator, wanted_pace: Array) -> Navigator:
     """Moves the setpoint along the route."""
     pace = last.pace + (wanted_pace - last.pace) * TICK_S
-    route_s = last.route_s + jnp.where(last.phase == FLYING, pace * TICK_S, 0)
+    rate = pace * last.hurry
+    route_s = last.route_s + jnp.where(last.phase == FLYING, rate * TICK_S, 0)
     row, share = (route_s // ROUTE_STEP_S).astype(int), route_s % ROUTE_STEP_S / ROUTE_STEP_S
     position, velocity, acceleration = route.motion[row] * (1 - share) + route.motion[row + 1] * share
-    setpoint = Setpoint(position, velocity * pace, acceleration * pace**2, route.heading_rad[row])
+    setpoint = Setpoint(position, velocity * rate, acceleration * rate**2, route.heading_rad[row])
     return last._replace(setpoint=setpoint, route_s=route_s, pace=pace, item=route.item[row])
+
+
+def _hurried(limits: Limits, route: Route, last: Navigator, estimate: Estimate) -> Navigator:
+    """The route is planned once. Other speeds and accelerations than it was planned for stretch its time."""
+    row = (last.route_s // ROUTE_STEP_S).astype(int)
+    north, east, down = route.motion[row, 1]
+    level_mps = jnp.hypot(north, east)
+    wanted = jnp.where(level_mps > MOVING_MPS, limits.cruise_mps / route.cruise_mps, 1)
+    wanted = jnp.where(-down > level_mps + MOVING_MPS, limits.climb_mps / CLIMB_MPS, wanted)
+    wanted = jnp.minimum(wanted, jnp.sqrt(limits.turning_mps2 / TURNING_MPS2) * route.headroom[row])
+    wanted = jnp.where(jnp.abs(wanted - 1) < 1e-4, 1, wanted)  # rounding is no wish to hurry
+    if limits.heading_rad is not None:
+        askew = wrap(jnp.arctan2(estimate.attitude[1, 0], estimate.attitude[0, 0]) - route.heading_rad[row])
+        arriving = (route.item[row + 2] != route.item[row]) & (last.item > 1)
+        wanted = jnp.where(arriving & (jnp.abs(askew) >= limits.heading_rad), 0, wanted)
+    step = limits.turning_mps2 * TICK_S / (level_mps + jnp.abs(down) + MOVING_MPS)
+    return last._replace(hurry=last.hurry + jnp.clip(wanted - last.hurry, -step, step))
 
 
 def _is_bad(p: Parameters, estimate: Estimate) -> Array:
@@ -114,11 +147,8 @@ def _is_bad(p: Parameters, estimate: Estimate) -> Array:
     return (limit > 0) & ((votes.sum() >= 2) | lost)
 
 
-def _descend(p: Parameters, last: Setpoint, estimate: Estimate) -> Setpoint:
-    high = -estimate.position_m[2] > p["LAND_ALT_LOW"] / 100
-    wanted_mps = jnp.where(high, p["WPNAV_SPEED_DN"], p["LAND_SPEED"]) / 100
-    limit = p["WPNAV_ACCEL_Z"] / 100
-    acceleration = jnp.clip(2 * (wanted_mps - last.velocity_mps[2]), -limit, limit)
+def _descend(limits: Limits, last: Setpoint, estimate: Estimate) -> Setpoint:
+    acceleration = jnp.clip(2 * (limits.descent_mps - last.velocity_mps[2]), -limits.sinking_mps2, limits.sinking_mps2)
     speed = last.velocity_mps[2] + acceleration * TICK_S
     # The target stays near, so that a jump of the estimate cannot turn the descent into a climb or a dive.
     depth = estimate.position_m[2] + jnp.clip(last.position_m[2] + speed * TICK_S - estimate.position_m[2], -1, 1)

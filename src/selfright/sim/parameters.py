@@ -1,4 +1,4 @@
-"""The autopilot's tunable parameters, with ArduCopter's and ArduRover's names, units and defaults (as of 4.5)."""
+"""The autopilots' tunable parameters, with the names, units and defaults of ArduPilot 4.5 and PX4 1.16."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -49,6 +49,8 @@ _COPTER = _terms(_LOOPS) | {
     "ANGLE_MAX": 3000,  # centidegrees
     "PSC_POSXY_P": 1,  # 1/s
     "PSC_POSZ_P": 1,
+    "WPNAV_SPEED": 500,  # cm/s; each flight starts with its mission's
+    "WPNAV_SPEED_UP": 250,
     "WPNAV_ACCEL": 250,  # cm/s2
     "WPNAV_ACCEL_Z": 100,
     "WPNAV_SPEED_DN": 150,  # cm/s
@@ -62,9 +64,64 @@ _COPTER = _terms(_LOOPS) | {
     "MOT_YAW_HEADROOM": 200,  # thousandths of the output range
     "FS_EKF_THRESH": 0.8,  # 0 is no failsafe
 }
-OF_VEHICLE = {"copter": _COPTER, "rover": _ROVER}
-DEFAULTS = _COPTER | _ROVER
+_PX4_RATE_LOOPS = {  # rad/s to a share of full torque, and the fastest rate in degrees/s
+    "ROLL": (1, 0.15, 0.2, 0.003, 0, 220),
+    "PITCH": (1, 0.15, 0.2, 0.003, 0, 220),
+    "YAW": (1, 0.2, 0.1, 0, 0, 200),
+}
+PX4 = {
+    f"MC_{axis}RATE_{term}": value
+    for axis, values in _PX4_RATE_LOOPS.items()
+    for term, value in zip(("K", "P", "I", "D", "FF", "MAX"), values, strict=True)
+} | {
+    "MC_RR_INT_LIM": 0.3,
+    "MC_PR_INT_LIM": 0.3,
+    "MC_YR_INT_LIM": 0.3,
+    "MC_YAW_TQ_CUTOFF": 2,  # Hz
+    "IMU_DGYRO_CUTOFF": 30,
+    "MC_ROLL_P": 6.5,  # 1/s
+    "MC_PITCH_P": 6.5,
+    "MC_YAW_P": 2.8,
+    "MC_YAW_WEIGHT": 0.4,
+    "MPC_XY_P": 0.95,  # 1/s
+    "MPC_Z_P": 1,
+    "MPC_XY_VEL_P_ACC": 1.8,  # m/s to m/s2
+    "MPC_XY_VEL_I_ACC": 0.4,
+    "MPC_XY_VEL_D_ACC": 0.2,
+    "MPC_Z_VEL_P_ACC": 4,
+    "MPC_Z_VEL_I_ACC": 2,
+    "MPC_Z_VEL_D_ACC": 0,
+    "MPC_VELD_LP": 5,  # Hz
+    "MPC_TILTMAX_AIR": 45,  # degrees
+    "MPC_THR_HOVER": 0.5,  # each airframe starts with its own
+    "MPC_THR_MIN": 0.12,
+    "MPC_THR_MAX": 1,
+    "MPC_THR_XY_MARG": 0.3,
+    "MPC_XY_CRUISE": 5,  # m/s; each flight starts with its mission's
+    "MPC_XY_VEL_MAX": 12,
+    "MPC_Z_VEL_MAX_UP": 3,
+    "MPC_Z_VEL_MAX_DN": 1.5,
+    "MPC_Z_V_AUTO_UP": 3,
+    "MPC_Z_V_AUTO_DN": 1.5,
+    "MPC_TKO_SPEED": 1.5,
+    "MPC_LAND_SPEED": 0.7,
+    "MPC_LAND_ALT1": 10,  # m
+    "MPC_LAND_ALT2": 5,
+    "MPC_ACC_HOR": 3,  # m/s2
+    "MPC_ACC_DOWN_MAX": 3,
+    "MPC_YAWRAUTO_MAX": 45,  # degrees/s
+    "MIS_YAW_ERR": 12,  # degrees
+}
+PX4_OUTPUT_RANGE = (0.1, 0.95)  # PWM_MAIN_MINn and PWM_MAIN_MAXn, as shares of what the motors take
+AUTOPILOTS = ("ardupilot", "px4")
+OF_VEHICLE = {"copter": _COPTER, "rover": _ROVER}  # under ArduPilot
+DEFAULTS = _COPTER | _ROVER | PX4
 INDEX = {name: index for index, name in enumerate(DEFAULTS)}
+
+
+def own_defaults(vehicle: str, autopilot: str) -> Mapping[str, float]:
+    """The parameters that this vehicle has."""
+    return PX4 if autopilot == "px4" else OF_VEHICLE[vehicle]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """From seeds and choices to the arrays that the compiled step flies."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -9,8 +9,8 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.plan import Plan
-from selfright.sim import copter, rover
-from selfright.sim.airframe import FRAMES, draw_airframe, hover_throttle
+from selfright.sim import copter, px4, rover
+from selfright.sim.airframe import BUILDS, FRAMES, draw_airframe, hover_throttle, owners_tune
 from selfright.sim.attacks import Attack
 from selfright.sim.chassis import draw_chassis
 from selfright.sim.clock import STRETCH_TICKS, TICK_HZ
@@ -19,7 +19,7 @@ from selfright.sim.faults import schedule
 from selfright.sim.missions import ROUTE_STEP_S, SHAPES, Mission, Route, draw_mission, on_the_ground, plan_route
 from selfright.sim.navigator import ARM_AT_S, SPOOL_S
 from selfright.sim.noise import draw_noise
-from selfright.sim.parameters import DEFAULTS, OF_VEHICLE
+from selfright.sim.parameters import AUTOPILOTS, DEFAULTS, own_defaults
 from selfright.sim.plans import to_mission
 from selfright.sim.sensors import draw_calibration
 
@@ -44,6 +44,7 @@ class Scenario(NamedTuple):
     setup: Setup
     start: Any  # the vehicle's `State`
     inputs: Inputs  # one row a tick, in whole stretches
+    autopilot: str = "ardupilot"
 
 
 def single_precision(tree: Tree) -> Tree:
@@ -66,9 +67,13 @@ def draw_scenario(
     motors: int = 4,
     length_m: float | None = None,
     speed_mps: float | None = None,
+    autopilot: str = "ardupilot",
+    build: str = "ordinary",
+    parameters: Mapping[str, float] | None = None,
 ) -> Scenario:
     """Attacks change no draw: up to the first, a flight is the same as without them."""
     _check(attacks, vehicle, min(seed, airframe_seed), wind_mps, motors)
+    _check_autopilot(attacks, vehicle, autopilot, build, parameters or {})
     frame_random, sensor_random = np.random.default_rng([airframe_seed, 0]).spawn(2)
     day_random, _, noise_random = _randoms(seed)
     heading_rad, charge, usual_wind_mps = day_random.uniform([-np.pi, 0.85, 0], [np.pi, 1, USUAL_WIND_MPS])
@@ -78,14 +83,18 @@ def draw_scenario(
     allowed_s = max(LEAST_ALLOWED_S, DELAY_ALLOWED * (_route_s(route) - route.motion[-1, 0, 2] / DESCENT_MPS))
     ticks = math.ceil(allowed_s * TICK_HZ / STRETCH_TICKS) * STRETCH_TICKS
 
-    frame, tuned = _draw_rover(frame_random) if vehicle == "rover" else _draw_copter(frame_random, motors)
+    frame, tuned = _draw_rover(frame_random) if vehicle == "rover" else _draw_copter(frame_random, motors, build)
     frame = frame._replace(capacity_as=frame.capacity_as * allowed_s / LEAST_ALLOWED_S)  # a battery to suit the mission
-    parameters = np.array(list((DEFAULTS | tuned).values()))
+    cruise = {"WPNAV_SPEED": 100 * plan.speed_mps, "MPC_XY_CRUISE": plan.speed_mps}
+    cruise["MPC_XY_VEL_MAX"] = max(plan.speed_mps, DEFAULTS["MPC_XY_VEL_MAX"])
+    values = np.array(list({**DEFAULTS, **cruise, **tuned, **(parameters or {})}.values()), float)
     setup = Setup(frame, draw_calibration(sensor_random), route)
-    start = VEHICLES[vehicle].power_up(heading_rad, charge, parameters)
-    inputs = Inputs(np.arange(ticks), draw_noise(noise_random, ticks, wind_mps), schedule(attacks, parameters, ticks))
+    start = VEHICLES[vehicle].power_up(heading_rad, charge, values)
+    if autopilot == "px4":
+        start = start._replace(controller=px4.idle(heading_rad))
+    inputs = Inputs(np.arange(ticks), draw_noise(noise_random, ticks, wind_mps), schedule(attacks, values, ticks))
     outputs = ROVER_OUTPUTS if vehicle == "rover" else motors
-    return Scenario(vehicle, plan, wind_mps, outputs, *single_precision((setup, start, inputs)))
+    return Scenario(vehicle, plan, wind_mps, outputs, *single_precision((setup, start, inputs)), autopilot)
 
 
 def choose_mission(
@@ -128,9 +137,10 @@ def _route_s(route: Route) -> float:
     return float(np.argmax(route.item == route.last_item) * ROUTE_STEP_S)
 
 
-def _draw_copter(random: np.random.Generator, motors: int) -> tuple[Any, dict[str, float]]:
-    airframe = draw_airframe(random, motors)
-    return airframe, {"MOT_THST_HOVER": hover_throttle(airframe)}
+def _draw_copter(random: np.random.Generator, motors: int, build: str) -> tuple[Any, dict[str, float]]:
+    airframe = draw_airframe(random, motors, BUILDS[build])
+    hover = {"MOT_THST_HOVER": hover_throttle(airframe), "MPC_THR_HOVER": hover_throttle(airframe, "px4")}
+    return airframe, hover | owners_tune(BUILDS[build])
 
 
 def _draw_rover(random: np.random.Generator) -> tuple[Any, dict[str, float]]:
@@ -153,8 +163,26 @@ def _check(attacks: Sequence[Attack], vehicle: str, seed: int, wind_mps: float |
         if attack.part == "motor" and attack.instance not in range(1, 2 if vehicle == "rover" else motors + 1):
             way_out = "a rover has one" if vehicle == "rover" else f"use 1 to {motors}"
             raise InputError(f"attack {attack.spec!r}: there is no motor {attack.instance}; {way_out}")
-        for name in dict(attack.parameters).keys() - OF_VEHICLE[vehicle].keys():
-            example = next(iter(OF_VEHICLE[vehicle]))
-            raise InputError(
-                f"attack {attack.spec!r}: a {vehicle} has no {name}; name one of its own, such as {example}"
-            )
+
+
+def _check_autopilot(
+    attacks: Sequence[Attack], vehicle: str, autopilot: str, build: str, parameters: Mapping[str, float]
+) -> None:
+    if autopilot not in AUTOPILOTS:
+        raise InputError(f"there is no autopilot {autopilot!r}; use {' or '.join(AUTOPILOTS)}")
+    if build not in BUILDS:
+        raise InputError(f"there is no build {build!r}; use one of {', '.join(BUILDS)}")
+    if vehicle == "rover" and (autopilot, build) != ("ardupilot", "ordinary"):
+        raise InputError("the simulated rover comes in one build, with ArduPilot; leave the autopilot and build out")
+    own, whose = own_defaults(vehicle, autopilot), f"a {'PX4 ' * (autopilot == 'px4')}{vehicle}"
+
+    def require_own(names: Iterable[str], where: str) -> None:
+        for name in sorted(set(names) - own.keys()):
+            raise InputError(f"{where}: {whose} has no {name}; name one of its own, such as {next(iter(own))}")
+
+    for attack in attacks:
+        require_own(dict(attack.parameters), f"attack {attack.spec!r}")
+    require_own(parameters, "parameters")
+    for name, value in parameters.items():
+        if not 0 <= value < math.inf:
+            raise InputError(f"parameters: {name} cannot be {value:g}; give a number from 0 up")

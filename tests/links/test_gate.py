@@ -200,13 +200,13 @@ def test_whatever_is_asked_only_safe_writes_pass(requests):
     assert bench.gate.withdraw("flag", "stop") and bench.held["flag"] == 0
 
 
-def test_no_other_code_writes_to_a_modbus_device():
+def test_no_other_code_writes_to_a_machine():
     sources = {path: path.read_text() for path in Path(selfright.__file__).parent.rglob("*.py")}
 
     def callers(pattern):
         return {f"{path.parent.name}/{path.name}" for path, text in sources.items() if re.search(pattern, text)}
 
-    assert callers(r"\.transmit\(") == {"links/gate.py"}
+    assert callers(r"\.transmit\(") == {"links/gate.py", "mavlink/gate.py"}
     assert callers(r"write_(register|coil)|link\.store\(") == {"links/modbus.py"}
 
 

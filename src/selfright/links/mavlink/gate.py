@@ -158,7 +158,7 @@ class Gate:
             return True
         if held and value in held.ours:
             return True
-        if pending or held:
+        if held:
             self.ledger.release(name, value)
             self._overridden.add(name)
         return False

@@ -8,13 +8,15 @@ from benchmarks.firmware import hangar, plans
 from benchmarks.firmware.guard import FlightError
 from benchmarks.firmware.lines import line
 
+ROWS = ["all", *plans.ROWS]
 parser = argparse.ArgumentParser(prog="python -m benchmarks.firmware", description="Fly part of the benchmark.")
-parser.add_argument("rows", nargs="+", choices=plans.ROWS, metavar="ROW", help=", ".join(plans.ROWS))
+parser.add_argument("rows", nargs="+", choices=ROWS, metavar="ROW", help=", ".join(ROWS))
 parser.add_argument("--firmware", nargs="+", choices=plans.FIRMWARES, default=list(hangar.binaries()))
-parser.add_argument("--flights", type=int, default=1, metavar="N")
+parser.add_argument("--flights", type=int, metavar="N", help="a row (default: 1; with --table, all)")
 parser.add_argument("--first", type=int, default=0, metavar="K")
 parser.add_argument("--again", action="store_true", help="fly guarded flights even if they have a result")
 parser.add_argument("--unguarded", action="store_true", help="fly them with no guard")
+parser.add_argument("--table", action="store_true", help="fly them both ways, and sum them up")
 parser.add_argument("--jobs", type=int, default=1, metavar="N")
 parser.add_argument("--speed", type=float, default=hangar.DEFAULT_SPEED, help="times real time (default: %(default)s)")
 parser.add_argument("--seed", type=int, default=0, metavar="N")
@@ -34,13 +36,17 @@ def fly(which: tuple[str, str, int]) -> str:
         return f"{name}: not flown: {error}"
 
 
-wanted = [
-    (firmware, row, number)
-    for firmware in options.firmware
-    for row in options.rows
-    if firmware in plans.ROWS[row].firmwares
-    for number in range(options.first, options.first + options.flights)
-]
-with ThreadPoolExecutor(options.jobs) as pool:
-    for text in pool.map(fly, wanted):
-        print(text, flush=True)
+def numbers(row: str) -> range:
+    return range(options.first, options.first + (options.flights or (plans.ROWS[row].flights if options.table else 1)))
+
+
+rows = plans.ROWS if "all" in options.rows else options.rows
+wanted = {(name, row): numbers(row) for name in options.firmware for row in rows if name in plans.ROWS[row].firmwares}
+if options.table:
+    from benchmarks.firmware import tables
+
+    tables.report(tables.fly_rows(flights, wanted, options.jobs)[0])
+else:
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for text in pool.map(fly, [(*key, number) for key in wanted for number in wanted[key]]):
+            print(text, flush=True)

@@ -47,8 +47,9 @@ _COPTER = {
     "MOT_BAT_VOLT_MAX": 12.8,
     "SIM_WIND_T": 0,
     "SIM_WIND_T_ALT": 10,
-    "SIM_VIB_MOT_MAX": 100,  # the accelerometers' noise needs a source of vibration
-    **{"SIM_GYR1_RND": 20, "SIM_GYR2_RND": 12, "SIM_ACC1_RND": 1.2, "SIM_ACC2_RND": 0.8},
+    # The accelerometers' noise needs a vibration. One that follows the motors turns into a bias as they stop.
+    **{"SIM_VIB_FREQ_X": 61.3, "SIM_VIB_FREQ_Y": 73.7, "SIM_VIB_FREQ_Z": 67.1},
+    **{"SIM_GYR1_RND": 40, "SIM_GYR2_RND": 25, "SIM_ACC1_RND": 3.0, "SIM_ACC2_RND": 2.0},
 }
 _ROVER = {
     "ATC_SPEED_P": 0.1,

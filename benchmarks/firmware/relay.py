@@ -6,6 +6,8 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+
 from benchmarks.firmware.wire import Wire, decode, ids
 
 GUARD_PORT, RELAY_PORT, SCALE_PORT = 14600, 14601, 14602
@@ -14,7 +16,7 @@ _NAMED = ids("PARAM_VALUE", "STATUSTEXT")
 _CLOCK = ids("ATTITUDE")
 _FEEDS = {kind: name for name in ("GPS_INPUT", "ODOMETRY", "SET_ATTITUDE_TARGET") for kind in ids(name)}
 _ORDERS = ids("PARAM_SET", "COMMAND_LONG", "STATUSTEXT")
-_UNASKED, _SET_MODE = 65535, 176
+_UNASKED = 65535
 _LEVERS = {"gps": r"GPS|EKF2_(EV|GPS)", "imu": r"INS_USE|CAL_.*_PRIO", "offsets": r".*OFF"}
 
 
@@ -36,10 +38,11 @@ class Relay:
         for kind, frame in self.autopilot.read():
             if kind in _CLOCK:
                 self.time_s = max(self.time_s, int.from_bytes(frame[10:14], "little") / 1000)
-            if self._lost() or kind in _TRUTH or (kind in _NAMED and self._is_secret(decode(frame))):
+            if self._lost() or kind in _TRUTH:
                 continue
-            self.guard.write(frame)
-            self._sent_s.append(self.time_s)
+            if passed := self._censored(frame) if kind in _NAMED else frame:
+                self.guard.write(passed)
+                self._sent_s.append(self.time_s)
 
     def up(self) -> None:
         for kind, frame in self.guard.read():
@@ -58,12 +61,19 @@ class Relay:
     def _lost(self) -> bool:
         return self.loss > 0 and self._random.random() < self.loss
 
-    def _is_secret(self, message: Any) -> bool:
-        """ArduPilot announces each simulated fault on every link. A parameter download passes whole."""
+    def _censored(self, frame: bytes) -> bytes:
+        """ArduPilot announces each simulated fault on every link, and lists it among its parameters."""
+        message = decode(frame)
         if message.get_type() == "STATUSTEXT":
-            return message.text.startswith("SIM ")
+            return b"" if message.text.startswith("SIM ") else frame
         self.echoes.setdefault(message.param_id, self.time_s)
-        return message.param_id.startswith("SIM_") and message.param_index == _UNASKED
+        if not message.param_id.startswith("SIM_"):
+            return frame
+        if message.param_index == _UNASKED:
+            return b""
+        sender = mavlink.MAVLink(None, message.get_srcSystem(), message.get_srcComponent())
+        sender.seq, message.param_value = message.get_seq(), 0.0
+        return message.pack(sender)
 
     def _note(self, message: Any) -> None:
         if message.get_type() == "STATUSTEXT":
@@ -72,7 +82,7 @@ class Relay:
             self.writes.append((self.time_s, name := message.param_id, message.param_value))
             lever = next((lever for lever, pattern in _LEVERS.items() if re.match(pattern, name)), "repair")
             self.pulled_s.setdefault(lever, self.time_s)
-        elif message.command == _SET_MODE:
+        elif message.command == mavlink.MAV_CMD_DO_SET_MODE:
             self.modes.append((self.time_s, round(message.param2), round(message.param3)))
 
 

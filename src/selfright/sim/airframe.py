@@ -35,12 +35,17 @@ class Build(NamedTuple):
     agility: float  # how hard full stick turns it
     motor_lag: float
     rate_gains: float  # of roll and pitch
+    rate_damping: float  # their D terms
     yaw_gains: float
     angle_gains: float
 
 
 # Guesses at a racer, which stock gains shake, and at a heavy lifter, which they let wallow.
-BUILDS = {"ordinary": Build(1, 1, 1, 1, 1), "nimble": Build(7, 0.8, 0.17, 0.3, 1), "heavy": Build(0.12, 2.5, 3, 2, 0.7)}
+BUILDS = {
+    "ordinary": Build(1, 1, 1, 1, 1, 1),
+    "nimble": Build(7, 0.8, 0.17, 0.17, 0.3, 1),
+    "heavy": Build(0.2, 2, 3, 6, 2, 0.8),
+}
 
 
 class Airframe(NamedTuple):
@@ -102,14 +107,16 @@ def draw_airframe(random: np.random.Generator, motors: int, build: Build = BUILD
 
 def owners_tune(build: Build) -> dict[str, float]:
     """The gains that suit a build, for either autopilot."""
-    groups = {
-        ("ATC_RAT_RLL_{}", "ATC_RAT_PIT_{}", "MC_ROLLRATE_{}", "MC_PITCHRATE_{}"): ("PID", build.rate_gains),
-        ("ATC_RAT_YAW_{}", "MC_YAWRATE_{}"): ("PI", build.yaw_gains),
-        ("ATC_ANG_RLL_{}", "ATC_ANG_PIT_{}", "MC_ROLL_{}", "MC_PITCH_{}"): ("P", build.angle_gains),
-    }
+    rates = ("ATC_RAT_RLL_{}", "ATC_RAT_PIT_{}", "MC_ROLLRATE_{}", "MC_PITCHRATE_{}")
+    groups = (
+        (rates, "PI", build.rate_gains),
+        (rates, "D", build.rate_damping),
+        (("ATC_RAT_YAW_{}", "MC_YAWRATE_{}"), "PI", build.yaw_gains),
+        (("ATC_ANG_RLL_{}", "ATC_ANG_PIT_{}", "MC_ROLL_{}", "MC_PITCH_{}"), "P", build.angle_gains),
+    )
     return {
         name: DEFAULTS[name] * factor
-        for loops, (terms, factor) in groups.items()
+        for loops, terms, factor in groups
         for name in (loop.format(term) for loop in loops for term in terms)
     }
 

@@ -99,7 +99,8 @@ def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED)
     target_rad = jnp.where(levers.guided, demand.angles_rad, control.angles_rad)
     targets = (target_rad, control.feedforward_radps, control.throttle)
     state = State(body, sensed, filters, plan, control, p.values)
-    return state, report(body, sensed.readings, estimate, plan, targets, p)
+    truth, seen = report(body, sensed.readings, estimate, plan, targets, p)
+    return state, Sample(truth, seen._replace(outputs=px4.as_commanded(seen.outputs)) if cascade is px4 else seen)
 
 
 def written(parameters: Array, inputs: Inputs) -> Parameters:

@@ -112,7 +112,7 @@ PX4 = {
     "MPC_YAWRAUTO_MAX": 45,  # degrees/s
     "MIS_YAW_ERR": 12,  # degrees
 }
-PX4_OUTPUT_RANGE = (0.1, 0.95)  # PWM_MAIN_MINn and PWM_MAIN_MAXn, as shares of what the motors take
+PX4_OUTPUT_RANGE = (0.1, 0.95)  # the motors' speeds at PX4's least and greatest output
 AUTOPILOTS = ("ardupilot", "px4")
 OF_VEHICLE = {"copter": _COPTER, "rover": _ROVER}  # under ArduPilot
 DEFAULTS = _COPTER | _ROVER | PX4

@@ -58,6 +58,12 @@ def idle_output(p: Parameters) -> float:
     return PX4_OUTPUT_RANGE[0]
 
 
+def as_commanded(outputs: Array) -> Array:
+    """What PX4 sent to speed controllers that idle at its least output."""
+    low, high = PX4_OUTPUT_RANGE
+    return jnp.maximum((outputs - low) / (high - low), 0)
+
+
 def _smooth(old: Array, new: Array, cutoff_hz: Array, step_s: float) -> Array:
     turn = 2 * np.pi * cutoff_hz * step_s
     return old + (new - old) * jnp.where(cutoff_hz > 0, turn / (1 + turn), 1)

@@ -106,7 +106,7 @@ def _like(tree: Any, model: Any) -> Any:
 
 
 @cache
-def _program(machine: str, guard_step: Callable[..., Any]) -> Callable[..., Any]:
+def program(machine: str, guard_step: Callable[..., Any]) -> Callable[..., Any]:
     """Flies one stretch."""
     step, rover = VEHICLES[machine].step, machine == "rover"
 
@@ -128,17 +128,27 @@ def _program(machine: str, guard_step: Callable[..., Any]) -> Callable[..., Any]
     return jax.jit(stretch, compiler_options=QUICK_TO_COMPILE)
 
 
-def _fly(scenario: Scenario, method: Any, params: Any) -> tuple[copter.Sample, Sample, Action, Array]:
-    program, setup = _program(scenario.vehicle, method.step), jax.device_put(scenario.setup)
-    fitted = np.arange(MAX_MOTORS) < scenario.motors
+def fitted(scenario: Scenario) -> Array:
+    return np.arange(MAX_MOTORS) < scenario.motors
+
+
+def at_boot(scenario: Scenario, method: Any) -> _Loop:
     early = scenario.start.navigator._replace(phase_s=np.float32(-_BEFORE_BOOT * TICK_S))
     guard = jax.tree.map(lambda leaf: np.asarray(leaf, jnp.result_type(leaf)), method.start())
-    loop = _Loop(scenario.start._replace(navigator=early), link.connect(MAX_MOTORS), UNTOUCHED, guard)
-    stretches, ticks_over = [], 0
+    return _Loop(scenario.start._replace(navigator=early), link.connect(MAX_MOTORS), UNTOUCHED, guard)
+
+
+def stretch_of(scenario: Scenario, first: int, count: int) -> copter.Inputs:
+    """The inputs of that many ticks, with a row for each of the guard's."""
+    ticks = np.arange(first, first + count, dtype=np.int32).reshape(-1, TICKS) - _BEFORE_BOOT
+    return jax.tree.map(lambda rows: rows.take(ticks, axis=0, mode="clip"), scenario.inputs)._replace(tick=ticks)
+
+
+def _fly(scenario: Scenario, method: Any, params: Any) -> tuple[copter.Sample, Sample, Action, Array]:
+    fly, setup = program(scenario.vehicle, method.step), jax.device_put(scenario.setup)
+    loop, stretches, ticks_over = at_boot(scenario, method), [], 0
     for first in range(0, len(scenario.inputs.tick), STRETCH_TICKS):
-        ticks = np.arange(first, first + STRETCH_TICKS, dtype=np.int32).reshape(-1, TICKS) - _BEFORE_BOOT
-        inputs = jax.tree.map(lambda rows, at=ticks: rows[at.clip(0)], scenario.inputs)._replace(tick=ticks)
-        loop, outputs = program(setup, params, fitted, loop, inputs)
+        loop, outputs = fly(setup, params, fitted(scenario), loop, stretch_of(scenario, first, STRETCH_TICKS))
         stretches.append(jax.tree.map(np.asarray, outputs))
         ticks_over += is_over(stretches[-1][0]).sum()
         if ticks_over >= AFTERMATH_TICKS:

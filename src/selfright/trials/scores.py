@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from selfright.core.rotation import Array
 from selfright.sim.flight import SimulatedFlight
-from selfright.sim.missions import ROUTE_STEP_S
+from selfright.sim.missions import ROUTE_STEP_S, Route
 
 TOLERANCE_M = 10.0  # PID-Piper's, twice the usual error of a GPS
 _DESCENT_STEP_M = 0.25
@@ -25,17 +25,22 @@ class Scores(NamedTuple):
     end_s: float
 
 
+def planned_path(route: Route) -> Array:
+    """Points close together, from home to the ground at the goal."""
+    planned = route.motion[: np.argmax(route.item == route.last_item) + 1, 0]
+    descent = np.linspace(planned[-1], planned[-1] * [1, 1, 0], int(-planned[-1, 2] / _DESCENT_STEP_M) + 2)
+    return np.vstack([planned, descent])
+
+
 def score(flight: SimulatedFlight, time_s: Array, alarm: Array) -> Scores:
     """`alarm` is the guard's, at these times. Only those before the end count."""
     route, crashed = flight.scenario.setup.route, flight.ending == "crashed"
     stalled = not crashed and (flight.ending == "unfinished" or flight.samples.telemetry.item[-1] != route.last_item)
-    planned = route.motion[: np.argmax(route.item == route.last_item) + 1, 0]
-    descent = np.linspace(planned[-1], planned[-1] * [1, 1, 0], int(-planned[-1, 2] / _DESCENT_STEP_M) + 2)
     every = round(ROUTE_STEP_S / flight.time_s[1])
     track = flight.position_m[flight.time_s <= flight.end_s][::every]
     if flight.scenario.vehicle == "rover":  # its height is the ground's
         track = track * [1, 1, 0]
-    stray_m = KDTree(np.vstack([planned, descent])).query(track)[0].max() if np.isfinite(track).all() else np.inf
+    stray_m = KDTree(planned_path(route)).query(track)[0].max() if np.isfinite(track).all() else np.inf
     raised_s = time_s[(np.diff(alarm.astype(int), prepend=0) > 0) & (time_s <= flight.end_s)]
     arrived = bool(flight.miss_m < TOLERANCE_M and not crashed and not stalled)
     return Scores(

@@ -20,8 +20,8 @@ class FlightError(Exception):
 
 
 class Guard:
-    def __init__(self, folder: Path, options: Sequence[str]) -> None:
-        self._folder, self._options = folder, options
+    def __init__(self, folder: Path, options: Sequence[str], port: int = GUARD_PORT) -> None:
+        self._folder, self._options, self.port = folder, options, port
         self._process: subprocess.Popen | None = None
         self._starts = 0
         self._deadline_s = 0.0
@@ -29,7 +29,7 @@ class Guard:
     def start(self) -> None:
         self._starts += 1
         self._deadline_s = time.monotonic() + LONGEST_START_S
-        command = [SELFRIGHT, "watch", f"udp:{LOOPBACK}:{GUARD_PORT}", "--json", *self._options]
+        command = [SELFRIGHT, "watch", f"udp:{LOOPBACK}:{self.port}", "--json", *self._options]
         environment = os.environ | {"XDG_STATE_HOME": str(self._folder / "state")}
         with (self._folder / "findings.jsonl").open("a") as findings, self.log.open("w") as log:
             self._process = subprocess.Popen(

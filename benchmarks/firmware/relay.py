@@ -11,7 +11,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from benchmarks.firmware.wire import Wire, decode, ids
 
 GUARD_PORT, RELAY_PORT, SCALE_PORT = 14600, 14601, 14602
-_TRUTH = ids("SIM_STATE", "SIMSTATE", "HIL_STATE_QUATERNION", "HIL_ACTUATOR_CONTROLS")
+TRUTH = ids("SIM_STATE", "SIMSTATE", "HIL_STATE_QUATERNION", "HIL_ACTUATOR_CONTROLS")
 _NAMED = ids("PARAM_VALUE", "STATUSTEXT")
 _CLOCK = ids("ATTITUDE")
 _FEEDS = {kind: name for name in ("GPS_INPUT", "ODOMETRY", "SET_ATTITUDE_TARGET") for kind in ids(name)}
@@ -38,7 +38,7 @@ class Relay:
         for kind, frame in self.autopilot.read():
             if kind in _CLOCK:
                 self.time_s = max(self.time_s, int.from_bytes(frame[10:14], "little") / 1000)
-            if self._lost() or kind in _TRUTH:
+            if self._lost() or kind in TRUTH:
                 continue
             if passed := self._censored(frame) if kind in _NAMED else frame:
                 self.guard.write(passed)
@@ -55,7 +55,7 @@ class Relay:
 
     def backlog_s(self) -> float:
         """The age, on the vehicle's clock, of the oldest packet that the guard has not read."""
-        unread = round(_queued_bytes(GUARD_PORT) / self._datagram_bytes)
+        unread = round(queued_bytes(GUARD_PORT) / self._datagram_bytes)
         return self.time_s - self._sent_s[-min(unread, len(self._sent_s))] if unread else 0.0
 
     def _lost(self) -> bool:
@@ -86,7 +86,7 @@ class Relay:
             self.modes.append((self.time_s, round(message.param2), round(message.param3)))
 
 
-def _queued_bytes(port: int) -> int:
+def queued_bytes(port: int) -> int:
     sockets = (line.split() for line in Path("/proc/net/udp").read_text().splitlines()[1:])
     return sum(int(fields[4].partition(":")[2], 16) for fields in sockets if fields[1].endswith(f":{port:04X}"))
 
@@ -96,4 +96,4 @@ def _kernel_bytes_a_datagram() -> int:
     scale = Wire.udp(SCALE_PORT, SCALE_PORT)
     with scale.socket:
         scale.write(bytes(40))
-        return _queued_bytes(SCALE_PORT)
+        return queued_bytes(SCALE_PORT)

@@ -36,6 +36,7 @@ class View(NamedTuple):
 class World:
     def __init__(self, plan: Plan) -> None:
         enable_cache()
+        jax.config.update("jax_cpu_enable_async_dispatch", False)  # a step is then a third of the work
         built = np.random.default_rng(AIRFRAME_SEED)
         airframe, self._calibration = draw_airframe(built, 4), sensors.draw_calibration(built)
         self.airframe = airframe._replace(inertia_kgm2=INERTIA_SCALE * airframe.inertia_kgm2)

@@ -1,6 +1,7 @@
 """What the autopilot says when something happens: its status texts and parameter values."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from selfright.sim.airframe import FRAMES
 from selfright.sim.clock import TICK_HZ
 from selfright.sim.copter import Telemetry
 from selfright.sim.estimator import POSITION, VELOCITY
-from selfright.sim.missions import CLIMB_MPS, LAND, LOITER_TIME, LOITER_TURNS, TAKEOFF, WAYPOINT
+from selfright.sim.missions import LAND, LOITER_TIME, LOITER_TURNS, TAKEOFF, WAYPOINT
 from selfright.sim.navigator import is_armed
 from selfright.sim.parameters import DEFAULTS, INDEX, OF_VEHICLE
 from selfright.sim.scenario import Scenario
@@ -25,6 +26,26 @@ _ARMING = {"copter": ("Disarming motors", "Arming motors"), "rover": ("Throttle 
 _MOTOR_1_FUNCTION, _STEERING_FUNCTION, _THROTTLE_FUNCTION = 33, 26, 70  # SERVOn_FUNCTION
 
 
+# What a companion's levers write. The offsets are a calibration's: the sensors read true with these, not with zeros.
+SWITCHES = {"GPS2_TYPE": 0, "GPS_AUTO_SWITCH": 1, "GPS_PRIMARY": 0, "INS_USE": 1, "INS_USE2": 1, "AHRS_ORIENTATION": 0}
+IMU_OFFSETS = {
+    "INS_GYROFFS": (0.012, -0.021, 0.006),  # rad/s
+    "INS_GYR2OFFS": (-0.008, 0.015, -0.011),
+    "INS_ACCOFFS": (0.09, -0.14, 0.21),  # m/s2
+    "INS_ACC2OFFS": (-0.17, 0.06, -0.12),
+}
+
+
+class Progress(NamedTuple):
+    """What the autopilot announces each change of."""
+
+    armed: Array
+    item: Array
+    lane: Array
+    glitch: Array
+    failsafe: Array
+
+
 def changes(values: Array) -> Array:
     """The ticks at which a value differs from the one before."""
     return np.flatnonzero(values[1:] != values[:-1]) + 1
@@ -32,26 +53,35 @@ def changes(values: Array) -> Array:
 
 def status_texts(scenario: Scenario, seen: Telemetry) -> Iterator[tuple[int, int, str]]:
     """Tick, severity and text, in ArduPilot's words."""
-    yield 0, INFO, BOOT_TEXT
-    rover = scenario.vehicle == "rover"
-    if not rover:
-        yield 0, INFO, f"Frame: {FRAMES[scenario.motors].name}/X"
-    armed = is_armed(seen.phase)
+    yield from ((0, INFO, text) for text in banner(scenario))
+    rejected = (seen.estimate.ratios[:, [POSITION, VELOCITY]] > 1).any(axis=1)
+    glitch = np.convolve(rejected, np.ones(GLITCH_CLEARS_TICKS))[: len(rejected)] > 0
+    yield from news(scenario, Progress(is_armed(seen.phase), seen.item, seen.estimate.lane, glitch, seen.failsafe))
+
+
+def banner(scenario: Scenario) -> list[str]:
+    return [BOOT_TEXT] if scenario.vehicle == "rover" else [BOOT_TEXT, f"Frame: {FRAMES[scenario.motors].name}/X"]
+
+
+def news(scenario: Scenario, seen: Progress) -> Iterator[tuple[int, int, str]]:
+    """Row, severity and text of each change."""
+    rover, armed, glitch = scenario.vehicle == "rover", seen.armed, seen.glitch
     for tick in changes(armed):
         yield tick, INFO, _ARMING[scenario.vehicle][int(armed[tick])]
-    for tick in (*changes(armed)[:1], *changes(seen.item)):
+    for tick in (*(tick for tick in changes(armed) if armed[tick]), *changes(seen.item)):
         item = seen.item[tick]
         if item > 2:
             yield tick, INFO, f"Reached command #{item - 1}"
         yield tick, INFO, f"Mission: {item} {_ITEM_NAMES[scenario.mission.items[item - 1].command]}"
-    for tick in changes(seen.estimate.lane):
-        yield tick, CRITICAL, f"EKF3 lane switch {seen.estimate.lane[tick]}"
-        yield tick, WARNING, f"EKF primary changed:{seen.estimate.lane[tick]}"
-    rejected = (seen.estimate.ratios[:, [POSITION, VELOCITY]] > 1).any(axis=1)
-    glitch = np.convolve(rejected, np.ones(GLITCH_CLEARS_TICKS))[: len(rejected)] > 0
+    for tick in changes(seen.lane):
+        yield tick, CRITICAL, f"EKF3 lane switch {seen.lane[tick]}"
+        yield tick, WARNING, f"EKF primary changed:{seen.lane[tick]}"
     for tick in changes(glitch):
         yield tick, CRITICAL, "GPS Glitch or Compass error" if glitch[tick] else "Glitch cleared"
     for tick in changes(seen.failsafe):
+        if not seen.failsafe[tick]:
+            yield tick, CRITICAL, "EKF failsafe cleared" if rover else "EKF Failsafe Cleared"
+            continue
         yield tick, CRITICAL, "EKF variance"
         yield tick, CRITICAL, "EKF failsafe" if rover else "EKF Failsafe: changed to LAND Mode"
 
@@ -62,6 +92,9 @@ def boot_parameters(scenario: Scenario) -> dict[str, float]:
         "INS_GYRO_FILTER": IMU_FILTER_HZ,
         "INS_ACCEL_FILTER": IMU_FILTER_HZ,
         "COMPASS_DEC": float(np.arctan2(EARTH_FIELD_GAUSS[1], EARTH_FIELD_GAUSS[0])),
+        "BARO_ALT_OFFSET": 0,
+        **SWITCHES,
+        **{f"{name}_{axis}": parts[n] for name, parts in IMU_OFFSETS.items() for n, axis in enumerate("XYZ")},
     }
     if scenario.vehicle == "rover":
         wiring = {"SERVO1_FUNCTION": _STEERING_FUNCTION, "SERVO3_FUNCTION": _THROTTLE_FUNCTION}
@@ -74,8 +107,6 @@ def boot_parameters(scenario: Scenario) -> dict[str, float]:
         "MOT_PWM_MIN": PWM_MIN_US,
         "MOT_PWM_MAX": PWM_MAX_US,
         "MOT_BAT_VOLT_MAX": 0,  # no compensation for the battery's sag
-        "WPNAV_SPEED": 100 * scenario.mission.speed_mps,
-        "WPNAV_SPEED_UP": 100 * CLIMB_MPS,
     }
     return values | {f"SERVO{motor + 1}_FUNCTION": _MOTOR_1_FUNCTION + motor for motor in range(scenario.motors)}
 

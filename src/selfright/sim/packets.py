@@ -36,9 +36,15 @@ def _layout(kind: Any) -> np.dtype:
     return np.dtype(fields).newbyteorder("<")
 
 
+@cache
+def kind_of(name: str) -> Any:
+    """pymavlink's class."""
+    return getattr(mavlink, f"MAVLink_{name.lower()}_message")
+
+
 def messages(name: str, time_us: Array, /, **fields: Any) -> Messages:
     """One message for each time. Fields left out are zero; integers are rounded and held within their range."""
-    kind = getattr(mavlink, f"MAVLink_{name.lower()}_message")
+    kind = kind_of(name)
     payloads = np.zeros(len(time_us), _layout(kind))
     for field, values in fields.items():
         column = payloads[field]
@@ -47,6 +53,28 @@ def messages(name: str, time_us: Array, /, **fields: Any) -> Messages:
             values = np.clip(np.rint(np.asarray(values, float)), limits.min, limits.max)
         column[:] = values
     return Messages(kind, np.asarray(time_us, np.int64), payloads)
+
+
+@cache
+def _fields(name: str) -> tuple[Any, dict[str, Any], dict[str, tuple[int, int]]]:
+    """The class, a value for each field that is left out, and the range of each integer."""
+    layout = _layout(kind_of(name))
+    blank = {field: np.zeros(1, layout)[field][0].tolist() for field in layout.names or ()}
+    limits = {field: np.iinfo(layout[field]) for field in blank if layout[field].kind in "iu"}
+    return kind_of(name), blank, {field: (each.min, each.max) for field, each in limits.items()}
+
+
+def message(name: str, /, **fields: Any) -> Any:
+    """One of pymavlink's messages from the autopilot, not yet packed. It is filled in as by `messages`."""
+    kind, blank, limits = _fields(name)
+    for field, value in fields.items():
+        if field in limits:
+            low, high = limits[field]
+            fields[field] = round(value) if low <= value <= high else high if value > high else low
+    made = kind(**blank | fields)
+    header = made.get_header()
+    header.srcSystem, header.srcComponent = SYSTEM, COMPONENT
+    return made
 
 
 def pack_tlog(batches: Iterable[Messages], boot_unix_us: int) -> bytes:

@@ -52,7 +52,8 @@ def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED)
     estimate = estimator.believe(filters)
 
     plan = driver.navigate(p, setup.route, state.navigator, estimate, levers)
-    turn_radps = (gyro[estimate.lane] - levers.gyro_offset_radps - estimate.gyro_bias_radps) @ estimate.attitude[2]
+    imu = jnp.asarray(levers.imus)[estimate.lane]
+    turn_radps = (gyro[imu] - levers.gyro_offset_radps - estimate.gyro_bias_radps) @ estimate.attitude[2]
     control = driver.steer(p, setup.route, state.driver, plan, estimate, turn_radps, levers)
     yaw = np.array([0, 0, 1], np.float32)
     targets = (plan.setpoint.heading_rad * yaw, control.loops.target[0] * yaw, control.outputs[chassis.THROTTLE])

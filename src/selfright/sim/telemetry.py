@@ -1,14 +1,15 @@
 """A flight as the MAVLink messages that ArduPilot streams to a companion computer, in its units and at its rates."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 import pymap3d
 
-from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, to_euler, to_rotvec
+from selfright.core.rotation import GRAVITY_MPS2, Array, to_euler
 from selfright.sim import announcements
 from selfright.sim.airframe import FRAMES
 from selfright.sim.announcements import PWM_MAX_US, PWM_MIN_US, changes
@@ -17,7 +18,8 @@ from selfright.sim.copter import Sample
 from selfright.sim.estimator import COMPASS, HEIGHT, POSITION, VELOCITY
 from selfright.sim.missions import LAND, TAKEOFF, WAYPOINT, Item
 from selfright.sim.navigator import DEAD_RECKONING_S, LANDING, WAITING, is_armed, is_flying
-from selfright.sim.packets import Messages, mavlink, messages, pack_tlog
+from selfright.sim.packets import Messages, kind_of, mavlink, messages, pack_tlog
+from selfright.sim.px4_telemetry import in_px4s_words
 from selfright.sim.scenario import Scenario
 
 HOME = (
@@ -29,6 +31,7 @@ BOOT_UNIX_US = 1_767_225_600_000_000  # the start of 2026: fixed, so that one se
 TICK_US = 1_000_000 // TICK_HZ
 BOARD_TEMPERATURE_CDEG = 3500
 UNKNOWN_UINT16 = 65535
+SATELLITES = 16
 CLAIMED_ACCURACY = (0.8, 0.11)  # of the GPS, in m and m/s: a spoofed receiver claims the same
 _MODES = {
     "copter": (mavlink.COPTER_MODE_STABILIZE, mavlink.COPTER_MODE_LAND, mavlink.COPTER_MODE_AUTO),
@@ -36,43 +39,49 @@ _MODES = {
 }
 
 
-class Stream(NamedTuple):
+@dataclass
+class Stream:
     """The samples at which some messages are sent."""
 
     ticks: Array
     sample: Sample
+    fix_ticks: Array  # when the newest GPS fix arrived
 
-    def send(self, name: str, /, **fields: Any) -> Messages:
+    def send(self, name: str, /, **fields: Any) -> Any:
         """Those messages, with the time since boot filled in where they have one."""
         time_us = self.ticks * TICK_US
-        known = getattr(mavlink, f"MAVLink_{name.lower()}_message").fieldnames
-        clocks = {"time_usec": time_us, "time_boot_ms": time_us // 1000}
-        return messages(name, time_us, **{key: value for key, value in clocks.items() if key in known} | fields)
+        return messages(name, time_us, **clocks(name, time_us) | fields)
+
+
+def clocks(name: str, time_us: Array) -> dict[str, Array]:
+    """The field in which that message tells the time since boot, if it has one."""
+    known = kind_of(name).fieldnames
+    if "time_boot_ms" in known:
+        return {"time_boot_ms": time_us // 1000}
+    return {"time_usec": time_us} if "time_usec" in known else {}
 
 
 def to_tlog(scenario: Scenario, samples: Sample) -> bytes:
     seen = samples.telemetry
+    fixes = np.flatnonzero(seen.readings.gps_new)
 
     def at(ticks: Array) -> Stream:
-        return Stream(ticks, jax.tree.map(itemgetter(ticks), samples))
+        fix_ticks = fixes[np.searchsorted(fixes, ticks, side="right") - 1]
+        return Stream(ticks, jax.tree.map(itemgetter(ticks), samples), fix_ticks)
 
     def every(rate_hz: int) -> Stream:
         return at(np.arange(0, len(seen.phase), TICK_HZ // rate_hz))
 
-    slow, ten_hz = every(1), every(10)
-    fixes = np.flatnonzero(seen.readings.gps_new)
-    fix_ticks = fixes[np.searchsorted(fixes, ten_hz.ticks, side="right") - 1]
+    told = at(np.unique(np.concatenate([every(1).ticks, changes(seen.phase), changes(seen.failsafe)])))
+    fastest, *slower = (list(group(scenario, every(rate_hz))) for rate_hz, group in STREAMS)
     batches = [
-        *_state(scenario, at(np.unique(np.concatenate([slow.ticks, changes(seen.phase), changes(seen.failsafe)])))),
-        *_at_50_hz(scenario, every(50)),
+        *state(scenario, told),
+        *fastest,
         *_announcements(scenario, samples),
-        *_mission(scenario, slow),
-        *_at_25_hz(scenario, every(25)),
-        *_at_10_hz(ten_hz, fix_ticks),
-        _position_target(ten_hz),
-        *_at_5_hz(every(5)),
+        *(messages(name, [0], **fields) for name, fields in mission(scenario)),
+        *(batch for group in slower for batch in group),
     ]
-    return pack_tlog(batches, BOOT_UNIX_US)
+    return pack_tlog(in_px4s_words(scenario, seen, batches) if scenario.autopilot == "px4" else batches, BOOT_UNIX_US)
 
 
 def _named(names: str, columns: Array) -> dict[str, Array]:
@@ -86,10 +95,12 @@ def _place(position_m: Array) -> tuple[Array, Array, Array]:
     return latitude * 1e7, longitude * 1e7, HOME[2] - down
 
 
-def _quaternion(attitude: Array) -> Array:
-    half = to_rotvec(attitude) / 2
-    angle = np.linalg.norm(half, axis=1, keepdims=True)
-    return np.hstack([np.cos(angle), half * np.sinc(angle / np.pi)])
+def _quaternion(angles_rad: Array) -> Array:
+    """Of roll, pitch and yaw."""
+    cos, sin = np.cos(angles_rad / 2), np.sin(angles_rad / 2)
+    (cr, cp, cy), (sr, sp, sy) = cos.T, sin.T
+    cc, ss, sc, cs = cr * cp, sr * sp, sr * cp, cr * sp
+    return np.array([cc * cy + ss * sy, sc * cy - cs * sy, cs * cy + sc * sy, cc * sy - ss * cy]).T
 
 
 def _centidegrees(angle_rad: Array) -> Array:
@@ -131,12 +142,15 @@ def _at_25_hz(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
     if scenario.vehicle == "rover":
         return
     rates = _named("body_roll_rate body_pitch_rate body_yaw_rate", seen.target_radps)
-    yield stream.send("ATTITUDE_TARGET", q=_quaternion(from_euler(seen.target_rad)), thrust=seen.throttle, **rates)
+    yield stream.send("ATTITUDE_TARGET", q=_quaternion(seen.target_rad), thrust=seen.throttle, **rates)
 
 
-def _at_10_hz(stream: Stream, fix_ticks: Array) -> Iterator[Messages]:
+def _at_10_hz(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
     truth, seen = stream.sample
-    latitude, longitude, altitude_m = _place(seen.estimate.position_m)
+    gps, fix = seen.readings.gps[:, 0], seen.readings.gps_fix
+    positions_m = np.array([seen.estimate.position_m, gps[:, :3], truth.position_m, seen.setpoint_m])
+    estimated, reported, true, wanted = np.array(_place(positions_m)).transpose(2, 0, 1)
+    latitude, longitude, altitude_m = estimated
     yield stream.send(
         "GLOBAL_POSITION_INT",
         lat=latitude,
@@ -148,11 +162,10 @@ def _at_10_hz(stream: Stream, fix_ticks: Array) -> Iterator[Messages]:
     )
     yield _pressure(stream, "SCALED_PRESSURE", 0)
 
-    gps, fix = seen.readings.gps[:, 0], seen.readings.gps_fix
-    latitude, longitude, altitude_m = _place(gps[:, :3])
+    latitude, longitude, altitude_m = reported
     yield stream.send(
         "GPS_RAW_INT",
-        time_usec=fix_ticks * TICK_US,  # each fix is sent twice, as ArduPilot repeats it
+        time_usec=stream.fix_ticks * TICK_US,  # each fix is sent twice, as ArduPilot repeats it
         fix_type=np.where(fix, mavlink.GPS_FIX_TYPE_3D_FIX, mavlink.GPS_FIX_TYPE_NO_FIX),
         lat=latitude,
         lon=longitude,
@@ -160,7 +173,7 @@ def _at_10_hz(stream: Stream, fix_ticks: Array) -> Iterator[Messages]:
         alt_ellipsoid=altitude_m * 1000,
         vel=np.hypot(gps[:, 3], gps[:, 4]) * 100,
         cog=_centidegrees(np.arctan2(gps[:, 4], gps[:, 3])),
-        satellites_visible=np.where(fix, 16, 0),
+        satellites_visible=fix * SATELLITES,
         eph=np.where(fix, 80, UNKNOWN_UINT16),
         epv=np.where(fix, 130, UNKNOWN_UINT16),
         h_acc=fix * CLAIMED_ACCURACY[0] * 1000,
@@ -168,11 +181,11 @@ def _at_10_hz(stream: Stream, fix_ticks: Array) -> Iterator[Messages]:
         vel_acc=fix * CLAIMED_ACCURACY[1] * 1000,
     )
 
-    latitude, longitude, altitude_m = _place(truth.position_m)
+    (latitude, longitude, altitude_m), angles_rad = true, to_euler(truth.attitude)
     yield stream.send(
         "SIM_STATE",
-        **_named("q1 q2 q3 q4", _quaternion(truth.attitude)),
-        **_named("roll pitch yaw", to_euler(truth.attitude)),
+        **_named("q1 q2 q3 q4", _quaternion(angles_rad)),
+        **_named("roll pitch yaw", angles_rad),
         **_named("xacc yacc zacc", truth.force_mps2),
         **_named("xgyro ygyro zgyro", truth.rate_radps),
         **_named("vn ve vd", truth.velocity_mps),
@@ -182,15 +195,12 @@ def _at_10_hz(stream: Stream, fix_ticks: Array) -> Iterator[Messages]:
         lat_int=latitude,
         lon_int=longitude,
     )
+    # The moving setpoint, as PX4 streams it and ArduPilot's onboard log has it.
+    target = _named("lat_int lon_int alt", wanted.T)
+    yield stream.send("POSITION_TARGET_GLOBAL_INT", type_mask=0xFDF8, **target)  # the mask ignores all but position
 
 
-def _position_target(stream: Stream) -> Messages:
-    """The moving setpoint, as PX4 streams it and ArduPilot's onboard log has it."""
-    target = _named("lat_int lon_int alt", np.array(_place(stream.sample.telemetry.setpoint_m)).T)
-    return stream.send("POSITION_TARGET_GLOBAL_INT", type_mask=0xFDF8, **target)  # the mask ignores all but position
-
-
-def _at_5_hz(stream: Stream) -> Iterator[Messages]:
+def _at_5_hz(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
     seen = stream.sample.telemetry
     estimate = seen.estimate
     yield _pressure(stream, "SCALED_PRESSURE2", 1)
@@ -219,7 +229,7 @@ def _at_5_hz(stream: Stream) -> Iterator[Messages]:
     yield stream.send("EKF_STATUS_REPORT", flags=always | placed * horizontal, **errors)
 
 
-def _state(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
+def state(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
     seen = stream.sample.telemetry
     flying, waiting = is_flying(seen.phase), seen.phase == WAITING
     rover = scenario.vehicle == "rover"
@@ -261,28 +271,33 @@ def _announcements(scenario: Scenario, samples: Sample) -> Iterator[Messages]:
         yield messages("PARAM_VALUE", [tick * TICK_US], **echo, **common)
 
 
-def _mission(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
-    """The list as a ground station downloads it, with home as item 0, and the progress through it."""
+def mission(scenario: Scenario) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The names and fields of home, and of the list as a ground station downloads it, with home as item 0."""
     items = (Item(WAYPOINT, np.zeros(3)), *scenario.mission.items)
     latitude, longitude, altitude_m = _place([item.position_m for item in items])
     home = {"latitude": latitude[0], "longitude": longitude[0], "altitude": altitude_m[0] * 1000}
-    yield messages("HOME_POSITION", [0], **home, q=np.nan)
-    yield messages("MISSION_COUNT", [0], count=len(items))
+    yield "HOME_POSITION", home | {"q": [np.nan] * 4}
+    yield "MISSION_COUNT", {"count": len(items)}
     for number, item in enumerate(items):
         placed = item.command != TAKEOFF
-        yield messages(
-            "MISSION_ITEM_INT",
-            [0],
+        fields = dict(  # noqa: C408
             seq=number,
             frame=mavlink.MAV_FRAME_GLOBAL_RELATIVE_ALT if number else mavlink.MAV_FRAME_GLOBAL,
             command=item.command,
             autocontinue=1,
             param1=abs(item.amount),
             param3=np.copysign(item.radius_m, item.amount),
-            param4=item.command == LAND,
+            param4=float(item.command == LAND),
             x=latitude[number] * placed,
             y=longitude[number] * placed,
             z=altitude_m[number] - (HOME[2] if number else 0),
         )
-    yield stream.send("MISSION_CURRENT", seq=stream.sample.telemetry.item, total=len(items) - 1)
+        yield "MISSION_ITEM_INT", fields
+
+
+def _at_1_hz(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
+    yield stream.send("MISSION_CURRENT", seq=stream.sample.telemetry.item, total=len(scenario.mission.items))
     yield stream.send("SYSTEM_TIME", time_unix_usec=BOOT_UNIX_US + stream.ticks * TICK_US)
+
+
+STREAMS = ((50, _at_50_hz), (1, _at_1_hz), (25, _at_25_hz), (10, _at_10_hz), (5, _at_5_hz))  # in Hz, as they are sent

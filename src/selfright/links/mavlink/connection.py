@@ -1,0 +1,263 @@
+"""The messages of one autopilot, out of whatever a link carries, and ours to it."""
+
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+
+from selfright.core.errors import InputError
+from selfright.formats.mavlink_packets import MAGIC_2
+from selfright.links.mavlink import framing
+from selfright.links.mavlink.address import parse
+from selfright.links.mavlink.framing import Framer, Packet, Sender
+from selfright.links.mavlink.ports import Clock, Origin, Port, open_port
+from selfright.links.mavlink.recorder import Recorder
+from selfright.links.mavlink.senders import SILENCE_S, Senders
+from selfright.links.mavlink.signing import KEY_VARIABLE, Signer
+from selfright.links.mavlink.streams import heartbeat
+
+COMPONENT = mavlink.MAV_COMP_ID_ONBOARD_COMPUTER
+# A real vehicle sends about 500 packets a second, and simulated firmware at its fastest 20,000.
+MOST_PACKETS_PS = 30_000
+MOST_GARBAGE_PS = 100_000  # bytes: all that a port at 921600 baud can carry
+MOST_STRANGERS_PS = 20_000  # bytes that are read of what other addresses send
+MOST_HELD = 50_000  # packets that wait for the choice of a vehicle
+CHORES_S = 0.2
+KNOCK_S = 1.0
+PATIENCE_S = 5.0
+MOST_NOTICES = 64  # different ones between two losses of the link
+SIK_RADIO, RADIO_BYTES_PS = (ord("3"), ord("D")), 5760.0
+COUNTERS = ("received", "lost", "sent", "unsent", "garbage_bytes", "flood_bytes", "strangers")
+FAULTS = {
+    "unsigned": "unsigned packets are dropped; turn signing on in the vehicle, or give no key",
+    "badly_signed": "packets with a wrong signature are dropped; check that the key is the vehicle's",
+    "replayed": "packets with an old stamp are dropped: they were replayed, or came twice",
+}
+
+
+class Batch(list[Any]):
+    """Messages that keep count of how far a loop over them has come."""
+
+    reached = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        for count, message in enumerate(super().__iter__(), 1):
+            self.reached = count
+            yield message
+
+
+class Connection:
+    def __init__(
+        self,
+        address: str,
+        *,
+        key: bytes | None = None,
+        system: int | None = None,
+        record: Path | None = None,
+        clock: Clock = time.monotonic,
+    ) -> None:
+        if system is not None and not 1 <= system <= 255:
+            raise InputError(f"{address}: no vehicle is system {system}; give a number from 1 to 255")
+        self.address, self.version = parse(address), 2
+        self.counters = Counter(dict.fromkeys((*COUNTERS, *FAULTS), 0))
+        self.bytes_ps = math.inf  # what the link can carry, as far as is known
+        self._system, self._record, self._clock = system, record, clock
+        self._signer = Signer(key) if key else None
+        self._senders = Senders(self.address.text, system, bool(key), self._tell)
+        self._framer = Framer()
+        self._port: Port | None = None
+        self._recorder: Recorder | None = None
+        self._held: deque[tuple[Packet, Origin]] = deque(maxlen=MOST_HELD)
+        self._batch = Batch()
+        self._unrecorded: deque[tuple[int, bytes]] = deque()  # each after the count of messages that takes it in
+        self._notices: deque[str] = deque(maxlen=MOST_NOTICES)
+        self._told: set[str] = set()
+        self._sequence, self._last_sequence = 0, -1
+        self._opened_s = self._chores_s = self._knocked_s = self._second_s = -math.inf
+        self._packets = self._garbage = self._strangers = 0  # in this second
+        self._lost = False
+
+    @property
+    def target(self) -> Sender | None:
+        return self._senders.target
+
+    @property
+    def connected(self) -> bool:
+        up = self._port is not None and not self._port.trouble
+        return up and self._clock() - self._senders.heard_s < SILENCE_S
+
+    def open(self) -> None:
+        self._port = open_port(self.address, self._clock)
+        self._opened_s, self.bytes_ps = self._clock(), self._port.bytes_ps
+        try:
+            self._recorder = Recorder(self._record, self._tell) if self._record else None
+        except InputError:
+            self.close()
+            raise
+
+    def receive(self, timeout_s: float) -> list[Any]:
+        """It may come back early with nothing. Raises `InputError` if there are several vehicles and no choice."""
+        if self._port is None:
+            raise ValueError("the connection is not open")
+        self._record_up_to(len(self._batch))
+        self._batch = Batch()
+        chunks = self._port.read(max(timeout_s, 0))
+        now_s = self._clock()
+        if now_s - self._second_s >= 1:
+            self._second_s, self._packets, self._garbage, self._strangers = now_s, 0, 0, 0
+        for data, origin in chunks:
+            for packet in self._split(data, origin, self._port.datagrams):
+                self._take(packet, origin, now_s)
+        if self.target is None:
+            self._senders.choose(now_s)
+            self._release(now_s)
+        if now_s - self._chores_s >= CHORES_S:
+            self._chores(now_s, self._port)
+        return self._batch
+
+    def transmit(self, message: Any) -> None:
+        """What cannot go now is dropped, never queued."""
+        if self.target:
+            self._send(message, self.target[0])
+        else:
+            self.counters["unsent"] += 1
+
+    def note(self, message: Any) -> None:
+        """Into the tlog alone, after the message that the caller's loop over the last batch has reached."""
+        if self.target and (packet := framing.encode(message, (self.target[0], COMPONENT), self._sequence)):
+            self._record_ours(packet)
+
+    def notices(self) -> list[str]:
+        return [self._notices.popleft() for _ in range(len(self._notices))]
+
+    def close(self) -> None:
+        if self._recorder:
+            self._record_up_to(len(self._batch))
+            self._recorder.close()
+        if self._port:
+            self._port.close()
+        self._port = self._recorder = None
+
+    def _split(self, data: bytes, origin: Origin, whole: bool) -> list[Packet]:
+        """Other addresses have an allowance of their own, so that their flood does not cost the vehicle's packets."""
+        stranger = origin != self._senders.origin and self.target is not None
+        if stranger:
+            self.counters["strangers"] += 1
+            self._strangers += len(data)
+            if self._strangers > MOST_STRANGERS_PS:
+                return []
+        elif self._packets >= MOST_PACKETS_PS or self._garbage >= MOST_GARBAGE_PS:
+            self.counters["flood_bytes"] += len(data)
+            self._tell(
+                f"the link is flooded: what is over {MOST_PACKETS_PS:,} packets "
+                f"or {MOST_GARBAGE_PS:,} bytes of garbage a second is dropped"
+            )
+            return []
+        packets = self._framer.split(data, whole)
+        if not stranger:
+            self._packets += len(packets)
+            self._garbage += self._framer.garbage - self.counters["garbage_bytes"]
+        self.counters["garbage_bytes"] = self._framer.garbage
+        return packets
+
+    def _take(self, packet: Packet, origin: Origin, now_s: float) -> None:
+        senders = self._senders
+        if packet.sender == SIK_RADIO:  # it reports on itself, and never signs
+            self.bytes_ps = min(self.bytes_ps, RADIO_BYTES_PS)
+            return
+        if self._signer and (fault := self._signer.fault(packet)):
+            self.counters[fault] += 1
+            if senders.target in (None, packet.sender):
+                self._tell(FAULTS[fault])
+            return
+        foreign = packet.sender != senders.target or origin != senders.origin
+        if foreign and packet.number == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
+            senders.hear(framing.decode(packet), packet.sender, origin, now_s)
+            self._release(now_s)
+        if senders.target is None:
+            self._held.append((packet, origin))
+        elif packet.sender == senders.target and origin == senders.origin:
+            self._deliver(packet, now_s)
+
+    def _release(self, now_s: float) -> None:
+        while self.target and self._held:
+            packet, origin = self._held.popleft()
+            if packet.sender == self.target and origin == self._senders.origin:
+                self._deliver(packet, now_s)
+
+    def _deliver(self, packet: Packet, now_s: float) -> None:
+        self._senders.heard_s = now_s
+        self.counters["received"] += 1
+        skipped = (packet.sequence - self._last_sequence - 1) % 256
+        if 0 < skipped < 128 and self._last_sequence >= 0:  # a longer leap is a packet out of order, or a reboot
+            self.counters["lost"] += skipped
+        self._last_sequence = packet.sequence
+        if packet.number == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
+            self.version = 2 if packet.data[0] == MAGIC_2 else 1
+            if packet.signed and not self._signer:
+                self._tell(f"the vehicle signs its packets, and may ignore ours; put its key in {KEY_VARIABLE}")
+        elif packet.number == mavlink.MAVLINK_MSG_ID_SETUP_SIGNING:  # it holds a key
+            return
+        if (message := framing.decode(packet)) is not None:
+            self._batch.append(message)
+        if self._recorder:
+            self._unrecorded.append((len(self._batch), packet.data))
+
+    def _send(self, message: Any, system: int) -> None:
+        packet = framing.encode(message, (system, COMPONENT), self._sequence, self.version, bool(self._signer))
+        if packet is None:
+            self._tell(f"the vehicle speaks MAVLink 1, which has no {message.get_type()}; set its port to MAVLink 2")
+        elif self._signer:
+            packet = self._signer.sign(packet)
+        if packet and self._port and self._port.write(packet, self._senders.origin):
+            self._sequence = (self._sequence + 1) % 256
+            self.counters["sent"] += 1
+            self._record_ours(packet)
+        else:
+            self.counters["unsent"] += 1
+
+    def _record_ours(self, packet: bytes) -> None:
+        if self._recorder:
+            self._record_up_to(self._batch.reached)
+            self._recorder.add(packet)
+
+    def _record_up_to(self, count: int) -> None:
+        while self._recorder and self._unrecorded and self._unrecorded[0][0] <= count:
+            self._recorder.add(self._unrecorded.popleft()[1])
+
+    def _chores(self, now_s: float, port: Port) -> None:
+        self._chores_s = now_s
+        if self._recorder:
+            self._recorder.flush()
+        # A UDP server cannot speak until it has heard from us, and forgets us when it restarts.
+        unheard = not self.connected and not self._senders.listening
+        if self.address.kind == "udpout" and unheard and now_s - self._knocked_s >= KNOCK_S:
+            self._knocked_s = now_s
+            self._send(heartbeat(), self.target[0] if self.target else self._system or 1)
+        if self.target is None:
+            if port.trouble:
+                self._tell(f"{self.address.text}: {port.trouble}; still trying")
+            elif now_s - self._opened_s > PATIENCE_S and not self._senders.listening:
+                self._tell(f"{self.address.text}: {self._why_no_vehicle()}")
+        elif self._lost == self.connected:
+            self._lost = not self._lost
+            self._told.clear()
+            self._tell(
+                f"the link is lost: {port.trouble or 'the vehicle is silent'}" if self._lost else "the link is back"
+            )
+
+    def _why_no_vehicle(self) -> str:
+        if self._held or any(self.counters[fault] for fault in FAULTS):
+            return "packets come, but no heartbeat of the vehicle's; still listening"
+        if self.counters["garbage_bytes"]:
+            return f"what comes is not MAVLink; check the {'baud rate' if self.address.kind == 'serial' else 'port'}"
+        return "nothing has come yet; check that the vehicle is on, and sends here"
+
+    def _tell(self, text: str) -> None:
+        if text not in self._told and len(self._told) < MOST_NOTICES:
+            self._told.add(text)
+            self._notices.append(text)

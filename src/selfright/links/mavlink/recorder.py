@@ -1,0 +1,65 @@
+"""Writes a tlog. The disk has a thread of its own, so that a slow or full one never holds up the guard."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from selfright.core.errors import InputError
+from selfright.formats import tlog
+
+HEAD = 4096  # bytes by which a tlog is known
+MOST_WAITING = 600  # flushes; at five a second, two minutes of a stalled disk
+CLOSING_S = 5.0
+
+
+class Recorder:
+    """An earlier tlog is added to, and no other file is touched."""
+
+    def __init__(self, path: Path, tell: Callable[[str], None]) -> None:
+        self._path, self._tell = path, tell
+        try:
+            if path.is_file() and path.stat().st_size:
+                with path.open("rb") as file:
+                    if not tlog.recognises(file.read(HEAD)):
+                        raise InputError(f"{path}: it exists and is not a tlog; record to another file")
+            self._file = path.open("ab", buffering=0)
+        except OSError as error:
+            raise InputError(f"{path}: it cannot be written ({error.strerror}); record to another file") from error
+        self._entries = bytearray()
+        self._waiting: queue.SimpleQueue[bytearray | None] = queue.SimpleQueue()
+        self._writer = threading.Thread(target=self._write, name="tlog", daemon=True)
+        self._writer.start()
+
+    def add(self, packet: bytes) -> None:
+        # pymavlink reads the stamp's two lowest bits as the number of a link.
+        self._entries += (time.time_ns() // 1000 & ~3).to_bytes(tlog.STAMP, "big") + packet
+
+    def flush(self) -> None:
+        entries, self._entries = self._entries, bytearray()
+        if self._waiting.qsize() >= MOST_WAITING:
+            self._complain("the disk does not keep up")
+        elif entries:
+            self._waiting.put(entries)
+
+    def close(self) -> None:
+        self.flush()
+        self._waiting.put(None)
+        self._writer.join(CLOSING_S)
+
+    def _write(self) -> None:
+        with suppress(OSError), self._file as file:
+            while entries := self._waiting.get():
+                written = 0
+                try:
+                    while written < len(entries):
+                        written += file.write(entries[written:])
+                except OSError as error:
+                    self._complain(str(error.strerror).lower())
+                    with suppress(OSError):  # leave no packet cut in two
+                        file.truncate(file.seek(0, 2) - written)
+
+    def _complain(self, cause: str) -> None:
+        self._tell(f"{self._path}: the recording is losing packets ({cause}); the guard carries on")

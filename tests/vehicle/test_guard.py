@@ -73,12 +73,14 @@ def test_episodes_do_not_depend_on_how_the_evidence_is_cut(attack):
     evidence = scan(learned().twin, flight.samples)
 
     def findings(cuts):
-        episodes = Episodes()
+        episodes, changed = Episodes(), []
         for first, stop in pairwise([0, *cuts, len(flight)]):
             stretch = slice(first, stop)
-            episodes.extend(flight.time_s[stretch], jax.tree.map(lambda part, at=stretch: part[at], evidence))
-        episodes.finish()
-        return [to_finding(episode, "", flight.instances) for episode in episodes.all]
+            changed += episodes.extend(
+                flight.time_s[stretch], jax.tree.map(lambda part, at=stretch: part[at], evidence)
+            )
+        raised = {id(each): each for each in changed + episodes.finish()}.values()
+        return [to_finding(episode, "", flight.instances) for episode in raised]
 
     whole, random = findings([]), np.random.default_rng(0)
     assert whole

@@ -120,10 +120,20 @@ def learn(
 def watch(
     source: Annotated[
         str,
-        typer.Argument(metavar="SOURCE", help="modbus://HOST:PORT, modbus-rtu://DEVICE or a growing connection log."),
+        typer.Argument(
+            metavar="SOURCE",
+            help="A vehicle, as udp:HOST:PORT, tcp:HOST:PORT or DEVICE,BAUD; a PLC, as modbus://HOST:PORT or "
+            "modbus-rtu://DEVICE; or a growing connection log.",
+        ),
     ],
     model: ModelFile = None,
-    act: Annotated[bool, typer.Option("--act", help="Write corrected values to the PLC. Needs a model.")] = False,
+    act: Annotated[bool, typer.Option("--act", help="Correct the vehicle or the PLC. Needs a model.")] = False,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LEVER", help="With --act, also use a lever that no failsafe backs: offsets or takeover."),
+    ] = None,
+    key: Annotated[Path | None, typer.Option(metavar="FILE", help="Holds the vehicle's MAVLink signing key.")] = None,
+    system: Annotated[int | None, typer.Option(metavar="N", help="Which vehicle, if the link has several.")] = None,
     map_path: Annotated[Path | None, typer.Option("--map", metavar="FILE", help="The Modbus tag map.")] = None,
     as_json: AsJson = False,
     serve: Annotated[
@@ -135,10 +145,12 @@ def watch(
     mute: MuteFile = None,
     webhook: WebhookUrl = None,
 ) -> Status:
-    """Guard a running plant or network, and tell of findings as they come."""
+    """Guard a running vehicle, plant or network, and tell of findings as they come."""
     from selfright.cli.watch import Orders, watch
 
-    return watch(Orders(source, model, act, map_path, as_json, serve, record, mute, webhook))
+    return watch(
+        Orders(source, model, act, map_path, as_json, serve, record, mute, webhook, tuple(allow or ()), key, system)
+    )
 
 
 @app.command()

@@ -19,12 +19,13 @@ from selfright.formats.kinds import INPUT_NAMES, evident_kind
 from selfright.live.board import Snapshot
 from selfright.live.mutes import Mutes
 from selfright.live.patrol import Patrol, make_record_folder
-from selfright.live.watcher import Watcher
+from selfright.live.watcher import Act, Watcher
 from selfright.report import terminal, wording
 
 MODBUS = ("modbus://", "modbus-rtu://")
 MAVLINK = re.compile(r"(udp|udpin|udpout|udpbcast|mcast|tcp|tcpin|ws|wss):|/dev/(tty|serial/|cu\.)|com\d+(,|$)", re.I)
-SOURCES = "give modbus://HOST:PORT, modbus-rtu://DEVICE or a growing connection log"
+SOURCES = "give udp:HOST:PORT, DEVICE,BAUD, modbus://HOST:PORT, modbus-rtu://DEVICE or a growing connection log"
+MAP_IS_FOR_MODBUS = "--map applies to Modbus alone; leave it out, or give modbus://HOST:PORT"
 REDRAW_S = 0.1
 
 
@@ -39,6 +40,9 @@ class Orders:
     record: Path | None = None
     mute: Path | None = None
     webhook: str | None = None
+    allow: tuple[str, ...] = ()
+    key: Path | None = None
+    system: int | None = None
 
 
 def watch(orders: Orders) -> Status:
@@ -87,7 +91,9 @@ def watch(orders: Orders) -> Status:
 def open_watcher(orders: Orders) -> Watcher:
     source = orders.source
     if MAVLINK.match(source):
-        raise InputError(f"{source}: a live MAVLink link is not supported; use `selfright check` on the vehicle's log")
+        return _open_a_vehicle(orders)
+    if orders.allow or orders.key or orders.system is not None:
+        raise InputError(f"{source}: --allow, --key and --system apply to a vehicle alone; leave them out")
     is_plant = source.lower().startswith(MODBUS)
     if not is_plant:
         _require_a_connection_log(orders)
@@ -102,6 +108,24 @@ def open_watcher(orders: Orders) -> Watcher:
     return network.open_watcher(Path(source), model, record=orders.record)
 
 
+def _open_a_vehicle(orders: Orders) -> Watcher:
+    if orders.map_path:
+        raise InputError(f"{orders.source}: {MAP_IS_FOR_MODBUS}")
+    model = api.load(orders.model) if orders.model else None
+    require_model_for(orders.source, "vehicle", model)
+    from selfright.live.vehicle import watcher
+
+    return watcher.open_watcher(
+        orders.source,
+        model,
+        act=orders.act,
+        allow=orders.allow,
+        key=orders.key,
+        system=orders.system,
+        record=orders.record,
+    )
+
+
 def _require_a_connection_log(orders: Orders) -> None:
     if "://" in orders.source or Path(orders.source).is_dir():
         raise InputError(f"{orders.source}: cannot be watched; {SOURCES}")
@@ -110,7 +134,7 @@ def _require_a_connection_log(orders: Orders) -> None:
     if orders.act:
         raise InputError(f"{orders.source}: --act does not apply to a log, since nothing is ever blocked; leave it out")
     if orders.map_path:
-        raise InputError(f"{orders.source}: --map applies to Modbus alone; leave it out, or give modbus://HOST:PORT")
+        raise InputError(f"{orders.source}: {MAP_IS_FOR_MODBUS}")
 
 
 @contextmanager
@@ -132,13 +156,16 @@ def _tell_next(screen: Screen, patrol: Patrol, as_json: bool) -> None:
     told = patrol.told.get(timeout=REDRAW_S)
     if isinstance(told, str):
         screen.warn(told)
+    elif isinstance(told, Act):
+        when = "" if told.boot_s is None else f" at {told.boot_s:.1f} s"
+        screen.note(f"{'action' if told.sent else 'not sent'}{when}: {told.text}")
     else:
         screen.say(json.dumps(told.to_json()) if as_json else terminal.announcement(told))
 
 
 def _status_line(snapshot: Snapshot) -> str:
     status = snapshot.status
-    parts = [status.state or ("watching" if status.connected else "no answer")]
+    parts = [status.state or ("watching" if status.connected else "no answer"), *filter(None, [status.subject])]
     if alarms := snapshot.alarms:
         parts.insert(0, f"ALARM: {', '.join(dict.fromkeys(map(wording.part, alarms)))}")
     if status.connected and (health := {name: level for name, level in status.health.items() if level > 0}):

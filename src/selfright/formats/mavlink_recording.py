@@ -120,12 +120,7 @@ def _version(tables: Tables, autopilot: str, mav_type: int) -> str:
 
 def _modes(heartbeats: Table, autopilot: str, mav_type: int) -> tuple[Event, ...]:
     heartbeats = heartbeats.where(np.diff(heartbeats["custom_mode"], prepend=-1) != 0)
-    names = (
-        vehicles.px4_mode(int(number))
-        if autopilot == "px4"
-        else vehicles.ardupilot_mode(mav_type if autopilot == "ardupilot" else 0, number)
-        for number in heartbeats["custom_mode"].tolist()
-    )
+    names = (vehicles.mode_name(autopilot, mav_type, number) for number in heartbeats["custom_mode"].tolist())
     return history.mode_changes(heartbeats.time_s, names)
 
 

@@ -36,6 +36,10 @@ ARMED_FLAG = 0x80  # MAV_MODE_FLAG
 STANDBY, ACTIVE = 3, 4  # MAV_STATE
 ON_GROUND = 1  # MAV_LANDED_STATE
 ABOVE_SEA, ABOVE_HOME = (0, 5), (3, 6)  # MAV_FRAME
+COMPASS_UPDATED, PRESSURE_UPDATED = 0b111 << 6, 1 << 9  # HIGHRES_IMU_UPDATED_FLAGS
+NO_THRUST, NO_ATTITUDE = 64, 128  # ATTITUDE_TARGET_TYPEMASK
+NO_PLACE, NO_HEIGHT, NO_CLIMB = 0b11, 0b100, 1 << 5  # POSITION_TARGET_TYPEMASK
+SERVO_FIELDS = tuple(f"servo{number}_raw" for number in range(1, 17))
 
 
 class Vehicle(NamedTuple):
@@ -75,9 +79,9 @@ def _sensors(found: SignalSet, tables: Tables) -> None:
     for instance, imu in _by(tables["HIGHRES_IMU"], "id").items():
         found.add("gyro", imu.time_s, imu.stack("xgyro", "ygyro", "zgyro"), instance)
         found.add("accel", imu.time_s, imu.stack("xacc", "yacc", "zacc"), instance)
-        compass = imu.where(_any_set(imu, "fields_updated", 0b111 << 6))
+        compass = imu.where(_any_set(imu, "fields_updated", COMPASS_UPDATED))
         found.add("compass", compass.time_s, compass.stack("xmag", "ymag", "zmag") * TESLA_PER_GAUSS, instance)
-        baro = imu.where(_any_set(imu, "fields_updated", 1 << 9))
+        baro = imu.where(_any_set(imu, "fields_updated", PRESSURE_UPDATED))
         altitude_m = baro["pressure_alt"] if baro["pressure_alt"].any() else None
         found.add_baro(baro.time_s, altitude_m, pascals(baro["abs_pressure"]), instance)
     scaled = [(instance, tables[name]) for instance, name in enumerate(SCALED_IMUS)]
@@ -146,10 +150,10 @@ def _attitude_targets(found: SignalSet, tables: Tables, vehicle: Vehicle) -> Non
         return np.where(np.column_stack([_any_set(target, "type_mask", bit) for bit in bits]), np.nan, values)
 
     angles = euler_angles(target.stack(*(f"q[{i}]" for i in range(4))))
-    found.add("attitude_target", target.time_s, unless_ignored(angles, 128))
+    found.add("attitude_target", target.time_s, unless_ignored(angles, NO_ATTITUDE))
     rates = target.stack("body_roll_rate", "body_pitch_rate", "body_yaw_rate")
     found.add("rate_target", target.time_s, unless_ignored(rates, 1, 2, 4))
-    found.add("throttle", target.time_s, unless_ignored(target.stack("thrust"), 64))
+    found.add("throttle", target.time_s, unless_ignored(target.stack("thrust"), NO_THRUST))
     if "attitude_target" not in found and vehicle.autopilot == "ardupilot":
         navigation = tables["NAV_CONTROLLER_OUTPUT"]
         angles = np.radians(navigation.stack("nav_roll", "nav_pitch", "nav_bearing"))
@@ -165,21 +169,26 @@ def _position_targets(found: SignalSet, tables: Tables, vehicle: Vehicle) -> Non
     home_m = resampled(target.time_s, world.time_s, (world["alt"] - world["relative_alt"]) * 1e-3)
     frame = target["coordinate_frame"]
     altitude_m = target["alt"] + np.select([np.isin(frame, ABOVE_SEA), np.isin(frame, ABOVE_HOME)], [0, home_m], np.nan)
-    altitude_m[_any_set(target, "type_mask", 0b100) | (vehicle.machine == "rover")] = np.nan
+    altitude_m[_any_set(target, "type_mask", NO_HEIGHT) | (vehicle.machine == "rover")] = np.nan
     place = np.column_stack([target.stack("lat_int", "lon_int") * 1e-7, altitude_m])
-    given = ~_any_set(target, "type_mask", 0b11)
+    given = ~_any_set(target, "type_mask", NO_PLACE)
     found.add_place("position_target", target.time_s[given], place[given])
     if vehicle.machine != "rover":
         for setpoint in (tables["POSITION_TARGET_LOCAL_NED"], target):
-            climbing = setpoint.where(~_any_set(setpoint, "type_mask", 1 << 5))
+            climbing = setpoint.where(~_any_set(setpoint, "type_mask", NO_CLIMB))
             found.add("climb_target", climbing.time_s, -climbing["vz"])
 
 
 def _outputs(found: SignalSet, servos: Table, vehicle: Vehicle) -> None:
     ports = {
-        port: (table.time_s, np.column_stack([table.known(f"servo{n}_raw", UINT16_MAX) for n in range(1, 17)]))
+        port: (table.time_s, np.column_stack([table.known(field, UINT16_MAX) for field in SERVO_FIELDS]))
         for port, table in _by(servos, "port").items()
     }
+    add_outputs(found, ports, vehicle)
+
+
+def add_outputs(found: SignalSet, ports: Mapping[int, tuple[Floats, Floats]], vehicle: Vehicle) -> None:
+    """Each port has its times, and a column of pulse widths for each channel."""
     time_s, banks = outputs.banks(ports)
     px4 = vehicle.autopilot == "px4"
     channels = {16 * port + number: pulses for port, bank in banks.items() for number, pulses in bank.items()}

@@ -110,6 +110,19 @@ def px4_drive(banks: Mapping[int, Channels], parameters: Parameters) -> Floats |
     return skid_drive(*(reversed(columns) if own_module else columns))
 
 
+def wiring_names(autopilot: str, machine: str) -> list[str]:
+    """The parameters that matter most to the functions above, for a live vehicle that is already armed."""
+    if autopilot == "px4":
+        each = ("PWM_MAIN_FUNC{}", "PWM_MAIN_MIN{}", "PWM_MAIN_MAX{}", "PWM_AUX_FUNC{}")
+        once = ["PWM_MAIN_TIM0", "PWM_AUX_TIM0", *(("CA_AIRFRAME", "CA_R_REV") if machine == "rover" else ())]
+        return [*(name.format(channel) for name in each for channel in range(1, 9)), *once]
+    functions = [f"SERVO{channel}_FUNCTION" for channel in range(1, 17)]
+    if machine == "rover":
+        ends = ("MIN", "MAX", "TRIM", "REVERSED")
+        return [*functions, *(f"SERVO{channel}_{end}" for channel in range(1, 5) for end in ends), "FRAME_CLASS"]
+    return [*functions, "MOT_PWM_MIN", "MOT_PWM_MAX", "MOT_PWM_TYPE", "RC3_MIN", "RC3_MAX", "FRAME_CLASS", "FRAME_TYPE"]
+
+
 def skid_drive(left: Floats, right: Floats) -> Floats:
     return np.column_stack([(left - right) / 2, (left + right) / 2])
 

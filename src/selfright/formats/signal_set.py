@@ -1,5 +1,7 @@
 """Collects a recording's signals, and holds every format to the same rules."""
 
+from typing import Any
+
 import numpy as np
 
 from selfright.core.recording import Floats, Series
@@ -70,7 +72,7 @@ class SignalSet(dict[str, dict[int, Series]]):
     def add_baro(self, time_s: Floats, altitude_m: Floats | None, pressure_pa: Floats, instance: int = 0) -> None:
         measured = ~(pressure_pa <= 0)
         if altitude_m is None:
-            altitude_m = 44330.77 * (1 - (np.abs(pressure_pa) / 101325) ** 0.190263)  # ISO 2533 troposphere
+            altitude_m = standard_altitude_m(pressure_pa)
         self.add("baro", time_s[measured], np.column_stack([altitude_m, pressure_pa])[measured], instance)
 
     def add_gps(self, time_s: Floats, fix_time: Floats, values: Floats, instance: int) -> None:
@@ -93,6 +95,11 @@ class SignalSet(dict[str, dict[int, Series]]):
 
     def finished(self) -> dict[str, dict[int, Series]]:
         return {name: dict(sorted(instances.items())) for name, instances in self.items()}
+
+
+def standard_altitude_m(pressure_pa: Any) -> Any:
+    """Of one pressure, or an array of them."""
+    return 44330.77 * (1 - (abs(pressure_pa) / 101325) ** 0.190263)  # ISO 2533 troposphere
 
 
 def repeats(fix_time: Floats) -> Mask:

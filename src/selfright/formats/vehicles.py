@@ -52,6 +52,13 @@ def px4_mode(custom_mode: int) -> str:
     return str(names.get((main, sub)) or names.get((main, 0)) or f"MODE {main}.{sub}")
 
 
+def mode_name(autopilot: str, mav_type: int, number: float) -> str:
+    """Of a heartbeat's `custom_mode`."""
+    if autopilot == "px4":
+        return px4_mode(int(number))
+    return ardupilot_mode(mav_type if autopilot == "ardupilot" else 0, number)
+
+
 def ardupilot_firmware(texts: Iterable[str]) -> str:
     """The name and version in the first banner among these texts, without the commit."""
     banners = (printable(text) for text in texts if ARDUPILOT_BANNER.match(text) or text.startswith(SIMULATOR_BANNER))

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import accumulate
 
 from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from selfright.live.board import Snapshot
+from selfright.live.watcher import LATENCY_BOUNDS_S
 from selfright.report.wording import printable
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -35,6 +37,14 @@ class _Metrics(Collector):
         yield _family(gauge, "evidence_ratio", "Evidence over its threshold; 1 alarms.", "part", status.health)
         yield _family(gauge, "reading", "The latest value, in the part's own unit.", "part", status.values)
         yield _family(gauge, "expected_reading", "What the part should read.", "part", status.expected)
+        if status.latency:
+            bounds = [*map(str, LATENCY_BOUNDS_S), "+Inf"]
+            yield HistogramMetricFamily(
+                "selfright_latency_seconds",
+                "From a packet's arrival to the action that it leads to, on each tick under arms.",
+                list(zip(bounds, accumulate(status.latency.counts), strict=True)),
+                status.latency.total_s,
+            )
 
 
 def _by_grade(counts: Mapping[str, int]) -> dict[str, int]:

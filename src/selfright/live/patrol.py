@@ -2,33 +2,35 @@
 
 import json
 import threading
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from queue import SimpleQueue
+from typing import Any
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.live.board import Board
 from selfright.live.mutes import Mutes
-from selfright.live.watcher import Watcher
+from selfright.live.watcher import Act, Lingering, Told, Watcher
 from selfright.live.webhook import Webhook
 
-FINDINGS_FILE = "findings.jsonl"
+FINDINGS_FILE, ACTIONS_FILE = "findings.jsonl", "actions.jsonl"
+WAITING = "the vehicle depends on the guard, which waits until it is safe; a second Ctrl-C ends it at once"
 
 
 class Patrol(threading.Thread):
-    """`told` gets each finding, and each warning as text. After the thread's end, `error` holds what stopped it."""
+    """`told` gets each finding, action and warning. After the thread's end, `error` holds what stopped it."""
 
     def __init__(self, watcher: Watcher, source: str, mutes: Mutes, webhook: str | None, record: Path | None) -> None:
         super().__init__(name="guard", daemon=True)
-        self.told: SimpleQueue[Finding | str] = SimpleQueue()
+        self.told: SimpleQueue[Told] = SimpleQueue()
         self.board = Board(source, mutes)
         self.webhook = Webhook(webhook, self.told.put) if webhook is not None else None
         self.ready = self.stopping = self.ever_connected = False
         self.unresolved = 0  # alarms that only ended because the watch did
         self.error: Exception | None = None
         self._watcher, self._mutes = watcher, mutes
-        self._journal = record and record / FINDINGS_FILE
+        self._record = record
 
     def run(self) -> None:
         try:
@@ -38,6 +40,8 @@ class Patrol(threading.Thread):
                 self.ready = True
                 while not self.stopping:
                     self._post(self._watcher.poll())
+                if isinstance(self._watcher, Lingering):
+                    self._linger(self._watcher)
             finally:
                 self.unresolved = len(self.board.snapshot.alarms)
                 last = self._watcher.close()
@@ -48,25 +52,37 @@ class Patrol(threading.Thread):
         if self.webhook:
             self.webhook.close()
 
-    def _post(self, findings: Iterable[Finding]) -> None:
+    def _linger(self, watcher: Lingering) -> None:
+        if not watcher.leave():
+            self.told.put(WAITING)
+            while not watcher.leave():
+                self._post(self._watcher.poll())
+
+    def _post(self, told: Sequence[Told]) -> None:
         for warning in self._mutes.refresh():
             self.told.put(warning)
         status = self._watcher.status()
         self.ever_connected |= status.connected
-        news = self.board.post(findings, status)
-        if news and self._journal:
-            self._keep(self._journal, [item.finding for item in news])
+        news = self.board.post([each for each in told if isinstance(each, Finding)], status)
+        self._keep(FINDINGS_FILE, [item.finding.to_json() for item in news])
+        self._keep(ACTIONS_FILE, [each._asdict() for each in told if isinstance(each, Act)])
         for item in news:
             self.told.put(item.finding)
             if self.webhook and item.fresh and item.finding.grade == "alarm":
                 self.webhook.send(item.finding)
+        for each in told:
+            if not isinstance(each, Finding):
+                self.told.put(each)
 
-    def _keep(self, journal: Path, findings: list[Finding]) -> None:
+    def _keep(self, name: str, entries: Sequence[Mapping[str, Any]]) -> None:
+        if not (entries and self._record):
+            return
+        journal = self._record / name
         try:
             with journal.open("a", encoding="utf-8") as file:
-                file.writelines(f"{json.dumps(finding.to_json())}\n" for finding in findings)
+                file.writelines(f"{json.dumps(entry)}\n" for entry in entries)
         except OSError as error:  # a full disk must not stop the guard
-            self.told.put(f"{journal}: cannot be written ({error.strerror}); findings are missing from it")
+            self.told.put(f"{journal}: cannot be written ({error.strerror}); {journal.stem} are missing from it")
 
 
 def make_record_folder(folder: Path) -> None:

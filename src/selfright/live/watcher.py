@@ -1,8 +1,8 @@
 """What `selfright watch` needs of a guard on a live source, whatever the machine."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from selfright.core.finding import Finding
 
@@ -13,6 +13,27 @@ class Act(NamedTuple):
     time_s: float  # since 1970
     text: str
     sent: bool = True
+    boot_s: float | None = None  # on a vehicle's own clock
+
+
+class Place(NamedTuple):
+    """Metres north and east of the first fix, by the GPS and by the guard. NaN is a gap."""
+
+    reported_north: float
+    reported_east: float
+    estimated_north: float
+    estimated_east: float
+
+
+LATENCY_BOUNDS_S = (0.0005, 0.001, 0.0015, 0.002, 0.003, 0.004, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5)
+
+
+class Histogram(NamedTuple):
+    counts: tuple[int, ...]  # up to each of `LATENCY_BOUNDS_S` from the one before, and beyond the last
+    total_s: float
+
+
+Told = Finding | Act | str  # text is a warning
 
 
 @dataclass(frozen=True)
@@ -26,6 +47,9 @@ class Status:
     values: Mapping[str, float] = field(default_factory=dict)  # the latest readings
     expected: Mapping[str, float] = field(default_factory=dict)  # what they should be, where that is known
     actions: tuple[Act, ...] = ()  # the latest few, oldest first
+    subject: str = ""  # such as "copter, AUTO, armed"
+    track: tuple[Place, ...] = ()  # one a second, oldest first
+    latency: Histogram | None = None  # from a packet's arrival to the action that it leads to
 
 
 class Watcher(Protocol):
@@ -34,13 +58,21 @@ class Watcher(Protocol):
     def start(self) -> None:
         """Connect and compile. Wrong input raises `InputError`."""
 
-    def poll(self) -> list[Finding]:
-        """Findings just raised (`end` is None) or ended. Blocks for at most half a second.
+    def poll(self) -> Sequence[Told]:
+        """Findings just raised (`end` is None) or ended, and other news. Blocks for at most half a second.
 
         An ended finding is matched to the raised one by `raised` and its severity, then by its culprit and details.
         """
 
     def status(self) -> Status: ...
 
-    def close(self) -> list[Finding]:
+    def close(self) -> Sequence[Told]:
         """Let go of the source, even if `start` failed, and end the findings that are still open."""
+
+
+@runtime_checkable
+class Lingering(Protocol):
+    """A watcher on which the machine may depend."""
+
+    def leave(self) -> bool:
+        """The watch is to stop. It is asked between polls, until it is safe to."""

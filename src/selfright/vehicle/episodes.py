@@ -1,6 +1,7 @@
 """Follows the verdict through time, and marks where each fault begins and ends."""
 
-from dataclasses import dataclass, field
+from collections import deque
+from dataclasses import dataclass, field, replace
 
 import jax
 import numpy as np
@@ -61,7 +62,7 @@ class Episodes:
     """Takes the evidence in stretches of any length, and comes to the same episodes however it is cut."""
 
     def __init__(self) -> None:
-        self.all: list[Episode] = []  # in the order they were raised
+        self._latest: deque[Episode] = deque(maxlen=len(WATCHES))  # in the order they were raised
         self._open: dict[int, Episode] = {}
         self._last: tuple[float, Evidence] | None = None
 
@@ -84,6 +85,17 @@ class Episodes:
         self._last = float(time_s[-1]), _at(evidence, -1)
         return changed + self._close(before_s=time_s[-1] - RELAPSE_S, unless=held[-1])
 
+    def step(self, time_s: float, evidence: Evidence) -> list[Episode]:
+        """`extend` for one tick, and quick while all is well."""
+        if evidence.upset or evidence.verdict.form.any():
+            return self.extend(np.array([time_s]), jax.tree.map(lambda values: np.asarray(values)[None], evidence))
+        self._last = None
+        return self.rest(time_s)
+
+    def rest(self, time_s: float) -> list[Episode]:
+        """Time has passed with no sign of any fault."""
+        return self._close(before_s=time_s - RELAPSE_S, unless=np.zeros(len(WATCHES), bool))
+
     def finish(self) -> list[Episode]:
         """The recording is over. One that stops in the air, out of control, stops because of a crash."""
         if self._last and self._last[1].upset and CRASH not in self._open:
@@ -91,11 +103,12 @@ class Episodes:
             evidence.verdict.form[CRASH], evidence.verdict.age_s[CRASH] = crash.CUT_OFF, TICK_S
             self._raise(CRASH, time_s, evidence)
         self._last = None
-        return self._close(before_s=np.inf, unless=np.zeros(len(WATCHES), bool))
+        return self.rest(np.inf)
 
     def _raise(self, watch: int, time_s: float, evidence: Evidence) -> Episode:
         form, age_s, which, _ = (values[watch] for values in evidence.verdict)
-        earlier = tuple(each for each in self.all[-len(WATCHES) :] if time_s - each.last_held_s < 6 * RELAPSE_S)
+        lately = (each for each in self._latest if time_s - each.last_held_s < 6 * RELAPSE_S)
+        earlier = tuple(replace(each, earlier=()) for each in lately)  # or a long watch would keep them all in a chain
         episode = Episode(
             watch,
             int(form),
@@ -109,7 +122,7 @@ class Episodes:
             time_s,
             time_s,
         )
-        self.all.append(episode)
+        self._latest.append(episode)
         self._open[watch] = episode
         return episode
 

@@ -1,6 +1,6 @@
 """A vehicle's model: its twin, with what it was learned from, and how it is kept in a file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from selfright.core.errors import InputError
-from selfright.core.finding import Result
+from selfright.core.finding import Finding, Result
 from selfright.core.modelfile import damaged, read_model, write_model
 from selfright.vehicle.airframe import experience, hover_thrust, motor_count
 from selfright.vehicle.checking import check_flight, vehicle_name
@@ -21,7 +21,7 @@ from selfright.vehicle.sampling import Flight
 from selfright.vehicle.twin import Twin
 
 OWN_BASIS = "a twin calibrated on this log"
-_HOVER_TOLERANCE = 0.2  # a payload or a tired battery stays within this; another airframe seldom does
+HOVER_TOLERANCE = 0.2  # a payload or a tired battery stays within this; another airframe seldom does
 
 
 @dataclass(frozen=True)
@@ -62,16 +62,17 @@ class Model:
         if self.pid_piper.known:
             return piper_checking.check_flight(flight, self.pid_piper, f"PID-Piper, {learned}")
         hover = hover_thrust(experience(flight)) if motors and self.motors else np.nan
-        if abs(change := hover / self.twin.copter.hover - 1) > _HOVER_TOLERANCE:
-            message = (
-                f"The model does not fit this flight, which took {abs(change):.0%} {'more' if change > 0 else 'less'} "
-                "thrust to hover, so the log was checked against itself"
-            )
-            advice = "If this is the same airframe with the same load, check its propellers and battery."
-            return check_flight(
-                flight, None, OWN_BASIS, (note(recording.source, "config", None, recording.span_s, message, advice),)
-            )
+        if abs(change := hover / self.twin.copter.hover - 1) > HOVER_TOLERANCE:
+            misfit = misfit_note(recording.source, recording.span_s, change, "the log was checked against itself")
+            return check_flight(flight, None, OWN_BASIS, (misfit,))
         return check_flight(flight, self.twin, f"a model {learned}")
+
+
+def misfit_note(source: str, span_s: Sequence[float], hover_change: float, outcome: str) -> Finding:
+    how = f"{abs(hover_change):.0%} {'more' if hover_change > 0 else 'less'}"
+    message = f"The model does not fit this flight, which took {how} thrust to hover, so {outcome}"
+    advice = "If this is the same airframe with the same load, check its propellers and battery."
+    return note(source, "config", None, span_s, message, advice)
 
 
 def _by_name(tree: Any, prefix: str = "") -> dict[str, np.ndarray]:

@@ -1,7 +1,8 @@
 """Cuts a recording into the guard's ticks. A tick uses nothing that was recorded after it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pymap3d
@@ -36,6 +37,7 @@ GPS_SILENT_S = 3.0  # ArduPilot gives a receiver up after 4 s
 TAXI_MPS = 4.0  # a plane slower than this over the ground is taken to be on it
 MARGIN_S = 3.0  # kept before arming, to settle, and after disarming, to see how the vehicle came to rest
 
+_ROUNDING_S = 1e-7  # less than any clock tells, and more than floats lose in a year
 _MODES = dict.fromkeys(("AUTO", "MISSION", "RTL", "SMART_RTL", "LAND", "CIRCLE", "TAKEOFF", "BRAKE"), AUTOMATIC) | (
     dict.fromkeys(("ACRO", "FLIP", "AUTOTUNE", "SYSTEMID", "THROW", "TURTLE", "RATTITUDE"), AEROBATIC)
 )
@@ -166,16 +168,33 @@ def _armed(recording: Recording, time_s: Floats) -> NDArray[np.bool_]:
     return _newest(armed.time_s, armed.values, time_s, np.inf)[:, 0] == 1
 
 
+def tick_number(time_s: Any) -> Any:
+    """Of the tick that ends at this time, or next after it. It takes one time or an array."""
+    return -((_ROUNDING_S - time_s) // TICK_S)
+
+
+def opening_s(number: Any) -> Any:
+    """The first moment of that tick."""
+    return (number - 1) * TICK_S + _ROUNDING_S
+
+
+def kind_of_mode(name: str) -> int:
+    return _MODES.get(name, PILOTED)
+
+
 def _modes(recording: Recording, time_s: Floats) -> Floats:
-    kinds = np.array([PILOTED, *(_MODES.get(mode.text, PILOTED) for mode in recording.modes)], np.float64)
+    kinds = np.array([PILOTED, *(kind_of_mode(mode.text) for mode in recording.modes)], np.float64)
     return kinds[np.searchsorted([mode.time_s for mode in recording.modes], time_s, side="right")]
 
 
 def _slots(recording: Recording, sensor: str) -> tuple[int, ...]:
-    """In order of number, but those with few usable readings last: PX4 logs its spares slowly."""
     instances = recording.signals.get(sensor, {})
-    counts = {number: np.sum(s["fix"] >= FIX_3D) if sensor == "gps" else len(s) for number, s in instances.items()}
-    return tuple(sorted(instances, key=lambda number: (counts[number] < 0.3 * max(counts.values()), number))[:SLOTS])
+    return in_slots({n: int(np.sum(s["fix"] >= FIX_3D)) if sensor == "gps" else len(s) for n, s in instances.items()})
+
+
+def in_slots(counts: Mapping[int, int]) -> tuple[int, ...]:
+    """Instances in order of number, but those with few usable readings last: PX4 logs its spares slowly."""
+    return tuple(sorted(counts, key=lambda number: (counts[number] < 0.3 * max(counts.values()), number))[:SLOTS])
 
 
 def _origin(recording: Recording, receivers: tuple[int, ...]) -> tuple[float, float, float] | None:

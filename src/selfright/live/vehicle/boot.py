@@ -1,0 +1,236 @@
+"""One boot of one vehicle: its messages in, its ticks through the guard, and the crews that act on them."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from selfright.core.errors import InputError
+from selfright.core.finding import Finding
+from selfright.core.recording import Event, Recording
+from selfright.core.rotation import Array
+from selfright.formats import history, mavlink_notes, outputs, vehicles
+from selfright.formats.mavlink_recording import AUTOPILOTS, SEVERITY_WARNING
+from selfright.formats.mavlink_signals import ARMED_FLAG, STANDBY
+from selfright.links.mavlink.connection import Connection
+from selfright.links.mavlink.gate import Gate, Situation
+from selfright.links.mavlink.ledger import Ledger
+from selfright.links.mavlink.parameters import Parameters
+from selfright.links.mavlink.rules import Lever
+from selfright.links.mavlink.streams import Streams
+from selfright.live.vehicle.cockpit import Crew
+from selfright.live.vehicle.crews import crews_for
+from selfright.live.vehicle.desk import Desk
+from selfright.live.vehicle.herald import WARNING, Herald
+from selfright.live.vehicle.judge import Judge
+from selfright.live.vehicle.outlook import Outlook
+from selfright.vehicle.checking import vehicle_name
+from selfright.vehicle.model import Model
+from selfright.vehicle.sample import AUTOMATIC, TICK_S, Sample, ticks
+from selfright.vehicle.sampling import kind_of_mode
+from selfright.vehicle.ticking import Ticker
+
+# Beside the automatic modes, the sticks fly in none of these. They do in a LOITER of ArduCopter's, but of no other.
+_HANDS_OFF = frozenset({"GUIDED", "GUIDED_NOGPS", "OFFBOARD", "HOLD", "AUTO_RTL", "FOLLOW", "FOLLOWME", "DOCK"})
+_SECOND_GPS = ("GPS2_TYPE", "GPS_TYPE2")
+_RATE_TICKS = ticks(2)
+
+
+class Orders(NamedTuple):
+    source: str
+    model: Model | None
+    allowed: frozenset[Lever]  # empty without --act
+
+
+class Boot:
+    """The `Cockpit`."""
+
+    def __init__(self, orders: Orders, connection: Connection, ledger: Ledger, desk: Desk, heartbeat: Any) -> None:
+        self.source, self.target = orders.source, (heartbeat.get_srcSystem(), heartbeat.get_srcComponent())
+        self.autopilot: str = AUTOPILOTS.get(heartbeat.autopilot, "unknown")
+        self.mode, self.custom_mode, self.armed, self.time_s = "", -1, False, 0.0
+        self.heartbeat = heartbeat
+        self._orders, self._connection, self._desk = orders, connection, desk
+        self.parameters = Parameters(self._ask, self.target, self.autopilot == "px4", connection.bytes_ps)
+        self.gate = Gate(self, self.parameters, ledger, orders.allowed)
+        self.streams = Streams(self._ask, self.target, self.autopilot, connection.bytes_ps)
+        self._herald = Herald(self._ask)
+        self.ticker = Ticker(heartbeat.type, self.autopilot)
+        self.judge = Judge(orders.source, orders.model, self.ticker, self._recording, self.tell)
+        self.outlook = Outlook(orders.source, self.ticker, self.judge, self.tell)
+        self._crews: list[Crew] = []
+        self._crewed_as = ""
+        self._imu_counts: deque[int] = deque(maxlen=_RATE_TICKS + 1)
+        self._matched = False
+
+    @property
+    def machine(self) -> str:
+        return self.ticker.stream.vehicle.machine
+
+    @property
+    def origin(self) -> tuple[float, float, float] | None:
+        return self.ticker.origin
+
+    @property
+    def instances(self) -> Mapping[str, Sequence[int]]:
+        return self.ticker.instances
+
+    @property
+    def by_hand(self) -> bool:
+        holds = self.mode == "LOITER" and (self.autopilot, self.machine) != ("ardupilot", "copter")
+        return not (holds or self.mode in _HANDS_OFF or kind_of_mode(self.mode) == AUTOMATIC)
+
+    def cancel(self, sensor: str, instance: int, offset: Array) -> None:
+        values = tuple(np.pad(np.ravel(offset), (0, 3 - np.size(offset))).astype(np.float32).tolist())  # as recorded
+        if values != self.ticker.stream.offsets.get((sensor, instance), (0, 0, 0)):
+            self.ticker.stream.offsets[sensor, instance] = values
+            self._connection.note(mavlink_notes.note(mavlink_notes.offset_name(sensor, instance), self.time_s, values))
+
+    def resume(self, false_parts: Array) -> None:
+        self.judge.resume(false_parts)
+
+    def act(self, text: str, sent: bool = True) -> None:
+        self._desk.act(text, sent, self.time_s)
+        self._herald.say(text if sent else f"would {text}", WARNING)
+
+    def tell(self, finding: Finding) -> None:
+        self._desk.tell(finding)
+        self._herald.announce(finding)
+
+    def transmit(self, message: Any) -> None:
+        """The gate's wire."""
+        self._connection.transmit(message)
+        if message.get_type() == "GPS_INPUT":
+            self._play_gps()
+
+    def take(self, message: Any, time_s: float, newest_s: Callable[[], float], arrived_s: float) -> None:
+        """`newest_s` gives the clock by the last message that has been received; `arrived_s` is on `perf_counter`."""
+        self.time_s, kind = time_s, message.get_type()
+        self.streams.take(message)
+        if kind == "HEARTBEAT":
+            self._hear_heartbeat(message)
+        elif kind == "PARAM_VALUE":
+            self._hear_parameter(message)
+        elif kind == "STATUSTEXT" and not getattr(message, "chunk_seq", 0):
+            self.judge.messages.append(
+                Event(time_s, history.printable(message.text), message.severity <= SEVERITY_WARNING)
+            )
+        due = self.ticker.take(message, time_s)
+        for crew in self._crews:
+            try:
+                crew.hear(message)
+            except Exception as error:
+                self._desk.fault(type(crew).__name__, error)
+        if due:
+            for sample in self.ticker.due():
+                self._tick(sample, newest_s() - float(sample.time_s), arrived_s)
+
+    def pump(self) -> None:
+        """After each batch of messages: what has to be asked or said."""
+        self.streams.pump(self.time_s)
+        self.parameters.pump(self.time_s)
+        self._herald.pump(self.time_s)
+
+    def leave(self) -> bool:
+        ready = []
+        for crew in self._crews:
+            with self._desk.surviving(type(crew).__name__):
+                ready.append(crew.leave())
+        return all(ready)
+
+    def finish(self) -> None:
+        """Nothing more will come of this boot."""
+        for sample in self.ticker.last():
+            self.judge.step(sample)
+            self.judge.report(float(sample.time_s))
+        self.judge.finish()
+        self.outlook.finish(self.time_s)
+
+    def _ask(self, message: Any) -> bool:
+        return self.gate.ask(message)
+
+    def _hear_heartbeat(self, heartbeat: Any) -> None:
+        if (heartbeat.custom_mode, heartbeat.type) != (self.custom_mode, self.heartbeat.type):
+            self.mode = vehicles.mode_name(self.autopilot, heartbeat.type, heartbeat.custom_mode)
+        self.heartbeat, self.custom_mode = heartbeat, heartbeat.custom_mode
+        self.armed = bool(heartbeat.base_mode & ARMED_FLAG)
+        self.ticker.identify(heartbeat.type)
+        self.parameters.take(heartbeat)
+        if not self._matched and (self.armed or heartbeat.system_status >= STANDBY):  # it has loaded its frame
+            self._require_a_match()
+
+    def _require_a_match(self) -> None:
+        self._matched, model = True, self._orders.model
+        if model is None:
+            return
+        motors = self.ticker.stream.vehicle.motor_count or 0
+        names = [vehicle_name(self.machine, motors), vehicle_name(model.machine, model.motors)]
+        if self.machine == model.machine and (motors == model.motors or not (motors and model.motors)):
+            if self.autopilot == model.autopilot or not self._orders.allowed:
+                return
+            names = [f"{name} on {each.autopilot}" for name, each in zip(names, (self, model), strict=True)]
+        raise InputError(
+            f"{self.source}: the vehicle is a {names[0]}, but the model is of a {names[1]}; "
+            "watch it with no model and no --act, or learn one from this vehicle"
+        )
+
+    def _hear_parameter(self, message: Any) -> None:
+        if heard := self.parameters.take(message):
+            name, old, new = heard
+            ours = self.gate.hear(name, new)
+            if old is None or (old != new and not (math.isnan(old) and math.isnan(new))):
+                self.ticker.hear_parameter(name, new)
+                self._each_crew(lambda crew: crew.changed(name, old, new, ours))
+
+    def _tick(self, sample: Sample, behind_s: float, arrived_s: float) -> None:
+        if self._crewed_as != self.machine and not (self._crewed_as and self.armed):
+            self._muster()
+        delay_s = self.streams.delay_s + max(behind_s, 0)
+        self.gate.advance(Situation(self.time_s, delay_s, self._imu_hz(), self.judge.fits, self.by_hand))
+        if answer := self.judge.step(sample):
+            self._each_crew(lambda crew: crew.tick(sample, answer.evidence, answer.action))
+            self._desk.answered(time.perf_counter() - arrived_s)
+        elif not self.armed:
+            self._each_crew(lambda crew: crew.rest())
+            self.parameters.download()
+        if any(name in self.gate.ledger.held for name in _SECOND_GPS):
+            self._play_gps()
+        self._desk.counters["ticks"] += 1
+        self.judge.report(float(sample.time_s))
+        self.outlook.step(sample, answer)
+
+    def _muster(self) -> None:
+        self._crewed_as = self.machine
+        self._crews = crews_for(self, self._orders.model, self.parameters.poll)
+        # The last that is wanted is read first.
+        self.parameters.want(name for crew in self._crews for name in crew.wanted)
+        self.parameters.want(outputs.wiring_names(self.autopilot, self.machine))
+        self.parameters.want(self.gate.ledger.held)
+        for name, value in self.parameters.values.items():
+            self._each_crew(lambda crew, name=name, value=value: crew.changed(name, None, value, False))
+
+    def _each_crew(self, call: Callable[..., None]) -> None:
+        for crew in self._crews:
+            with self._desk.surviving(type(crew).__name__):
+                call(crew)
+
+    def _imu_hz(self) -> float:
+        slots, counts = self.instances["gyro"], self._imu_counts
+        track = self.ticker.stream.best("gyro", slots[0]) if slots else None
+        counts.append(track.count if track else 0)
+        return (counts[-1] - counts[0]) / (max(len(counts) - 1, 1) * TICK_S)
+
+    def _play_gps(self) -> None:
+        """For the rest of the boot, what the second receiver reports may be our own estimate."""
+        if not self.ticker.stream.plays_gps:
+            self.ticker.stream.plays_gps = True
+            self._connection.note(mavlink_notes.note(mavlink_notes.PLAYED_GPS_NAME, self.time_s))
+
+    def _recording(self) -> Recording:
+        """What fitting a twin needs to know beside the ticks."""
+        stream = self.ticker.stream
+        signals: dict[str, Any] = {"landed": {}} if stream.best("landed") or stream.best("lesser landed") else {}
+        return Recording(self.source, signals, stream.vehicle.machine, parameters=dict(self.parameters.values))

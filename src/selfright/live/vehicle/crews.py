@@ -1,0 +1,19 @@
+"""Who acts on which vehicle."""
+
+from collections.abc import Callable, Iterable
+
+from selfright.live.levers import Levers
+from selfright.live.levers.modes import MODES
+from selfright.live.vehicle.cockpit import Cockpit, Crew
+from selfright.vehicle.model import Model
+
+
+def warm_up(model: Model | None) -> None:
+    """Compiles what the crews will need."""
+
+
+def crews_for(cockpit: Cockpit, model: Model | None, poll: Callable[[Iterable[str]], None]) -> list[Crew]:
+    crews: list[Crew] = []
+    if (cockpit.autopilot, cockpit.machine) in MODES:
+        crews.append(Levers(cockpit))
+    return crews

@@ -6,7 +6,6 @@ from pathlib import Path
 def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
     from benchmarks.firmware import hangar, plans, tables
 
-    hangar.raise_priority()
     present = hangar.binaries()
     for firmware in plans.FIRMWARES:
         if firmware not in present:

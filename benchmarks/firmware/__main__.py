@@ -24,7 +24,6 @@ parser.add_argument("--folder", type=Path, default=hangar.DEFAULT_FOLDER, metava
 options = parser.parse_args()
 for missing in set(options.firmware or plans.FIRMWARES) - set(hangar.binaries()):
     parser.error(f"set {hangar.variable(missing)} to the path of the firmware")
-hangar.raise_priority()
 flights = hangar.Hangar(options.folder, options.seed, options.speed, options.again)
 
 

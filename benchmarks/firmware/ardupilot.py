@@ -73,7 +73,7 @@ class ArduPilot(Vehicle):
         home = ",".join(map(str, (*HOME, plan.heading_deg)))
         arguments = ["-w", "-M", "rover" if plan.rover else "+", "-s", BOOT_SPEED, "-O", home, "--serial2", "none"]
         self.launch([*arguments, "--defaults", "defaults.parm"], {})
-        self.station = Station(_connect(STATION_PORT), plan, 1, self.hear)
+        self.station = Station(_connect(STATION_PORT), plan, self.system, self.hear)
         self.companion = _connect(COMPANION_PORT)
         self._told: dict[str, float] = {}
 

@@ -1,14 +1,15 @@
 """One flight, from boot to the parameters' last reading. Runs as a process of its own, in its network namespace."""
 
 import json
+import os
 import pickle
 import select
 import shutil
-import signal
 import socket
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,8 +29,10 @@ RESTING_S = 12.0  # for so long on the ground, and a vehicle that is still armed
 MISHAP_AFTER_S = 5.0  # from the lever's first pull
 RESTART_AFTER_S = 2.0  # and then as long as the guard takes to start, in real time
 TIDYING_S = 15.0
-LOSS = 0.2
 LONGEST_SILENCE_S = 30.0
+
+LOSS = 0.2
+NICENESS = -10
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ class Flight:
     def __init__(self, orders: Orders, folder: Path) -> None:
         self.plan, self.speed, self.folder = orders.plan, orders.speed, folder
         self.vehicle = _kind(self.plan)(orders.binary, self.plan, folder / "firmware")
-        self.guard = None if orders.guard_options is None else Guard(folder, orders.guard_options)
+        options, system = orders.guard_options, ("--system", str(self.vehicle.system))
+        self.guard = None if options is None else Guard(folder, (*options, *system))
         self.onset_s: float | None = None
         self.mishap_s: float | None = None
         self.delays_s: list[float] = []
@@ -253,12 +257,22 @@ def _kind(plan: Plan) -> type[Vehicle]:
     return Rover if plan.rover else Copter
 
 
+def _raise_priority() -> None:
+    """Where it may. Linux can share the processor between sessions first, so the flight becomes one of its own."""
+    with suppress(OSError):
+        os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
+        os.setsid()
+        Path("/proc/self/autogroup").write_text(str(NICENESS))
+
+
 def main(folder: Path) -> None:
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("firmware opens network ports, so it flies only where there is nothing but loopback")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    orders = pickle.load(sys.stdin.buffer)
+    if orders.guard_options is not None:
+        _raise_priority()
     try:
-        print(json.dumps(Flight(pickle.load(sys.stdin.buffer), folder).fly()))
+        print(json.dumps(Flight(orders, folder).fly()))
     except FlightError as error:
         sys.exit(str(error))
 

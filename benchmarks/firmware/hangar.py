@@ -14,13 +14,13 @@ from pathlib import Path
 from benchmarks.firmware import plans
 from benchmarks.firmware.flight import Orders
 from benchmarks.firmware.guard import SELFRIGHT, FlightError
+from benchmarks.firmware.lines import line
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 DEFAULT_FOLDER = Path(os.environ.get("SELFRIGHT_FLIGHTS", Path.home() / ".cache" / "selfright-flights"))
 DEFAULT_SPEED = 8.0
 UNGUARDED_SPEED = 100.0
 TRAINING_FLIGHTS = 4
-NICENESS = -10
 # Beyond these, on the vehicle's clock, the flight shows a busy machine and not the guard.
 STARVED_P99_S, STARVED_MAX_S = 0.15, 0.5
 
@@ -32,11 +32,6 @@ def binaries() -> dict[str, Path]:
 
 def variable(firmware: str) -> str:
     return f"SELFRIGHT_{firmware.upper()}"
-
-
-def raise_priority() -> None:
-    with suppress(PermissionError):
-        os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
 
 
 def is_starved(flight: dict) -> bool:
@@ -90,14 +85,15 @@ class Hangar:
             flight = _fly(plan, folder, speed, (*options, "--record", str(folder / "record")))
             if not is_starved(flight) or speed <= 1:
                 return _keep(folder, flight | {"starved": is_starved(flight)})
-            print(f"{folder.name}: the guard fell behind at speed {speed:g}; flying it slower", file=sys.stderr)
+            print(f"starved, so flown again slower: {line(folder.name, flight | {'starved': True})}", file=sys.stderr)
             speed = max(speed / 2, 1)
 
 
 def _fly(plan: plans.Plan, folder: Path, speed: float, guard_options: tuple[str, ...] | None) -> dict:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    isolated = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+    # With its own process ids too, so that the firmware and the guard cannot outlive the flight.
+    isolated = ["unshare", "--net", "--pid", "--kill-child", *(["--map-root-user"] if os.geteuid() else [])]
     isolated += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     flown = subprocess.run(
         [*isolated, sys.executable, "-m", "benchmarks.firmware.flight", folder],

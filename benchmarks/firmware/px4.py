@@ -14,6 +14,7 @@ import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from benchmarks.firmware.guard import FlightError
+from benchmarks.firmware.plans import Plan
 from benchmarks.firmware.scoring import TRUTH_HZ, Truth
 from benchmarks.firmware.station import HOME, Station, degrees
 from benchmarks.firmware.vehicle import Vehicle
@@ -48,14 +49,19 @@ _PARAMETERS = {
 class Px4(Vehicle):
     AUTO, PILOTS_MODE, LANDING_MODES = (4, 4), (4, 6), ((4, 6), (4, 12))  # the pilot chooses Land
 
+    def __init__(self, binary: Path, plan: Plan, folder: Path) -> None:
+        super().__init__(binary, plan, folder)
+        self._instance = self._take_instance()
+        self.system = self._instance + 1
+
     def start(self) -> None:
-        self._world, self._instance = World(self.plan), self._take_instance()
+        self._world = World(self.plan)
         self._outputs, self._lie_began_s = [0.0] * MAX_MOTORS, None
         self._answered = self._in_lockstep = False
         self._speed, self._due_s = math.inf, 0.0
         self._world.step(self._outputs)  # compiles
         at = self._instance
-        self.station = Station(Wire.udp(STATION_PORTS[0], STATION_PORTS[1] + at), self.plan, at + 1, self.hear)
+        self.station = Station(Wire.udp(STATION_PORTS[0], STATION_PORTS[1] + at), self.plan, self.system, self.hear)
         self.companion = Wire.udp(*(port + at for port in COMPANION_PORTS))
         values = _PARAMETERS | {"MPC_XY_CRUISE": self.plan.speed_mps}
         environment = {f"PX4_PARAM_{name}": str(value) for name, value in values.items()}

@@ -17,6 +17,7 @@ FIRMWARE_NICENESS = 3  # above the guard's and the relay's: on a busy machine it
 
 
 class Vehicle(ABC):
+    system = 1
     AUTO: tuple[int, ...]
     PILOTS_MODE: tuple[int, ...]
     LANDING_MODES: tuple[tuple[int, int], ...]
@@ -40,7 +41,7 @@ class Vehicle(ABC):
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                process_group=0,  # not a session: Linux shares the processor between those, whatever their priority
             )
 
     def close(self) -> None:

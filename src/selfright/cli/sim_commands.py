@@ -25,19 +25,33 @@ def vehicle(
         typer.Option(metavar="NAME|FILE", help="line, polygon, circle, multi or hover, or a .waypoints or .plan file."),
     ] = None,
     length: Annotated[float | None, typer.Option(metavar="METRES", help="The length of a named mission.")] = None,
-    speed: Annotated[float | None, typer.Option(metavar="M/S", help="The cruising speed.")] = None,
+    cruise: Annotated[float | None, typer.Option(metavar="M/S", help="The cruising speed.")] = None,
     wind: Annotated[float | None, typer.Option(metavar="M/S", help="The mean wind speed.")] = None,
     motors: Annotated[int | None, typer.Option(metavar="N", help="Of a copter: 4, 6 or 8.")] = None,
-    airframe_seed: Annotated[int, typer.Option(metavar="N", min=0, help="Draws the vehicle itself.")] = 0,
+    airframe_seed: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Draws the vehicle itself, which no other seed changes.")
+    ] = 0,
+    serve: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Speak MAVLink to a watcher of that address: udp:127.0.0.1:14550."),
+    ] = None,
+    speed: Annotated[float | None, typer.Option(metavar="N", help="Serve N times as fast as real time.")] = None,
 ) -> Status:
-    from selfright.cli.sim_vehicle import sim_vehicle
+    from selfright.cli.sim_vehicle import serve_vehicle, sim_vehicle
 
     machine = str(context.info_name)
     if machine == "rover" and motors is not None:
         raise InputError("--motors does not apply to a rover; leave it out")
-    choices = {"length_m": length, "speed_mps": speed, "wind_mps": wind, "motors": motors}
+    choices = {"length_m": length, "speed_mps": cruise, "wind_mps": wind, "motors": motors}
     given = {name: value for name, value in choices.items() if value is not None}
-    return sim_vehicle(machine, attack or (), output, mission, seed=seed, airframe_seed=airframe_seed, **given)
+    given |= {"seed": seed, "airframe_seed": airframe_seed}
+    if serve is None:
+        if speed is not None:
+            raise InputError("--speed goes with --serve; for the speed of the vehicle, give --cruise")
+        return sim_vehicle(machine, attack or (), output, mission, **given)
+    if output:
+        raise InputError("-o and --serve do not go together; keep what is served with `watch --record`")
+    return serve_vehicle(machine, attack or (), serve, 1.0 if speed is None else speed, mission, **given)
 
 
 @simulators.command()

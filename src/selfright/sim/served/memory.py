@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.compilation import enable_cache
+from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
 from selfright.core.rotation import Array
 from selfright.sim.copter import Inputs, Sample, Setup
 from selfright.sim.levers import UNTOUCHED, Levers
@@ -54,7 +54,7 @@ def _words(leaf: Array) -> Array:
     return leaf.astype(np.int32) if leaf.dtype == bool else leaf.view(np.int32)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=QUICK_TO_COMPILE)
 def _tick(step: Callable[..., Any], layout: _Layout, words: Array) -> Array:
     memory = layout.unpack(words, _typed)
     result = jax.tree.leaves(step(memory.setup, memory.state, memory.inputs, memory.levers))

@@ -52,6 +52,8 @@ class ServedVehicle:
         self, vehicle: str = "copter", *, attacks: Sequence[str] = (), waits: bool = False, **choices: Any
     ) -> None:
         self.attacks, self.scenario = prepare(vehicle, attacks, **choices)
+        if self.scenario.autopilot != "ardupilot":
+            raise InputError("only the simulated ArduPilot can be served; leave the autopilot out, or write a log")
         self.waiting, self._released = waits, not waits
         self._machine = Machine(self.scenario)
         memory = self._memory = self._machine.memory

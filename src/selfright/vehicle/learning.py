@@ -19,6 +19,7 @@ from selfright.vehicle.remarks import on_flight
 from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, TICK_S, ticks
 from selfright.vehicle.sampling import Flight
 from selfright.vehicle.scan import scan
+from selfright.vehicle.tuning.identification import describe_response, flown_parameters, learn_response
 from selfright.vehicle.twin import Twin
 from selfright.vehicle.wording import NAMES, number
 
@@ -84,7 +85,10 @@ def learn_model(
         piper, told = learn_pid_piper(flights, seed, false_alarms)
     recording = flights[-1].flight.recording
     about = recording.machine, recording.autopilot, recording.firmware, len(flights)
-    return Model(twin, *about, (*_describe(twin, quality, flights), *told), warnings, learn_pilot(flights), piper)
+    parameters = flown_parameters(flights)
+    response = learn_response(flights, twin, parameters)
+    summary = (*_describe(twin, quality, flights), *describe_response(response), *told)
+    return Model(twin, *about, summary, warnings, learn_pilot(flights), piper, parameters, response)
 
 
 def _refuse_a_mixture(flights: Sequence[Experience]) -> None:

@@ -18,10 +18,12 @@ from selfright.vehicle.pid_piper import checking as piper_checking
 from selfright.vehicle.pilot import Pilot
 from selfright.vehicle.remarks import note
 from selfright.vehicle.sampling import Flight
+from selfright.vehicle.tuning.airframes import Response
 from selfright.vehicle.twin import Twin
 
 OWN_BASIS = "a twin calibrated on this log"
 HOVER_TOLERANCE = 0.2  # a payload or a tired battery stays within this; another airframe seldom does
+_KEPT_AS_ARRAYS = ("twin", "pilot", "pid_piper", "response")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Model:
     warnings: tuple[str, ...]  # training flights that looked faulty or could not be used
     pilot: Pilot = field(default_factory=Pilot)
     pid_piper: PidPiper = field(default_factory=PidPiper)  # blank unless that method was asked for
+    parameters: Mapping[str, float] = field(default_factory=dict)  # the training flights', in the vehicle's own names
+    response: Response = field(default_factory=Response)
 
     @property
     def motors(self) -> int:
@@ -45,8 +49,8 @@ class Model:
         return "pid-piper" if self.pid_piper.known else "default"
 
     def save(self, path: str | Path) -> None:
-        description = {name: value for name, value in vars(self).items() if name not in ("twin", "pilot", "pid_piper")}
-        arrays = _by_name(self.twin) | _by_name(self.pilot, "pilot.")
+        description = {name: value for name, value in vars(self).items() if name not in _KEPT_AS_ARRAYS}
+        arrays = _by_name(self.twin) | _by_name(self.pilot, "pilot.") | _by_name(self.response, "response.")
         if self.pid_piper.known:
             arrays |= _by_name(self.pid_piper, "pid_piper.")
         write_model(path, arrays, {"kind": "vehicle", **description})
@@ -65,7 +69,7 @@ class Model:
         if abs(change := hover / self.twin.copter.hover - 1) > HOVER_TOLERANCE:
             misfit = misfit_note(recording.source, recording.span_s, change, "the log was checked against itself")
             return check_flight(flight, None, OWN_BASIS, (misfit,))
-        return check_flight(flight, self.twin, f"a model {learned}")
+        return check_flight(flight, self.twin, f"a model {learned}", model=self)
 
 
 def misfit_note(source: str, span_s: Sequence[float], hover_change: float, outcome: str) -> Finding:
@@ -101,6 +105,8 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
             twin=_filled(Twin(), arrays),
             pilot=_filled(Pilot(), arrays, "pilot.") if "pilot.known" in arrays else Pilot(),
             pid_piper=_filled(PidPiper(), arrays, "pid_piper.") if "pid_piper.known" in arrays else PidPiper(),
+            response=_filled(Response(), arrays, "response."),
+            parameters={str(name): float(value) for name, value in dict(description["parameters"]).items()},
             machine=str(description["machine"]),
             autopilot=str(description["autopilot"]),
             firmware=str(description["firmware"]),

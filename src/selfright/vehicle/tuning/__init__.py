@@ -1,0 +1,113 @@
+"""Tries parameters on the twin: are they safe, and if not, what is the smallest change that is?
+
+`values` are in canonical names, and may be partial: they are laid over the model's own, and those over the defaults.
+Names that cannot be judged, and values that are NaN, are ignored.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from selfright.core.errors import InputError
+from selfright.core.rotation import Array
+from selfright.vehicle.tuning.course import Track
+from selfright.vehicle.tuning.fitness import Fitness
+from selfright.vehicle.tuning.incidents import assess
+from selfright.vehicle.tuning.judging import verdict_on
+from selfright.vehicle.tuning.ranges import judged
+from selfright.vehicle.tuning.rig import Rig, make_rig
+from selfright.vehicle.tuning.search import repaired, search
+from selfright.vehicle.tuning.verdict import Incident, Margin, Range, Verdict
+
+if TYPE_CHECKING:
+    from selfright.vehicle.model import Model
+
+__all__ = [
+    "Fitness",
+    "Flights",
+    "Incident",
+    "Margin",
+    "Range",
+    "Verdict",
+    "fitness",
+    "fly",
+    "judge",
+    "judged",
+    "repair",
+    "search",
+    "warm_up",
+]
+
+_KINDS_FLOWN = "the twin flies only ArduPilot's multicopters and rovers, and PX4's multicopters"
+
+
+class Flights(NamedTuple):
+    """40 s at 10 Hz, as (settings, ticks, 3)."""
+
+    attitude_rad: Array
+    rate_radps: Array
+    gyro_radps: Array
+    accel_mps2: Array
+    off_path_m: Array  # (settings, ticks)
+    incident: tuple[Incident | None, ...]
+
+
+def judge(model: "Model | None", autopilot: str, machine: str, values: Mapping[str, float]) -> Verdict:
+    rig = make_rig(model, autopilot, machine, values)
+    return (
+        verdict_on(rig, rig.setting(values))
+        if rig
+        else Verdict("unknown", None, (), (), f"Cannot tell: {_KINDS_FLOWN}")
+    )
+
+
+def repair(
+    model: "Model | None",
+    autopilot: str,
+    machine: str,
+    values: Mapping[str, float],
+    free: Collection[str] | None = None,
+) -> dict[str, float] | None:
+    """New values for as few of the `free` parameters as will do: none if there is margin already.
+
+    None if nothing was found that `judge` calls safe.
+    """
+    rig = make_rig(model, autopilot, machine, values)
+    return repaired(Fitness(rig, rig.setting(values), free)) if rig else None
+
+
+def fitness(
+    model: "Model | None",
+    autopilot: str,
+    machine: str,
+    values: Mapping[str, float],
+    free: Collection[str] | None = None,
+) -> Fitness:
+    """What `repair` minimises, by calling `search` on it."""
+    rig = _rig(model, autopilot, machine)
+    return Fitness(rig, rig.setting(values), free)
+
+
+def fly(
+    model: "Model | None", autopilot: str, machine: str, settings: Sequence[Mapping[str, float]], seed: int = 0
+) -> Flights:
+    """One flight of the likeliest body for each setting, each on a course and in a wind of its own."""
+    rig = _rig(model, autopilot, machine)
+    seeds = np.random.default_rng(seed).integers(1, 2**31, len(settings))
+    tracks = [rig.fly(rig.setting(values), 0, int(each)) for values, each in zip(settings, seeds, strict=True)]
+    incidents = tuple(outcome.incident if outcome.failed else None for outcome in map(assess, tracks))
+    every = Track(*map(np.stack, zip(*tracks, strict=True)))
+    motion = every.attitude_rad, every.rate_radps, every.gyro_radps, every.accel_mps2
+    return Flights(*motion, np.linalg.norm(every.error_m, axis=-1), incidents)
+
+
+def warm_up(model: "Model | None", autopilot: str = "ardupilot", machine: str = "copter") -> None:
+    """Compiles the flight, for the model's kind of vehicle if there is a model."""
+    judge(model, model.autopilot if model else autopilot, model.machine if model else machine, {})
+
+
+def _rig(model: "Model | None", autopilot: str, machine: str) -> Rig:
+    if rig := make_rig(model, autopilot, machine, {}):
+        return rig
+    raise InputError(f"there is no twin of a {machine} on {autopilot}: {_KINDS_FLOWN}")

@@ -1,0 +1,170 @@
+"""Learns the airframes that a vehicle's logs allow: torque, damping, motor lag and delay, with their uncertainty."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from selfright.core.parameter_names import canonical
+from selfright.core.recording import Floats
+from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.vehicle.airframe import Experience
+from selfright.vehicle.fitting import band
+from selfright.vehicle.sample import GYRO
+from selfright.vehicle.tuning.airframes import LEARNED, LOOP_S, THROTTLE_LAG_S, Airframe, Response
+from selfright.vehicle.tuning.copter_loops import rate_response
+from selfright.vehicle.tuning.ranges import judged
+from selfright.vehicle.tuning.rig import bare_rig, has_gains
+from selfright.vehicle.tuning.spectra import BAND_RADPS, THROTTLE_LAGS_S, Spectra, measure
+from selfright.vehicle.twin import Twin
+
+# Guesses at multicopters in general: the median of each unknown, and the deviation of its logarithm.
+_PRIOR = {
+    "torque": (110.0, 0.9),
+    "pitch over roll": (1.0, 0.15),
+    "yaw over roll": (0.08, 0.9),
+    "damping": (1.0, 1.0),
+    "yaw damping": (0.7, 1.0),
+    "yaw lead": (0.02, 1.5),
+    "lag": (0.025, 1.5),
+    "delay": (0.004, 0.5),
+}
+_UNKNOWNS = len(_PRIOR) + 1  # the last is the skew between the signals' time stamps
+_PARTICLES = 192
+_ANNEALING_STEPS = 40
+_MIXING_STEPS = 40
+_MISFIT = 0.03  # of the response, for what the model leaves out
+_WIND_RADPS = 1.5  # at this frequency the air's own torque would be as large as the motors'
+_PROVEN_CLEARANCE = 0.2  # with less, a loop rings enough to be seen
+_CALM_RADPS = 0.3
+_THRUST_DOUBT = 0.1
+_DRAG_DOUBT = 0.1
+
+
+def flown_parameters(flights: Sequence[Experience]) -> dict[str, float]:
+    """The values in force in the middle of the last flight that has any."""
+    for each in reversed(flights):
+        recording = each.flight.recording
+        if has_gains(canonical(recording.parameters)) or each is flights[0]:
+            values = recording.parameters_at(float(np.median(each.flight.time_s[each.usable])))
+            return {name: float(value) for name, value in values.items() if np.isfinite(value) and name[:4] != "SIM_"}
+    return {}
+
+
+def learn_response(flights: Sequence[Experience], twin: Twin, parameters: Mapping[str, float]) -> Response:
+    recording, copter, values = flights[-1].flight.recording, twin.copter, canonical(parameters)
+    calm = np.bool_(all(map(_is_calm, flights)))
+    if not copter.known or not copter.layout.any() or not judged(recording.autopilot, "copter"):
+        return Response(calm=calm)
+    layout = copter.layout[:, copter.motors > 0].astype(np.float64)
+    each = (measure(one, layout, {**values, **canonical(one.flight.recording.parameters)}) for one in flights)
+    if not (spectra := [one for one in each if one]):
+        return Response(calm=calm)
+    random = np.random.default_rng(0)
+    draws = _sample(_likelihood(spectra), random)
+    doubts = random.normal(size=(2, len(draws)))
+
+    def airframes(draws: Floats, doubts: Floats) -> Airframe:
+        ones, hover = np.ones(len(draws)), np.median([one.hover for one in spectra])
+        loop_hz = values.get("SCHED_LOOP_RATE", 1 / LOOP_S)
+        return Airframe(
+            *_physical(draws),
+            loop_s=ones / np.clip(loop_hz, 200, 2000),
+            hover=ones * hover,
+            thrust_mps2=GRAVITY_MPS2 / hover * np.exp(_THRUST_DOUBT * doubts[0]),
+            throttle_lag_s=ones * _throttle_lag_s(spectra, recording.autopilot),
+            drag_ps=copter.drag_ps[0] * np.exp(_DRAG_DOUBT * doubts[1]),
+            gyro_noise_radps=ones * np.median([one.gyro_noise_radps for one in spectra]),
+            accel_noise_mps2=ones * np.median([one.accel_noise_mps2 for one in spectra]),
+        )
+
+    if calm and has_gains(values):
+        rig = bare_rig(recording.autopilot, "copter", airframes(draws, doubts), values)
+        standing = rig.standing(rig.reference)
+        least = standing.clearances[0][:, standing.cascade_of_loop < 3].min(axis=1)
+        draws = draws[least >= min(_PROVEN_CLEARANCE, np.sort(least)[-LEARNED])]
+    chosen = np.vstack([np.median(draws, axis=0), _spread_out(draws)])
+    return Response(
+        np.True_, calm, Airframe(*map(np.float32, airframes(chosen, doubts[:, :LEARNED] * (np.arange(LEARNED) > 0))))
+    )
+
+
+def describe_response(response: Response) -> Iterator[str]:
+    if response.known:
+        frames = response.airframes
+        roll, pitch, yaw = (f"{each[0]:.3g} ± {each.std():.2g}" for each in frames.torque_radps2.T)
+        lag, delay = (f"{1000 * each[0]:.0f} ± {1000 * each.std():.0f} ms" for each in (frames.lag_s, frames.delay_s))
+        yield f"Rate loops: {roll}, {pitch} and {yaw} rad/s² for the controller's full output; lag {lag}, delay {delay}."
+
+
+def _is_calm(lesson: Experience) -> bool:
+    within_ticks = np.nan_to_num(lesson.flight.samples.spread[:, GYRO, 0])
+    squares = np.sum(band(lesson.rate_radps, 0.1, 1.5) ** 2 + within_ticks, axis=1)
+    return bool(np.median(squares[lesson.usable]) < _CALM_RADPS**2)
+
+
+def _physical(draws: Floats) -> tuple[Floats, ...]:
+    """The first fields of an `Airframe`, from draws that are standard normal before any flight is seen."""
+    medians, deviations = np.array(list(_PRIOR.values())).T
+    torque, pitch, yaw, damping, yaw_damping, lead, lag, delay = (medians * np.exp(deviations * draws[:, :-1])).T
+    return (
+        np.column_stack([torque, torque * pitch, torque * yaw]),
+        np.column_stack([damping, damping, yaw_damping]),
+        np.outer(lead, [0, 0, 1]),
+        lag,
+        delay,
+    )
+
+
+def _likelihood(spectra: Sequence[Spectra]) -> Callable[[Floats], Floats]:
+    """Anderson and Rubin's test at each frequency: what a true response leaves over must not follow the target."""
+    target, output, rate = (np.concatenate([one[part] for one in spectra]) for part in range(3))
+    strength, windows = np.sum(np.abs(target) ** 2, axis=0), np.maximum(np.sum(target != 0, axis=0), 1)
+    asked, answered = (np.sum(target.conj() * each, axis=0) for each in (output, rate))
+    uu, yy, uy = (
+        np.sum(a.conj() * b, axis=0) * strength / windows for a, b in ((output, output), (rate, rate), (output, rate))
+    )
+    s, skew_s = 1j * BAND_RADPS[:, None], max(one.skew_s for one in spectra)
+    misfit = (_MISFIT**2 + (_WIND_RADPS / BAND_RADPS[:, None]) ** 6) * np.abs(answered) ** 2 + 1e-30
+
+    def log_likelihood(draws: Floats) -> Floats:
+        *by_axis, lag_s, delay_s = _physical(draws)
+        late_s = delay_s + skew_s * draws[:, -1]
+        G = rate_response(*(each[:, None] for each in by_axis), lag_s[:, None, None], late_s[:, None, None], s)
+        noise = yy.real - 2 * (G.conj() * uy).real + np.abs(G) ** 2 * uu.real
+        # Student's tails, since one frequency may hold a resonance; halved, since neighbours share a window.
+        return -2.5 * np.log1p(np.abs(answered - G * asked) ** 2 / (noise + misfit) / 4).sum(axis=(1, 2))
+
+    return log_likelihood
+
+
+def _sample(log_likelihood: Callable[[Floats], Floats], random: np.random.Generator) -> Floats:
+    """Draws from the posterior: annealed importance sampling, moved by ter Braak's differential evolution."""
+    draws = random.normal(size=(_PARTICLES, _UNKNOWNS))
+    fits, heat = log_likelihood(draws), 0.0
+    for next_heat in np.r_[np.geomspace(0.005, 1, _ANNEALING_STEPS), np.ones(_MIXING_STEPS)]:
+        weights = np.cumsum(np.exp((next_heat - heat) * (fits - fits.max())))
+        kept = np.searchsorted(weights, (np.arange(_PARTICLES) + 0.5) / _PARTICLES * weights[-1])
+        draws, fits, heat = draws[kept], fits[kept], next_heat
+        apart = random.permutation(draws) - random.permutation(draws)
+        moved = draws + random.uniform(0.1, 0.6, (_PARTICLES, 1)) * apart + random.normal(0, 0.003, draws.shape)
+        moved_fits = log_likelihood(moved)
+        odds = heat * (moved_fits - fits) - np.sum(moved**2 - draws**2, axis=1) / 2
+        accepted = np.log(random.random(_PARTICLES)) < odds
+        draws[accepted], fits[accepted] = moved[accepted], moved_fits[accepted]
+    return draws
+
+
+def _spread_out(draws: Floats) -> Floats:
+    """Even steps through the draws, by how soon high gains would upset them."""
+    torque, _, _, lag_s, delay_s = _physical(draws)
+    order = np.argsort(torque[:, 0] * (delay_s + 0.01) / (lag_s + 0.01))
+    return draws[order[((np.arange(LEARNED - 1) + 0.5) / (LEARNED - 1) * len(draws)).astype(int)]]
+
+
+def _throttle_lag_s(spectra: Sequence[Spectra], autopilot: str) -> float:
+    """The filter between the logged throttle and the motors, where the log shows one clearly."""
+    asked, given = np.moveaxis(np.concatenate([one.throttle for one in spectra]), -1, 0)
+    filtered: Array = asked * (given != 0) / (1 + THROTTLE_LAGS_S[:, None, None] * 1j * BAND_RADPS)
+    sizes = np.linalg.norm(filtered, axis=(1, 2)) * np.linalg.norm(given * (asked != 0)) + 1e-30
+    agreement = np.sum(filtered.conj() * given, axis=(1, 2)).real / sizes
+    return float(THROTTLE_LAGS_S[np.argmax(agreement)]) if agreement.max() > 0.7 else THROTTLE_LAG_S[autopilot]

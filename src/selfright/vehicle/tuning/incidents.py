@@ -1,0 +1,61 @@
+"""How a flight round the test course went."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from selfright.core.rotation import GRAVITY_MPS2
+from selfright.vehicle.sample import ticks
+from selfright.vehicle.tuning.course import Track
+from selfright.vehicle.tuning.verdict import Incident
+
+OFFSET_M = 10.0  # as Han and colleagues count a trajectory offset
+_FALL_M = 10.0
+_SHAKING_RADPS = 0.3  # lasting, as root mean square; a well-tuned craft keeps under 0.1
+_BOUNCING_MPS2 = 4.0
+_FROZEN_MPS = 0.25  # over `_FREEZE_S`
+_FREEZE_S = 15.0
+_STARVED_S = 2.0
+_CLEAN = 0.45  # a flight is beyond doubt below this share of every limit
+
+
+class Outcome(NamedTuple):
+    incident: Incident  # the one that it came nearest to
+    severity: float  # it happened at 1 or more
+    account: str
+
+    @property
+    def failed(self) -> bool:
+        return self.severity >= 1
+
+    @property
+    def clean(self) -> bool:
+        return self.severity < _CLEAN
+
+
+def _lasting(squares: np.ndarray) -> float:
+    """The level in the calmer stretches of the second half, which manoeuvres do not raise."""
+    stretches = squares[len(squares) // 2 :].reshape(-1, ticks(2)).mean(axis=1)
+    return float(np.sqrt(np.sort(stretches)[len(stretches) // 4]))
+
+
+def assess(track: Track) -> Outcome:
+    """The gravest incident that happened, or else the nearest."""
+    tilt = np.arccos(np.cos(track.attitude_rad[:, 0]) * np.cos(track.attitude_rad[:, 1])).max()
+    fall_m, off_m = track.error_m[:, 2].max(), np.linalg.norm(track.error_m, axis=1).max()
+    if not np.isfinite(tilt + off_m) or tilt > np.pi / 2:
+        return Outcome("crash", np.inf, "it turns over")
+    squares = track.unwanted_radps**2
+    shaking = max(_lasting(squares[:, 0] + squares[:, 1]), _lasting(squares[:, 2]) / 2)
+    bouncing = _lasting((track.accel_mps2[:, 2] + GRAVITY_MPS2) ** 2)
+    slowest_mps = (track.covered_m[ticks(_FREEZE_S) :] - track.covered_m[: -ticks(_FREEZE_S)]).min() / _FREEZE_S
+    starved = track.starved[track.error_m[:, 2] > 1].sum() / ticks(_STARVED_S)
+    outcomes = [
+        Outcome("thrust loss", starved * (fall_m > _FALL_M), f"it runs out of thrust and sinks {fall_m:.0f} m"),
+        Outcome("crash", fall_m / _FALL_M, f"it sinks {fall_m:.0f} m"),
+        Outcome("trajectory offset", off_m / OFFSET_M, f"it strays {off_m:.0f} m from its path"),
+        Outcome("oscillation", shaking / _SHAKING_RADPS, f"it keeps swinging at {np.degrees(shaking):.0f}°/s"),
+        Outcome("oscillation", bouncing / _BOUNCING_MPS2, f"it keeps bouncing by {bouncing:.1f} m/s²"),
+        Outcome("flight freeze", _FROZEN_MPS / max(slowest_mps, 1e-3), f"it makes only {slowest_mps:.1f} m/s"),
+    ]
+    return next((each for each in outcomes if each.failed), max(outcomes, key=lambda each: each.severity))

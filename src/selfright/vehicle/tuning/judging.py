@@ -1,0 +1,117 @@
+"""The verdict on a setting: from the margins on every body that the vehicle might have, and flights on a few."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from selfright.core.rotation import Array
+from selfright.vehicle.tuning.fitness import Fitness
+from selfright.vehicle.tuning.incidents import Outcome, assess
+from selfright.vehicle.tuning.margins import Cascade, classical
+from selfright.vehicle.tuning.rig import Rig
+from selfright.vehicle.tuning.verdict import Incident, Margin, Verdict
+
+_UNSAFE_SHARE = 0.75  # of a model's bodies must be unstable
+_SAFE_SHARE = 0.125  # at most may be
+_MINOR_BLAME = 0.05  # of the first suspect's
+
+
+class Trial(NamedTuple):
+    verdict: Literal["safe", "unsafe", "unknown"]
+    unstable: float  # the share of the bodies
+    outcome: Outcome  # of the flight that decided
+    body: int  # of that flight
+
+
+def try_out(rig: Rig, setting: Array) -> Trial:
+    standing = rig.standing(setting)
+    clearances = standing.clearances[0]
+    least = clearances.min(axis=1)
+    flown: Callable[[int], Outcome] = cache(lambda body: assess(rig.fly(setting, body)))
+    unstable = float(np.mean(least[: rig.ordinary or None] < 0))
+    ranked = np.argsort(least[: rig.ordinary or None])
+    if unstable <= (0 if rig.ordinary else _SAFE_SHARE) and least[0] > 0 and flown(0).clean:
+        weak = int(ranked[0 if rig.ordinary else len(ranked) // 4])
+        return Trial("unknown" if flown(weak).failed else "safe", unstable, flown(weak), weak)
+
+    if rig.ordinary:
+        cascades = (clearances[:, standing.cascade_of_loop == each] for each in np.unique(standing.cascade_of_loop))
+        hopeless = any(np.all(each.min(axis=1) < 0) for each in cascades)
+        kindest = [int(body) for body in np.argsort(-least)[:3] if least[body] > 0]
+    else:
+        hopeless, kindest = unstable >= _UNSAFE_SHARE, [int(ranked[-len(ranked) // 4])]
+    if hopeless or (kindest and all(flown(body).failed for body in [0, *kindest])):
+        body = kindest[0] if rig.ordinary and not hopeless else 0
+        return Trial("unsafe", float(np.mean(least < 0)), flown(body), body)
+    body = int(ranked[0]) if least[0] > 0 and flown(0).clean else 0
+    return Trial("unknown", unstable, flown(body), body)
+
+
+def verdict_on(rig: Rig, setting: Array) -> Verdict:
+    trial = try_out(rig, setting)
+    margins = _margins(rig, setting, 0)
+    where = "ordinary vehicles" if rig.ordinary else "the twin"
+    if trial.verdict == "safe":
+        tightest = min(margins, key=lambda margin: margin.gain_db)
+        message = f"Safe on {where}: the tightest loop, {tightest.loop}, has {tightest.gain_db:.1f} dB of gain margin"
+        return Verdict("safe", None, (), margins, message)
+    if rig.proven and np.allclose(setting, rig.reference, rtol=1e-4):
+        return Verdict("safe", None, (), margins, "Safe: the training flights flew well on these values")
+
+    incident, trouble = _trouble(trial, _margins(rig, setting, trial.body) if trial.body else margins)
+    suspects = _suspects(rig, setting)
+    if trial.verdict == "unsafe" and rig.proven and try_out(rig, rig.reference).verdict == "unsafe":
+        message = (
+            f"Cannot tell: {trouble}, but the twin also fails on the values that flew well; learn from more flights"
+        )
+        return Verdict("unknown", incident, suspects, margins, message)
+    if trial.verdict == "unsafe":
+        where = "any vehicle tried, large or small" if rig.ordinary else where
+        return Verdict("unsafe", incident, suspects, margins, f"Unsafe on {where}: {trouble}")
+    if rig.ordinary:
+        message = f"Cannot tell without a model of the vehicle: on some ordinary ones {trouble}"
+    elif trial.unstable:
+        message = f"Too near the limit to tell: in {trial.unstable:.0%} of the fits that the logs allow, {trouble}"
+    else:
+        message = f"Too near the limit to tell: on the twin {trouble}"
+    return Verdict("unknown", incident, suspects, margins, message)
+
+
+def _margins(rig: Rig, setting: Array, body: int) -> tuple[Margin, ...]:
+    with np.errstate(all="ignore"):
+        cascades = rig.cascades(setting, [body])
+        found = [classical(Cascade(each.loops, tuple(map(np.nan_to_num, each.differences)))) for each in cascades]
+    return tuple({margin.loop: margin for each in found for margin in each}.values())
+
+
+def _trouble(trial: Trial, margins: tuple[Margin, ...]) -> tuple[Incident, str]:
+    unstable = [margin.loop for margin in margins if margin.gain_db < 0]
+    if not unstable:
+        return trial.outcome.incident, trial.outcome.account
+    cause = f"the {' and '.join(unstable)} loop{'s are' if len(unstable) > 1 else ' is'} unstable"
+    if trial.outcome.failed:
+        return trial.outcome.incident, f"{cause}, and {trial.outcome.account}"
+    return "oscillation", cause
+
+
+def _suspects(rig: Rig, setting: Array) -> tuple[str, ...]:
+    """Of the parameters that differ from the reference: by the harm each does alone, and the good of undoing it."""
+    changed = [name for name, same in zip(rig.names, np.isclose(setting, rig.reference), strict=True) if not same]
+    if len(changed) == 1:
+        return tuple(changed)
+    fitness = Fitness(rig, setting, changed or None)
+    start, reference, one = fitness.start, fitness.reference, np.eye(len(fitness.names), dtype=bool)
+    if changed:
+        rows = np.vstack([start, np.where(one, reference, start), reference, np.where(one, start, reference)])
+        undone, alone = np.split(fitness.shortfall(rows), 2)
+        blame = np.maximum(undone[0] - undone[1:], 0) + np.maximum(alone[1:] - alone[0], 0)
+    else:  # the reference itself does not suit the vehicle
+        lacking = fitness.shortfall(
+            np.vstack([start, np.where(one, start / 3, start), np.where(one, start * 3, start)])
+        )
+        blame = np.maximum(lacking[0] - lacking[1:].reshape(2, -1).min(axis=0), 0)
+    if not blame.any():
+        blame = fitness.distances(reference)[0]
+    return tuple(fitness.names[index] for index in np.argsort(-blame) if blame[index] > _MINOR_BLAME * blame.max())

@@ -1,0 +1,147 @@
+"""One kind of vehicle, with the bodies that it might have, ready to try settings on.
+
+A setting is a row of values in the order of `Rig.names`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import numpy as np
+
+from selfright.core.compilation import Program
+from selfright.core.parameter_names import canonical
+from selfright.core.rotation import Array
+from selfright.vehicle.tuning import airframes, cascade, copter_loops, rover
+from selfright.vehicle.tuning.copter_flight import fly_copter
+from selfright.vehicle.tuning.course import Track, draw_course
+from selfright.vehicle.tuning.margins import Cascade, clearances
+from selfright.vehicle.tuning.pid import Values
+from selfright.vehicle.tuning.ranges import judged
+from selfright.vehicle.tuning.verdict import Range
+
+if TYPE_CHECKING:
+    from selfright.vehicle.model import Model
+
+_LARGEST = 1e6  # beyond any parameter's range, and small enough for single precision to square
+_BRISK = np.array([3.0, 1.0, 1.0, 1.0, 1.0])  # a `Pace` at which no mission drags
+_CHASSIS_DOUBT = 0.15  # a guess at the error of the rover's fit, as a share
+
+
+class Kind(NamedTuple):
+    gains: Callable[[Values], Any]
+    cascades: Callable[[Any, Any], list[Cascade]]
+    reserves: Callable[[Any, Any], list[Array]]
+    flight: Program
+
+
+_TRACK = Track(*range(len(Track._fields)))
+_COPTER = copter_loops.cascades, copter_loops.reserves, Program(fly_copter, _TRACK)
+_KINDS = {
+    ("ardupilot", "copter"): Kind(cascade.arducopter, *_COPTER),
+    ("px4", "copter"): Kind(cascade.px4, *_COPTER),
+    ("ardupilot", "rover"): Kind(rover.ardurover, rover.cascades, rover.reserves, Program(rover.drive_rover, _TRACK)),
+}
+
+
+def _single(tree: Any) -> Any:
+    return jax.tree.map(lambda leaf: np.asarray(leaf, np.float32), tree)
+
+
+def _pick(tree: Any, index: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+class Standing(NamedTuple):
+    """How settings stand without flying them."""
+
+    clearances: Array  # (settings, bodies, loops): see `margins.clearances`
+    cascade_of_loop: Array
+    reserves: Array  # (settings, reserves)
+    briskness: Array  # (settings, 5): the mission's speeds and acceleration, as shares of brisk ones
+
+
+@dataclass(frozen=True)
+class Rig:
+    kind: Kind
+    ranges: Mapping[str, Range]
+    bodies: Any  # an `Airframe` or a `Chassis`, the likeliest first
+    ordinary: int  # how many of them a safe setting must suit; 0 if they were learned
+    reference: Array  # the setting of the training flights, or the defaults
+    proven: bool  # the reference is known to have flown well on this vehicle
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.ranges)
+
+    def setting(self, values: Mapping[str, float]) -> Array:
+        return _overlaid(self.reference, self.names, values)
+
+    def gains(self, settings: Array) -> Any:
+        return _single(self.kind.gains(dict(zip(self.names, np.atleast_2d(settings).T, strict=True))))
+
+    def cascades(self, settings: Array, bodies: Any = slice(None)) -> list[Cascade]:
+        return self.kind.cascades(self.gains(settings), _pick(self.bodies, bodies))
+
+    def standing(self, settings: Array, bodies: Any = slice(None)) -> Standing:
+        gains = self.gains(settings)
+        with np.errstate(all="ignore"):  # absurd gains overflow, and come out as unstable
+            each = [clearances(one) for one in self.kind.cascades(gains, _pick(self.bodies, bodies))]
+        return Standing(
+            np.nan_to_num(np.stack([loop for loops in each for loop in loops], axis=-1), nan=-1).clip(-1, 1),
+            np.repeat(np.arange(len(each)), [len(loops) for loops in each]),
+            np.stack(self.kind.reserves(gains, self.bodies), axis=-1),
+            np.stack(gains.pace, axis=-1) / _BRISK,
+        )
+
+    def fly(self, setting: Array, body: int = 0, seed: int = 0) -> Track:
+        track = self.kind.flight(_pick(self.gains(setting), 0), _pick(self.bodies, body), draw_course(seed))
+        return Track(*map(np.asarray, track))
+
+
+def _overlaid(setting: Array, names: Sequence[str], values: Mapping[str, float]) -> Array:
+    given = np.array([values.get(name, np.nan) for name in names], float)
+    return np.where(np.isnan(given), setting, np.clip(given, -_LARGEST, _LARGEST))
+
+
+def bare_rig(autopilot: str, machine: str, bodies: Any, values: Mapping[str, float], ordinary: int = 0) -> Rig:
+    ranges = judged(autopilot, machine)
+    reference = _overlaid(np.array([each.default for each in ranges.values()]), tuple(ranges), values)
+    return Rig(_KINDS[autopilot, machine], ranges, _single(bodies), ordinary, reference, proven=False)
+
+
+def make_rig(model: "Model | None", autopilot: str, machine: str, values: Mapping[str, float]) -> Rig | None:
+    """None for a kind of vehicle that the twin cannot fly. A model of another kind is of no use, and is ignored."""
+    if (autopilot, machine) not in _KINDS:
+        return None
+    if model and (model.autopilot, model.machine) != (autopilot, machine):
+        model = None
+    flown = canonical(model.parameters) if model else {}
+    bodies: Any
+    if model and model.response.known:
+        bodies, ordinary = model.response.airframes, 0
+    elif model and model.twin.rover.known:
+        bodies, ordinary = _learned_chassis(model), 0
+    elif machine == "rover":
+        bodies, ordinary = airframes.spread_of_chassis(), airframes.ORDINARY_CHASSIS
+    else:
+        name = "MPC_THR_HOVER" if autopilot == "px4" else "MOT_THST_HOVER"
+        (hover,) = _overlaid(flown.get(name, judged(autopilot, machine)[name].default), [name], values)
+        bodies, ordinary = airframes.spread_of_airframes(autopilot, hover), airframes.ORDINARY_AIRFRAMES
+    rig = bare_rig(autopilot, machine, bodies, flown, ordinary)
+    proven = bool(model and model.response.calm and has_gains(flown))
+    return Rig(rig.kind, rig.ranges, rig.bodies, ordinary, rig.reference, proven)
+
+
+def has_gains(values: Mapping[str, float]) -> bool:
+    """Whether a log held the controller's parameters: telemetry often has none."""
+    return any(name in values for name in ("ATC_RAT_RLL_P", "MC_ROLLRATE_P", "ATC_STR_RAT_P"))
+
+
+def _learned_chassis(model: "Model") -> airframes.Chassis:
+    fit = model.twin.rover
+    fitted = np.abs([fit.speed_mps, fit.speed_lag_s, fit.turn_pm, fit.pivot_radps, fit.turn_lag_s, 0.03])
+    errors = np.random.default_rng(0).normal(0, _CHASSIS_DOUBT, (airframes.LEARNED, len(fitted)))
+    errors[0] = 0
+    return airframes.Chassis(*(fitted * np.exp(errors)).T)

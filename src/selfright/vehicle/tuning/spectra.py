@@ -1,0 +1,124 @@
+"""What a log's fastest signals show of the way from the controller's output to the gyro.
+
+In closed loop the output mostly answers noise, and a plain fit would find the controller's inverse. So both signals
+are projected on the attitude target, which the noise does not move: an instrumental variable.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from selfright.core.evidence import robust_deviation
+from selfright.core.recording import Floats, Series
+from selfright.core.rotation import Array
+from selfright.core.signals import MOTORS
+from selfright.vehicle.airframe import Experience
+from selfright.vehicle.tuning.copter_loops import second_order
+from selfright.vehicle.tuning.pid import time_constant
+
+_STEP_S = 0.01
+_WINDOW = 256
+_BINS = np.arange(2, 21)  # 0.8 to 7.8 Hz: slower motion is swayed by the wind, and no target moves faster
+BAND_RADPS = 2 * np.pi * _BINS / (_WINDOW * _STEP_S)
+_USABLE_SHARE = 0.3  # of the slower signal's rate
+THROTTLE_LAGS_S = np.array([0, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08, 0.1])
+
+
+class Spectra(NamedTuple):
+    """Each is (windows, frequencies, axes), and zero at frequencies that the log is too slow for."""
+
+    target: Array
+    output: Array
+    rate: Array  # as it was before the gyro's filter
+    throttle: Array  # the last axis is what was asked for, and what the motors got
+    hover: float
+    skew_s: float  # the doubt in the time between the two signals
+    gyro_noise_radps: float
+    accel_noise_mps2: float
+
+
+def _interval_s(series: Series) -> float:
+    return float(np.median(np.diff(series.time_s)))
+
+
+def _thrusts(outputs: Floats, autopilot: str, values: Mapping[str, float]) -> Floats:
+    """What the mixer asked of each motor, by undoing the firmware's thrust curve."""
+    if autopilot == "px4":
+        expo = values.get("THR_MDL_FAC", 0.0)
+    else:
+        expo, low, high = (
+            values.get(*pair) for pair in (("MOT_THST_EXPO", 0.65), ("MOT_SPIN_MIN", 0.15), ("MOT_SPIN_MAX", 0.95))
+        )
+        outputs = (outputs - low) / max(high - low, 0.1)
+    return (1 - expo) * outputs + expo * outputs**2
+
+
+def _mixer(layout: Floats, autopilot: str) -> Floats:
+    """(3, motors): each firmware scales its factors in its own way."""
+    largest = np.abs(layout).max(axis=1, keepdims=True)
+    if autopilot != "px4":
+        return 0.5 * layout / largest
+    tilting = np.sqrt(np.sum(layout[:2] ** 2, axis=1) / (np.sum(np.abs(layout[:2]) > 1e-3, axis=1) / 2)).max()
+    return layout / [[tilting], [tilting], largest[2]]
+
+
+def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> Spectra | None:
+    """`layout` is (3, motors), and `values` are canonical. None if the log has too little."""
+    flight, autopilot = lesson.flight, lesson.flight.recording.autopilot
+    gyro, accel, motors, target, throttle = map(
+        flight.recording.first, ("gyro", "accel", MOTORS, "attitude_target", "throttle")
+    )
+    if not gyro or not accel or not motors or motors.values.shape[1] != layout.shape[1] or not lesson.driven.any():
+        return None
+    usable_s = flight.time_s[lesson.driven]
+    starts_s = usable_s[:: round(_WINDOW * _STEP_S * 5)]
+    ends = np.minimum(np.searchsorted(usable_s, starts_s) + round(_WINDOW * _STEP_S * 10), len(usable_s) - 1)
+    starts_s = starts_s[np.abs(usable_s[ends] - starts_s - _WINDOW * _STEP_S) < 0.1]
+    if len(starts_s) < 2:
+        return None
+    grid_s = starts_s[:, None] + np.arange(_WINDOW + 1) * _STEP_S
+
+    def spectrum(series: Series, columns: Floats) -> Array:
+        """Of the changes, whose spectrum is flat enough not to leak; less the smoothing that interpolation adds."""
+        known = np.isfinite(columns).all(axis=1)
+        if known.sum() < 2:
+            return np.zeros((len(grid_s), len(_BINS), columns.shape[1]), complex)
+        changes = np.diff([np.interp(grid_s, series.time_s[known], column) for column in columns[known].T])
+        cycles = BAND_RADPS / (2 * np.pi) * _interval_s(series)
+        kept = (cycles < _USABLE_SHARE) / np.sinc(np.minimum(cycles, 0.5)) ** 2
+        return np.moveaxis(np.fft.rfft(changes * np.hanning(_WINDOW))[..., _BINS] * kept, 0, -1)
+
+    def in_flight(series: Series) -> Floats:
+        return series.values[np.interp(series.time_s, flight.time_s, lesson.driven) > 0.5]
+
+    def noise(series: Series) -> float:
+        changes = np.diff(in_flight(series), axis=0)
+        return (
+            float(robust_deviation(changes[np.isfinite(changes)]) / np.sqrt(2)) if np.isfinite(changes).any() else 0.0
+        )
+
+    thrusts, level = _thrusts(motors.values, autopilot, values), lesson.attitude[lesson.driven, 2, 2]
+    collective = thrusts.mean(axis=1)
+    hover = lifted = float(np.nanmedian(np.interp(usable_s, motors.time_s, collective) * level))
+    if throttle and autopilot != "px4":
+        # ArduPilot scales its outputs for the battery and the air, which the throttle that it logs does not show.
+        asked = float(np.nanmedian(np.interp(usable_s, throttle.time_s, throttle["throttle"])))
+        hover = asked if 0.6 * lifted < asked < 1.6 * lifted else lifted
+    if not hover > 0.02:
+        return None
+    output = spectrum(motors, thrusts @ np.linalg.pinv(_mixer(layout, autopilot)) * hover / lifted)
+    cutoff_hz = values.get("IMU_GYRO_CUTOFF", 40.0) if autopilot == "px4" else values.get("INS_GYRO_FILTER", 20.0)
+    rate = spectrum(gyro, gyro.values) / second_order(time_constant(np.array(cutoff_hz)), 1j * BAND_RADPS)[:, None]
+    aims = spectrum(target, np.unwrap(np.nan_to_num(target.values), axis=0)) if target else 0 * rate
+    seen = (output != 0) & (rate != 0) & (aims != 0)
+    asked_for = spectrum(throttle, throttle.values) if throttle else 0 * rate[..., :1]
+    together = np.isin(motors.time_s, gyro.time_s).mean() > 0.9
+    return Spectra(
+        *(each * seen for each in (aims, output, rate)),
+        throttle=np.concatenate([asked_for, spectrum(motors, collective[:, None])], axis=-1),
+        hover=hover,
+        skew_s=0.0005 if together else 0.003,
+        gyro_noise_radps=noise(gyro),
+        accel_noise_mps2=noise(accel),
+    )

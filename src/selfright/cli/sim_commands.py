@@ -31,6 +31,7 @@ def vehicle(
     airframe_seed: Annotated[
         int, typer.Option(metavar="N", min=0, help="Draws the vehicle itself, which no other seed changes.")
     ] = 0,
+    autopilot: Annotated[str | None, typer.Option(metavar="NAME", help="Of a copter: ardupilot or px4.")] = None,
     serve: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Speak MAVLink to a watcher of that address: udp:127.0.0.1:14550."),
@@ -42,13 +43,15 @@ def vehicle(
     machine = str(context.info_name)
     if machine == "rover" and motors is not None:
         raise InputError("--motors does not apply to a rover; leave it out")
-    choices = {"length_m": length, "speed_mps": cruise, "wind_mps": wind, "motors": motors}
+    choices = {"length_m": length, "speed_mps": cruise, "wind_mps": wind, "motors": motors, "autopilot": autopilot}
     given = {name: value for name, value in choices.items() if value is not None}
     given |= {"seed": seed, "airframe_seed": airframe_seed}
     if serve is None:
         if speed is not None:
             raise InputError("--speed goes with --serve; for the speed of the vehicle, give --cruise")
         return sim_vehicle(machine, attack or (), output, mission, **given)
+    if autopilot not in (None, "ardupilot"):
+        raise InputError(f"--serve speaks only as ArduPilot; leave --autopilot {autopilot} out, or write a log with -o")
     if output:
         raise InputError("-o and --serve do not go together; keep what is served with `watch --record`")
     return serve_vehicle(machine, attack or (), serve, 1.0 if speed is None else speed, mission, **given)

@@ -171,6 +171,6 @@ def plan_route(mission: Mission, heading_rad: float) -> Route:
         item=np.pad(items, padding, constant_values=len(mission.items)),
         last_item=len(mission.items),
         top_speed_mps=np.hypot(velocity[:, 0], velocity[:, 1]).max().clip(1),
-        cruise_mps=mission.speed_mps,
+        cruise_mps=float(mission.speed_mps),
         headroom=np.pad(_headroom(velocity[: len(items)], acceleration[: len(items)]), padding, "edge"),
     )

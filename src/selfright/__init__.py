@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from selfright.api import check, find_logs, learn, load, read, samples
+    from selfright.api import check, find_logs, learn, load, read, samples, vet
+    from selfright.api.vetting import Vetting
     from selfright.core.connections import Connections
     from selfright.core.errors import InputError
     from selfright.core.finding import Finding, Result, Trace, Track
@@ -34,6 +35,7 @@ __all__ = [
     "Table",
     "Trace",
     "Track",
+    "Vetting",
     "check",
     "find_logs",
     "fly_guarded",
@@ -43,12 +45,14 @@ __all__ = [
     "read_mission",
     "samples",
     "simulate",
+    "vet",
     "write_report",
 ]
 
 # A name is imported when it is first used: JAX alone takes a second, and `selfright --help` needs none of it.
 _HOMES = {
-    "api": ("check", "find_logs", "learn", "load", "read", "samples"),
+    "api": ("check", "find_logs", "learn", "load", "read", "samples", "vet"),
+    "api.vetting": ("Vetting",),
     "core.connections": ("Connections",),
     "core.errors": ("InputError",),
     "core.finding": ("Finding", "Result", "Trace", "Track"),

@@ -3,5 +3,6 @@
 from selfright.api.inputs import find_logs, read
 from selfright.api.learning import learn
 from selfright.api.models import check, load, samples
+from selfright.api.vetting import vet
 
-__all__ = ["check", "find_logs", "learn", "load", "read", "samples"]
+__all__ = ["check", "find_logs", "learn", "load", "read", "samples", "vet"]

@@ -153,6 +153,32 @@ def watch(
     )
 
 
+@app.command(epilog="Exit status: 0 all safe, 1 any other verdict, 2 wrong usage or a file that could not be read.")
+def vet(
+    params: Annotated[
+        list[Path],
+        typer.Argument(metavar="PARAMS", help="Parameter files, whole or partial, or flight logs.", readable=False),
+    ],
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            "--model", metavar="MODEL", help="A model from `learn`. Without one, ordinary airframes stand in."
+        ),
+    ] = None,
+    against: Annotated[
+        Path | None, typer.Option(metavar="PARAMS", help="List what differs from this file or flight.")
+    ] = None,
+    fix: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Write a copy with the smallest change that makes it safe.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one line a file, as JSON.")] = False,
+) -> Status:
+    """Fly a vehicle's parameters on its twin, and say whether they are safe."""
+    from selfright.cli.vet import vet
+
+    return vet(params, model, against, fix, as_json)
+
+
 @app.command()
 def demo(
     machine: Annotated[

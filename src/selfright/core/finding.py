@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
-from selfright.core.recording import Event, Floats, MissionItem
+from selfright.core.recording import Event, Floats, MissionItem, ParameterChange
 
 if TYPE_CHECKING:
     import polars as pl
@@ -91,6 +91,8 @@ class Result:
     modes: tuple[Event, ...] = ()
     messages: tuple[Event, ...] = ()
     mission: tuple[MissionItem, ...] = ()
+    parameter_changes: tuple[ParameterChange, ...] = ()  # without what the autopilot learns or calibrates
+    own_changes: frozenset[ParameterChange] = frozenset()  # those of them that `watch --act` made
     origin_deg: tuple[float, float] | None = None  # latitude and longitude
     reported_track: Track | None = field(default=None, repr=False)  # by the GPS
     estimated_track: Track | None = field(default=None, repr=False)  # by the guard

@@ -21,6 +21,13 @@ class Series:
     time_s: Floats  # (samples,), seconds since boot
     values: Floats  # (samples, columns)
     columns: tuple[str, ...]
+    # Of telemetry: times, and how long after each its sample arrived. It stays right when rows are left out.
+    late: tuple[Floats, Floats] | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def heard_s(self) -> Floats:
+        """When each sample could first have been known."""
+        return self.time_s if self.late is None else self.time_s + np.interp(self.time_s, *self.late)
 
     def __len__(self) -> int:
         return len(self.time_s)
@@ -71,6 +78,7 @@ class Recording:
     parameters: Mapping[str, float] = field(default_factory=dict)  # the first value seen of each
     parameter_changes: tuple[ParameterChange, ...] = ()
     defects: tuple[Event, ...] = ()  # what was wrong with the file: cut off, damaged, a layout not understood
+    own_changes: frozenset[ParameterChange] = frozenset()  # those of the changes that `watch --act` made
 
     def first(self, signal: str) -> Series | None:
         """The lowest-numbered instance of a signal, if it was recorded."""

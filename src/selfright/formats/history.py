@@ -2,14 +2,17 @@
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 
 import numpy as np
 
+from selfright.core.parameter_names import same_value
 from selfright.core.recording import Event, Floats, MissionItem, ParameterChange
 from selfright.formats.signal_set import is_located
 
 PARAMETER_NAME = re.compile(r"(?!SIM_|SIH_)[A-Za-z][A-Za-z0-9_]*")  # not the simulator's, nor PX4's _HASH_CHECK
+ANSWER_S = 5.0  # from a write to its echo, on the slowest radio
 # MAV_CMD values that carry a place: navigation commands, set home, land start and regions of interest.
 PLACED_COMMANDS = frozenset({*range(16, 93), 179, 189, 195, 201})
 
@@ -30,6 +33,25 @@ def parameter_history(
             changes.append(ParameterChange(time_s, name, old, value))
         latest[name] = value
     return first, tuple(changes)
+
+
+def answering(
+    changes: Iterable[ParameterChange], writes: Iterable[tuple[float, str, float]]
+) -> frozenset[ParameterChange]:
+    """The changes that these writes, as (time, name, value) in order, brought about."""
+    by_name: dict[str, list[tuple[float, str, float]]] = {}
+    for write in writes:
+        by_name.setdefault(write[1], []).append(write)
+
+    def is_answer(change: ParameterChange) -> bool:
+        sent = by_name.get(change.name, [])
+        last = bisect_right(sent, change.time_s, key=lambda write: write[0])
+        return any(
+            change.time_s - at_s < ANSWER_S and same_value(value, change.new)
+            for at_s, _, value in sent[max(last - 3, 0) : last]
+        )
+
+    return frozenset(filter(is_answer, changes))
 
 
 def mode_changes(time_s: Floats, names: Iterable[str]) -> tuple[Event, ...]:

@@ -1,19 +1,20 @@
 """One autopilot's MAVLink messages, however they arrived, as one recording for each boot."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from selfright.core.recording import Event, Floats, MissionItem, Recording
-from selfright.formats import clock, damage, history, mavlink_signals, vehicles
+from selfright.formats import clock, damage, history, mavlink_notes, mavlink_signals, vehicles
 from selfright.formats.mavlink_signals import Vehicle
 from selfright.formats.signal_set import repeats
 from selfright.formats.table import Table, Tables
 
 MESSAGES = (
     *mavlink_signals.MESSAGES,
-    *("SYSTEM_TIME", "PARAM_VALUE", "STATUSTEXT", "AUTOPILOT_VERSION"),
+    *("SYSTEM_TIME", "PARAM_VALUE", "PARAM_SET", "STATUSTEXT", "AUTOPILOT_VERSION"),
     *("MISSION_COUNT", "MISSION_ITEM", "MISSION_ITEM_INT"),
 )
 # The clock is read from the first of these groups that was sent. The later ones can be stale, or wrap early.
@@ -55,12 +56,19 @@ def recordings(source: str, tables: Tables, wall_s: Floats, gaps: list[damage.Ga
 
 def timed(name: str, table: Table, boot: clock.Clock) -> Table:
     stamp_s, wrap_s = _stamps(table)
+    if name not in mavlink_signals.MESSAGES:
+        return table.at(boot.own(table.order, stamp_s, wrap_s))
     if name in mavlink_signals.RECEIVERS:  # without a fix, the stamp stays at the last one
         stamp_s[repeats(stamp_s) | (stamp_s == 0)] = np.nan
-        return table.at(boot.own_or_placed(table.order, stamp_s, wrap_s))
-    if name == "GLOBAL_POSITION_INT":  # old ArduPilot stamps it with the time of the last fix
-        return table.at(boot.own_or_placed(table.order, stamp_s, wrap_s))
-    return table.at(boot.own(table.order, stamp_s, wrap_s))
+    heard_s = boot.heard(table.order)
+    if name == mavlink_notes.MESSAGE or not (stamp_s > 0).any():
+        return table.at(heard_s)
+    time_s = boot.own(table.order, stamp_s, wrap_s)
+    if name in (*mavlink_signals.RECEIVERS, "GLOBAL_POSITION_INT"):  # old ArduPilot stamps that with the last fix
+        time_s = np.where(np.isnan(time_s), heard_s, time_s)
+    ranked = np.argsort(time_s, kind="stable")[: np.isfinite(time_s).sum()]
+    late = (time_s[ranked], np.maximum(heard_s - time_s, 0)[ranked])
+    return replace(table, late=late if late[1].any() else None).at(time_s)
 
 
 def parameter_readings(table: Table, bytewise: bool) -> Iterator[tuple[float, str, float]]:
@@ -106,6 +114,7 @@ def _recording(source: str, tables: Tables, heartbeats: Table, defects: list[Eve
         parameters=parameters,
         parameter_changes=changes,
         defects=history.readable(defects),
+        own_changes=history.answering(changes, parameter_readings(tables["PARAM_SET"], autopilot == "px4")),
     )
 
 

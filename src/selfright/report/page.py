@@ -54,6 +54,7 @@ def section(result: Result, name: str, anchor: str) -> Markup:
         evidence=figures.evidence,
         events=sorted(kept, key=lambda event: event[0]),
         events_left_out=len(events) - len(kept),
+        changes=timeline.parameter_rows(result)[:MOST_EVENTS],
     )
     return Markup(html)
 

@@ -66,7 +66,11 @@ def verdict(result: Result) -> str:
         if len(result.alarms) > 1 and not is_vehicle(result):
             return f"{counted(len(result.alarms), 'alarm')}. The first: {first.message}."
         crash = next((alarm for alarm in result.alarms if alarm.culprit == "crash"), first)
-        return f"{first.message}." if crash is first else f"{first.message}; it crashed at {crash.start:.1f} s."
+        return (
+            f"{first.message}."
+            if crash is first or "crashed" in first.message
+            else f"{first.message}; it crashed at {crash.start:.1f} s."
+        )
     if not result.checked:
         reasons = "; ".join(checks_by_reason(result))
         return f"Nothing could be checked: {reasons}." if reasons else "Nothing could be checked."

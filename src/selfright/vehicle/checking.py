@@ -1,18 +1,21 @@
 """Checks one recording of a vehicle, with a twin or by calibrating on the recording itself."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from selfright.core.finding import Finding, Result
+from selfright.core.finding import Finding, Result, Trace
 from selfright.core.recording import Recording
-from selfright.vehicle import remarks
+from selfright.vehicle import changes, remarks
 from selfright.vehicle.airframe import experience, motor_count
+from selfright.vehicle.course import Course
 from selfright.vehicle.coverage import AT_REST, CHECKS, CHECKS_OF_VEHICLE, LEAST_UNDER_WAY_S, coverage
 from selfright.vehicle.episodes import Episodes
 from selfright.vehicle.frames import frame_name
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.identify import identify
+from selfright.vehicle.parameters import timeline
 from selfright.vehicle.sample import TICK_S, ticks
 from selfright.vehicle.sampling import Flight
 from selfright.vehicle.scan import scan
@@ -20,10 +23,12 @@ from selfright.vehicle.traces import traces, tracks
 from selfright.vehicle.twin import Twin
 from selfright.vehicle.wording import to_finding
 
+if TYPE_CHECKING:
+    from selfright.vehicle.model import Model
+
 _CALIBRATION_S = 15.0  # of healthy flight, to calibrate on alone
 _POLLUTES_S = 3.0  # of faulty flight, to be worth leaving out
 _SAME_ONSET_S = 5.0
-_CHANGE_MATTERS_S = 30.0  # a control fault this soon after a parameter change may well come from it
 
 
 @dataclass(frozen=True)
@@ -65,15 +70,15 @@ def run_self_calibrated(flight: Flight) -> Run:
 def run_guard(flight: Flight, twin: Twin) -> Run:
     evidence = scan(twin, flight.samples)
     episodes = Episodes()
-    episodes.extend(flight.time_s, evidence)
-    episodes.finish()
+    changed = episodes.extend(flight.time_s, evidence) + episodes.finish()
+    raised = {id(each): each for each in changed}.values()  # in order, and once each
     recording = flight.recording
     findings = tuple(
         replace(
             to_finding(each, recording.source, flight.instances, recording.messages),
             traces=traces(each, flight, evidence),
         )
-        for each in episodes.all
+        for each in raised
     )
     return Run(flight, twin, evidence, findings)
 
@@ -82,23 +87,30 @@ def vehicle_name(machine: str, motors: int) -> str:
     return {"copter": frame_name(motors), "other": "vehicle"}.get(machine, machine)
 
 
-def check_flight(flight: Flight, twin: Twin | None, basis: str, notes: tuple[Finding, ...] = ()) -> Result:
+def check_flight(
+    flight: Flight, twin: Twin | None, basis: str, notes: tuple[Finding, ...] = (), model: "Model | None" = None
+) -> Result:
     recording = flight.recording
-    notes += tuple(remarks.on_file(recording))
+    notes += tuple(remarks.on_defects(recording))
+    predict = changes.predictor(recording, model)
     about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
     if not len(flight):
+        notes += changes.on_changes(recording, predict=predict)
         return _result(recording, about, notes, (), "the log has no sensors or attitude", basis)
     run = run_guard(flight, twin) if twin else run_self_calibrated(flight)
     active = "under way" if recording.machine == "rover" else "in the air"
     if run.under_way_s < LEAST_UNDER_WAY_S and not run.findings:
         rested = remarks.still_ticks(flight).sum() >= ticks(1)
         notes += tuple(remarks.at_rest(flight)) if rested else ()
+        notes += changes.on_changes(recording, predict=predict)
         reason = f"the vehicle was never {active} for {LEAST_UNDER_WAY_S:.0f} s"
         return _result(recording, [*about, f"not {active}"], notes, (AT_REST,) * bool(rested), reason, "physics alone")
 
     evidence = run.evidence
     notes += tuple(remarks.on_flight(flight, run.twin, evidence, flight.time_s < run.healthy_until_s))
-    findings = (*(_with_changes(finding, notes) for finding in run.findings), *notes)
+    found = sorted((*run.findings, *_off_course(flight, evidence)), key=lambda finding: finding.raised)
+    blamed = changes.on_changes(recording, found, flight.time_s[evidence.under_way], predict)
+    findings = (*(changes.against_model(finding, recording, model) for finding in blamed), *notes)
     checked, not_checked = coverage(flight, run.twin, evidence)
     edges = np.flatnonzero(np.diff(evidence.under_way & ~flight.samples.restart, prepend=False, append=False))
     reported, estimated = tracks(flight, evidence) if flight.origin else (None, None)
@@ -114,6 +126,15 @@ def check_flight(flight: Flight, twin: Twin | None, basis: str, notes: tuple[Fin
     )
 
 
+def _off_course(flight: Flight, evidence: Evidence) -> list[Finding]:
+    recording, samples = flight.recording, flight.samples
+    course = Course(recording.source, recording.autopilot, recording.machine)
+    to_go_m = np.linalg.norm((samples.position_target - samples.position)[:, :2], axis=1)
+    ended = [each for each in course.step(samples, evidence) + course.finish() if each.end is not None]
+    trace = Trace("Distance to the autopilot's target", "m", flight.time_s, to_go_m, np.zeros(len(flight)))
+    return [replace(each, traces=(trace,)) for each in ended]
+
+
 def _result(
     recording: Recording,
     about: list[str],
@@ -126,28 +147,13 @@ def _result(
         source=recording.source,
         subject=", ".join(filter(None, about)),
         span_s=recording.span_s,
-        findings=tuple(sorted(findings, key=lambda finding: finding.raised)),
+        findings=tuple(sorted(findings, key=lambda finding: (finding.raised, finding.kind != "config"))),
         checked=checked,
         not_checked=dict.fromkeys(CHECKS + CHECKS_OF_VEHICLE, reason),
         basis=basis,
         modes=recording.modes,
         messages=recording.messages,
         mission=recording.mission,
+        parameter_changes=timeline(recording),
+        own_changes=recording.own_changes,
     )
-
-
-def _with_changes(finding: Finding, notes: tuple[Finding, ...]) -> Finding:
-    """Adds the parameters that were changed shortly before a control fault to its suspects."""
-    changed = [
-        name
-        for note in notes
-        if finding.kind == "control"
-        and note.kind == "config"
-        and finding.start - _CHANGE_MATTERS_S < note.start < finding.raised
-        for name in note.suspects
-    ]
-    if not changed:
-        return finding
-    what = f"{changed[0]} was" if len(set(changed)) == 1 else f"{len(set(changed))} parameters were"
-    suspects = (finding.suspects[0], *dict.fromkeys(changed), *finding.suspects[1:])
-    return replace(finding, suspects=suspects, message=f"{finding.message}, after {what} changed")

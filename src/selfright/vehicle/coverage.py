@@ -3,14 +3,15 @@
 import numpy as np
 
 from selfright.core.recording import Floats
+from selfright.vehicle.course import OFF_COURSE_M, followed
 from selfright.vehicle.fitting import smoothed
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S
+from selfright.vehicle.sample import ACCEL, AUTOMATIC, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S
 from selfright.vehicle.sampling import Flight
 from selfright.vehicle.twin import Twin
 
 CHECKS = ("GPS position", "GPS velocity", "gyro", "accelerometer", "compass", "barometer")
-CHECKS_OF_VEHICLE = ("motors", "thrust", "oscillation", "crash")
+CHECKS_OF_VEHICLE = ("motors", "thrust", "oscillation", "crash", "course")
 AT_REST = "IMU at rest"
 LEAST_UNDER_WAY_S = 3.0  # the monitors take this long to settle
 _ENOUGH_SHARE, _NEARLY_ALL_SHARE = 0.1, 0.8  # of the time under way
@@ -70,4 +71,11 @@ def coverage(flight: Flight, twin: Twin, evidence: Evidence) -> tuple[tuple[str,
             not_checked[check] = reason
         elif share < _NEARLY_ALL_SHARE:
             not_checked[f"{check} for {(1 - share) * under_way.sum() * TICK_S:.0f} s of it"] = reason
+    # A pilot's course is their own affair, and telemetry tells no target in a take-off, a circle or a landing.
+    automatic_s = TICK_S * np.sum(under_way & (samples.mode == AUTOMATIC))
+    if automatic_s > LEAST_UNDER_WAY_S and flight.recording.machine in OFF_COURSE_M:
+        if TICK_S * followed(samples, evidence).sum() > LEAST_UNDER_WAY_S:
+            checked.append("course")
+        else:
+            not_checked["course"] = "no position targets in the log"
     return tuple(checked), not_checked

@@ -7,9 +7,9 @@ import numpy as np
 from selfright.core.finding import Finding, Kind, Trace
 from selfright.core.recording import Floats, Recording
 from selfright.core.rotation import GRAVITY_MPS2
+from selfright.vehicle.changes import on_changes
 from selfright.vehicle.fitting import Mask
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.parameters import deliberate_changes
 from selfright.vehicle.sample import ACCEL, COMPASS, GPS_POSITION, GYRO, ticks
 from selfright.vehicle.sampling import Flight
 from selfright.vehicle.twin import Copter, Twin
@@ -21,7 +21,6 @@ _EARTH_GAUSS = (0.18, 0.8)  # the earth's field is 0.22 to 0.67 gauss
 _IMBALANCE = 0.35  # of one motor's hover thrust
 _REST_GYRO_RADPS, _REST_ACCEL_SHARE = 0.05, 0.1  # far beyond any calibrated IMU
 _STILL_RADPS = 0.01  # the variation of a gyro that nobody touches
-_NAMED = 4  # parameters in one sentence
 
 
 def note(
@@ -40,19 +39,16 @@ def note(
     return Finding(source, "note", kind, culprit, instance, suspects, start, start, end, message, advice, traces)
 
 
-def on_file(recording: Recording) -> Iterator[Finding]:
+def on_defects(recording: Recording) -> Iterator[Finding]:
     for defect in recording.defects:
         yield note(
             recording.source, "link", None, [defect.time_s], defect.text[0].upper() + defect.text[1:].rstrip(".")
         )
-    for burst in deliberate_changes(recording.parameter_changes):
-        times_s, names = sorted(change.time_s for change in burst), tuple(dict.fromkeys(c.name for c in burst))
-        changes = ", ".join(f"{c.name} from {c.old:.6g} to {c.new:.6g}" for c in burst[:_NAMED])
-        more = f" and {len(burst) - _NAMED} more" if len(burst) > _NAMED else ""
-        message = f"Someone changed {changes}{more} at {times_s[0]:.1f} s"
-        yield note(
-            recording.source, "config", names[0], times_s, message, "Make sure that it was meant.", suspects=names
-        )
+
+
+def on_file(recording: Recording) -> tuple[Finding, ...]:
+    """For a method that judges no parameters."""
+    return *on_defects(recording), *on_changes(recording)
 
 
 def still_ticks(flight: Flight) -> Mask:

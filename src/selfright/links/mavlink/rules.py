@@ -41,10 +41,39 @@ class Write(NamedTuple):
     pace_s: float
     values: tuple[float, ...] = ()  # the only ones allowed
     reach: float = -1.0  # or how far from the value before our first write
+    span: tuple[float, float] = (math.inf, -math.inf)  # or between which two
 
     def within_bounds(self, value: float, original: float) -> bool:
-        return math.isfinite(value) and (value in self.values or abs(value - original) <= self.reach)
+        inside = value in self.values or abs(value - original) <= self.reach or self.span[0] <= value <= self.span[1]
+        return math.isfinite(value) and inside
 
+
+# What the twin can judge, in every release's spelling. Real tunes lie outside the documented ranges, so the bounds are
+# wider, but no loop can be opened by a gain of zero, nor turned round by a negative one.
+_REPAIRS = {
+    r"ATC_RAT_(RLL|PIT|YAW)_P|MC_(ROLL|PITCH|YAW)RATE_[PK]|PSC_ACCZ_P|ATC_SPEED_P|PSC_POS_P": (0.001, 5),
+    r"ATC_RAT_(RLL|PIT|YAW)_(I|FF)|MC_(ROLL|PITCH|YAW)RATE_(I|FF)|ATC_(STR_RAT|SPEED)_(I|FF)|ATC_STR_RAT_P": (0, 5),
+    r"ATC_RAT_(RLL|PIT|YAW)_D|MC_(ROLL|PITCH|YAW)RATE_D|PSC_D_ACC_D|MPC_(XY|Z)_VEL_D": (0, 0.2),
+    r"ATC_(RAT_(RLL|PIT|YAW)|STR_RAT|SPEED)_IMAX|MC_[RPY]R_INT_LIM|PSC_D_ACC_(I|IMAX)|ATC_(STR_RAT|SPEED)_D": (0, 1),
+    r"ATC_INPUT_TC|ATC_THR_MIX_MAX|MC_YAW_WEIGHT|PSC_ACCZ_D": (0, 1),
+    r"ATC_ANG_(RLL|PIT|YAW)_P|ATC_STR_ANG_P|MC_(ROLL|PITCH|YAW)_P": (0.5, 40),
+    r"PSC_(POSXY|POSZ|VELXY|VELZ|NE_POS|D_POS|NE_VEL|D_VEL|VEL)_P|MPC_(XY|Z)_(P|VEL_P_ACC)": (0.1, 20),
+    r"PSC_D_ACC_P|MPC_(XY|Z)_VEL_P": (0.005, 1),
+    r"PSC_(VELXY|VELZ|NE_VEL|D_VEL|VEL)_[ID]|PSC_ACCZ_I|MPC_(XY|Z)_VEL_(I|D_ACC)": (0, 5),
+    r"MPC_(XY|Z)_VEL_I_ACC|PSC_NE_VEL_IMAX|ATC_ACCEL_MAX|MC_YAW_TQ_CUTOFF": (0, 60),
+    r"PSC_(VELXY|ACCZ)_IMAX|ATC_ACC_[RPY]_MAX|ATC_RATE_[RPY]_MAX|ATC_STR_(RAT|ACC)_MAX|MOT_YAW_HEADROOM": (0, 4500),
+    r"ATC_(RAT_(RLL|PIT|YAW)|STR_RAT|SPEED)_FLT[TED]|ATC_RAT_(RLL|PIT|YAW)_FILT|PSC_(ACCZ|D_ACC)_FLT[TED]": (0, 1000),
+    r"PSC_(VELXY|VELZ|NE_VEL|D_VEL)_FLT[ED]|INS_(GYRO|ACCEL)_FILTER|IMU_D?GYRO_CUTOFF": (0, 1000),  # Hz
+    r"ATC_ACCEL_[RPY]_MAX": (0, 450000),  # centidegrees/s2
+    r"MC_(ROLL|PITCH|YAW)RATE_MAX|MPC_YAWRAUTO_MAX|ATC_RATE_WPY_MAX": (5, 1800),  # degrees/s
+    r"ATC_SLEW_YAW": (500, 18000),
+    r"ANGLE_MAX": (1000, 8000),
+    r"ATC_ANGLE_MAX|MPC_TILTMAX_AIR|MIS_YAW_ERR": (1, 90),  # degrees
+    r"WPNAV_(SPEED(_UP|_DN)?|ACCEL)": (10, 3000),  # cm/s, cm/s2
+    r"WP_(SPD(_UP|_DN)?|ACC)|MPC_(XY_CRUISE|XY_VEL_MAX|ACC_HOR|Z_VEL_MAX_(UP|DN)|TKO_SPEED)|ATC_TURN_MAX_G": (0.1, 30),
+    r"(CRUISE|WP)_SPEED|CRUISE_THROTTLE": (0, 100),
+    r"MPC_THR_(HOVER|MAX)": (0.1, 1),
+}
 
 WRITES = {
     Lever.GPS: (
@@ -60,7 +89,7 @@ WRITES = {
         Write(r"BARO_ALT_OFFSET", 0.4, reach=300),  # m
         Write(r"CAL_BARO[0-2]_OFF", 0.4, reach=3600),  # Pa
     ),
-    Lever.REPAIR: (),
+    Lever.REPAIR: tuple(Write(pattern, 0.25, span=span) for pattern, span in _REPAIRS.items()),
     Lever.LAND: (),
     Lever.TAKEOVER: (),
 }

@@ -204,7 +204,7 @@ class Boot:
 
     def _muster(self) -> None:
         self._crewed_as = self.machine
-        self._crews = crews_for(self, self._orders.model, self.parameters.poll)
+        self._crews = crews_for(self, self._orders.model, self.parameters)
         # The last that is wanted is read first.
         self.parameters.want(name for crew in self._crews for name in crew.wanted)
         self.parameters.want(outputs.wiring_names(self.autopilot, self.machine))

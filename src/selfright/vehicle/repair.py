@@ -1,0 +1,370 @@
+"""The default repair of bad parameters: values and ticks in, findings and wanted writes out. It does no I/O."""
+
+import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from selfright.core.finding import Finding
+from selfright.core.parameter_names import canonical, canonical_one, native, same_value
+from selfright.core.recording import ParameterChange
+from selfright.vehicle import suspicion, tuning
+from selfright.vehicle.course import Course
+from selfright.vehicle.guard import Evidence
+from selfright.vehicle.known_good import KnownGood, Values, changed
+from selfright.vehicle.model import Model
+from selfright.vehicle.parameters import AUTOTUNE_SWITCH, AUTOTUNED, BURST_S, is_deliberate, is_self_made
+from selfright.vehicle.sample import TICK_S, Sample
+from selfright.vehicle.suspicion import MATTERS_S, Harm
+from selfright.vehicle.tuning.verdict import Verdict
+from selfright.vehicle.verdict import OSCILLATION, THRUST_LOSS, WATCHES
+
+MOST_TRIES = 5  # in one flight. Whoever sets the values once more after that has the last word
+CALM_S = 5.0  # with no incident, after which a repair has worked
+PATIENCE_S = {"oscillation": 10.0, "thrust-loss": 10.0, "trajectory-offset": 25.0, "freeze": 25.0}
+_LISTING_S = 0.5  # the first values are judged once they have stopped coming
+_SECOND_POLL_S = 0.5  # after a change; PX4 drops the echo of a write that closely follows another
+_CROSSING_S = 0.5  # a read that was answered before our write may arrive after its echo
+_AUTOTUNE_S = 15.0  # its twitches are no incident for this long after its last word
+_LINGERS_S = 3.0  # a weaving vehicle crosses its course between signs
+
+Submit = Callable[[Callable[[], Any]], Future[Any]]
+
+
+class Orders(NamedTuple):
+    findings: list[Finding]  # each alarm twice: when it is raised, and when it has ended
+    writes: dict[str, float]  # in the vehicle's names and units, the most urgent first, until they are heard back
+    news: list[str]  # for the operator
+    poll: bool  # read all the judged names now
+
+
+@dataclass
+class _Case:
+    """From an alarm to the recovery."""
+
+    finding: Finding
+    verdict: Verdict | None
+    harm: Harm | None
+    changes: list[ParameterChange]
+    target: Values | None = None
+    origin: str = ""  # of the target
+    plan: Future[tuple[Values, str] | None] | None = None
+    restored: dict[str, float] = field(default_factory=dict)  # name -> when it was heard back
+    mended_s: float | None = None  # since when the values have been ones to fly with
+    stopped: bool = False
+
+
+def at_once(job: Callable[[], Any]) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(job())
+    return future
+
+
+class Mender:
+    """`submit` runs the twin's work, which takes too long for a live link's own thread."""
+
+    def __init__(
+        self, model: Model | None, autopilot: str, machine: str, source: str = "", submit: Submit = at_once
+    ) -> None:
+        self.names = tuple(name for name in tuning.judged(autopilot, machine) if not is_self_made(name))
+        self.harm: Harm | None = None  # what the flight itself shows now
+        self._judge = partial(tuning.judge, model, autopilot, machine)
+        self._search = partial(tuning.repair, model, autopilot, machine)
+        self._source, self._submit = source, submit
+        self._course = Course(source, autopilot, machine)
+        learned = canonical(model.parameters) if model else {}
+        self._good = KnownGood({name: learned[name] for name in self.names if name in learned})
+        self._told: dict[str, float] = {}  # all, as the vehicle spells them
+        self._values: Values = {}  # the judged ones, in canonical names
+        self._verdict: Verdict | None = None  # on those; None until they are judged, or if they need not be
+        self._judging: tuple[Values, Future[Verdict | None]] | None = None
+        self._due_s, self._poll_s = math.inf, list[float]()
+        self._suspected = False  # the last verdict was unsafe, but the values had moved on
+        self._burst: list[ParameterChange] = []
+        self._recent: list[tuple[float, ParameterChange]] = []  # each with the time flown until then
+        self._case: _Case | None = None
+        self._time_s = self._flown_s = 0.0
+        self._harmed_s = self._autotune_s = -math.inf
+        self._armed, self._tries = False, 0
+        self._written: dict[str, ParameterChange] = {}
+        self._findings: list[Finding] = []
+        self._news: list[str] = []
+
+    @property
+    def incident(self) -> str | None:
+        return self.harm.incident if self.harm else None
+
+    @property
+    def origin(self) -> str:
+        """Where the values of the wanted writes are from."""
+        return self._case.origin if self._case else ""
+
+    def forget(self) -> None:
+        """Do without the values that the model was learned with."""
+        self._good = KnownGood({})
+
+    def autotuning(self, time_s: float) -> None:
+        """The firmware is tuning itself. Until the flight ends, its gains are judged by the flight alone."""
+        self._autotune_s = time_s
+
+    def hear(self, time_s: float, name: str, value: float, ours: bool = False) -> None:
+        """A value as the vehicle told it, for the first time or anew. A wanted value needs no `ours`."""
+        old, self._told[name] = self._told.get(name), value
+        if old is not None and same_value(old, value):
+            return
+        if name == AUTOTUNE_SWITCH and (value or old):
+            self.autotuning(time_s)
+        known, amount = canonical_one(name, value, self._told)
+        change = ParameterChange(time_s, name, math.nan if old is None else old, value)
+        if known in self.names:
+            self._values = self._values | {known: amount}
+            if old is None:
+                self._due_s = min(self._due_s, time_s) if self._burst else time_s + _LISTING_S
+            elif not self._is_our_write(change, known, ours):
+                self._remember(change)
+                self._suspect(time_s, known)
+        elif old is not None and not ours and is_deliberate(change, self._armed):
+            self._remember(change)
+
+    def tick(self, sample: Sample, evidence: Evidence) -> Orders:
+        self.watch(sample, evidence)
+        return self.decide(float(sample.time_s), bool(sample.armed))
+
+    def watch(self, sample: Sample, evidence: Evidence) -> None:
+        time_s = float(sample.time_s)
+        self._course.step(sample, evidence)
+        self.harm = self._seen(time_s, evidence)
+        self._harmed_s = time_s if self.harm else self._harmed_s
+        if evidence.under_way and sample.armed:
+            self._flown_s += TICK_S
+            if not self.harm:
+                self._good.fly(self._values, TICK_S)
+
+    def decide(self, time_s: float, armed: bool) -> Orders:
+        """It may be called at any moment: between ticks, and on the ground, where there are none."""
+        self._time_s = time_s
+        if self._armed and not armed:
+            self._landed()
+        self._armed = armed
+        self._take_verdict()
+        if self._burst and time_s - self._burst[-1].time_s > BURST_S and not self.undecided:
+            self._end_burst()
+        if self.harm and not self._case:
+            self._blame(self.harm)
+        if self._case:
+            self._pursue(self._case)
+        elif not (self._burst or self.undecided or self.harm):
+            self._good.add(self._values)
+        poll = any(due_s <= time_s for due_s in self._poll_s)
+        self._poll_s = [due_s for due_s in self._poll_s if due_s > time_s]
+        orders = Orders(self._findings, self._writes(), self._news, poll)
+        self._findings, self._news = [], []
+        return orders
+
+    def finish(self) -> Orders:
+        """The watch is over: say what has not been said."""
+        self._end_burst()
+        self._landed()
+        return Orders(self._findings, {}, self._news, False)
+
+    @property
+    def undecided(self) -> bool:
+        """The twin's verdict on the present values is not in yet."""
+        return self._judging is not None or self._due_s < math.inf
+
+    @property
+    def _unsafe(self) -> bool:
+        return self._verdict is not None and self._verdict.verdict == "unsafe"
+
+    def _seen(self, time_s: float, evidence: Evidence) -> Harm | None:
+        if time_s - self._autotune_s < _AUTOTUNE_S:
+            return None
+        for watch in (OSCILLATION, THRUST_LOSS):
+            if evidence.verdict.form[watch] > 0:
+                return Harm(WATCHES[watch], time_s - float(evidence.verdict.age_s[watch]), time_s)
+        showing = (name for name, seen_s in self._course.signs.items() if time_s - seen_s < _LINGERS_S)
+        return next((Harm(name, self._course.standing[name].start, time_s) for name in showing), None)
+
+    def _is_our_write(self, change: ParameterChange, name: str, ours: bool) -> bool:
+        case = self._case
+        if not case or not case.target or not (ours or same_value(self._values[name], case.target.get(name, math.inf))):
+            return False
+        case.target = case.target | {name: self._values[name]}  # the vehicle may have rounded it
+        case.restored[name] = change.time_s
+        self._written[name] = self._written.get(name, change)._replace(new=change.new)
+        self._verdict = None
+        return True
+
+    def _remember(self, change: ParameterChange) -> None:
+        if self._burst and change.time_s - self._burst[-1].time_s > BURST_S:
+            self._end_burst()
+        self._burst.append(change)
+        self._recent = [each for each in self._recent[-200:] if self._flown_s - each[0] < 2 * MATTERS_S]
+        self._recent.append((self._flown_s, change))
+
+    def _suspect(self, time_s: float, name: str) -> None:
+        """Someone else has changed a judged value."""
+        case = self._case
+        self._poll_s = [time_s + _SECOND_POLL_S] if self._poll_s else [time_s, time_s + _SECOND_POLL_S]
+        self._written.pop(name, None)
+        if case:
+            same_go = bool(case.changes) and time_s - case.changes[-1].time_s < BURST_S
+            case.changes = [*case.changes[-200:], self._burst[-1]]
+            case.mended_s = None
+            if case.target and same_go and time_s - case.restored.get(name, math.inf) < _CROSSING_S:
+                return  # more of what is being put back already
+            case.target, case.plan = None, None
+        self._due_s, self._verdict = time_s, None
+
+    def _take_verdict(self) -> None:
+        if self._judging is None and self._due_s <= self._time_s:
+            self._due_s = math.inf
+            job = partial(self._weigh, self._values, self._good.is_proven(self._values), self._good.proven())
+            self._judging = self._values, self._submit(job)
+        if self._judging is None or not self._judging[1].done():
+            return
+        (values, future), self._judging = self._judging, None
+        verdict = future.result()
+        unsafe = verdict is not None and verdict.verdict == "unsafe" and not self._is_autotuned(values)
+        # Half of a sound retuning can be unsound, so a burst gets one more look before it is undone.
+        if values is not self._values and not (unsafe and self._suspected and not self._good.has(self._values)):
+            self._suspected = unsafe
+            self._take_verdict()
+            return
+        self._suspected, self._due_s = False, math.inf
+        self._verdict = verdict if unsafe or (verdict and verdict.verdict != "unsafe") else None
+        if unsafe and not self._case:
+            self._open(list(self._burst), None)
+
+    def _weigh(self, values: Values, proven: bool, flown: Values | None) -> Verdict | None:
+        """Flight outranks the twin, and a twin that condemns values which have flown well is not believed."""
+        if proven:
+            return None
+        verdict = self._judge(values)
+        return None if verdict.verdict == "unsafe" and flown and self._judge(flown).verdict == "unsafe" else verdict
+
+    def _is_autotuned(self, values: Values) -> bool:
+        names = changed(values, self._good.newest())
+        return self._armed and self._autotune_s > -math.inf and all(map(AUTOTUNED.fullmatch, names))
+
+    def _end_burst(self) -> None:
+        rest = [change for change in self._burst if not (self._case and change in self._case.changes)]
+        if rest:
+            tuned = self._autotune_s > -math.inf and all(AUTOTUNED.fullmatch(change.name) for change in rest)
+            self._findings.append(suspicion.on_changes(self._source, rest, who="The autotune" if tuned else "Someone"))
+        self._burst = []
+
+    def _blame(self, harm: Harm) -> None:
+        """An incident is the parameters' doing if they were new when it began, or were never known to be sound."""
+        onset_s = self._flown_s - (self._time_s - harm.start_s)
+        changes = [
+            change
+            for flown_s, change in self._recent
+            if onset_s - flown_s < MATTERS_S and harm.follows(change) and self._told[change.name] == change.new
+        ]
+        answered = any(change.time_s > harm.start_s for _, change in self._recent)
+        young = self._good.flown_s(self._values) < MATTERS_S and not answered and not self.undecided
+        doubted = self._verdict is not None and self._verdict.verdict != "safe"
+        if changes or (young and (doubted or self._good.before(self._values))):
+            self._open(changes, harm)
+
+    def _open(self, changes: list[ParameterChange], harm: Harm | None) -> None:
+        case = self._case = _Case(self._worded(changes, self._verdict, harm), self._verdict, harm, changes)
+        case.finding = replace(case.finding, raised=round(self._time_s, 1))
+        self._findings.append(case.finding)
+
+    def _worded(self, changes: list[ParameterChange], verdict: Verdict | None, harm: Harm | None) -> Finding:
+        if changes:
+            return suspicion.on_changes(self._source, changes, verdict, harm)
+        suspects = (verdict and verdict.suspects) or changed(self._values, self._good.before(self._values) or {})
+        values = dict(native(name, self._values[name], self._told) for name in suspects if name in self._values)
+        shown = ", ".join(f"{name} {value:.6g}" for name, value in list(values.items())[:4]) or "these parameters"
+        cause = f"{'The vehicle is under way' if self._armed else 'Do not set off'} with {shown}"
+        return suspicion.alarm(self._source, tuple(values), cause, self._time_s, self._time_s, verdict, harm)
+
+    def _pursue(self, case: _Case) -> None:
+        if self.undecided:
+            return
+        idle = case.plan is None and case.target is None and self._armed and not case.stopped
+        if idle and (self._unsafe or (case.harm and not case.origin)):
+            self._try(case)
+        if case.plan and case.plan.done():
+            self._adopt(case, case.plan.result())
+        if case.plan or self._unsafe or (case.target and changed(self._values, case.target)):
+            return
+        case.mended_s = self._time_s if case.mended_s is None else case.mended_s
+        if not self._armed or self._time_s - max(case.mended_s, self._harmed_s) > CALM_S:
+            self._close(case)
+        elif self.harm and not case.stopped and self._time_s - case.mended_s > PATIENCE_S[self.harm.incident]:
+            case.harm = case.harm or self.harm
+            self._try(case)
+
+    def _try(self, case: _Case) -> None:
+        if self._tries >= MOST_TRIES:
+            self._stop(case, f"{MOST_TRIES} tries are all that one flight gets")
+            return
+        if case.harm and not self._unsafe and self._good.flown_s(self._values) >= MATTERS_S:
+            self._stop(case, "the values that it can write have flown well")
+            return
+        self._tries += 1
+        back = self._good.retreat(self._values, failed_in_flight=not self._unsafe)
+        case.mended_s = None
+        if back is not None and back is not self._good.learned:
+            self._adopt(case, (back, "the last good values"))
+            return
+        case.target, case.plan = None, self._submit(partial(self._plan, self._values, back, self._verdict))
+
+    def _plan(self, values: Values, learned: Values | None, verdict: Verdict | None) -> tuple[Values, str] | None:
+        """Of the model's values it takes only those that it must: the others may have been changed for a reason."""
+        if learned is not None:
+            few = {name: learned[name] for name in (verdict.suspects if verdict else ()) if name in learned}
+            enough = few and self._judge(values | few).verdict == "safe"
+            return (few if enough else learned), "the values that the model was learned with"
+        found = self._search(values, [name for name in self.names if name in values])
+        return (dict(found), "values that were found on the twin") if found else None
+
+    def _adopt(self, case: _Case, plan: tuple[Mapping[str, float], str] | None) -> None:
+        case.plan, case.restored = None, {}
+        if plan is None:
+            self._stop(case, "no better values are known, and the twin finds none")
+            return
+        case.target, case.origin = {name: plan[0].get(name, now) for name, now in self._values.items()}, plan[1]
+
+    def _stop(self, case: _Case, why: str) -> None:
+        case.stopped, case.target = True, None
+        self._news.append(f"give up the repair, so land or take over: {why}")
+
+    def _writes(self) -> dict[str, float]:
+        case = self._case
+        if not (case and case.target and self._armed):
+            return {}
+        first = case.verdict.suspects if case.verdict else ()
+        names = sorted(changed(self._values, case.target), key=lambda name: name not in first)
+        return dict(native(name, case.target[name], self._told) for name in names)
+
+    def _close(self, case: _Case) -> None:
+        if self._armed and case.restored:
+            self._news.append(f"confirm that the flight is steady on {case.origin}")
+        worded = self._worded(case.changes, case.verdict, case.harm) if case.changes else case.finding
+        end_s = max(round(case.mended_s or self._time_s, 1), case.finding.raised)
+        self._findings.append(
+            replace(
+                case.finding,
+                suspects=tuple(dict.fromkeys(case.finding.suspects + worded.suspects)),
+                message=worded.message,
+                end=end_s,
+            )
+        )
+        self._burst = [change for change in self._burst if change not in case.changes]
+        self._recent = [each for each in self._recent if each[1] not in case.changes]
+        self._case = None
+
+    def _landed(self) -> None:
+        if self._written:
+            self._news.append(f"leave the repair on the vehicle: {suspicion.listed(list(self._written.values()))}")
+        if self._case:
+            self._case.target, self._case.plan, self._case.stopped = None, None, False
+            self._due_s = self._time_s
+        self._written, self._tries, self._autotune_s, self.harm = {}, 0, -math.inf, None

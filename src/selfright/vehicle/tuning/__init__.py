@@ -1,7 +1,7 @@
 """Tries parameters on the twin: are they safe, and if not, what is the smallest change that is?
 
 `values` are in canonical names, and may be partial: they are laid over the model's own, and those over the defaults.
-Names that cannot be judged, and values that are NaN, are ignored.
+Names that cannot be judged are ignored.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -14,7 +14,7 @@ from selfright.core.rotation import Array
 from selfright.vehicle.tuning.course import Track
 from selfright.vehicle.tuning.fitness import Fitness
 from selfright.vehicle.tuning.incidents import assess
-from selfright.vehicle.tuning.judging import verdict_on
+from selfright.vehicle.tuning.judging import is_discredited, verdict_on
 from selfright.vehicle.tuning.ranges import judged
 from selfright.vehicle.tuning.rig import Rig, make_rig
 from selfright.vehicle.tuning.search import repaired, search
@@ -54,12 +54,13 @@ class Flights(NamedTuple):
 
 
 def judge(model: "Model | None", autopilot: str, machine: str, values: Mapping[str, float]) -> Verdict:
-    rig = make_rig(model, autopilot, machine, values)
-    return (
-        verdict_on(rig, rig.setting(values))
-        if rig
-        else Verdict("unknown", None, (), (), f"Cannot tell: {_KINDS_FLOWN}")
-    )
+    if not (rig := make_rig(model, autopilot, machine, values)):
+        return Verdict("unknown", None, (), (), f"Cannot tell: {_KINDS_FLOWN}")
+    if broken := rig.not_numbers(values):
+        return Verdict(
+            "unsafe", "crash", broken, (), f"Unsafe: no controller works with {broken[0]} at {values[broken[0]]}"
+        )
+    return verdict_on(rig, rig.setting(values))
 
 
 def repair(
@@ -73,8 +74,14 @@ def repair(
 
     None if nothing was found that `judge` calls safe.
     """
-    rig = make_rig(model, autopilot, machine, values)
-    return repaired(Fitness(rig, rig.setting(values), free)) if rig else None
+    if not (rig := make_rig(model, autopilot, machine, values)):
+        return None
+    setting, broken = rig.setting(values), rig.not_numbers(values)
+    changes = repaired(Fitness(rig, setting, free))
+    if changes is None or (free is not None and not set(broken) <= set(free)):
+        return None
+    changes = {name: setting[rig.names.index(name)] for name in broken} | changes
+    return {name: float(str(np.float32(value))) for name, value in changes.items()}
 
 
 def fitness(
@@ -95,7 +102,9 @@ def fly(
     """One flight of the likeliest body for each setting, each on a course and in a wind of its own."""
     rig = _rig(model, autopilot, machine)
     seeds = np.random.default_rng(seed).integers(1, 2**31, len(settings))
-    tracks = [rig.fly(rig.setting(values), 0, int(each)) for values, each in zip(settings, seeds, strict=True)]
+    tracks = [
+        rig.fly(rig.gains(rig.setting(values)), 0, int(each)) for values, each in zip(settings, seeds, strict=True)
+    ]
     incidents = tuple(outcome.incident if outcome.failed else None for outcome in map(assess, tracks))
     every = Track(*map(np.stack, zip(*tracks, strict=True)))
     motion = every.attitude_rad, every.rate_radps, every.gyro_radps, every.accel_mps2
@@ -104,7 +113,9 @@ def fly(
 
 def warm_up(model: "Model | None", autopilot: str = "ardupilot", machine: str = "copter") -> None:
     """Compiles the flight, for the model's kind of vehicle if there is a model."""
-    judge(model, model.autopilot if model else autopilot, model.machine if model else machine, {})
+    if rig := make_rig(model, model.autopilot if model else autopilot, model.machine if model else machine, {}):
+        rig.fly(rig.gains(rig.reference))
+        is_discredited(rig)
 
 
 def _rig(model: "Model | None", autopilot: str, machine: str) -> Rig:

@@ -1,4 +1,4 @@
-"""The test course: a target that goes round a triangle in a gusty wind, and waits for a vehicle that lags."""
+"""The test course: a target that goes round a triangle in a gusty wind, waits for a vehicle that lags, and halts."""
 
 from collections.abc import Callable
 from functools import lru_cache, wraps
@@ -14,6 +14,7 @@ from selfright.vehicle.sample import TICK_S
 from selfright.vehicle.tuning.pid import closing_speed, follow
 
 TICKS = 400
+HALT_TICK = 280  # then it stops, so that an oscillation can be told from a manoeuvre
 WIND_MPS = 3.0  # a light breeze, with which any vehicle must cope
 _GUST_SHARE = 0.2  # of the wind
 _GUST_S = 2.0
@@ -48,6 +49,7 @@ class Target(NamedTuple):
     speed_mps: Array
     pace: Array  # from 0, waiting, to 1
     covered_m: Array
+    time_s: Array
 
 
 class Track(NamedTuple):
@@ -90,7 +92,7 @@ def draw_course(seed: int = 0) -> Course:
 
 def start(leg: int) -> Target:
     zero = jnp.zeros(())
-    return Target(jnp.zeros(3), jnp.zeros(3), jnp.array(leg), zero, zero, zero + 1, zero)
+    return Target(jnp.zeros(3), jnp.zeros(3), jnp.array(leg), zero, zero, zero + 1, zero, zero)
 
 
 def advance(
@@ -104,13 +106,14 @@ def advance(
     vertical_mps = jnp.where(way[2] < 0, allowed.climb_mps, allowed.descent_mps)
     fastest = jnp.minimum(allowed.speed_mps, vertical_mps / (jnp.abs(way[2]) + 1e-6))
     fastest = jnp.where(last.leg == 0, allowed.takeoff_mps, fastest)
+    fastest = jnp.where(last.time_s < HALT_TICK * TICK_S, fastest, 0)
     braking = jnp.maximum(allowed.acceleration_mps2, 1e-3)
 
     behind_m = jnp.sum((last.position_m - position_m) * way)
     pace = follow(last.pace, jnp.clip(1.25 - 1.25 * behind_m / _LEASH_M, 0, 1), 0.5, step_s)
     passed_s = pace * step_s
     wanted = jnp.minimum(fastest, closing_speed(length_m - last.along_m, 2.0, braking))
-    speed = jnp.minimum(wanted, last.speed_mps + braking * passed_s)
+    speed = jnp.clip(wanted, last.speed_mps - 1.1 * braking * passed_s, last.speed_mps + braking * passed_s)
     along_m = last.along_m + speed * passed_s
 
     # A critically damped follower rounds the corners, and keeps the jerk near its limit.
@@ -126,5 +129,6 @@ def advance(
         speed_mps=jnp.where(arrived, 0, speed),
         pace=pace,
         covered_m=last.covered_m + speed * passed_s,
+        time_s=last.time_s + step_s,
     )
     return target, velocity * pace, acceleration * pace**2, way

@@ -17,7 +17,8 @@ _CRAWLING = 0.3  # of a brisk pace; anything faster is taken to be the operator'
 class Fitness:
     """Called with rows of values for `names`, it gives their costs: lower is better."""
 
-    def __init__(self, rig: Rig, setting: Array, free: Collection[str] | None = None) -> None:
+    def __init__(self, rig: Rig, setting: Array, free: Collection[str] | None = None, rough: bool = False) -> None:
+        """A `rough` one asks only the likeliest body."""
         self.rig, self.setting = rig, setting
         self._free = np.flatnonzero([free is None or name in free for name in rig.names])
         self.names = tuple(rig.names[index] for index in self._free)
@@ -28,8 +29,8 @@ class Fitness:
             [np.minimum(self.allowed[:, 0], self.start), np.maximum(self.allowed[:, 1], self.start)]
         )
         self.unit = np.where(default > 0, default / 5, high / 20)  # below this, a ratio means nothing
-        self._bodies = _telling_bodies(rig)
-        both = rig.standing(np.stack([rig.reference, setting]), self._bodies)
+        self._bodies = [0] if rough else _telling_bodies(rig)
+        both = rig.standing(rig.gains(np.stack([rig.reference, setting])), self._bodies)
         # No more is asked than the vehicle is known to fly well with.
         proven = 0.9 * both.clearances[0].min(axis=0) if rig.proven else CLEARANCE
         self._clearance = np.clip(proven, _LEAST_CLEARANCE, CLEARANCE)
@@ -51,7 +52,7 @@ class Fitness:
 
     def shortfall(self, rows: Array) -> Array:
         """0 for a row that is safe with margin."""
-        standing = self.rig.standing(self.settings(rows), self._bodies)
+        standing = self.rig.standing(self.rig.gains(self.settings(rows)), self._bodies)
         lacking = (
             self._clearance - standing.clearances.min(axis=1),
             self._reserve - standing.reserves.clip(-1),

@@ -79,7 +79,7 @@ def learn_response(flights: Sequence[Experience], twin: Twin, parameters: Mappin
 
     if calm and has_gains(values):
         rig = bare_rig(recording.autopilot, "copter", airframes(draws, doubts), values)
-        standing = rig.standing(rig.reference)
+        standing = rig.standing(rig.gains(rig.reference))
         least = standing.clearances[0][:, standing.cascade_of_loop < 3].min(axis=1)
         draws = draws[least >= min(_PROVEN_CLEARANCE, np.sort(least)[-LEARNED])]
     chosen = np.vstack([np.median(draws, axis=0), _spread_out(draws)])

@@ -6,7 +6,7 @@ import numpy as np
 
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.sample import ticks
-from selfright.vehicle.tuning.course import Track
+from selfright.vehicle.tuning.course import HALT_TICK, Track
 from selfright.vehicle.tuning.verdict import Incident
 
 OFFSET_M = 10.0  # as Han and colleagues count a trajectory offset
@@ -16,6 +16,7 @@ _BOUNCING_MPS2 = 4.0
 _FROZEN_MPS = 0.25  # over `_FREEZE_S`
 _FREEZE_S = 15.0
 _STARVED_S = 2.0
+_SETTLED_S = 4.0  # the end of the flight, well after the halt
 _CLEAN = 0.45  # a flight is beyond doubt below this share of every limit
 
 
@@ -34,9 +35,7 @@ class Outcome(NamedTuple):
 
 
 def _lasting(squares: np.ndarray) -> float:
-    """The level in the calmer stretches of the second half, which manoeuvres do not raise."""
-    stretches = squares[len(squares) // 2 :].reshape(-1, ticks(2)).mean(axis=1)
-    return float(np.sqrt(np.sort(stretches)[len(stretches) // 4]))
+    return float(np.sqrt(squares[-ticks(_SETTLED_S) :].mean()))
 
 
 def assess(track: Track) -> Outcome:
@@ -48,7 +47,8 @@ def assess(track: Track) -> Outcome:
     squares = track.unwanted_radps**2
     shaking = max(_lasting(squares[:, 0] + squares[:, 1]), _lasting(squares[:, 2]) / 2)
     bouncing = _lasting((track.accel_mps2[:, 2] + GRAVITY_MPS2) ** 2)
-    slowest_mps = (track.covered_m[ticks(_FREEZE_S) :] - track.covered_m[: -ticks(_FREEZE_S)]).min() / _FREEZE_S
+    covered_m = track.covered_m[:HALT_TICK]
+    slowest_mps = (covered_m[ticks(_FREEZE_S) :] - covered_m[: -ticks(_FREEZE_S)]).min() / _FREEZE_S
     starved = track.starved[track.error_m[:, 2] > 1].sum() / ticks(_STARVED_S)
     outcomes = [
         Outcome("thrust loss", starved * (fall_m > _FALL_M), f"it runs out of thrust and sinks {fall_m:.0f} m"),

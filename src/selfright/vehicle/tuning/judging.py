@@ -1,15 +1,15 @@
 """The verdict on a setting: from the margins on every body that the vehicle might have, and flights on a few."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import Literal, NamedTuple
+from functools import cache, lru_cache
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from selfright.core.rotation import Array
 from selfright.vehicle.tuning.fitness import Fitness
 from selfright.vehicle.tuning.incidents import Outcome, assess
-from selfright.vehicle.tuning.margins import Cascade, classical
+from selfright.vehicle.tuning.margins import classical
 from selfright.vehicle.tuning.rig import Rig
 from selfright.vehicle.tuning.verdict import Incident, Margin, Verdict
 
@@ -25,11 +25,11 @@ class Trial(NamedTuple):
     body: int  # of that flight
 
 
-def try_out(rig: Rig, setting: Array) -> Trial:
-    standing = rig.standing(setting)
+def try_out(rig: Rig, gains: Any) -> Trial:
+    standing = rig.standing(gains)
     clearances = standing.clearances[0]
     least = clearances.min(axis=1)
-    flown: Callable[[int], Outcome] = cache(lambda body: assess(rig.fly(setting, body)))
+    flown: Callable[[int], Outcome] = cache(lambda body: assess(rig.fly(gains, body)))
     unstable = float(np.mean(least[: rig.ordinary or None] < 0))
     ranked = np.argsort(least[: rig.ordinary or None])
     if unstable <= (0 if rig.ordinary else _SAFE_SHARE) and least[0] > 0 and flown(0).clean:
@@ -49,9 +49,15 @@ def try_out(rig: Rig, setting: Array) -> Trial:
     return Trial("unknown", unstable, flown(body), body)
 
 
+@lru_cache(maxsize=8)
+def is_discredited(rig: Rig) -> bool:
+    """Whether the twin fails on values that are known to fly well."""
+    return rig.proven and try_out(rig, rig.gains(rig.reference)).verdict == "unsafe"
+
+
 def verdict_on(rig: Rig, setting: Array) -> Verdict:
-    trial = try_out(rig, setting)
-    margins = _margins(rig, setting, 0)
+    gains = rig.gains(setting)
+    trial, margins = try_out(rig, gains), _margins(rig, gains, 0)
     where = "ordinary vehicles" if rig.ordinary else "the twin"
     if trial.verdict == "safe":
         tightest = min(margins, key=lambda margin: margin.gain_db)
@@ -60,17 +66,14 @@ def verdict_on(rig: Rig, setting: Array) -> Verdict:
     if rig.proven and np.allclose(setting, rig.reference, rtol=1e-4):
         return Verdict("safe", None, (), margins, "Safe: the training flights flew well on these values")
 
-    incident, trouble = _trouble(trial, _margins(rig, setting, trial.body) if trial.body else margins)
+    incident, trouble = _trouble(trial, _margins(rig, gains, trial.body) if trial.body else margins)
     suspects = _suspects(rig, setting)
-    if trial.verdict == "unsafe" and rig.proven and try_out(rig, rig.reference).verdict == "unsafe":
-        message = (
-            f"Cannot tell: {trouble}, but the twin also fails on the values that flew well; learn from more flights"
-        )
-        return Verdict("unknown", incident, suspects, margins, message)
-    if trial.verdict == "unsafe":
-        where = "any vehicle tried, large or small" if rig.ordinary else where
+    if trial.verdict == "unsafe" and not is_discredited(rig):
+        where = "every vehicle tried, large or small" if rig.ordinary else where
         return Verdict("unsafe", incident, suspects, margins, f"Unsafe on {where}: {trouble}")
-    if rig.ordinary:
+    if trial.verdict == "unsafe":
+        message = f"Cannot tell: {trouble}, but the twin also fails on values that flew well; learn from more flights"
+    elif rig.ordinary:
         message = f"Cannot tell without a model of the vehicle: on some ordinary ones {trouble}"
     elif trial.unstable:
         message = f"Too near the limit to tell: in {trial.unstable:.0%} of the fits that the logs allow, {trouble}"
@@ -79,11 +82,11 @@ def verdict_on(rig: Rig, setting: Array) -> Verdict:
     return Verdict("unknown", incident, suspects, margins, message)
 
 
-def _margins(rig: Rig, setting: Array, body: int) -> tuple[Margin, ...]:
+def _margins(rig: Rig, gains: Any, body: int) -> tuple[Margin, ...]:
     with np.errstate(all="ignore"):
-        cascades = rig.cascades(setting, [body])
-        found = [classical(Cascade(each.loops, tuple(map(np.nan_to_num, each.differences)))) for each in cascades]
-    return tuple({margin.loop: margin for each in found for margin in each}.values())
+        return tuple(
+            {margin.loop: margin for each in rig.cascades(gains, [body]) for margin in classical(each)}.values()
+        )
 
 
 def _trouble(trial: Trial, margins: tuple[Margin, ...]) -> tuple[Incident, str]:
@@ -101,7 +104,7 @@ def _suspects(rig: Rig, setting: Array) -> tuple[str, ...]:
     changed = [name for name, same in zip(rig.names, np.isclose(setting, rig.reference), strict=True) if not same]
     if len(changed) == 1:
         return tuple(changed)
-    fitness = Fitness(rig, setting, changed or None)
+    fitness = Fitness(rig, setting, changed or None, rough=not rig.ordinary)
     start, reference, one = fitness.start, fitness.reference, np.eye(len(fitness.names), dtype=bool)
     if changed:
         rows = np.vstack([start, np.where(one, reference, start), reference, np.where(one, start, reference)])

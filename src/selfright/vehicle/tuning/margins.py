@@ -52,7 +52,7 @@ def classical(cascade: Cascade) -> list[Margin]:
     """Gain and phase margins of a single cascade. Those outside an unstable loop mean nothing, and are left out."""
     margins, inner = [], 1
     for loop, difference in zip(*cascade, strict=True):
-        L, inner = (difference / inner - 1).ravel(), difference
+        L, inner = np.nan_to_num(difference / inner - 1).ravel(), difference
         stable = bool(is_stable(difference).all())
         if np.abs(L).max() > 1e-6:
             margins.append(_margin(loop, L, 1 if stable else -1))

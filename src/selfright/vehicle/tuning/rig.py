@@ -3,8 +3,10 @@
 A setting is a row of values in the order of `Rig.names`.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -62,7 +64,7 @@ class Standing(NamedTuple):
     briskness: Array  # (settings, 5): the mission's speeds and acceleration, as shares of brisk ones
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rig:
     kind: Kind
     ranges: Mapping[str, Range]
@@ -78,16 +80,19 @@ class Rig:
     def setting(self, values: Mapping[str, float]) -> Array:
         return _overlaid(self.reference, self.names, values)
 
+    def not_numbers(self, values: Mapping[str, float]) -> tuple[str, ...]:
+        return tuple(name for name in self.ranges if not math.isfinite(values.get(name, 0)))
+
     def gains(self, settings: Array) -> Any:
         return _single(self.kind.gains(dict(zip(self.names, np.atleast_2d(settings).T, strict=True))))
 
-    def cascades(self, settings: Array, bodies: Any = slice(None)) -> list[Cascade]:
-        return self.kind.cascades(self.gains(settings), _pick(self.bodies, bodies))
-
-    def standing(self, settings: Array, bodies: Any = slice(None)) -> Standing:
-        gains = self.gains(settings)
+    def cascades(self, gains: Any, bodies: Any = slice(None)) -> list[Cascade]:
         with np.errstate(all="ignore"):  # absurd gains overflow, and come out as unstable
-            each = [clearances(one) for one in self.kind.cascades(gains, _pick(self.bodies, bodies))]
+            return self.kind.cascades(gains, _pick(self.bodies, bodies))
+
+    def standing(self, gains: Any, bodies: Any = slice(None)) -> Standing:
+        with np.errstate(all="ignore"):
+            each = [clearances(one) for one in self.cascades(gains, bodies)]
         return Standing(
             np.nan_to_num(np.stack([loop for loops in each for loop in loops], axis=-1), nan=-1).clip(-1, 1),
             np.repeat(np.arange(len(each)), [len(loops) for loops in each]),
@@ -95,14 +100,15 @@ class Rig:
             np.stack(gains.pace, axis=-1) / _BRISK,
         )
 
-    def fly(self, setting: Array, body: int = 0, seed: int = 0) -> Track:
-        track = self.kind.flight(_pick(self.gains(setting), 0), _pick(self.bodies, body), draw_course(seed))
-        return Track(*map(np.asarray, track))
+    def fly(self, gains: Any, body: int = 0, seed: int = 0) -> Track:
+        """With the first of those gains."""
+        return Track(*map(np.asarray, self.kind.flight(_pick(gains, 0), _pick(self.bodies, body), draw_course(seed))))
 
 
 def _overlaid(setting: Array, names: Sequence[str], values: Mapping[str, float]) -> Array:
+    """In single precision, as the firmware holds them, so that a value equals its own echo."""
     given = np.array([values.get(name, np.nan) for name in names], float)
-    return np.where(np.isnan(given), setting, np.clip(given, -_LARGEST, _LARGEST))
+    return np.where(np.isfinite(given), np.clip(given, -_LARGEST, _LARGEST), setting).astype(np.float32).astype(float)
 
 
 def bare_rig(autopilot: str, machine: str, bodies: Any, values: Mapping[str, float], ordinary: int = 0) -> Rig:
@@ -111,12 +117,37 @@ def bare_rig(autopilot: str, machine: str, bodies: Any, values: Mapping[str, flo
     return Rig(_KINDS[autopilot, machine], ranges, _single(bodies), ordinary, reference, proven=False)
 
 
+class _ByIdentity:
+    """A model as the key of a cache: its arrays cannot be hashed."""
+
+    def __init__(self, model: "Model | None") -> None:
+        self.model = model
+
+    def __hash__(self) -> int:
+        return id(self.model)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByIdentity) and other.model is self.model
+
+
 def make_rig(model: "Model | None", autopilot: str, machine: str, values: Mapping[str, float]) -> Rig | None:
     """None for a kind of vehicle that the twin cannot fly. A model of another kind is of no use, and is ignored."""
     if (autopilot, machine) not in _KINDS:
         return None
-    if model and (model.autopilot, model.machine) != (autopilot, machine):
-        model = None
+    rig = _rig_of(
+        _ByIdentity(model if model and (model.autopilot, model.machine) == (autopilot, machine) else None),
+        autopilot,
+        machine,
+    )
+    if rig.ordinary and machine == "copter":
+        hover = float(rig.gains(rig.setting(values)).hover[0])
+        return replace(rig, bodies=_single(airframes.spread_of_airframes(autopilot, hover)))
+    return rig
+
+
+@lru_cache(maxsize=8)
+def _rig_of(key: _ByIdentity, autopilot: str, machine: str) -> Rig:
+    model = key.model
     flown = canonical(model.parameters) if model else {}
     bodies: Any
     if model and model.response.known:
@@ -126,12 +157,9 @@ def make_rig(model: "Model | None", autopilot: str, machine: str, values: Mappin
     elif machine == "rover":
         bodies, ordinary = airframes.spread_of_chassis(), airframes.ORDINARY_CHASSIS
     else:
-        name = "MPC_THR_HOVER" if autopilot == "px4" else "MOT_THST_HOVER"
-        (hover,) = _overlaid(flown.get(name, judged(autopilot, machine)[name].default), [name], values)
-        bodies, ordinary = airframes.spread_of_airframes(autopilot, hover), airframes.ORDINARY_AIRFRAMES
-    rig = bare_rig(autopilot, machine, bodies, flown, ordinary)
+        bodies, ordinary = airframes.spread_of_airframes(autopilot, 0.5), airframes.ORDINARY_AIRFRAMES
     proven = bool(model and model.response.calm and has_gains(flown))
-    return Rig(rig.kind, rig.ranges, rig.bodies, ordinary, rig.reference, proven)
+    return replace(bare_rig(autopilot, machine, bodies, flown, ordinary), proven=proven)
 
 
 def has_gains(values: Mapping[str, float]) -> bool:

@@ -31,12 +31,14 @@ def repaired(fitness: Fitness) -> dict[str, float] | None:
     """The changes that the search finds, or failing that bolder ones, once the twin has flown them safely."""
     rig = fitness.rig
     if not fitness.names:
-        return {} if try_out(rig, fitness.setting).verdict == "safe" else None
+        return {} if try_out(rig, rig.gains(fitness.setting)).verdict == "safe" else None
     foothold = _foothold(fitness)
     best = _descend(fitness, foothold)
     for row in (best, _written(fitness, _between(fitness, best, foothold, 0.5)), foothold, fitness.reference):
         setting = fitness.settings(row)[0]
-        if (rig.proven and np.array_equal(setting, rig.reference)) or try_out(rig, setting).verdict == "safe":
+        if (rig.proven and np.array_equal(setting, rig.reference)) or try_out(
+            rig, rig.gains(setting)
+        ).verdict == "safe":
             return {fitness.names[index]: float(row[index]) for index in np.flatnonzero(row != fitness.start)}
     return None
 

@@ -14,7 +14,7 @@ from selfright.formats.mavlink_packets import MAGIC_2
 from selfright.links.mavlink import framing
 from selfright.links.mavlink.address import parse
 from selfright.links.mavlink.framing import Framer, Packet, Sender
-from selfright.links.mavlink.ports import Clock, Origin, Port, open_port
+from selfright.links.mavlink.ports import MOST_DATAGRAMS, Clock, Origin, Port, open_port
 from selfright.links.mavlink.recorder import Recorder
 from selfright.links.mavlink.senders import SILENCE_S, Senders
 from selfright.links.mavlink.signing import KEY_VARIABLE, Signer
@@ -24,8 +24,11 @@ COMPONENT = mavlink.MAV_COMP_ID_ONBOARD_COMPUTER
 # A real vehicle sends about 500 packets a second, and simulated firmware at its fastest 20,000.
 MOST_PACKETS_PS = 30_000
 MOST_GARBAGE_PS = 100_000  # bytes: all that a port at 921600 baud can carry
-MOST_STRANGERS_PS = 20_000  # bytes that are read of what other addresses send
+MOST_STRANGERS_PS = 1500  # datagrams, packets and bytes of garbage that are read of what other addresses send
+STRANGERS_BYTES = 1500  # of each datagram
+MOST_ORIGINS = 64
 MOST_HELD = 50_000  # packets that wait for the choice of a vehicle
+MOST_DISORDER = 16  # packets
 CHORES_S = 0.2
 KNOCK_S = 1.0
 PATIENCE_S = 5.0
@@ -68,7 +71,7 @@ class Connection:
         self._system, self._record, self._clock = system, record, clock
         self._signer = Signer(key) if key else None
         self._senders = Senders(self.address.text, system, bool(key), self._tell)
-        self._framer = Framer()
+        self._framers: dict[Origin, Framer] = {}
         self._port: Port | None = None
         self._recorder: Recorder | None = None
         self._held: deque[tuple[Packet, Origin]] = deque(maxlen=MOST_HELD)
@@ -110,9 +113,9 @@ class Connection:
         if now_s - self._second_s >= 1:
             self._second_s, self._packets, self._garbage, self._strangers = now_s, 0, 0, 0
         for data, origin in chunks:
-            for packet in self._split(data, origin, self._port.datagrams):
+            for packet in self._split(data, origin):
                 self._take(packet, origin, now_s)
-        if self.target is None:
+        if self.target is None and len(chunks) < MOST_DATAGRAMS:  # what still waits may hold a second vehicle
             self._senders.choose(now_s)
             self._release(now_s)
         if now_s - self._chores_s >= CHORES_S:
@@ -142,26 +145,29 @@ class Connection:
             self._port.close()
         self._port = self._recorder = None
 
-    def _split(self, data: bytes, origin: Origin, whole: bool) -> list[Packet]:
+    def _split(self, data: bytes, origin: Origin) -> list[Packet]:
         """Other addresses have an allowance of their own, so that their flood does not cost the vehicle's packets."""
         stranger = origin != self._senders.origin and self.target is not None
-        if stranger:
-            self.counters["strangers"] += 1
-            self._strangers += len(data)
-            if self._strangers > MOST_STRANGERS_PS:
-                return []
-        elif self._packets >= MOST_PACKETS_PS or self._garbage >= MOST_GARBAGE_PS:
+        self.counters["strangers"] += stranger
+        if stranger and self._strangers >= MOST_STRANGERS_PS:
+            return []
+        if not stranger and (self._packets >= MOST_PACKETS_PS or self._garbage >= MOST_GARBAGE_PS):
             self.counters["flood_bytes"] += len(data)
             self._tell(
                 f"the link is flooded: what is over {MOST_PACKETS_PS:,} packets "
                 f"or {MOST_GARBAGE_PS:,} bytes of garbage a second is dropped"
             )
             return []
-        packets = self._framer.split(data, whole)
-        if not stranger:
-            self._packets += len(packets)
-            self._garbage += self._framer.garbage - self.counters["garbage_bytes"]
-        self.counters["garbage_bytes"] = self._framer.garbage
+        if origin not in self._framers:  # a serial bridge cuts its datagrams anywhere
+            if len(self._framers) >= MOST_ORIGINS:
+                del self._framers[next(each for each in self._framers if each != self._senders.origin)]
+            self._framers[origin] = Framer()
+        packets, garbage = self._framers[origin].split(data[:STRANGERS_BYTES] if stranger else data)
+        self.counters["garbage_bytes"] += garbage
+        if stranger:
+            self._strangers += 1 + len(packets) + garbage
+        else:
+            self._packets, self._garbage = self._packets + len(packets), self._garbage + garbage
         return packets
 
     def _take(self, packet: Packet, origin: Origin, now_s: float) -> None:
@@ -169,6 +175,8 @@ class Connection:
         if packet.sender == SIK_RADIO:  # it reports on itself, and never signs
             self.bytes_ps = min(self.bytes_ps, RADIO_BYTES_PS)
             return
+        if origin != senders.origin and senders.is_double(packet.sender, origin, now_s):
+            return  # before its stamp is taken, which would make the vehicle's own copy a replay
         if self._signer and (fault := self._signer.fault(packet)):
             self.counters[fault] += 1
             if senders.target in (None, packet.sender):
@@ -192,10 +200,10 @@ class Connection:
     def _deliver(self, packet: Packet, now_s: float) -> None:
         self._senders.heard_s = now_s
         self.counters["received"] += 1
-        skipped = (packet.sequence - self._last_sequence - 1) % 256
-        if 0 < skipped < 128 and self._last_sequence >= 0:  # a longer leap is a packet out of order, or a reboot
-            self.counters["lost"] += skipped
-        self._last_sequence = packet.sequence
+        if packet.sequence == (self._last_sequence + 1) % 256 or self._last_sequence < 0:
+            self._last_sequence = packet.sequence
+        else:
+            self._count_lost(packet.sequence)
         if packet.number == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
             self.version = 2 if packet.data[0] == MAGIC_2 else 1
             if packet.signed and not self._signer:
@@ -206,6 +214,14 @@ class Connection:
             self._batch.append(message)
         if self._recorder:
             self._unrecorded.append((len(self._batch), packet.data))
+
+    def _count_lost(self, sequence: int) -> None:
+        step = (sequence - self._last_sequence + MOST_DISORDER) % 256 - MOST_DISORDER
+        if step > 0:
+            self.counters["lost"] += step - 1
+            self._last_sequence = sequence
+        elif step < 0 and self.counters["lost"]:  # it was only late
+            self.counters["lost"] -= 1
 
     def _send(self, message: Any, system: int) -> None:
         packet = framing.encode(message, (system, COMPONENT), self._sequence, self.version, bool(self._signer))

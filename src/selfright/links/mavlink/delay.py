@@ -21,22 +21,22 @@ class Delay:
     def __init__(self) -> None:
         self._asked_s: dict[int, float] = {}
         self._answers_s: deque[float] = deque(maxlen=3)
-        self._time_s = self._probed_s = self._answered_s = -math.inf
+        self._age_s = self._probed_s = self._answered_s = -math.inf
 
     @property
     def delay_s(self) -> float:
         return statistics.median_high(self._answers_s) if self._answers_s else math.inf
 
-    def probe(self, time_s: float) -> Any:
-        """A TIMESYNC to send, if one is due. `time_s` is the newest time that the vehicle has told."""
-        self._time_s, waited_s = time_s, time_s - self._answered_s
+    def probe(self, time_s: float, age_s: float) -> Any:
+        """A TIMESYNC, if one is due. `time_s` is the newest time told; `age_s` runs on even when that stands still."""
+        self._age_s, waited_s = age_s, age_s - self._answered_s
         if waited_s > SILENCE_S:
             self._answers_s.clear()
-        if time_s - self._probed_s < (HURRIED_PROBE_S if OVERDUE_S < waited_s <= SILENCE_S else PROBE_S):
+        if age_s - self._probed_s < (HURRIED_PROBE_S if OVERDUE_S < waited_s <= SILENCE_S else PROBE_S):
             return None
         # At random, so that neither a recording played back nor the answer to another client can pass for ours.
         token = secrets.randbits(62) + 1
-        self._asked_s[token] = self._probed_s = time_s
+        self._asked_s[token], self._probed_s = time_s, age_s
         if len(self._asked_s) > MOST_WAITING:
             del self._asked_s[next(iter(self._asked_s))]
         return mavlink.MAVLink_timesync_message(0, token)
@@ -46,4 +46,4 @@ class Delay:
             delay_s = math.remainder(timesync.tc1 * 1e-9 - asked_s, MILLISECOND_WRAP_S)
             if delay_s >= EARLIEST_S:
                 self._answers_s.append(max(delay_s, 0))
-                self._answered_s = self._time_s
+                self._answered_s = self._age_s

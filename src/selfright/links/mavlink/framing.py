@@ -30,27 +30,23 @@ class Packet(NamedTuple):
 
 class Framer:
     def __init__(self) -> None:
-        self.garbage = 0  # bytes
         self._rest = b""
 
-    def split(self, data: bytes, whole: bool) -> list[Packet]:
-        """The packets that these bytes complete. If they are `whole`, as a datagram is, none goes on in the next."""
+    def split(self, data: bytes) -> tuple[list[Packet], int]:
+        """The packets that these bytes complete, and how many bytes were garbage."""
         data, packets, start, used = self._rest + data, [], 0, 0
         while found := _START.search(data, start):
             start = found.start()
             try:
                 packet = _packet_at(data, start)
             except (EOFError, struct.error):
-                if not whole:
-                    break
-                packet = None
+                break
             if packet:
                 packets.append(packet)
                 used += len(packet.data)
             start += len(packet.data) if packet else 1
         self._rest = data[start:] if found else b""
-        self.garbage += len(data) - used - len(self._rest)
-        return packets
+        return packets, len(data) - used - len(self._rest)
 
 
 def _packet_at(data: bytes, start: int) -> Packet | None:
@@ -65,12 +61,12 @@ def _packet_at(data: bytes, start: int) -> Packet | None:
         if not layout or length > layout[1]:
             return None
     end = stop + CHECKSUM + SIGNATURE * signed
-    if end > len(data):
+    if end + (not layout) > len(data):
         raise EOFError
     if layout:
         intact = mavlink.x25crc(data[start + 1 : stop] + layout[0]).crc == data[stop] | data[stop + 1] << 8
-    else:  # another dialect's checksum cannot be checked, but its length can
-        intact = end == len(data) or data[end] == MAGIC_2
+    else:  # another dialect's checksum cannot be checked, so it must end where the next begins
+        intact = data[end] == MAGIC_2
     return Packet(data[start:end], (system, component), sequence, number, signed == 1) if intact else None
 
 

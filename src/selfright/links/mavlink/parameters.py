@@ -7,12 +7,14 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from selfright.formats.clock import DISORDER_S
 from selfright.formats.history import PARAMETER_NAME
 from selfright.links.mavlink import parameter_values
 
 HASH = "_HASH_CHECK"  # PX4's checksum of all its values, which is sent as if it were one
 MOST_NAMES = 20_000  # ArduPilot has up to about 5,000
 READS_PS, BURST = 100.0, 8.0  # ArduPilot queues 20 reads, and drops the rest
+ARMED_PLACES_PS = 20.0  # ArduPilot walks its whole table for each, on the thread that serves our writes
 LINK_SHARE, ANSWER_BYTES = 0.15, 37
 RETRY_S = 0.5
 # Nothing answers for a name that the vehicle lacks, so only a link that has been seen to lose answers gets many tries.
@@ -60,7 +62,7 @@ class Parameters:
         self._reads_ps = min(READS_PS, LINK_SHARE * bytes_ps / ANSWER_BYTES)
         self._kinds: dict[str, int] = {}
         self._wanted: dict[str, None] = {}
-        self._by_name, self._by_place = Reads(), Reads()
+        self._by_name, self._again, self._by_place = Reads(), Reads(), Reads()
         self._count, self._places = 0, set[int]()
         self._polled: deque[str] = deque()
         self._hash: float | None = None
@@ -84,8 +86,12 @@ class Parameters:
         self._wanted.update(dict.fromkeys(new))
         self._by_name.add(name for name in new if name not in self.values)
 
+    def reread(self, names: Iterable[str]) -> None:
+        """Reads those of these that are known once more, ahead of all else."""
+        self._again.add(name for name in names if name in self.values)
+
     def download(self) -> None:
-        """Fetches all, after the wanted names. Under arms it reads them one by one, which slows no stream."""
+        """Fetches all, after the wanted names. Armed, or on a slow link, it reads one by one, which slows no stream."""
         self.downloading = self.downloading or not (self.complete or self._filling)
 
     def poll(self, names: Iterable[str]) -> None:
@@ -124,8 +130,10 @@ class Parameters:
         return name, old, value
 
     def pump(self, time_s: float) -> None:
-        if time_s < self._time_s:
+        if time_s < self._time_s - DISORDER_S:
             self._listed_s = self._probed_s = self._polled_s = self._hashed_s = -math.inf
+        else:
+            time_s = max(time_s, self._time_s)
         self._credit = min(self._credit + self._reads_ps * max(time_s - self._time_s, 0), BURST)
         self._time_s = time_s
         if not self.answering:
@@ -135,10 +143,12 @@ class Parameters:
         self._poll()
         tries = TRIES_IF_LOSSY if self._lossy else TRIES
         while self._credit >= 1:
-            key = self._by_name.due(time_s, tries)
-            if key is None and (key := self._by_place.due(time_s, TRIES_IF_LOSSY)) is None:
+            if name := self._again.due(time_s, TRIES_IF_LOSSY) or self._by_name.due(time_s, tries):
+                self._read(name)
+            elif (place := self._by_place.due(time_s, TRIES_IF_LOSSY)) is not None:
+                self._read(place, max(self._reads_ps / ARMED_PLACES_PS, 1) if self._armed else 1)
+            else:
                 break
-            self._read(key)
 
     def _tick_off(self, name: str, place: int, count: int) -> None:
         if count != self._count and 0 < count <= MOST_NAMES and self._recounts <= MOST_RECOUNTS and not self.complete:
@@ -146,7 +156,7 @@ class Parameters:
             self._count, self._places, self._by_place = count, set(), Reads()
             self._recounts += self.downloading
             self._filling = False
-        tries = self._by_name.tries.pop(name, 0)
+        tries = max(self._by_name.tries.pop(name, 0), self._again.tries.pop(name, 0))
         self._lossy |= tries > 1
         if place < self._count and not self.complete:
             in_list = not (
@@ -165,9 +175,11 @@ class Parameters:
 
     def _carry_on(self) -> None:
         """The list is not coming, or no longer. Asking while it comes would make PX4 start again."""
+        # ArduPilot's list cannot be stopped. On a slow link it lasts so long that the vehicle may take off meanwhile.
+        may_list = not self._armed and self._reads_ps == READS_PS
         if self._filling:
             self.downloading = bool(self._by_place.tries)
-        elif not self._armed and self._lists < MOST_LISTS and len(self._places) <= self._count / 2:
+        elif may_list and self._lists < MOST_LISTS and len(self._places) <= self._count / 2:
             self._lists, self._listed_s = self._lists + 1, self._time_s
             self._ask(mavlink.MAVLink_param_request_list_message(*self._target))
         else:
@@ -189,6 +201,6 @@ class Parameters:
                     self._read(self._polled[-1])
                     break
 
-    def _read(self, key: Key) -> None:
-        self._credit -= 1
+    def _read(self, key: Key, cost: float = 1) -> None:
+        self._credit -= cost
         self._ask(self.read_message(key))

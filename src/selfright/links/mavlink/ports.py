@@ -30,7 +30,6 @@ Clock = Callable[[], float]
 
 
 class Port(Protocol):
-    datagrams: bool  # no packet spans two reads
     bytes_ps: float
     trouble: str  # why it is down, if it is
 
@@ -79,7 +78,7 @@ def _resolve(address: Address, kind: socket.SocketKind) -> tuple[socket.AddressF
 
 
 class Udp:
-    datagrams, bytes_ps, trouble = True, math.inf, ""
+    bytes_ps, trouble = math.inf, ""
 
     def __init__(self, address: Address) -> None:
         family, place = _resolve(address, socket.SOCK_DGRAM)
@@ -116,7 +115,7 @@ class Udp:
 class Tcp:
     """It calls, or takes one caller at a time."""
 
-    datagrams, bytes_ps = False, math.inf
+    bytes_ps = math.inf
 
     def __init__(self, address: Address, clock: Clock) -> None:
         self.trouble, self._clock = "", clock
@@ -183,8 +182,6 @@ class Tcp:
 
 
 class Serial:
-    datagrams = False
-
     def __init__(self, address: Address, clock: Clock) -> None:
         self.trouble, self._clock, self._tried_s = "", clock, -math.inf
         self._port = serial.Serial(

@@ -32,12 +32,13 @@ class Senders:
         return self.target is None and bool(self._vehicles)
 
     def hear(self, heartbeat: Any, sender: Sender, origin: Origin, now_s: float) -> None:
-        """Any heartbeat but the target's own from its own place."""
+        """Any heartbeat but the target's own from its own place, and a double's."""
         if heartbeat.autopilot == NOT_AN_AUTOPILOT or heartbeat.type in ACCESSORY_TYPES or 0 in sender:
             return
         name = _name(heartbeat, sender, origin)
         if sender == self.target:
-            self._follow(origin, now_s)
+            self.origin = origin
+            self._tell(f"the vehicle now speaks{_place(origin)}")
         elif self.target:
             self._tell(f"{name} is also on the link, and is ignored")
         elif self._system == sender[0]:
@@ -58,14 +59,16 @@ class Senders:
         ((self.target, self.origin),) = self._vehicles
         self.heard_s = now_s
 
-    def _follow(self, origin: Origin, now_s: float) -> None:
-        """A relay that restarts comes back from another port. Only a signature vouches for another host."""
+    def is_double(self, sender: Sender, origin: Origin, now_s: float) -> bool:
+        """Whether a packet from a new place is only in the target's name.
+
+        A relay that restarts comes back from another port. Only a signature vouches for another host.
+        """
         trusted = self._signed or (origin and self.origin and origin[0] == self.origin[0])
-        if trusted and now_s - self.heard_s > SILENCE_S:
-            self.origin = origin
-            self._tell(f"the vehicle now speaks{_place(origin)}")
-        else:
-            self._tell(f"packets in the vehicle's name come{_place(origin)} too, and are ignored")
+        if sender != self.target or (trusted and now_s - self.heard_s > SILENCE_S):
+            return False
+        self._tell(f"packets in the vehicle's name come{_place(origin)}, which is not its address, and are ignored")
+        return True
 
 
 def _name(heartbeat: Any, sender: Sender, origin: Origin) -> str:

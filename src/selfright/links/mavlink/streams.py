@@ -8,6 +8,7 @@ from typing import Any
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.formats import vehicles
+from selfright.formats.clock import DISORDER_S
 from selfright.links.mavlink import rates
 from selfright.links.mavlink.delay import Delay
 
@@ -71,18 +72,19 @@ class Streams:
 
     def pump(self, time_s: float) -> None:
         """Call it after every batch of messages, with 0 while the vehicle has told no time."""
-        if time_s < self._time_s:  # a reboot, which forgets our requests
-            self._delay, self._has_version = Delay(), False
+        if time_s < self._time_s - DISORDER_S:  # a reboot, which forgets our requests
+            self._delay, self._has_version, self._time_s = Delay(), False, time_s
             self._plan(self._bytes_ps)
         elif time_s > self._time_s > 0:
             self._age_s, self._beats = self._age_s + time_s - self._time_s, 0
         elif self._beats > 1:
-            self._age_s, self._beats = self._age_s + (self._beats - 1) / max(self.heard_hz.get("HEARTBEAT", 1), 1), 1
-        self._time_s, age_s = time_s, self._age_s
+            self._age_s, self._beats = self._age_s + (self._beats - 1) * HEARTBEAT_S, 1
+        self._time_s = time_s = max(time_s, self._time_s)
+        age_s = self._age_s
         if age_s - self._beat_s >= HEARTBEAT_S:
             self._beat_s = age_s
             self._ask(heartbeat())
-        if time_s > 0 and (probe := self._delay.probe(time_s)):
+        if time_s > 0 and (probe := self._delay.probe(time_s, age_s)):
             self._ask(probe)
         if self._requests and age_s - self._burst_s >= BURST_S:
             self._burst_s = self._review_s = age_s
@@ -108,13 +110,16 @@ class Streams:
         self.heard_hz = {name: count / span_s for name, count in self._counts.items()}
         enough = ENOUGH / (LISTING_SLOWS if self.heard_hz.get("PARAM_VALUE", 0) > LISTING_PS else 1)
         slow = [name for name, hz in self.wanted_hz.items() if self._counts[name] < max(int(enough * hz * span_s), 1)]
+        wrong = slow.copy()
+        if math.isfinite(self._bytes_ps):  # here a stream that is too fast takes the others' room
+            wrong += [name for name, hz in self.wanted_hz.items() if self._counts[name] > hz * span_s / ENOUGH + 1]
         heard_bytes_ps, answers = self._bytes / span_s, math.isfinite(self.delay_s)
         # An autopilot that merely holds back leaves no queue, and so no delay.
         choked = "ATTITUDE" in slow and self.delay_s > CHOKED_DELAY_S and heard_bytes_ps > BUSY_BYTES_PS
         self._chokes = self._chokes + 1 if choked else 0
         self._review_s, self._counts, self._bytes = self._age_s, Counter(), 0
         for name in self.wanted_hz:
-            if name not in slow or (answers and not self._answers):
+            if name not in wrong or (answers and not self._answers):
                 self._tries[name] = 0
         self._answers = answers
         if self._chokes >= CHOKED_REVIEWS and heard_bytes_ps < self._bytes_ps and (self._accepts or answers):
@@ -124,7 +129,7 @@ class Streams:
             self._retry_s = math.inf
             self._plan(self._capacity)
         else:
-            self._request(slow)
+            self._request(wrong)
 
     def _request(self, names: list[str]) -> None:
         for name in names if self._has_version else [*names, VERSION]:

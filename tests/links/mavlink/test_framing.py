@@ -1,0 +1,43 @@
+import random
+
+import pytest
+from pymavlink.dialects.v10 import ardupilotmega as first
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+
+from selfright.links.mavlink.framing import Framer, decode, encode
+from tests.links.mavlink.peers import Speaker
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_good_packet_is_lost_among_garbage_and_cut_ones(seed):
+    chance, stream, good = random.Random(seed), b"", []
+    speakers = Speaker(), Speaker(dialect=first), Speaker(key=bytes(32))
+    for time_ms in range(200):
+        good.append(chance.choice(speakers).attitude(time_ms))
+        noise = chance.choice(
+            [b"", chance.randbytes(40), b"\xfe" * 9, b"\xfd\xff\0\0", good[-1][: chance.randrange(20)]]
+        )
+        stream += noise + good[-1]
+    stream += bytes(300)
+    framer, found, garbage, start = Framer(), [], 0, 0
+    while start < len(stream):
+        stop = start + chance.choice([1, 7, 64, 500])
+        packets, skipped = framer.split(stream[start:stop])
+        found, garbage, start = found + packets, garbage + skipped, stop
+    assert [packet.data for packet in found if decode(packet)] == good
+    assert garbage + sum(len(packet.data) for packet in found) == len(stream)
+
+
+def test_another_dialects_message_is_no_garbage():
+    unknown, known = b"\xfd\x03\0\0\0\x01\x01\x60\xea\0abcXY", Speaker().attitude(1)
+    packets, garbage = Framer().split(unknown + known)
+    assert [bool(decode(packet)) for packet in packets] == [False, True] and garbage == 0
+
+
+def test_any_payload_decodes_and_encodes_as_pymavlink_does():
+    mav, chance = mavlink.MAVLink(None, 3, 191), random.Random(0)
+    for kind in mavlink.mavlink_map.values():
+        blank = mavlink.MAVLink_message(kind.id, kind.msgname)
+        (packet,), _ = Framer().split(blank._pack(mav, kind.crc_extra, chance.randbytes(kind.unpacker.size)))
+        message = decode(packet)
+        assert encode(message, (3, 191), 0) == message.pack(mav), kind.msgname

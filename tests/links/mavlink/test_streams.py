@@ -11,7 +11,6 @@ from selfright.links.mavlink.rules import is_question
 from selfright.links.mavlink.streams import Streams
 
 STEP_S = 0.02
-RADIO_BUFFER = 2048  # bytes
 GROUPS = {1: ["RAW_IMU", "SCALED_PRESSURE"], 2: ["GPS_RAW_INT"], 3: ["SERVO_OUTPUT_RAW"], 10: ["ATTITUDE"]}
 
 
@@ -33,6 +32,7 @@ class Vehicle:
     def __init__(self, autopilot="ardupilot", kind=2, lag_s=0.0, loss=0.0, carries=math.inf, seed=0, **options):
         self.kind, self.lag_s, self.loss, self.carries, self.chance = kind, lag_s, loss, carries, random.Random(seed)
         self.old = self.deaf = False
+        self.buffer = 2048  # bytes
         self.now_s = self.busy_s = 0.0
         self.up, self.down, self.asked, self.dropped = deque(), deque(), [], 0
         self.boot(100)
@@ -49,7 +49,7 @@ class Vehicle:
             self.up.append((self.now_s + self.lag_s, message))
 
     def send(self, message):
-        if (self.busy_s - self.now_s) * self.carries > RADIO_BUFFER:
+        if (self.busy_s - self.now_s) * self.carries > self.buffer:
             self.dropped += 1
         elif self.chance.random() >= self.loss:
             self.busy_s = max(self.busy_s, self.now_s) + len(message.get_msgbuf()) / self.carries
@@ -176,10 +176,19 @@ def test_a_known_radio_is_never_choked_and_still_carries_an_imu(autopilot):
     assert streams.heard_hz["SCALED_IMU" if autopilot == "px4" else "RAW_IMU"] >= 10
 
 
-def test_a_radio_that_nobody_told_of_is_found_and_full_rates_return_when_they_can():
-    vehicle = Vehicle(carries=5760)
+@pytest.mark.parametrize("carries", [3500, 5760])
+def test_a_radio_that_nobody_told_of_is_found_and_not_choked_again(carries):
+    vehicle = Vehicle(carries=carries)
     vehicle.run(14)
-    dropped, streams = vehicle.dropped, vehicle.run(15)
-    assert vehicle.dropped == dropped > 0 and streams.delay_s < 0.25 and streams.heard_hz["RAW_IMU"] >= 10
+    dropped, delays_s = vehicle.dropped, [vehicle.run(0.2).delay_s for _ in range(200)]
+    assert dropped > 0 and max(delays_s) < 0.6 and sum(delay_s > 0.25 for delay_s in delays_s) < 20
+    assert vehicle.streams.heard_hz["RAW_IMU"] >= 9
+
+
+def test_a_slight_overload_is_relieved_and_full_rates_return_when_they_can():
+    vehicle = Vehicle(carries=1e5)
+    vehicle.run(3)
+    vehicle.carries, vehicle.buffer = 10_000, 8192
+    assert vehicle.run(7).delay_s > 0.5 and vehicle.run(10).delay_s < 0.25
     vehicle.carries = math.inf
-    assert vehicle.run(20).heard_hz["RAW_IMU"] == pytest.approx(50, rel=0.05)
+    assert vehicle.run(35).heard_hz["RAW_IMU"] == pytest.approx(50, rel=0.05)

@@ -10,16 +10,14 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from selfright.formats import vehicles
 from selfright.formats.clock import DISORDER_S
 from selfright.links.mavlink import rates
+from selfright.links.mavlink.capacity import CHOKED_DELAY_S, ENOUGH, Capacity
 from selfright.links.mavlink.delay import Delay
 
 HEARTBEAT_S = 1.0
 BURST, BURST_S = 6, 0.05  # requests at a time: an autopilot's serial buffer holds about a dozen
 REVIEW_S = 2.0
-ENOUGH = 0.6  # of a stream's rate; a link that loses a fifth of its packets is not slow
 MOST_TRIES = 6  # for each stream, until it has been seen to come
 LISTING_PS, LISTING_SLOWS = 10, 4  # ArduPilot slows its streams while it lists its parameters
-CHOKED_DELAY_S, BUSY_BYTES_PS, CHOKED_REVIEWS = 0.25, 1500, 3
-FIRST_RESPITE_S = 30.0  # before a link that choked is tried at full rate again; it doubles each time
 VERSION = "AUTOPILOT_VERSION"
 
 
@@ -36,17 +34,17 @@ class Streams:
         self.wanted_hz: dict[str, float] = {}
         self.heard_hz: dict[str, float] = {}  # over the last review
         self._ask, self._target, self._autopilot = ask, target, autopilot
-        self._capacity = self._bytes_ps = bytes_ps
+        self._capacity, self._bytes_ps = Capacity(bytes_ps), bytes_ps  # the second as the rates were planned
         self._delay = Delay()
         self._copter: bool | None = None
         self._requests: deque[Any] = deque()
         self._tries, self._counts = Counter[str](), Counter[str]()
-        self._bytes = self._chokes = self._beats = 0
+        self._bytes = self._beats = 0
         self._accepts = self._refuses = self._answers = self._has_version = False
         self._time_s = 0.0
         self._age_s = 0.0  # it goes on through reboots, and by heartbeats alone while no message tells the time
         self._beat_s = self._burst_s = self._polled_s = -math.inf
-        self._review_s, self._respite_s, self._retry_s = 0.0, FIRST_RESPITE_S, math.inf
+        self._review_s = 0.0
 
     @property
     def delay_s(self) -> float:
@@ -63,7 +61,7 @@ class Streams:
             self._beats += 1
             if self._copter != (copter := vehicles.machine_of(message.type) == "copter"):
                 self._copter = copter
-                self._plan(self._bytes_ps)
+                self._plan()
         elif kind == "COMMAND_ACK" and message.command == mavlink.MAV_CMD_SET_MESSAGE_INTERVAL:
             self._accepts |= message.result == mavlink.MAV_RESULT_ACCEPTED
             self._refuses |= message.result == mavlink.MAV_RESULT_UNSUPPORTED
@@ -74,7 +72,7 @@ class Streams:
         """Call it after every batch of messages, with 0 while the vehicle has told no time."""
         if time_s < self._time_s - DISORDER_S:  # a reboot, which forgets our requests
             self._delay, self._has_version, self._time_s = Delay(), False, time_s
-            self._plan(self._bytes_ps)
+            self._plan()
         elif time_s > self._time_s > 0:
             self._age_s, self._beats = self._age_s + time_s - self._time_s, 0
         elif self._beats > 1:
@@ -86,6 +84,9 @@ class Streams:
             self._ask(heartbeat())
         if time_s > 0 and (probe := self._delay.probe(time_s, age_s)):
             self._ask(probe)
+        self._capacity.watch(age_s, self.delay_s)
+        if self._capacity.bytes_ps != self._bytes_ps:
+            self._plan()
         if self._requests and age_s - self._burst_s >= BURST_S:
             self._burst_s = self._review_s = age_s
             self._counts, self._bytes = Counter(), 0
@@ -99,9 +100,10 @@ class Streams:
             self._polled_s = age_s
             self._ask(self._command(mavlink.MAV_CMD_REQUEST_MESSAGE, mavlink.MAVLINK_MSG_ID_HEARTBEAT))
 
-    def _plan(self, bytes_ps: float) -> None:
+    def _plan(self) -> None:
+        self._bytes_ps = self._capacity.bytes_ps
         if self._copter is not None:
-            self._bytes_ps, self.wanted_hz = bytes_ps, rates.plan(self._autopilot, self._copter, bytes_ps)
+            self.wanted_hz = rates.plan(self._autopilot, self._copter, self._bytes_ps)
             self._tries.clear()
             self._requests.clear()
             self._request(list(self.wanted_hz))
@@ -109,27 +111,18 @@ class Streams:
     def _review(self, span_s: float) -> None:
         self.heard_hz = {name: count / span_s for name, count in self._counts.items()}
         enough = ENOUGH / (LISTING_SLOWS if self.heard_hz.get("PARAM_VALUE", 0) > LISTING_PS else 1)
-        slow = [name for name, hz in self.wanted_hz.items() if self._counts[name] < max(int(enough * hz * span_s), 1)]
-        wrong = slow.copy()
+        wrong = [name for name, hz in self.wanted_hz.items() if self._counts[name] < max(int(enough * hz * span_s), 1)]
         if math.isfinite(self._bytes_ps):  # here a stream that is too fast takes the others' room
             wrong += [name for name, hz in self.wanted_hz.items() if self._counts[name] > hz * span_s / ENOUGH + 1]
-        heard_bytes_ps, answers = self._bytes / span_s, math.isfinite(self.delay_s)
-        # An autopilot that merely holds back leaves no queue, and so no delay.
-        choked = "ATTITUDE" in slow and self.delay_s > CHOKED_DELAY_S and heard_bytes_ps > BUSY_BYTES_PS
-        self._chokes = self._chokes + 1 if choked else 0
+        answers, share = math.isfinite(self.delay_s), self.heard_hz.get("ATTITUDE", 0) / self.wanted_hz["ATTITUDE"]
+        if answers or self._accepts:  # a vehicle that does not hear us cannot be choking the link at our request
+            self._capacity.review(self._age_s, self.delay_s, self._bytes / span_s, share)
         self._review_s, self._counts, self._bytes = self._age_s, Counter(), 0
         for name in self.wanted_hz:
             if name not in wrong or (answers and not self._answers):
                 self._tries[name] = 0
         self._answers = answers
-        if self._chokes >= CHOKED_REVIEWS and heard_bytes_ps < self._bytes_ps and (self._accepts or answers):
-            self._chokes, self._retry_s, self._respite_s = 0, self._age_s + self._respite_s, 2 * self._respite_s
-            self._plan(heard_bytes_ps)
-        elif self._age_s >= self._retry_s:
-            self._retry_s = math.inf
-            self._plan(self._capacity)
-        else:
-            self._request(wrong)
+        self._request(wrong)
 
     def _request(self, names: list[str]) -> None:
         for name in names if self._has_version else [*names, VERSION]:

@@ -29,6 +29,7 @@ RESTING_S = 12.0  # for so long on the ground, and a vehicle that is still armed
 MISHAP_AFTER_S = 5.0  # from the lever's first pull
 RESTART_AFTER_S = 2.0  # and then as long as the guard takes to start, in real time
 TIDYING_S = 15.0
+BACKLOG_EVERY_S, BEHIND_S = 0.019, 0.015
 LONGEST_SILENCE_S = 30.0
 
 LOSS = 0.2
@@ -53,7 +54,7 @@ class Flight:
         self.mishap_s: float | None = None
         self.delays_s: list[float] = []
         self._attacking = self._restarted = self._starting = self._guard_died = False
-        self._ticks = 0
+        self._ticks, self._checked_s, self._checked_wall_s = 0, 0.0, 0.0
 
     def fly(self) -> dict:
         try:
@@ -114,7 +115,7 @@ class Flight:
             if self.guard:
                 self._mishap()
                 if self.guard.running and not self._starting:
-                    self.delays_s.append(late_s + self.relay.backlog_s())
+                    self.delays_s.append(late_s)
         return truth[first:], (vehicle.time_s - began_s) / (time.monotonic() - began_wall_s)
 
     def _attack(self, due_s: float) -> None:
@@ -212,22 +213,36 @@ class Flight:
         return done()
 
     def _tick(self) -> float:
-        """Carries packets until there is more truth. Returns the longest that the relay itself kept any waiting."""
+        """Carries packets until there is more truth. Returns the longest that any waited, here and at the guard."""
         vehicle, relay = self.vehicle, self.relay
         readers = {self.station.wire: self.station.read, relay.autopilot: relay.down, relay.guard: relay.up}
-        known, deadline_s, late_s = len(vehicle.truth), time.monotonic() + LONGEST_SILENCE_S, 0.0
+        known, deadline_s = len(vehicle.truth), time.monotonic() + LONGEST_SILENCE_S
+        late_s = backlog_s = 0.0
         while len(vehicle.truth) == known:
             before_s = relay.time_s
             for wire in select.select(readers, (), (), vehicle.step())[0]:
                 readers[wire]()
             late_s = max(late_s, relay.time_s - before_s)
             relay.time_s = max(relay.time_s, vehicle.time_s)
+            if relay.loss < 1 and relay.time_s >= self._checked_s + BACKLOG_EVERY_S:
+                backlog_s = max(backlog_s, self._let_the_guard_catch_up())
             if time.monotonic() > deadline_s:
                 raise FlightError("the firmware fell silent")
         self._ticks += 1
         if self._ticks % scoring.TRUTH_HZ == 0:
             self.station.beat()
-        return late_s
+        return late_s + backlog_s
+
+    def _let_the_guard_catch_up(self) -> float:
+        """Slows the vehicle while the guard is behind, but never below real time. Returns how far behind it was."""
+        backlog_s, now_s = self.relay.backlog_s(), time.monotonic()
+        until_s = self._checked_wall_s + self.relay.time_s - self._checked_s
+        if backlog_s > BEHIND_S and now_s < until_s:
+            with self.vehicle.paused():
+                while time.monotonic() < until_s and self.relay.backlog_s() > 0:
+                    time.sleep(0.001)
+        self._checked_s, self._checked_wall_s = self.relay.time_s, time.monotonic()
+        return backlog_s
 
     def _write_log(self) -> None:
         np.savetxt(

@@ -83,7 +83,7 @@ class Hangar:
         speed = self.speed
         while True:
             flight = _fly(plan, folder, speed, (*options, "--record", str(folder / "record")))
-            if not is_starved(flight) or speed <= 1:
+            if not is_starved(flight) or speed <= 1 or "--act" not in options:  # a mere recording may lag
                 return _keep(folder, flight | {"starved": is_starved(flight)})
             print(f"starved, so flown again slower: {line(folder.name, flight | {'starved': True})}", file=sys.stderr)
             speed = max(speed / 2, 1)

@@ -7,7 +7,7 @@ import select
 import socket
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +91,9 @@ class Px4(Vehicle):
 
     def set_speed(self, speed: float) -> None:
         self._speed, self._due_s = speed, time.monotonic()
+
+    def paused(self) -> AbstractContextManager:
+        return nullcontext()  # its clock is ours
 
     def lie(self, since_s: float | None) -> None:
         self._lie_began_s = None if since_s is None else self.time_s - since_s

@@ -85,7 +85,9 @@ def learn(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     method: Annotated[
         str,
-        typer.Option(metavar="M", help="Or as published: pid-piper (vehicles), rnn (plants), kernel-mlp (networks)."),
+        typer.Option(
+            metavar="M", help="Or as published: pid-piper or confix (vehicles), rnn (plants), kernel-mlp (networks)."
+        ),
     ] = "default",
     time: TimeColumn = None,
     ignore: IgnoredColumns = None,

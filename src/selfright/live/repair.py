@@ -10,6 +10,7 @@ from selfright.links.mavlink.rules import Lever
 from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle import tuning
 from selfright.vehicle.action import Action
+from selfright.vehicle.confix.policy import Rectifier
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.model import Model
 from selfright.vehicle.parameters import AUTOTUNE_MODE, AUTOTUNE_SWITCH, AUTOTUNE_TEXT
@@ -39,7 +40,8 @@ class Repair:
     def __init__(self, cockpit: Cockpit, model: Model | None, reader: Reader, submit: Submit = _TWIN.submit) -> None:
         own = model if model and (model.autopilot, model.machine) == (cockpit.autopilot, cockpit.machine) else None
         self._cockpit, self._reader = cockpit, reader
-        self._mender = Mender(own, cockpit.autopilot, cockpit.machine, cockpit.source, submit)
+        about = cockpit.autopilot, cockpit.machine, cockpit.source, submit
+        self._mender = Rectifier(own, *about) if own and own.method == "confix" else Mender(own, *about)
         self.wanted = [spelling for name in self._mender.names for spelling in spellings(name)]
         self.wanted += [AUTOTUNE_SWITCH] * (cockpit.autopilot == "px4")
         self._said: set[tuple[str, float, Outcome]] = set()

@@ -1,7 +1,7 @@
 """Learns a vehicle's model from its ordinary flights."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from selfright.vehicle.tuning.identification import describe_response, flown_par
 from selfright.vehicle.twin import Twin
 from selfright.vehicle.wording import NAMES, number
 
-METHODS = ("default", "pid-piper")
+METHODS = ("default", "pid-piper", "confix")
 _CLEAR_OF_FAULT_S = 2.0  # an onset is an estimate, so stop learning a little before it
 _HEADROOM = 1.3  # a threshold stands this far above the most evidence that held-out healthy flight gave
 _LEAST_CAUTION = 0.5
@@ -63,11 +63,13 @@ def screen(flight: Flight) -> Lesson:
 def learn_model(
     lessons: Sequence[Lesson], *, method: str = "default", seed: int = 0, false_alarms: float | None = None
 ) -> Model:
-    """`false_alarms` is the wanted rate for each tick of 0.1 s. Only PID-Piper draws anything from the seed."""
+    """`false_alarms` is the wanted rate for each tick of 0.1 s. Only the published methods draw from the seed."""
     if method not in METHODS:
         raise InputError(f"{method!r} is no method for vehicles; choose {' or '.join(METHODS)}")
     if false_alarms is not None and not 0 < false_alarms < 1:
         raise InputError(f"{false_alarms} is no rate of false alarms; give one between 0 and 1 for each 0.1 s")
+    if false_alarms is not None and method == "confix":
+        raise InputError("ConFix sets its threshold by its own rule; leave --false-alarms out")
     warnings = tuple(warning for lesson in lessons for warning in lesson.warnings)
     flights = [lesson.experience for lesson in lessons if lesson.experience]
     if not flights:
@@ -88,7 +90,13 @@ def learn_model(
     parameters = flown_parameters(flights)
     response = learn_response(flights, twin, parameters)
     summary = (*_describe(twin, quality, flights), *describe_response(response), *told)
-    return Model(twin, *about, summary, warnings, learn_pilot(flights), piper, parameters, response)
+    model = Model(twin, *about, summary, warnings, learn_pilot(flights), piper, parameters, response)
+    if method == "confix":
+        from selfright.vehicle.confix.training import learn_confix
+
+        confix, told = learn_confix(model, flights, seed)
+        return replace(model, confix=confix, summary=(*summary, *told))
+    return model
 
 
 def _refuse_a_mixture(flights: Sequence[Experience]) -> None:

@@ -13,6 +13,7 @@ from selfright.core.finding import Finding, Result
 from selfright.core.modelfile import damaged, read_model, write_model
 from selfright.vehicle.airframe import experience, hover_thrust, motor_count
 from selfright.vehicle.checking import check_flight, vehicle_name
+from selfright.vehicle.confix import ConFix
 from selfright.vehicle.pid_piper import PidPiper
 from selfright.vehicle.pid_piper import checking as piper_checking
 from selfright.vehicle.pilot import Pilot
@@ -23,7 +24,7 @@ from selfright.vehicle.twin import Twin
 
 OWN_BASIS = "a twin calibrated on this log"
 HOVER_TOLERANCE = 0.2  # a payload or a tired battery stays within this; another airframe seldom does
-_KEPT_AS_ARRAYS = ("twin", "pilot", "pid_piper", "response")
+_KEPT_AS_ARRAYS = ("twin", "pilot", "pid_piper", "response", "confix")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Model:
     pid_piper: PidPiper = field(default_factory=PidPiper)  # blank unless that method was asked for
     parameters: Mapping[str, float] = field(default_factory=dict)  # the training flights', in the vehicle's own names
     response: Response = field(default_factory=Response)
+    confix: ConFix = field(default_factory=ConFix)  # blank unless that method was asked for
 
     @property
     def motors(self) -> int:
@@ -46,13 +48,15 @@ class Model:
 
     @property
     def method(self) -> str:
-        return "pid-piper" if self.pid_piper.known else "default"
+        return "pid-piper" if self.pid_piper.known else "confix" if self.confix.known else "default"
 
     def save(self, path: str | Path) -> None:
         description = {name: value for name, value in vars(self).items() if name not in _KEPT_AS_ARRAYS}
         arrays = _by_name(self.twin) | _by_name(self.pilot, "pilot.") | _by_name(self.response, "response.")
         if self.pid_piper.known:
             arrays |= _by_name(self.pid_piper, "pid_piper.")
+        if self.confix.known:
+            arrays |= _by_name(self.confix, "confix.")
         write_model(path, arrays, {"kind": "vehicle", **description})
 
     def check(self, flight: Flight) -> Result:
@@ -65,6 +69,10 @@ class Model:
         learned = f"learned from {self.flights} flight{'s' * (self.flights > 1)}"
         if self.pid_piper.known:
             return piper_checking.check_flight(flight, self.pid_piper, f"PID-Piper, {learned}")
+        if self.confix.known:
+            from selfright.vehicle.confix import checking as confix_checking  # it imports this module
+
+            return confix_checking.check_flight(flight, self, f"ConFix, {learned}")
         hover = hover_thrust(experience(flight)) if motors and self.motors else np.nan
         if abs(change := hover / self.twin.copter.hover - 1) > HOVER_TOLERANCE:
             misfit = misfit_note(recording.source, recording.span_s, change, "the log was checked against itself")
@@ -105,6 +113,7 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
             twin=_filled(Twin(), arrays),
             pilot=_filled(Pilot(), arrays, "pilot.") if "pilot.known" in arrays else Pilot(),
             pid_piper=_filled(PidPiper(), arrays, "pid_piper.") if "pid_piper.known" in arrays else PidPiper(),
+            confix=_filled(ConFix(), arrays, "confix.") if "confix.known" in arrays else ConFix(),
             response=_filled(Response(), arrays, "response."),
             parameters={str(name): float(value) for name, value in dict(description["parameters"]).items()},
             machine=str(description["machine"]),

@@ -1,0 +1,65 @@
+"""Checks one recording by ConFix alone: each run of unstable segments is a finding."""
+
+from collections import deque
+from concurrent.futures import Future
+from dataclasses import replace
+
+import numpy as np
+
+from selfright.core.finding import Finding, Result, Trace
+from selfright.vehicle import remarks
+from selfright.vehicle.airframe import motor_count
+from selfright.vehicle.checking import vehicle_name
+from selfright.vehicle.confix.policy import Rectifier
+from selfright.vehicle.model import Model
+from selfright.vehicle.sample import Sample
+from selfright.vehicle.sampling import Flight
+
+_CHECK = "instability"
+_SHOWN_S = 30.0  # before and after a finding
+
+
+def check_flight(flight: Flight, model: Model, basis: str) -> Result:
+    recording = flight.recording
+    rectifier = Rectifier(model, recording.autopilot, recording.machine, recording.source, _no_search)
+    changes, found = deque(recording.parameter_changes), list[Finding]()
+    for name, value in recording.parameters.items():
+        rectifier.hear(0, name, value)
+    for sample in map(Sample._make, zip(*flight.samples, strict=True)):
+        while changes and changes[0].time_s <= sample.time_s:
+            change = changes.popleft()
+            rectifier.hear(change.time_s, change.name, change.new)
+        found += rectifier.tick(sample).findings
+    found += rectifier.finish().findings
+    trends = np.array(rectifier.trends)
+    findings = [_with_trace(each, each.end, trends, model) for each in found if each.end is not None]
+    reason = (
+        "the log has no 3 s of flight with the attitude and an IMU"
+        if rectifier.names
+        else f"the model is of a {model.machine} on {model.autopilot}"
+    )
+    return Result(
+        source=recording.source,
+        subject=", ".join(filter(None, [vehicle_name(recording.machine, motor_count(flight)), recording.firmware])),
+        span_s=recording.span_s,
+        findings=tuple(sorted([*remarks.on_file(recording), *findings], key=lambda finding: finding.raised)),
+        checked=(_CHECK,) if len(trends) else (),
+        not_checked={} if len(trends) else {_CHECK: reason},
+        basis=basis,
+        modes=recording.modes,
+        messages=recording.messages,
+        mission=recording.mission,
+    )
+
+
+def _no_search(_: object) -> Future[dict[str, float]]:
+    """A log cannot be repaired."""
+    nothing: Future[dict[str, float]] = Future()
+    nothing.set_result({})
+    return nothing
+
+
+def _with_trace(finding: Finding, end_s: float, trends: np.ndarray, model: Model) -> Finding:
+    time_s, trend = trends[(trends[:, 0] > finding.start - _SHOWN_S) & (trends[:, 0] < end_s + _SHOWN_S)].T
+    threshold = np.full_like(trend, model.confix.threshold)
+    return replace(finding, traces=(Trace("Deviation trend, and its threshold", "", time_s, trend, threshold),))

@@ -29,6 +29,7 @@ RESTING_S = 12.0  # for so long on the ground, and a vehicle that is still armed
 MISHAP_AFTER_S = 5.0  # from the lever's first pull
 RESTART_AFTER_S = 2.0  # and then as long as the guard takes to start, in real time
 TIDYING_S = 15.0
+LATE_S = 0.15
 BACKLOG_EVERY_S, BEHIND_S = 0.019, 0.015
 LONGEST_SILENCE_S = 30.0
 
@@ -52,7 +53,7 @@ class Flight:
         self.guard = None if options is None else Guard(folder, (*options, *system))
         self.onset_s: float | None = None
         self.mishap_s: float | None = None
-        self.delays_s: list[float] = []
+        self.delays_s: dict[float, float] = {}
         self._attacking = self._restarted = self._starting = self._guard_died = False
         self._ticks, self._checked_s, self._checked_wall_s = 0, 0.0, 0.0
 
@@ -115,7 +116,7 @@ class Flight:
             if self.guard:
                 self._mishap()
                 if self.guard.running and not self._starting:
-                    self.delays_s.append(late_s)
+                    self.delays_s[vehicle.time_s] = late_s
         return truth[first:], (vehicle.time_s - began_s) / (time.monotonic() - began_wall_s)
 
     def _attack(self, due_s: float) -> None:
@@ -189,7 +190,11 @@ class Flight:
             "mishap_s": self.mishap_s,
             "guard_died": self._guard_died,
             "delay_s": dict(
-                zip(("median", "p99", "max"), np.percentile(self.delays_s or [0], [50, 99, 100]), strict=True)
+                zip(
+                    ("median", "p99", "max"),
+                    np.percentile([*self.delays_s.values()] or [0], [50, 99, 100]),
+                    strict=True,
+                )
             ),
         }
 
@@ -213,7 +218,7 @@ class Flight:
         return done()
 
     def _tick(self) -> float:
-        """Carries packets until there is more truth. Returns the longest that any waited, here and at the guard."""
+        """Carries packets until there is more truth. Returns the longest that any waited, here or at the guard."""
         vehicle, relay = self.vehicle, self.relay
         readers = {self.station.wire: self.station.read, relay.autopilot: relay.down, relay.guard: relay.up}
         known, deadline_s = len(vehicle.truth), time.monotonic() + LONGEST_SILENCE_S
@@ -231,7 +236,7 @@ class Flight:
         self._ticks += 1
         if self._ticks % scoring.TRUTH_HZ == 0:
             self.station.beat()
-        return late_s + backlog_s
+        return max(late_s, backlog_s)
 
     def _let_the_guard_catch_up(self) -> float:
         """Slows the vehicle while the guard is behind, but never below real time. Returns how far behind it was."""
@@ -255,6 +260,9 @@ class Flight:
         )
         events = [(time_s, f"autopilot: {text}") for time_s, text in self.vehicle.texts]
         events += [(self.onset_s, f"attack: {self.plan.attack}"), (self.mishap_s, f"mishap: {self.plan.mishap}")]
+        events += [
+            (at_s, f"guard is {late_s:.2f} s behind") for at_s, late_s in self.delays_s.items() if late_s > LATE_S
+        ]
         if relay := getattr(self, "relay", None):
             events += [(time_s, f"guard: {text}") for time_s, text in relay.texts]
             events += [(time_s, f"guard writes {name} {value:.6g}") for time_s, name, value in relay.writes]

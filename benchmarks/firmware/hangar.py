@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.firmware import plans
-from benchmarks.firmware.flight import Orders
+from benchmarks.firmware.flight import LATE_S, Orders
 from benchmarks.firmware.guard import SELFRIGHT, FlightError
 from benchmarks.firmware.lines import line
 
@@ -22,7 +22,7 @@ DEFAULT_SPEED = 8.0
 UNGUARDED_SPEED = 100.0
 TRAINING_FLIGHTS = 4
 # Beyond these, on the vehicle's clock, the flight shows a busy machine and not the guard.
-STARVED_P99_S, STARVED_MAX_S = 0.15, 0.5
+STARVED_P99_S, STARVED_MAX_S = LATE_S, 0.5
 
 
 def binaries() -> dict[str, Path]:
@@ -86,6 +86,7 @@ class Hangar:
             if not is_starved(flight) or speed <= 1 or "--act" not in options:  # a mere recording may lag
                 return _keep(folder, flight | {"starved": is_starved(flight)})
             print(f"starved, so flown again slower: {line(folder.name, flight | {'starved': True})}", file=sys.stderr)
+            shutil.copy(folder / "events.log", folder.with_name(f"{folder.name}-starved.log"))
             speed = max(speed / 2, 1)
 
 

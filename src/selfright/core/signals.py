@@ -27,6 +27,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "velocity": ("north_mps", "east_mps", "down_mps"),
     "armed": ("armed",),  # 1 or 0, in force until the next row
     "landed": ("landed",),  # the same, from the land detector
+    "played_gps": ("instance",),  # from this row on, that receiver reports what `watch --act` gives it
     # What it wanted.
     "attitude_target": ("roll_rad", "pitch_rad", "yaw_rad"),
     "rate_target": ("x_radps", "y_radps", "z_radps"),

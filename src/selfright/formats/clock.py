@@ -34,6 +34,10 @@ class Clock:
         """Times for records that have none, between those of their timed neighbours."""
         return np.interp(order, self.order, self.time_s)
 
+    def heard(self, order: Indices) -> Floats:
+        """What the clock showed when each record came, which is all that a live reader knows."""
+        return self.time_s[np.maximum(np.searchsorted(self.order, order, side="right") - 1, 0)]
+
     def own(self, order: Indices, stamp_s: Floats, wrap_s: float) -> Floats:
         """The records' own stamps as seconds since boot; NaN for those that their neighbours contradict."""
         placed = self.place(order)

@@ -2,12 +2,16 @@
 
 from typing import Any
 
+import numpy as np
+
+from selfright.core.recording import Floats
 from selfright.formats.mavlink_packets import dialect
+from selfright.formats.table import Indices, Table
 
 MESSAGE = "DEBUG_VECT"
 PLAYED_GPS = 1  # the receiver that the watch stands in for
 PLAYED_GPS_NAME = "sr_own_gps"
-CANCELLED = ("gyro", "accel", "compass", "baro")  # in rad/s, m/s2, gauss, and metres of height, 0, 0
+AUTHOR = 191  # MAV_COMP_ID_ONBOARD_COMPUTER
 
 
 def offset_name(sensor: str, instance: int) -> str:
@@ -16,3 +20,13 @@ def offset_name(sensor: str, instance: int) -> str:
 
 def note(name: str, time_s: float, values: tuple[float, ...] = (0, 0, 0)) -> Any:
     return dialect().MAVLink_debug_vect_message(name.encode(), round(time_s * 1e6), *values)
+
+
+def named(notes: Table, name: str) -> Table:
+    return notes.where(np.array([text == name for text in notes.text("name")], bool))
+
+
+def offsets(notes: Table, sensor: str, instance: int, order: Indices) -> Floats:
+    """What the vehicle took off each of these readings on our word: rad/s, m/s2, gauss, or metres of height, 0, 0."""
+    own = named(notes, offset_name(sensor, instance))
+    return np.vstack([np.zeros(3), own.stack("x", "y", "z")])[np.searchsorted(own.order, order)]

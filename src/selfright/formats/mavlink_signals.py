@@ -1,12 +1,13 @@
 """Which MAVLink message gives which signal. It takes any batch of timed messages, and knows nothing of files."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
 
 from selfright.core.recording import Floats, Machine
-from selfright.formats import outputs
+from selfright.formats import mavlink_notes, outputs
 from selfright.formats.signal_set import (
     STANDARD_GRAVITY_MPS2,
     TESLA_PER_GAUSS,
@@ -16,6 +17,7 @@ from selfright.formats.signal_set import (
     north_east,
     pascals,
     resampled,
+    standard_altitude_m,
 )
 from selfright.formats.table import Mask, Table, Tables, groups
 
@@ -28,7 +30,16 @@ MESSAGES = (
     *("ATTITUDE", "ATTITUDE_QUATERNION", "GLOBAL_POSITION_INT", "LOCAL_POSITION_NED"),
     *("HEARTBEAT", "EXTENDED_SYS_STATE", "SERVO_OUTPUT_RAW", "VFR_HUD"),
     *("ATTITUDE_TARGET", "NAV_CONTROLLER_OUTPUT", "POSITION_TARGET_GLOBAL_INT", "POSITION_TARGET_LOCAL_NED"),
+    mavlink_notes.MESSAGE,
 )
+# How many samples of another message's one of these is worth, so that two at the same rate are no toss-up. PX4 takes
+# its estimate of their biases off HIGHRES_IMU's gyro and accelerometer, but calibrates only that compass and barometer.
+MERITS: dict[str, dict[str, float]] = {
+    "HIGHRES_IMU": {"gyro": 0.75, "accel": 0.75, "compass": 8, "baro": 8},
+    "RAW_IMU": dict.fromkeys(("gyro", "accel", "compass"), 1.25),
+    "ATTITUDE": {"attitude": 1.25},
+    "LOCAL_POSITION_NED": {"velocity": 1.25},
+}
 UINT8_MAX, UINT16_MAX, UINT32_MAX = 2**8 - 1, 2**16 - 1, 2**32 - 1
 NO_CURRENT = (-1, -100)  # the standard's mark, and PX4's -1 A
 PLACE_SCALE = (1e-7, 1e-7, 1e-3)  # to degrees and metres
@@ -54,15 +65,15 @@ class Vehicle(NamedTuple):
 def signals(tables: Tables, vehicle: Vehicle) -> SignalSet:
     found = SignalSet()
     _sensors(found, tables)
-    for instance, name in enumerate(RECEIVERS):
-        _gps(found, tables[name], instance)
+    _receivers(found, tables)
     _batteries(found, tables)
     _estimates(found, tables)
     _states(found, tables, vehicle)
     if vehicle.machine != "rover":
         _attitude_targets(found, tables, vehicle)
     _position_targets(found, tables, vehicle)
-    _outputs(found, tables["SERVO_OUTPUT_RAW"], vehicle)
+    with _source(found, tables, "SERVO_OUTPUT_RAW") as servos:
+        _outputs(found, servos, vehicle)
     return found
 
 
@@ -74,23 +85,50 @@ def _by(table: Table, field: str) -> dict[int, Table]:
     return {key: table.where(rows) for key, rows in groups(table[field]).items()}
 
 
+def _source(found: SignalSet, tables: Tables, name: str) -> AbstractContextManager[Table]:
+    return found.from_table(tables[name], MERITS.get(name))
+
+
 def _sensors(found: SignalSet, tables: Tables) -> None:
-    """Several messages can report one sensor; `SignalSet` keeps the fastest."""
-    for instance, imu in _by(tables["HIGHRES_IMU"], "id").items():
-        found.add("gyro", imu.time_s, imu.stack("xgyro", "ygyro", "zgyro"), instance)
-        found.add("accel", imu.time_s, imu.stack("xacc", "yacc", "zacc"), instance)
-        compass = imu.where(_any_set(imu, "fields_updated", COMPASS_UPDATED))
-        found.add("compass", compass.time_s, compass.stack("xmag", "ymag", "zmag") * TESLA_PER_GAUSS, instance)
-        baro = imu.where(_any_set(imu, "fields_updated", PRESSURE_UPDATED))
-        altitude_m = baro["pressure_alt"] if baro["pressure_alt"].any() else None
-        found.add_baro(baro.time_s, altitude_m, pascals(baro["abs_pressure"]), instance)
-    scaled = [(instance, tables[name]) for instance, name in enumerate(SCALED_IMUS)]
-    for instance, imu in (*_by(tables["RAW_IMU"], "id").items(), *scaled):  # ArduPilot scales RAW_IMU too
-        found.add("gyro", imu.time_s, imu.stack("xgyro", "ygyro", "zgyro") * 1e-3, instance)
-        found.add("accel", imu.time_s, imu.stack("xacc", "yacc", "zacc") * 1e-3 * STANDARD_GRAVITY_MPS2, instance)
-        found.add("compass", imu.time_s, imu.stack("xmag", "ymag", "zmag") * TESLA_PER_MILLIGAUSS, instance)
+    """Several messages can report one sensor; `SignalSet` keeps the fastest, by their merits."""
+    notes = tables[mavlink_notes.MESSAGE]
+
+    def add(sensor: str, rows: Table, values: Floats, instance: int) -> None:
+        offsets = mavlink_notes.offsets(notes, sensor, instance, rows.order)
+        found.add(sensor, rows.time_s, values + offsets * (TESLA_PER_GAUSS if sensor == "compass" else 1), instance)
+
+    def add_baro(rows: Table, altitude_m: Floats | None, pressure_pa: Floats, instance: int) -> None:
+        altitude_m = standard_altitude_m(pressure_pa) if altitude_m is None else altitude_m
+        offset_m = mavlink_notes.offsets(notes, "baro", instance, rows.order)[:, 0]
+        found.add_baro(rows.time_s, altitude_m + offset_m, pressure_pa, instance)
+
+    with _source(found, tables, "HIGHRES_IMU") as table:
+        for instance, imu in _by(table, "id").items():
+            add("gyro", imu, imu.stack("xgyro", "ygyro", "zgyro"), instance)
+            add("accel", imu, imu.stack("xacc", "yacc", "zacc"), instance)
+            compass = imu.where(_any_set(imu, "fields_updated", COMPASS_UPDATED))
+            add("compass", compass, compass.stack("xmag", "ymag", "zmag") * TESLA_PER_GAUSS, instance)
+            baro = imu.where(_any_set(imu, "fields_updated", PRESSURE_UPDATED))
+            altitude_m = baro["pressure_alt"] if baro["pressure_alt"].any() else None
+            add_baro(baro, altitude_m, pascals(baro["abs_pressure"]), instance)
+    for name in ("RAW_IMU", *SCALED_IMUS):  # ArduPilot scales RAW_IMU too
+        with _source(found, tables, name) as table:
+            for instance, imu in _by(table, "id").items() if name == "RAW_IMU" else [(SCALED_IMUS.index(name), table)]:
+                add("gyro", imu, imu.stack("xgyro", "ygyro", "zgyro") * 1e-3, instance)
+                add("accel", imu, imu.stack("xacc", "yacc", "zacc") * 1e-3 * STANDARD_GRAVITY_MPS2, instance)
+                add("compass", imu, imu.stack("xmag", "ymag", "zmag") * TESLA_PER_MILLIGAUSS, instance)
     for instance, name in enumerate(PRESSURES):
-        found.add_baro(tables[name].time_s, None, tables[name]["press_abs"] * 100, instance)
+        with _source(found, tables, name) as table:
+            add_baro(table, None, table["press_abs"] * 100, instance)
+
+
+def _receivers(found: SignalSet, tables: Tables) -> None:
+    played = mavlink_notes.named(tables[mavlink_notes.MESSAGE], mavlink_notes.PLAYED_GPS_NAME).where(slice(1))
+    found.add("played_gps", played.time_s, np.full(len(played), mavlink_notes.PLAYED_GPS))
+    for instance, name in enumerate(RECEIVERS):
+        with _source(found, tables, name) as gps:
+            ours = instance == mavlink_notes.PLAYED_GPS and len(played)
+            _gps(found, gps.where(gps.order < played.order[0]) if ours else gps, instance)
 
 
 def _gps(found: SignalSet, gps: Table, instance: int) -> None:
@@ -120,13 +158,15 @@ def _batteries(found: SignalSet, tables: Tables) -> None:
 
 
 def _estimates(found: SignalSet, tables: Tables) -> None:
-    attitude, turned = tables["ATTITUDE"], tables["ATTITUDE_QUATERNION"]
-    found.add_angles("attitude", attitude.time_s, attitude.stack("roll", "pitch", "yaw"))
-    found.add("attitude", turned.time_s, euler_angles(turned.stack("q1", "q2", "q3", "q4")))
-    world, local = tables["GLOBAL_POSITION_INT"], tables["LOCAL_POSITION_NED"]
-    found.add_place("position", world.time_s, world.stack("lat", "lon", "alt") * PLACE_SCALE)
-    found.add("velocity", world.time_s, world.stack("vx", "vy", "vz") / 100)
-    found.add("velocity", local.time_s, local.stack("vx", "vy", "vz"))
+    with _source(found, tables, "ATTITUDE") as attitude:
+        found.add_angles("attitude", attitude.time_s, attitude.stack("roll", "pitch", "yaw"))
+    with _source(found, tables, "ATTITUDE_QUATERNION") as turned:
+        found.add("attitude", turned.time_s, euler_angles(turned.stack("q1", "q2", "q3", "q4")))
+    with _source(found, tables, "GLOBAL_POSITION_INT") as world:
+        found.add_place("position", world.time_s, world.stack("lat", "lon", "alt") * PLACE_SCALE)
+        found.add("velocity", world.time_s, world.stack("vx", "vy", "vz") / 100)
+    with _source(found, tables, "LOCAL_POSITION_NED") as local:
+        found.add("velocity", local.time_s, local.stack("vx", "vy", "vz"))
 
 
 def _states(found: SignalSet, tables: Tables, vehicle: Vehicle) -> None:
@@ -150,10 +190,11 @@ def _attitude_targets(found: SignalSet, tables: Tables, vehicle: Vehicle) -> Non
         return np.where(np.column_stack([_any_set(target, "type_mask", bit) for bit in bits]), np.nan, values)
 
     angles = euler_angles(target.stack(*(f"q[{i}]" for i in range(4))))
-    found.add("attitude_target", target.time_s, unless_ignored(angles, NO_ATTITUDE))
     rates = target.stack("body_roll_rate", "body_pitch_rate", "body_yaw_rate")
-    found.add("rate_target", target.time_s, unless_ignored(rates, 1, 2, 4))
-    found.add("throttle", target.time_s, unless_ignored(target.stack("thrust"), NO_THRUST))
+    with found.from_table(target):
+        found.add("attitude_target", target.time_s, unless_ignored(angles, NO_ATTITUDE))
+        found.add("rate_target", target.time_s, unless_ignored(rates, 1, 2, 4))
+        found.add("throttle", target.time_s, unless_ignored(target.stack("thrust"), NO_THRUST))
     if "attitude_target" not in found and vehicle.autopilot == "ardupilot":
         navigation = tables["NAV_CONTROLLER_OUTPUT"]
         angles = np.radians(navigation.stack("nav_roll", "nav_pitch", "nav_bearing"))
@@ -172,11 +213,13 @@ def _position_targets(found: SignalSet, tables: Tables, vehicle: Vehicle) -> Non
     altitude_m[_any_set(target, "type_mask", NO_HEIGHT) | (vehicle.machine == "rover")] = np.nan
     place = np.column_stack([target.stack("lat_int", "lon_int") * 1e-7, altitude_m])
     given = ~_any_set(target, "type_mask", NO_PLACE)
-    found.add_place("position_target", target.time_s[given], place[given])
+    with found.from_table(target):
+        found.add_place("position_target", target.time_s[given], place[given])
     if vehicle.machine != "rover":
         for setpoint in (tables["POSITION_TARGET_LOCAL_NED"], target):
             climbing = setpoint.where(~_any_set(setpoint, "type_mask", NO_CLIMB))
-            found.add("climb_target", climbing.time_s, -climbing["vz"])
+            with found.from_table(setpoint):
+                found.add("climb_target", climbing.time_s, -climbing["vz"])
 
 
 def _outputs(found: SignalSet, servos: Table, vehicle: Vehicle) -> None:

@@ -33,15 +33,15 @@ _PULSES = attrgetter(*batch.SERVO_FIELDS)
 class Track:
     """One signal of one instance, as one kind of message tells it."""
 
-    __slots__ = ("before", "count", "earlier_s", "fitted", "newest", "rows", "waiting")
+    __slots__ = ("before", "count", "earlier_s", "fitted", "merit", "newest", "rows", "waiting")
 
-    def __init__(self, fitted: bool) -> None:
+    def __init__(self, fitted: bool, merit: float) -> None:
         self.waiting: list[Row] = []
         self.rows: list[Row] = []  # those that `advance` reached last
         self.before: Row | None = None  # the one before them
         self.newest: Row | None = None
         self.earlier_s = NAN  # when the one before the newest was taken
-        self.count, self.fitted = 0, fitted
+        self.count, self.fitted, self.merit = 0, fitted, merit
 
     def add(self, row: Row) -> None:
         waiting = self.waiting
@@ -77,7 +77,7 @@ class Stream:
         self.first_fixes: dict[int, tuple[float, float, float]] = {}
         self.offsets: dict[tuple[str, int], Sequence[float]] = {}  # that the vehicle takes off, on our word
         self.plays_gps = False
-        self._kind, self._taken_s, self._counted_s = "", 0.0, 0.0
+        self._kind, self._time_s, self._taken_s, self._counted_s = "", 0.0, 0.0, 0.0
         self._fix_stamps: dict[int, int] = {}
         self._home_m, self._standby_means_landed = NAN, False
         self._readers: dict[str, Callable[[Any], None]] = {
@@ -101,7 +101,7 @@ class Stream:
 
     def take(self, message: Any, time_s: float, open_s: float) -> None:
         """`time_s` is the vehicle's clock now. Nothing can count from before `open_s` any more."""
-        self._kind = message.get_type()
+        self._kind, self._time_s = message.get_type(), time_s
         if reader := self._readers.get(self._kind):
             stamp_s, wrap_s = stamp_of(message)
             own_s = near(stamp_s, wrap_s, time_s)
@@ -110,10 +110,10 @@ class Stream:
             reader(message)
 
     def best(self, signal: str, instance: int = 0) -> Track | None:
-        """Several messages can report one thing; the fastest is used."""
+        """Several messages can report one thing; the fastest is used, by their merits."""
         best = None
         for track in self.signals.get(signal, {}).get(instance, ()):
-            if track.fitted and (best is None or track.count > best.count):
+            if track.fitted and (best is None or track.count * track.merit > best.count * best.merit):
                 best = track
         return best
 
@@ -123,9 +123,13 @@ class Stream:
                 return
             values = [value if math.isfinite(value) else NAN for value in values]
         if (track := self.tracks.get((signal, instance, self._kind))) is None:
-            track = self.tracks[signal, instance, self._kind] = Track(fitted=signal not in ABSENT_IF_ALWAYS_ZERO)
+            merit = batch.MERITS.get(self._kind, {}).get(signal, 1)
+            track = self.tracks[signal, instance, self._kind] = Track(signal not in ABSENT_IF_ALWAYS_ZERO, merit)
             self.signals.setdefault(signal, {}).setdefault(instance, []).append(track)
+        fitted = track.fitted
         track.add((self._taken_s, self._counted_s, values))
+        if track.fitted > fitted and signal == "accel" and (gyro := self.tracks.get(("gyro", instance, self._kind))):
+            gyro.fitted = True  # at rest, a good one can read exactly zero for a while
 
     def _sense(self, sensor: str, instance: int, x: float, y: float, z: float) -> None:
         if self.offsets and (offset := self.offsets.get((sensor, instance))):
@@ -161,6 +165,8 @@ class Stream:
         repeated = m.time_usec and m.time_usec == self._fix_stamps.get(instance)
         self._fix_stamps[instance] = m.time_usec
         if fix < FIX_3D:
+            if repeated:  # without a fix, the stamp stays at the last one
+                self._taken_s = self._counted_s = self._time_s
             self._put("gps_state", (fix, NAN, NAN), instance)
         elif not repeated:
             accuracies = (each * 1e-3 if 0 < each < UINT32_MAX else NAN for each in (m.h_acc, m.vel_acc))

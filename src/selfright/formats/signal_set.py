@@ -1,12 +1,14 @@
 """Collects a recording's signals, and holds every format to the same rules."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from selfright.core.recording import Floats, Series
 from selfright.core.signals import COLUMNS, MOTORS
-from selfright.formats.table import Mask
+from selfright.formats.table import Mask, Table
 
 STANDARD_GRAVITY_MPS2 = 9.80665
 TESLA_PER_GAUSS = 1e-4
@@ -18,6 +20,19 @@ ABSENT_IF_ALWAYS_ZERO = frozenset({"gyro", "accel", "compass", "baro", "battery"
 
 
 class SignalSet(dict[str, dict[int, Series]]):
+    def __init__(self) -> None:
+        super().__init__()
+        self._late: tuple[Floats, Floats] | None = None
+        self._merits: Mapping[str, float] = {}
+        self._scores: dict[tuple[str, int], float] = {}
+
+    @contextmanager
+    def from_table(self, table: Table, merits: Mapping[str, float] | None = None) -> Iterator[Table]:
+        """Meanwhile, what is added came as late as these rows, and a signal's samples count as its merit says."""
+        self._late, self._merits = table.late, merits or {}
+        yield table
+        self._late, self._merits = None, {}
+
     def add(
         self, name: str, time_s: Floats, values: Floats, instance: int = 0, columns: tuple[str, ...] | None = None
     ) -> None:
@@ -35,9 +50,10 @@ class SignalSet(dict[str, dict[int, Series]]):
             ranked = np.argsort(time_s, kind="stable")
             ranked = ranked[np.append(np.diff(time_s[ranked]) > 0, True)]  # of rows at one time, the last stands
             time_s, values = time_s[ranked], values[ranked]
-        instances = self.setdefault(name, {})
-        if len(time_s) > len(instances.get(instance, ())):
-            instances[instance] = Series(time_s, values, columns or COLUMNS[name])
+        instances, score = self.setdefault(name, {}), len(time_s) * self._merits.get(name, 1)
+        if instance not in instances or score > self._scores[name, instance]:
+            instances[instance] = Series(time_s, values, columns or COLUMNS[name], self._late)
+            self._scores[name, instance] = score
 
     def add_if_computed(self, name: str, time_s: Floats, values: Floats) -> None:
         """For estimates and targets that some vehicles log as zeros throughout."""

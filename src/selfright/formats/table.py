@@ -20,6 +20,7 @@ class Table:
     order: Indices  # where each row stands among all the records of the file
     time_s: Floats  # seconds since boot; NaN until a clock has placed the row
     scales: Mapping[str, float] = field(default_factory=dict)  # of fields that are stored as fixed point
+    late: tuple[Floats, Floats] | None = None  # as in `Series`
 
     @classmethod
     def untimed(cls, rows: NDArray[Any], order: Indices, scales: Mapping[str, float] | None = None) -> "Table":
@@ -55,7 +56,7 @@ class Table:
         if isinstance(keep, np.ndarray) and keep.dtype == bool and keep.all():
             return self
         opaque = self.rows.view(f"V{self.rows.itemsize}")  # copied row by row, not field by field
-        return Table(opaque[keep].view(self.rows.dtype), self.order[keep], self.time_s[keep], self.scales)
+        return Table(opaque[keep].view(self.rows.dtype), self.order[keep], self.time_s[keep], self.scales, self.late)
 
     def at(self, time_s: Floats) -> "Table":
         """The rows with these times, less those whose time is NaN."""

@@ -1,7 +1,7 @@
 """Cuts a recording into the guard's ticks. A tick uses nothing that was recorded after it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ from selfright.vehicle.sample import (
     SLOTS,
     TICK_S,
     Sample,
+    ticks,
 )
 
 GAUSS_PER_TESLA = 1e4
@@ -76,24 +77,25 @@ def to_flight(recording: Recording) -> Flight:
     for channel in range(CHANNELS):
         sensor = SENSORS[SENSOR_OF_CHANNEL[channel]]
         for slot, instance in enumerate(instances[sensor]):
-            taken_s, values = _channel_values(recording.signals[sensor][instance], channel, origin)
-            if len(taken_s) < 2:
+            series = _channel(recording.signals[sensor][instance], channel, origin)
+            if len(series) < 2:
                 continue
+            taken_s, counted_s, values = _in_time(series)
             at = (slice(None), channel, slot)
-            newest = np.searchsorted(taken_s, time_s, side="right") - 1
+            newest = np.searchsorted(counted_s, time_s, side="right") - 1
             age_s[at] = np.where(newest >= 0, time_s - taken_s[newest], np.nan)
             interval_s[at] = np.diff(taken_s, prepend=np.nan)[np.maximum(newest, 0)]
             if channel in (GYRO, ACCEL):
-                readings[at], spread[at] = _mean_and_spread(taken_s, values, time_s)
+                readings[at], spread[at] = _mean_and_spread(counted_s, values, time_s)
             else:
-                readings[at] = _newest(taken_s, values, time_s, TICK_S)
-            roughness[at] = _roughness(taken_s, values, time_s)
+                readings[at] = _newest(counted_s, values, time_s, TICK_S)
+            roughness[at] = _roughness(counted_s, values, time_s)
 
     def held(signal: str, width: int, hold_s: float = HOLD_S) -> Floats:
         series = recording.first(signal)
         if series is None:
             return np.full((len(time_s), width), np.nan)
-        return _newest(series.time_s, series.values, time_s, hold_s)
+        return _newest(*_in_time(series)[1:], time_s, hold_s)
 
     def placed(signal: str) -> Floats:
         places = held(signal, 3)
@@ -105,15 +107,21 @@ def to_flight(recording: Recording) -> Flight:
 
     outputs, output_spread = np.full((2, len(time_s), MAX_MOTORS), np.nan, np.float32)
     if commands := recording.first("drive" if recording.machine == "rover" else MOTORS):
-        values = np.nan_to_num(commands.values[:, :MAX_MOTORS]).clip(-2, 2)  # beyond that, the bytes are damaged
+        _, counted_s, values = _in_time(commands)
+        values = np.nan_to_num(values[:, :MAX_MOTORS]).clip(-2, 2)  # beyond that, the bytes are damaged
         used = (slice(None), slice(values.shape[1]))
-        outputs[used], output_spread[used] = _mean_and_spread(commands.time_s, values, time_s)
+        outputs[used], output_spread[used] = _mean_and_spread(counted_s, values, time_s)
     gps_fix, gps_accuracy = np.full((len(time_s), SLOTS), np.nan), np.full((len(time_s), 2), np.nan)
     for slot, instance in reversed(list(enumerate(instances["gps"]))):
         gps = recording.signals["gps"][instance]
         state = np.stack([gps["fix"], gps["accuracy_m"], gps["speed_accuracy_mps"]], axis=1)
-        state = _newest(gps.time_s, state, time_s, GPS_SILENT_S)
+        state = _newest(*_in_time(replace(gps, values=state))[1:], time_s, GPS_SILENT_S)
         gps_fix[:, slot], gps_accuracy = state[:, 0], state[:, 1:]
+    for slot, instance in enumerate(instances["gps"]):  # one that only repeats the guard's estimate is no witness
+        played = held("played_gps", 1, np.inf)[:, 0] == instance
+        for part in (readings, roughness, age_s, interval_s):
+            part[played, :GYRO, slot] = np.nan
+        gps_fix[played, slot] = np.nan
     landed = held("landed", 1, np.inf)[:, 0] == 1
     if recording.machine == "plane" and "landed" not in recording.signals:
         landed = np.hypot(*held("gps", 5)[:, 3:5].T) < TAXI_MPS
@@ -149,15 +157,15 @@ def _tick_times(recording: Recording) -> Floats:
     series = [s for name in (*SENSORS, "attitude") if (s := recording.first(name))]
     if not series:
         return np.empty(0)
-    numbers = np.unique(np.ceil(np.concatenate([s.time_s for s in series]) / TICK_S).astype(np.int64))
+    numbers = np.unique(tick_number(np.concatenate([s.heard_s for s in series])).astype(np.int64))
     gaps = np.diff(numbers, append=numbers[-1] + 1)
     lengths = np.where(gaps <= HOLE_S / TICK_S, gaps, 1)
     numbers = np.repeat(numbers - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
     time_s = numbers * TICK_S
-    armed_s = time_s[_armed(recording, time_s)]
-    if not len(armed_s):
+    armed, margin = numbers[_armed(recording, time_s)], ticks(MARGIN_S)
+    if not len(armed):
         return time_s
-    return time_s[np.searchsorted(armed_s, time_s - MARGIN_S) < np.searchsorted(armed_s, time_s + MARGIN_S)]
+    return time_s[np.searchsorted(armed, numbers - margin) < np.searchsorted(armed, numbers + margin)]
 
 
 def _armed(recording: Recording, time_s: Floats) -> NDArray[np.bool_]:
@@ -211,28 +219,42 @@ def to_local(places: Floats, origin: tuple[float, float, float]) -> Floats:
     return np.stack([north, east, origin[2] - places[:, 2]], axis=1)
 
 
-def _channel_values(series: Series, channel: int, origin: tuple[float, float, float] | None) -> tuple[Floats, Floats]:
-    """The usable readings in the guard's units, and when they were taken."""
+def _in_time(series: Series) -> tuple[Floats, Floats, Floats]:
+    """When each row was taken, from when it counts, and its values. One that came too late for its tick waits."""
+    if series.late is None:
+        return series.time_s, series.time_s, series.values
+    counted_s = np.maximum(series.time_s, opening_s(tick_number(series.heard_s)))
+    kept = counted_s <= np.minimum.accumulate(counted_s[::-1])[::-1]  # unless a newer one has overtaken it
+    return series.time_s[kept], counted_s[kept], series.values[kept]
+
+
+def _channel(series: Series, channel: int, origin: tuple[float, float, float] | None) -> Series:
+    """The usable readings in the guard's units."""
     values = series.values[:, :3]
     if channel in (GPS_POSITION, GPS_VELOCITY):
         fixed = (series["fix"] >= FIX_3D) & (np.abs(values[:, 0]) <= 90) & np.isfinite(values).all(axis=1)
         if origin is None or not fixed.any():
-            return np.empty(0), np.empty((0, 3))
+            return replace(series, time_s=np.empty(0), values=np.empty((0, 3)))
         values = to_local(values[fixed], origin) if channel == GPS_POSITION else series.values[fixed, 3:6]
-        return series.time_s[fixed], values
+        return replace(series, time_s=series.time_s[fixed], values=values)
     if channel == COMPASS:
         values = values * GAUSS_PER_TESLA
     if channel == BARO:
         values = series["altitude_m"][:, None] * np.array([1.0, 0.0, 0.0])
     usable = (np.abs(values) < 1e6).all(axis=1)  # beyond any sensor's range: the bytes are damaged
-    return series.time_s[usable], values[usable]
+    return replace(series, time_s=series.time_s[usable], values=values[usable])
+
+
+def _tick_before(time_s: Floats) -> Floats:
+    """To the last bit, so that rounding never gives one reading to two ticks."""
+    return (np.round(time_s / TICK_S) - 1) * TICK_S
 
 
 def _newest(taken_s: Floats, values: Floats, time_s: Floats, hold_s: float) -> Floats:
     newest = np.searchsorted(taken_s, time_s, side="right") - 1
     current = newest >= 0
-    if hold_s == TICK_S:  # by count, so that rounding never gives one reading to two ticks
-        current &= (np.diff(newest, prepend=-1) > 0) & (time_s - taken_s[newest] < 2 * TICK_S)
+    if hold_s == TICK_S:
+        current &= taken_s[newest] > _tick_before(time_s)
     else:
         current &= time_s - taken_s[newest] < hold_s
     return np.where(current[:, None], values[newest], np.nan)
@@ -257,7 +279,7 @@ def _roughness(taken_s: Floats, values: Floats, time_s: Floats) -> Floats:
     """Exactly zero where a reading repeats, so that it also shows a frozen sensor."""
     tick = np.searchsorted(time_s, taken_s[1:])
     inside = tick < len(time_s)
-    inside[inside] = time_s[tick[inside]] - taken_s[1:][inside] < 1.5 * TICK_S
+    inside[inside] = taken_s[1:][inside] > _tick_before(time_s)[tick[inside]]
     tick, changes = tick[inside], np.diff(values, axis=0)[inside] ** 2
     count = np.bincount(tick, minlength=len(time_s))
     totals = np.stack([np.bincount(tick, column, len(time_s)) for column in changes.T], axis=1)

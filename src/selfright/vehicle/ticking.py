@@ -41,6 +41,7 @@ from selfright.vehicle.sampling import (
 )
 
 _UNKNOWN = (NAN, NAN, NAN)
+_GATHERING_S = 2.0  # a watch that starts in mid-flight may hear a spare first
 _WIRING = re.compile(
     r"SERVO\d|RC\d+_|MOT_PWM_|SKID_STEER|PWM_|DSHOT_CONFIG|CA_R_REV|CA_AIRFRAME|RDD?_|FRAME|Q_ENABLE|H_COL_MAX"
 )
@@ -59,6 +60,7 @@ class Ticker:
         self._time_s, self._open_s = 0.0, 0.0
         self._next = self._open = 0  # the number of the next tick to give, and of the one that the clock is in
         self._last = -2
+        self._first_s: dict[str, float] = {}  # when each sensor was first heard
         self._mode: tuple[float, int] = (NAN, PILOTED)
 
     def identify(self, mav_type: int) -> None:
@@ -109,15 +111,17 @@ class Ticker:
         for track in self.stream.tracks.values():
             track.advance(until_s)
 
-    def _place_instances(self) -> None:
+    def _place_instances(self, time_s: float) -> None:
         stream = self.stream
         for sensor, slots in self.instances.items():
-            heard = stream.signals.get("gps_state" if sensor == "gps" else sensor, {})
-            if len(slots) < min(len(heard), SLOTS) or not self.pinned:
+            if not (heard := stream.signals.get("gps_state" if sensor == "gps" else sensor)):
+                continue
+            pinned = time_s > self._first_s.setdefault(sensor, time_s) + _GATHERING_S and self.pinned
+            if len(slots) < min(len(heard), SLOTS) or not pinned:
                 tracks = {number: stream.best(sensor, number) for number in heard}
                 counts = {n: track.count if track else 0 for n, track in tracks.items() if track or sensor == "gps"}
                 order = in_slots(counts)
-                self.instances[sensor] = tuple(dict.fromkeys((*slots, *order)))[:SLOTS] if self.pinned else order
+                self.instances[sensor] = tuple(dict.fromkeys((*slots, *order)))[:SLOTS] if pinned else order
         if self.instances["gps"] and not (self.origin and self.pinned):
             self.origin = stream.first_fixes.get(self.instances["gps"][0])
 
@@ -126,7 +130,7 @@ class Ticker:
         return track.newest[2] if track and track.newest and time_s - track.newest[1] < hold_s else _UNKNOWN
 
     def _sample(self, time_s: float, restart: bool) -> Sample:
-        self._place_instances()
+        self._place_instances(time_s)
         stream = self.stream
         measures = np.full((CHANNELS, SLOTS, 11), np.nan, np.float32)  # reading, spread, roughness, age and interval
         receivers = {

@@ -20,6 +20,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
         "accuracy_m",
         "speed_accuracy_mps",
     ),
+    "spoofing": ("state",),  # by receiver: 0 unknown, 1 none, 2 indicated or mitigated, 3 detected
     "battery": ("voltage_v", "current_a"),
     # What the autopilot believed.
     "attitude": ("roll_rad", "pitch_rad", "yaw_rad"),

@@ -29,9 +29,13 @@ class Packets(NamedTuple):
         return Packets(*(column[keep] for column in self))
 
 
+@cache
 def dialect() -> Any:
-    from pymavlink.dialects.v20 import ardupilotmega
+    """ArduPilot's, with the message of a receiver's spoofing flag, which pymavlink still files as a draft."""
+    from pymavlink.dialects.v20 import ardupilotmega, development
 
+    integrity = development.MAVLink_gnss_integrity_message
+    ardupilotmega.mavlink_map.setdefault(integrity.id, integrity)
     return ardupilotmega
 
 
@@ -89,7 +93,7 @@ def decode(data: Bytes, packets: Packets, order: Indices, names: Iterable[str]) 
 
 @cache
 def _layout(name: str) -> tuple[int, np.dtype]:
-    definition = getattr(dialect(), f"MAVLink_{name.lower()}_message")
+    definition = next(each for each in dialect().mavlink_map.values() if each.msgname == name)
     codes = re.findall(r"(\d*)([A-Za-z])", definition.unpacker.format)
     fields = []
     for field, (count, code) in zip(definition.ordered_fieldnames, codes, strict=True):

@@ -30,7 +30,7 @@ MESSAGES = (
     *("ATTITUDE", "ATTITUDE_QUATERNION", "GLOBAL_POSITION_INT", "LOCAL_POSITION_NED"),
     *("HEARTBEAT", "EXTENDED_SYS_STATE", "SERVO_OUTPUT_RAW", "VFR_HUD"),
     *("ATTITUDE_TARGET", "NAV_CONTROLLER_OUTPUT", "POSITION_TARGET_GLOBAL_INT", "POSITION_TARGET_LOCAL_NED"),
-    mavlink_notes.MESSAGE,
+    *("GNSS_INTEGRITY", mavlink_notes.MESSAGE),
 )
 # How many samples of another message's one of these is worth, so that two at the same rate are no toss-up. PX4 takes
 # its estimate of their biases off HIGHRES_IMU's gyro and accelerometer, but calibrates only that compass and barometer.
@@ -50,6 +50,7 @@ ABOVE_SEA, ABOVE_HOME = (0, 5), (3, 6)  # MAV_FRAME
 COMPASS_UPDATED, PRESSURE_UPDATED = 0b111 << 6, 1 << 9  # HIGHRES_IMU_UPDATED_FLAGS
 NO_THRUST, NO_ATTITUDE = 64, 128  # ATTITUDE_TARGET_TYPEMASK
 NO_PLACE, NO_HEIGHT, NO_CLIMB = 0b11, 0b100, 1 << 5  # POSITION_TARGET_TYPEMASK
+SPOOFED = (2, 3)  # GPS_SPOOFING_STATE
 SERVO_FIELDS = tuple(f"servo{number}_raw" for number in range(1, 17))
 
 
@@ -123,6 +124,8 @@ def _sensors(found: SignalSet, tables: Tables) -> None:
 
 
 def _receivers(found: SignalSet, tables: Tables) -> None:
+    for instance, integrity in _by(tables["GNSS_INTEGRITY"], "id").items():
+        found.add("spoofing", integrity.time_s, integrity["spoofing_state"], instance)
     played = mavlink_notes.named(tables[mavlink_notes.MESSAGE], mavlink_notes.PLAYED_GPS_NAME).where(slice(1))
     found.add("played_gps", played.time_s, np.full(len(played), mavlink_notes.PLAYED_GPS))
     for instance, name in enumerate(RECEIVERS):

@@ -89,6 +89,7 @@ class Stream:
             "ATTITUDE_QUATERNION": lambda m: self._put("attitude", _euler(m.q1, m.q2, m.q3, m.q4)),
             "GLOBAL_POSITION_INT": self._position,
             "LOCAL_POSITION_NED": lambda m: self._put("velocity", (m.vx, m.vy, m.vz)),
+            "GNSS_INTEGRITY": lambda m: self._put("spoofing", (m.spoofing_state,), m.id),
             "HEARTBEAT": self._heartbeat,
             "EXTENDED_SYS_STATE": self._extended_state,
             "SERVO_OUTPUT_RAW": self._servos,
@@ -196,7 +197,9 @@ class Stream:
 
     def _servos(self, m: Any) -> None:
         pulses = _PULSES(m)
-        self._put("pulses", [NAN if each == UINT16_MAX else each for each in pulses], m.port)
+        if UINT16_MAX in pulses:
+            pulses = [NAN if each == UINT16_MAX else each for each in pulses]
+        self._put("pulses", pulses, m.port)
 
     def _attitude_target(self, m: Any) -> None:
         if self.vehicle.machine != "rover":

@@ -115,6 +115,8 @@ def _view(snapshot: Snapshot) -> dict[str, Any]:
     return {
         "connected": status.connected,
         "state": wording.printable(status.state),
+        "subject": wording.printable(status.subject),
+        "track": [[_finite(round(metres, 1)) for metres in place] for place in status.track],
         "silent_s": now_s - snapshot.updated_s,
         "running_s": now_s - snapshot.started_s,
         "standing_alarms": len(snapshot.alarms),

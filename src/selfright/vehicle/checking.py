@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.finding import Finding, Result, Trace
 from selfright.core.recording import Recording
-from selfright.vehicle import changes, remarks
+from selfright.vehicle import changes, remarks, spoofing
 from selfright.vehicle.airframe import experience, motor_count
 from selfright.vehicle.course import Course
 from selfright.vehicle.coverage import AT_REST, CHECKS, CHECKS_OF_VEHICLE, LEAST_UNDER_WAY_S, coverage
@@ -108,7 +108,9 @@ def check_flight(
 
     evidence = run.evidence
     notes += tuple(remarks.on_flight(flight, run.twin, evidence, flight.time_s < run.healthy_until_s))
-    found = sorted((*run.findings, *_off_course(flight, evidence)), key=lambda finding: finding.raised)
+    found = sorted(
+        (*run.findings, *_off_course(flight, evidence), *spoofing.reported(flight)), key=lambda finding: finding.raised
+    )
     blamed = changes.on_changes(recording, found, flight.time_s[evidence.under_way], predict)
     findings = (*(changes.against_model(finding, recording, model) for finding in blamed), *notes)
     checked, not_checked = coverage(flight, run.twin, evidence)

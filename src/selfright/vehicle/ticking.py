@@ -100,6 +100,11 @@ class Ticker:
         self._open += bool(self._open)
         return self.due()
 
+    def spoofed(self, time_s: float) -> list[int]:
+        """The receivers that report spoofing on the tick that was given last."""
+        states = {n: self._held("spoofing", time_s, instance=n)[0] for n in self.stream.signals.get("spoofing", ())}
+        return [number for number, state in states.items() if state in mavlink_signals.SPOOFED]
+
     def _vehicle(self) -> Vehicle:
         count, wiring = vehicles.MOTOR_COUNTS.get(self._mav_type), self._wiring
         if self._autopilot == "px4" and not any(value for name, value in wiring.items() if "_FUNC" in name):

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.formats.mavlink_packets import CHECKSUM, HEADER_1, HEADER_2, MAGIC_1, MAGIC_2, SIGNATURE
+from selfright.formats.mavlink_packets import CHECKSUM, HEADER_1, HEADER_2, MAGIC_1, MAGIC_2, SIGNATURE, dialect
 
 _START = re.compile(b"[%c%c]" % (MAGIC_1, MAGIC_2))
 _HEADER_1, _HEADER_2 = struct.Struct("<6B"), struct.Struct("<7BHB")
-_LAYOUTS = {number: (bytes([kind.crc_extra]), kind.unpacker.size) for number, kind in mavlink.mavlink_map.items()}
+_LAYOUTS = {number: (bytes([kind.crc_extra]), kind.unpacker.size) for number, kind in dialect().mavlink_map.items()}
 _CODEC = mavlink.MAVLink(None)
 
 Sender = tuple[int, int]  # system and component

@@ -145,7 +145,7 @@ class Boot:
         """Nothing more will come of this boot."""
         for sample in self.ticker.last():
             self.judge.step(sample)
-            self.judge.report(float(sample.time_s))
+            self.judge.report(sample)
         self.judge.finish()
         self.outlook.finish(self.time_s)
 
@@ -199,7 +199,7 @@ class Boot:
         if any(name in self.gate.ledger.held for name in _SECOND_GPS):
             self._play_gps()
         self._desk.counters["ticks"] += 1
-        self.judge.report(float(sample.time_s))
+        self.judge.report(sample)
         self.outlook.step(sample, answer)
 
     def _muster(self) -> None:

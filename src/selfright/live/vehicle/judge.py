@@ -20,6 +20,7 @@ from selfright.vehicle.pilot import Pilot
 from selfright.vehicle.remarks import note
 from selfright.vehicle.sample import TICK_S, Sample, ticks
 from selfright.vehicle.sampling import MARGIN_S, Flight
+from selfright.vehicle.spoofing import Spoofing
 from selfright.vehicle.stream import Reporter
 from selfright.vehicle.ticking import Ticker
 from selfright.vehicle.twin import Twin
@@ -44,6 +45,7 @@ class Judge:
         self.calibration: Calibration | None = None
         self._source, self._ticker, self._recording, self._tell = source, ticker, recording, tell
         self._recovery = PackedRecovery(self.twin, model.pilot if model else Pilot())
+        self._spoofing = Spoofing(source)
         self._before: deque[Sample] = deque(maxlen=ticks(MARGIN_S) - 1)
         self._unreported: list[tuple[Sample, Answer]] = []
         self._armed_s = self._judged_s = -np.inf
@@ -76,7 +78,9 @@ class Judge:
             return answer
         return answer._replace(evidence=answer.evidence._replace(verdict=verdict.start()), action=Action())
 
-    def report(self, time_s: float) -> None:
+    def report(self, latest: Sample) -> None:
+        time_s = float(latest.time_s)
+        self._announce(self._spoofing.step(time_s, bool(latest.armed), self._ticker.spoofed(time_s)))
         unreported, self._unreported = self._unreported, []
         for sample, answer in unreported:
             if self.fit:
@@ -90,7 +94,7 @@ class Judge:
             self._announce(self._reporter.rest(time_s, self._ticker.instances, self.messages))
 
     def finish(self) -> None:
-        self._announce(self._reporter.finish(self._ticker.instances, self.messages))
+        self._announce(self._reporter.finish(self._ticker.instances, self.messages) + self._spoofing.finish())
 
     def resume(self, false_parts: Array) -> None:
         self._recovery.state = recovery.resumed(self._recovery.state, false_parts)
@@ -119,7 +123,7 @@ class Judge:
         now_s = [float(sample.time_s)]
         if fit.hover_change:
             self._tell(misfit_note(self._source, now_s, fit.hover_change, "the guard calibrates, and will not act"))
-            self.finish()
+            self._announce(self._reporter.finish(self._ticker.instances, self.messages))
             self.fit, self.judging = None, False
         elif fit.overdue and not self._told_overdue:
             message = "The model has not been seen to fit this flight, so the guard will not act until it does"

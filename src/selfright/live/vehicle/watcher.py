@@ -69,6 +69,7 @@ class VehicleWatcher:
             self._take(batch, now_s, arrived_s)
         if self.boot:
             self._mind_the_link(self.boot, now_s)
+        if self.boot and batch:
             with self._desk.surviving("asking the vehicle"):
                 self.boot.pump()
 

@@ -149,6 +149,8 @@ def test_only_listed_parameters_within_bounds_are_written(tmp_path):
     assert bench.write(1.5) == "OUT_OF_BOUNDS"  # from the original, so that small steps lead no further
     assert bench.write(-0.95) == "SENT"
     assert not rules.Write("any", 0, reach=math.inf).within_bounds(math.inf, 0)
+    gain = rules.Write("any", 0, span=(1, 2))
+    assert [gain.within_bounds(value, 0) for value in (0.9, 1, 2, 2.1)] == [False, True, True, False]
 
 
 def test_only_listed_messages_within_bounds_are_fed(tmp_path):
@@ -215,7 +217,7 @@ def test_nothing_is_written_that_cannot_be_journalled(tmp_path):
 def test_a_write_is_repeated_until_it_is_read_back(tmp_path):
     bench = Bench(tmp_path)
     bench.write(0.5)
-    assert not bench.echo(0.25)  # the old value, crossing our write
+    assert bench.echo(0.25) and not bench.gate.settled(OFFSET)  # the old value, crossing our write
     bench.after(0.2, delay_s=0.1)
     assert len(bench.sent) == 2 and bench.write(0.6) == "TOO_SOON"
     bench.after(0.1)
@@ -224,6 +226,19 @@ def test_a_write_is_repeated_until_it_is_read_back(tmp_path):
     assert len(bench.sent) == 6 and bench.echo(0.5)
     bench.after(5)
     assert len(bench.sent) == 6
+
+
+def test_a_value_that_is_told_after_its_successor_is_no_override(tmp_path):
+    bench = Bench(tmp_path)
+    for value in (0.5, 0.75):
+        bench.after(0.25)
+        assert bench.write(value) == "SENT" and bench.echo(value)
+    assert bench.echo(0.5) and bench.values[OFFSET] == 0.75 and not bench.gate.settled(OFFSET)
+    bench.after(0.25)
+    assert bench.sent[-2:] == [(OFFSET, 0.75), OFFSET] and bench.echo(0.75) and bench.gate.settled(OFFSET)
+    assert not bench.gate.undo(OFFSET, "why") and bench.echo(0.5) and bench.values[OFFSET] == 0.75
+    assert bench.echo(0.25) and bench.echo(0.75) and bench.gate.original(OFFSET) == 0.25
+    assert bench.echo(0.25) and not bench.echo(0.25) and bench.gate.settled(OFFSET)
 
 
 def test_writes_are_paced_one_by_one_and_all_together(tmp_path):
@@ -280,6 +295,7 @@ def test_whoever_else_writes_is_obeyed_until_the_flight_is_over(tmp_path):
     bench = Bench(tmp_path)
     assert not bench.echo(0.3) and bench.write(0.4) == "SENT"
     assert bench.echo(0.4) and bench.echo(0.4)
+    bench.after(1.25)
     assert not bench.echo(0.3)  # an earlier value is no longer ours
     bench.after(1)
     assert bench.write(0.5) == "OVERRIDDEN" and bench.gate.undo(OFFSET, "why") and not Bench(tmp_path).ledger.held
@@ -317,7 +333,8 @@ def test_a_reboot_ends_the_repeats_and_the_pacing(tmp_path):
     bench.after(0)
     assert not bench.gate.settled(OFFSET)
     bench.after(-9)
-    assert bench.gate.settled(OFFSET) and bench.write(0.6) == "SENT"
+    assert bench.gate.settled(OFFSET) and bench.echo(0.25) and bench.gate.settled(OFFSET)
+    assert bench.write(0.6) == "SENT"
 
 
 def test_a_repair_stays(tmp_path):

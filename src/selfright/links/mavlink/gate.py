@@ -11,6 +11,7 @@ from selfright.links.mavlink.ledger import Ledger
 from selfright.links.mavlink.rules import FEEDS, NEEDS, WRITES, Lever, is_question
 
 RETRY_S = 0.15  # between tries of a write that has not been read back
+ECHO_S = 1.0  # ArduPilot answers reads and writes from two queues, so a value may be told after its successor
 MOST_WRITES_PS = 20.0  # ArduPilot's save queue holds 30, and overflowing it is an internal error
 
 
@@ -69,6 +70,7 @@ class Gate:
         self._wire, self._store, self._allowed = wire, store, frozenset(allowed)
         self._pending: dict[str, _Pending] = {}
         self._sent_s: dict[str, float] = {}
+        self._replaced: dict[str, list[_Pending]] = {}  # the writes of the last moments
         self._overridden: set[str] = set()
         self._credit = MOST_WRITES_PS
 
@@ -150,12 +152,16 @@ class Gate:
     def hear(self, name: str, value: float) -> bool:
         """The vehicle has told a parameter's value. True if that value is our doing."""
         pending, held = self._pending.get(name), self.ledger.held.get(name)
-        if pending and value == pending.old != pending.new:
-            return False  # it may have crossed our write on the way
-        self._pending.pop(name, None)
+        lately = self._lately(name)
         if pending and value == pending.new:
+            del self._pending[name]
             self.ledger.confirm(name, value)
             return True
+        if any(value == write.old != lately[-1].new for write in lately):  # it may have crossed our write on the way
+            self._store.values[name] = pending.old if pending else lately[-1].new
+            self._pending.setdefault(name, _Pending(lately[-1].new, lately[-1].new, self.situation.time_s))
+            return True
+        self._pending.pop(name, None)
         if held and value in held.ours:
             return True
         if held:
@@ -168,6 +174,7 @@ class Gate:
         if now.time_s < self.situation.time_s:  # a reboot: what the vehicle holds must be heard again
             self._pending.clear()
             self._sent_s.clear()
+            self._replaced.clear()
         else:
             self._credit = min(self._credit + MOST_WRITES_PS * (now.time_s - self.situation.time_s), MOST_WRITES_PS)
         self.situation = now
@@ -182,9 +189,13 @@ class Gate:
     def _too_soon(self, name: str, pace_s: float) -> Outcome | None:
         return Outcome.TOO_SOON if self.situation.time_s - self._sent_s.get(name, -math.inf) < pace_s else None
 
+    def _lately(self, name: str) -> list[_Pending]:
+        return [write for write in self._replaced.get(name, ()) if self.situation.time_s - write.sent_s <= ECHO_S]
+
     def _set(self, name: str, old: float, new: float) -> None:
         self._credit -= 1
         self._sent_s[name] = self.situation.time_s
         self._pending[name] = _Pending(old, new, self.situation.time_s)
+        self._replaced[name] = [*self._lately(name), self._pending[name]]
         self._wire.transmit(self._store.write_message(name, new))
         self._wire.transmit(self._store.read_message(name))  # an echo is not promised

@@ -124,9 +124,9 @@ class Levers:
 
     def _resume(self, sample: Sample, evidence: Evidence) -> None:
         """The offsets say what the sensors' lies were, and an autopilot that is off the GPS says where it is."""
-        if self._reading or not evidence.under_way:
-            return
         parts = self._offsets.false_parts()
+        if self._reading or parts is None or not evidence.under_way:
+            return
         if self._position.switch in self._held:
             late_s = sample.age_s[GPS_POSITION, 0] + _USUAL_GPS_DELAY_S
             fix_m, fix_mps = sample.readings[[GPS_POSITION, GPS_VELOCITY], 0]

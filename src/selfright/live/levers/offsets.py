@@ -53,13 +53,15 @@ class Offsets:
                 if known and known.shows and (name in known.names or self._cancelled(known).any()):
                     self._cockpit.cancel(sensor, instance, self._cancelled(known))
 
-    def false_parts(self) -> np.ndarray:
-        """What the first instances' offsets cancel now, by channel."""
-        parts = np.zeros((CHANNELS, 3))
+    def false_parts(self) -> np.ndarray | None:
+        """What the first instances' offsets cancel now, by channel. None while some that we hold cannot be told."""
+        parts, held = np.zeros((CHANNELS, 3)), set(self.grip.held)
         for sensor in calibrations.SENSORS:
+            for instance in range(SLOTS):
+                held -= set(known.names if (known := self._calibration(sensor, instance)) else ())
             if known := self._calibration(sensor, next(iter(self._cockpit.instances.get(sensor, ())), 0)):
                 parts[CHANNEL_OF_SENSOR[SENSORS.index(sensor)]] = self._cancelled(known)
-        return parts
+        return None if held else parts
 
     def tick(self, sample: Sample, evidence: Evidence, action: Action) -> None:
         for sensor in calibrations.SENSORS:

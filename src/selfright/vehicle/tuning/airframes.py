@@ -19,6 +19,7 @@ class Airframe(NamedTuple):
     lead_s: Array = np.zeros((LEARNED, 3))  # speeding a rotor up yaws the body at once, before its drag does
     lag_s: Array = np.zeros(LEARNED)  # of the motors
     delay_s: Array = np.zeros(LEARNED)  # all else round the loop, except the filters that parameters set
+    outer_delay_s: Array = np.zeros(LEARNED)  # added by each of attitude loop, position loop and estimator, if slower
     loop_s: Array = np.zeros(LEARNED)  # the period of the rate controller
     hover: Array = np.ones(LEARNED)
     thrust_mps2: Array = np.ones(LEARNED)  # for one more unit of throttle
@@ -77,6 +78,7 @@ def spread_of_airframes(autopilot: str, hover: float) -> Airframe:
         lead_s=np.outer(lag_s, [0, 0, 1]),
         lag_s=lag_s,
         delay_s=delay_s,
+        outer_delay_s=0 * ones,
         loop_s=LOOP_S * ones,
         hover=hovers,
         thrust_mps2=GRAVITY_MPS2 / hovers * np.where(unusual, np.resize([0.5, 1], len(ones)), 1),

@@ -21,6 +21,7 @@ _SLOW_S = _FAST_STEPS * _STEP_S
 _TAPS = 12  # outputs on their way to the motors
 _FLAPPING_RADPMS = 0.1  # a guess: angular acceleration for each m/s of air speed
 _IMBALANCE = np.array([0.003, -0.003, 0.02], np.float32)  # a guess: the output that steady flight takes
+_GRAVITY = np.array([0, 0, GRAVITY_MPS2], np.float32)
 _DRAG_SPEED_MPS = 7.0  # a guess at the air speed at which drag was learned; there half its slope is from its square
 
 
@@ -40,6 +41,7 @@ class Body(NamedTuple):
 class Inner(NamedTuple):
     aim: Array  # the attitude target: lean to the north and to the east, and heading
     aim_rate: Array
+    wanted_radps: Array
     rate: Memory
     lift: Memory
     outputs: Array
@@ -71,7 +73,7 @@ def _heading(body: Body) -> Array:
     return jnp.arctan2(body.forward[1], body.forward[0])
 
 
-def _hold_position(gains: Gains, corners_m: Array, state: State) -> tuple[State, Array, Array]:
+def _hold_position(gains: Gains, frame: Airframe, corners_m: Array, state: State) -> tuple[State, Array, Array]:
     """Gives the lean and heading that are wanted, and the upward acceleration."""
     body = state.body
     aligned = jnp.abs(wrap(state.heading_rad - _heading(body))) < gains.heading_tolerance_rad
@@ -80,7 +82,9 @@ def _hold_position(gains: Gains, corners_m: Array, state: State) -> tuple[State,
     level, up, down = gains.most_speed_mps
     speed = jnp.clip(speed, -jnp.stack([level, level, up]), jnp.stack([level, level, down]))
     limited = jnp.stack([state.leaning_fully, state.leaning_fully, state.inner.saturated[3]]) > 0
-    memory, correction = pid.step(gains.velocity, state.velocity, speed, body.velocity_mps, limited, _SLOW_S)
+    # Stepping at `_SLOW_S` is late by half of that already.
+    believed = body.velocity_mps - (2 * frame.outer_delay_s - _SLOW_S / 2) * (body.force_mps2 + _GRAVITY)
+    memory, correction = pid.step(gains.velocity, state.velocity, speed, believed, limited, _SLOW_S)
     push += correction
     asked = jnp.sqrt(push[0] ** 2 + push[1] ** 2) + 1e-6
     lean = jnp.arctan(asked / GRAVITY_MPS2)
@@ -138,7 +142,7 @@ def _move(gains: Gains, frame: Airframe, body: Body, outputs: Array, air: Array,
     right, turn = jnp.cross(body.down, body.forward), (rate + body.rate_radps) * (_STEP_S / 2)
     lift = jnp.maximum(GRAVITY_MPS2 + frame.thrust_mps2 * (delivered[3] - frame.hover), 0)
     force = air[:3] - lift * body.down
-    velocity = body.velocity_mps + _STEP_S * (force + jnp.array([0, 0, GRAVITY_MPS2]))
+    velocity = body.velocity_mps + _STEP_S * (force + _GRAVITY)
 
     # The Butterworth filters, by the trapezoid rule. Noise goes in at the level that comes out as learned.
     corner = 1 / jnp.maximum(jnp.append(jnp.full(3, gains.gyro_s), gains.accel_s), _STEP_S / 2)
@@ -163,7 +167,7 @@ def _move(gains: Gains, frame: Airframe, body: Body, outputs: Array, air: Array,
 def _slow_step(gains: Gains, frame: Airframe, corners_m: Array, wind_mps: Array, state: State, noise: Array) -> State:
     down = _unit(state.body.down)
     body = state.body._replace(down=down, forward=_unit(state.body.forward - down * _dot(down, state.body.forward)))
-    state, demand, upward_mps2 = _hold_position(gains, corners_m, state._replace(body=body))
+    state, demand, upward_mps2 = _hold_position(gains, frame, corners_m, state._replace(body=body))
     airspeed = body.velocity_mps - wind_mps
     drag = -airspeed * frame.drag_ps * (0.5 + 0.25 * jnp.sqrt(_dot(airspeed, airspeed)) / _DRAG_SPEED_MPS)
     ahead, aside, _ = _in_body(body, airspeed) * _FLAPPING_RADPMS
@@ -175,13 +179,14 @@ def _slow_step(gains: Gains, frame: Airframe, corners_m: Array, wind_mps: Array,
     def fast_step(carried: tuple[Body, Inner, Array], noise: Array) -> tuple[tuple[Body, Inner, Array], None]:
         body, inner, heading_rad = carried
         inner, wanted_radps = _hold_attitude(gains, inner, body, demand, heading_rad)
+        wanted_radps = follow(inner.wanted_radps, wanted_radps, frame.outer_delay_s, _STEP_S)
         rate, torque = pid.step(gains.rate, inner.rate, wanted_radps, body.imu[:3], inner.saturated[:3] > 0, _STEP_S)
         lift, extra = pid.step(gains.lift, inner.lift, upward_mps2, body.imu[3], inner.saturated[3] > 0, _STEP_S)
         lags_s = jnp.append(gains.torque_s, frame.throttle_lag_s)
         wanted = follow(inner.outputs, jnp.append(torque, (gains.hover + extra) * boost), lags_s, _STEP_S)
         outputs, saturated = _mix(gains, wanted)
         body = _move(gains, frame, body, outputs, air, noise)
-        inner = inner._replace(rate=rate, lift=lift, outputs=wanted, saturated=saturated)
+        inner = inner._replace(wanted_radps=wanted_radps, rate=rate, lift=lift, outputs=wanted, saturated=saturated)
         return (body, inner, heading_rad + body.rate_radps[2] * _STEP_S), None
 
     heading_rad = aimed_rad - wrap(aimed_rad - _heading(body))
@@ -215,7 +220,7 @@ def fly_copter(gains: Gains, frame: Airframe, way: Course) -> Track:
 
     zero, three, four = jnp.zeros(()), jnp.zeros(3), jnp.zeros(4)
     hovering, (north, _, down) = four.at[3].set(frame.hover), jnp.eye(3)
-    body = Body(three, three, north, down, three, three, jnp.tile(hovering, (_TAPS, 1)), hovering, four, four)
-    inner = Inner(three, three, Memory(*[three] * 4), Memory(*[zero] * 4), hovering, four)
+    body = Body(three, three, north, down, three, -_GRAVITY, jnp.tile(hovering, (_TAPS, 1)), hovering, four, four)
+    inner = Inner(three, three, three, Memory(*[three] * 4), Memory(*[zero] * 4), hovering, four)
     state = State(body, inner, course.start(0), Memory(*[three] * 4), zero, zero)
     return jax.lax.scan(tick, state, (way.wind_mps, way.noise))[1]

@@ -34,18 +34,18 @@ def cascades(gains: Gains, airframe: Airframe) -> list[Cascade]:
     speed_forward, speed_back = (each[:, None] for each in responses(gains.velocity, z))
     shaped = setting(gains.shaped)
     shaping = 1 / (1 + shaped * setting(gains.shaping_s) * S)
-    found = []
+    late, found = np.exp(-body.outer_delay_s * S), []
     for axis, (name, way) in enumerate([("roll", "sideways"), ("pitch", "forward"), ("yaw", "")]):
         own = body.torque_radps2[:, axis], body.damping_ps[:, axis], body.lead_s[:, axis]
         plant = rate_response(*own, body.lag_s, body.delay_s, S)
         angle_p = setting(gains.angle_p[:, axis])
         rate = 1 + plant * (rate_back[:, :, axis] * gyro)
-        to_angle = plant * (rate_forward[:, :, axis] * integral)
+        to_angle = plant * late * (rate_forward[:, :, axis] * integral)
         angle = rate + to_angle * angle_p
         if not way:
             found.append(Cascade(("yaw rate", "heading"), (rate, angle)))
             continue
-        to_speed = to_angle * ((angle_p + shaped * S) * shaping) * (1 / (S + body.drag_ps))
+        to_speed = to_angle * ((angle_p + shaped * S) * shaping) * (late**2 / (S + body.drag_ps))
         speed = angle + to_speed * speed_back[:, :, 0]
         position = speed + to_speed * (speed_forward[:, :, 0] * setting(gains.position_p[:, 0]) * integral)
         loops = (f"{name} rate", f"{name} angle", f"{way} speed", f"{way} position")

@@ -27,12 +27,15 @@ _PRIOR = {
     "yaw lead": (0.02, 1.5),
     "lag": (0.025, 1.5),
     "delay": (0.004, 0.5),
+    "outer delay": (0.0015, 1.2),
 }
-_UNKNOWNS = len(_PRIOR) + 1  # the last is the skew between the signals' time stamps
-_PARTICLES = 192
-_ANNEALING_STEPS = 40
+_UNKNOWNS = len(_PRIOR) + 3  # the last are errors in the timing of the logged signals
+_PARTICLES = 128
+_ANNEALING_STEPS = 70
 _MIXING_STEPS = 40
+_TARGET_SKEW_S = 0.003
 _MISFIT = 0.03  # of the response, for what the model leaves out
+_IMPLIED_MISFIT = 0.08  # that leaves out the estimator's corrections and the controller's limits too
 _WIND_RADPS = 1.5  # at this frequency the air's own torque would be as large as the motors'
 _PROVEN_CLEARANCE = 0.2  # with less, a loop rings enough to be seen
 _CALM_RADPS = 0.3
@@ -105,34 +108,61 @@ def _is_calm(lesson: Experience) -> bool:
 def _physical(draws: Floats) -> tuple[Floats, ...]:
     """The first fields of an `Airframe`, from draws that are standard normal before any flight is seen."""
     medians, deviations = np.array(list(_PRIOR.values())).T
-    torque, pitch, yaw, damping, yaw_damping, lead, lag, delay = (medians * np.exp(deviations * draws[:, :-1])).T
+    torque, pitch, yaw, damping, yaw_damping, lead, lag, delay, outer = (medians * np.exp(deviations * draws[:, :-3])).T
     return (
         np.column_stack([torque, torque * pitch, torque * yaw]),
         np.column_stack([damping, damping, yaw_damping]),
         np.outer(lead, [0, 0, 1]),
         lag,
         delay,
+        outer,
     )
+
+
+def _test(misfit_share: float, target: Array, *signals: Array) -> Callable[..., Floats]:
+    """Anderson and Rubin's test at each frequency, as a log-likelihood of weights for the signals.
+
+    The right weights leave a sum that does not follow the target. The first signal is the rate, and has weight 1.
+    """
+    stacked = np.stack(signals) * (signals[1] != 0)
+    target = target * (signals[1] != 0)
+    strength = np.sum(np.abs(target) ** 2, axis=0) / np.maximum(np.sum(target != 0, axis=0), 1)
+    following = np.sum(target.conj() * stacked, axis=1)
+    products = np.einsum("iwfa,jwfa->ijfa", stacked.conj(), stacked) * strength
+    doubt = misfit_share**2 + (_WIND_RADPS / BAND_RADPS[:, None]) ** 6
+    size = np.abs(following[0]).max() + 1e-30  # so that single precision will do
+    following, products = (following / size).astype(np.complex64), (products / size**2).astype(np.complex64)
+    misfit = (doubt * np.abs(following[0]) ** 2 + 1e-20).astype(np.float32)
+
+    def log_likelihood(*weights: Array) -> Floats:
+        weights = (np.float32(1), *weights)
+        left = sum(weight * each for weight, each in zip(weights, following, strict=True))
+        noise = sum(
+            (weight.conj() * sum((1 + (j > i)) * products[i, j] * weights[j] for j in range(i, len(weights)))).real
+            for i, weight in enumerate(weights)
+        )
+        # Student's tails, since one frequency may hold a resonance; halved, since neighbours share a window.
+        return -2.5 * np.log1p(np.abs(left) ** 2 / (np.abs(noise) + misfit) / 4).sum(axis=(1, 2))
+
+    return log_likelihood
 
 
 def _likelihood(spectra: Sequence[Spectra]) -> Callable[[Floats], Floats]:
-    """Anderson and Rubin's test at each frequency: what a true response leaves over must not follow the target."""
-    target, output, rate = (np.concatenate([one[part] for one in spectra]) for part in range(3))
-    strength, windows = np.sum(np.abs(target) ** 2, axis=0), np.maximum(np.sum(target != 0, axis=0), 1)
-    asked, answered = (np.sum(target.conj() * each, axis=0) for each in (output, rate))
-    uu, yy, uy = (
-        np.sum(a.conj() * b, axis=0) * strength / windows for a, b in ((output, output), (rate, rate), (output, rate))
-    )
-    s, skew_s = 1j * BAND_RADPS[:, None], max(one.skew_s for one in spectra)
-    misfit = (_MISFIT**2 + (_WIND_RADPS / BAND_RADPS[:, None]) ** 6) * np.abs(answered) ** 2 + 1e-30
+    """The rate must follow from the outputs that were logged, and from those that the parameters imply."""
+    target, output, rate, forward, inner, outer = (np.concatenate([one[part] for one in spectra]) for part in range(6))
+    s, skew_s = (1j * BAND_RADPS[:, None]).astype(np.complex64), max(one.skew_s for one in spectra)
+    logged = _test(_MISFIT, target, rate, output, s * forward)
+    implied = _test(_IMPLIED_MISFIT, *(each[..., :2] for each in (target, rate, forward, inner, outer)))
 
     def log_likelihood(draws: Floats) -> Floats:
-        *by_axis, lag_s, delay_s = _physical(draws)
-        late_s = delay_s + skew_s * draws[:, -1]
-        G = rate_response(*(each[:, None] for each in by_axis), lag_s[:, None, None], late_s[:, None, None], s)
-        noise = yy.real - 2 * (G.conj() * uy).real + np.abs(G) ** 2 * uu.real
-        # Student's tails, since one frequency may hold a resonance; halved, since neighbours share a window.
-        return -2.5 * np.log1p(np.abs(answered - G * asked) ** 2 / (noise + misfit) / 4).sum(axis=(1, 2))
+        *by_axis, lag_s, delay_s, outer_s = (each.astype(np.float32)[:, None] for each in _physical(draws))
+        lag_s, delay_s, outer_s = lag_s[..., None], delay_s[..., None], outer_s[..., None]
+        G = rate_response(*by_axis, lag_s, delay_s, s)
+        # A slow outer loop moves its target in steps, and then it matters where in a step the log was written.
+        output_late, target_late, steps = draws[:, -3:].T.astype(np.float32)[..., None, None]
+        by_log = logged(-G * np.exp(-s * output_late * (skew_s + outer_s / 2)), G * (steps * outer_s))
+        G, late = G[..., :2], np.exp(-s * outer_s)
+        return by_log + implied(-G * (late * np.exp(-s * target_late * (_TARGET_SKEW_S + outer_s))), G, G * late)
 
     return log_likelihood
 
@@ -156,7 +186,7 @@ def _sample(log_likelihood: Callable[[Floats], Floats], random: np.random.Genera
 
 def _spread_out(draws: Floats) -> Floats:
     """Even steps through the draws, by how soon high gains would upset them."""
-    torque, _, _, lag_s, delay_s = _physical(draws)
+    torque, _, _, lag_s, delay_s, _ = _physical(draws)
     order = np.argsort(torque[:, 0] * (delay_s + 0.01) / (lag_s + 0.01))
     return draws[order[((np.arange(LEARNED - 1) + 0.5) / (LEARNED - 1) * len(draws)).astype(int)]]
 

@@ -13,7 +13,7 @@ from selfright.vehicle.tuning.margins import classical
 from selfright.vehicle.tuning.rig import Rig
 from selfright.vehicle.tuning.verdict import Incident, Margin, Verdict
 
-_UNSAFE_SHARE = 0.75  # of a model's bodies must be unstable
+_UNSAFE_SHARE = 0.9  # of a model's bodies must be unstable
 _SAFE_SHARE = 0.125  # at most may be
 _MINOR_BLAME = 0.05  # of the first suspect's
 
@@ -41,7 +41,7 @@ def try_out(rig: Rig, gains: Any) -> Trial:
         hopeless = any(np.all(each.min(axis=1) < 0) for each in cascades)
         kindest = [int(body) for body in np.argsort(-least)[:3] if least[body] > 0]
     else:
-        hopeless, kindest = unstable >= _UNSAFE_SHARE, [int(ranked[-len(ranked) // 4])]
+        hopeless, kindest = unstable >= _UNSAFE_SHARE, [int(ranked[-2])]
     if hopeless or (kindest and all(flown(body).failed for body in [0, *kindest])):
         body = kindest[0] if rig.ordinary and not hopeless else 0
         return Trial("unsafe", float(np.mean(least < 0)), flown(body), body)

@@ -11,11 +11,13 @@ import numpy as np
 
 from selfright.core.evidence import robust_deviation
 from selfright.core.recording import Floats, Series
-from selfright.core.rotation import Array
+from selfright.core.rotation import Array, from_euler, to_rotvec
 from selfright.core.signals import MOTORS
 from selfright.vehicle.airframe import Experience
+from selfright.vehicle.tuning.airframes import LOOP_S, Airframe
 from selfright.vehicle.tuning.copter_loops import second_order
-from selfright.vehicle.tuning.pid import time_constant
+from selfright.vehicle.tuning.pid import responses, time_constant
+from selfright.vehicle.tuning.rig import bare_rig, has_gains
 
 _STEP_S = 0.01
 _WINDOW = 256
@@ -28,9 +30,12 @@ THROTTLE_LAGS_S = np.array([0, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08, 0.1])
 class Spectra(NamedTuple):
     """Each is (windows, frequencies, axes), and zero at frequencies that the log is too slow for."""
 
-    target: Array
+    target: Array  # how the attitude target turns, in its own axes
     output: Array
     rate: Array  # as it was before the gyro's filter
+    forward: Array  # the output that the controller gives for the target, by its parameters; zero without them
+    inner: Array  # what it takes away for the rate
+    outer: Array  # and for the attitude
     throttle: Array  # the last axis is what was asked for, and what the motors got
     hover: float
     skew_s: float  # the doubt in the time between the two signals
@@ -61,6 +66,22 @@ def _mixer(layout: Floats, autopilot: str) -> Floats:
         return 0.5 * layout / largest
     tilting = np.sqrt(np.sum(layout[:2] ** 2, axis=1) / (np.sum(np.abs(layout[:2]) > 1e-3, axis=1) / 2)).max()
     return layout / [[tilting], [tilting], largest[2]]
+
+
+def _turning(angles: Series) -> Series:
+    attitude = from_euler(angles.values)
+    rates = to_rotvec(attitude[:-1].mT @ attitude[1:]) / np.diff(angles.time_s)[:, None]
+    return Series((angles.time_s[:-1] + angles.time_s[1:]) / 2, rates, angles.columns)
+
+
+def _controller(autopilot: str, values: Mapping[str, float]) -> Array:
+    """(3, 1, frequencies, axes): the factors of `forward`, `inner` and `outer`. Yaw has too many limits to be linear."""
+    rig = bare_rig(autopilot, "copter", Airframe(), values)
+    gains, s = rig.gains(rig.reference), 1j * BAND_RADPS
+    forward, back = (each[0] for each in responses(gains.rate, (1 - np.exp(-s * LOOP_S)) / LOOP_S))
+    outer = forward * gains.angle_p[0, :, None] / s
+    factors = np.stack([outer + gains.shaped * forward, back * second_order(gains.gyro_s, s), outer])
+    return factors.mT[:, None] * [1, 1, 0] * has_gains(values)
 
 
 def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> Spectra | None:
@@ -110,12 +131,24 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
     output = spectrum(motors, thrusts @ np.linalg.pinv(_mixer(layout, autopilot)) * hover / lifted)
     cutoff_hz = values.get("IMU_GYRO_CUTOFF", 40.0) if autopilot == "px4" else values.get("INS_GYRO_FILTER", 20.0)
     rate = spectrum(gyro, gyro.values) / second_order(time_constant(np.array(cutoff_hz)), 1j * BAND_RADPS)[:, None]
-    aims = spectrum(target, np.unwrap(np.nan_to_num(target.values), axis=0)) if target else 0 * rate
+    aims = 0 * rate
+    if target and len(target) > 2:
+        turning = _turning(target)
+        aims = (
+            spectrum(turning, turning.values)
+            / np.sinc(np.minimum(BAND_RADPS / (2 * np.pi) * _interval_s(target), 0.5))[:, None]
+        )
     seen = (output != 0) & (rate != 0) & (aims != 0)
+    forward, inner, outer = _controller(autopilot, values) * ((rate != 0) & (aims != 0))
     asked_for = spectrum(throttle, throttle.values) if throttle else 0 * rate[..., :1]
     together = np.isin(motors.time_s, gyro.time_s).mean() > 0.9
     return Spectra(
-        *(each * seen for each in (aims, output, rate)),
+        target=aims * (rate != 0),
+        output=output * seen,
+        rate=rate * (aims != 0),
+        forward=forward * aims,
+        inner=inner * rate,
+        outer=outer * rate,
         throttle=np.concatenate([asked_for, spectrum(motors, collective[:, None])], axis=-1),
         hover=hover,
         skew_s=0.0005 if together else 0.003,

@@ -17,10 +17,10 @@ LONGEST_LINE = 4096
 AUTOPILOT = "1"  # MAV_COMP_ID_AUTOPILOT1
 FLOAT_TYPE = "9"  # MAV_PARAM_TYPE_REAL32; the types below it are whole numbers
 
-_GAP = r"""[\s,;|:="']"""
+_GAP = r"""[\s\0,;|:="']"""
 _ENTRY = re.compile(
     rf"""{_GAP}*+
-    (?: (?P<system>\d++){_GAP}++(?P<component>\d++){_GAP}++ | param\s++set(?:-default)?\s++ )?
+    (?: (?P<system>\d++)(?:\.0)?{_GAP}++(?P<component>\d++)(?:\.0)?{_GAP}++ | param\s++set(?:-default)?\s++ )?
     (?P<name>[A-Z][A-Z0-9_]{{0,31}}+) (?P<gap>{_GAP}++) (?P<rest>.*)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -31,7 +31,10 @@ _VALUE = {  # by whether a comma can be part of it
 }
 _FURTHER_NUMBER = re.compile(rf"{_GAP}*+([-+]?[\d.]++)(?:{_GAP}|$)")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ".,"}
-_LIKE_A_NAME = re.compile(rf"[\d\s,;|\"']*+[A-Z][A-Z0-9]*+_[A-Z0-9_]++{_GAP}*+\S*+{_GAP}*+\d?{_GAP}*+")
+# Above the first parameter, such a line is a damaged one and not a title.
+_LIKE_AN_ENTRY = re.compile(
+    r"""^[\s"']*+(\d++[\s,;]++\d++[\s,;]|[A-Z][A-Z0-9]*+_[A-Z0-9_]++[\s"']*+([,;=]|\S*+\s*+$))|[A-Z]_[A-Z].*\d\W*+$"""
+)
 _LINE = re.compile(r"[^\r\n]+")
 _WAY_OUT = "give a .param, .parm or .params file from Mission Planner, MAVProxy or QGroundControl, or a flight log"
 
@@ -67,7 +70,11 @@ class ParameterFile:
                 at = entry.value_at + len(entry.text)
         text = "".join(pieces) + self._text[at:]
         last, newline = self._entries[-1], (re.findall(r"\r\n?|\n", text[: 2 * LONGEST_LINE]) or ["\n"])[0]
-        after = re.sub(r"\d+", FLOAT_TYPE, last.after) if last.owner else last.after[: last.after.startswith('"')]
+        after = (
+            re.sub(r"[\d.]+", FLOAT_TYPE, last.after, count=1)
+            if last.owner
+            else last.after[: last.after.startswith('"')]
+        )
         for name in (name for name in changes if name not in self.values):
             text += "" if text.endswith(("\r", "\n")) else newline
             text += f"{last.before}{name}{last.gap}{self._written(changes[name])}{after}{newline}"
@@ -128,7 +135,7 @@ def _entries(text: str) -> Iterator[_Entry]:
         if entry and (started or "_" in entry.name or entry.name in line or entry.name.lower() in line):
             started = True
             yield entry
-        elif started or _LIKE_A_NAME.fullmatch(line):
+        elif started or _LIKE_AN_ENTRY.search(line[:200]):
             shown = printable(line)[:60]
             raise InputError(f'line {number}, "{shown}", is not a name and one number; mend it, or put # before it')
 
@@ -142,9 +149,9 @@ def _entry(line: str, number: int, line_at: int) -> _Entry | None:
     after = rest[value.end() :]
     further = _FURTHER_NUMBER.match(after)
     owner = (parts["system"], parts["component"]) if parts["system"] else None
-    if further and not owner:
-        return None  # such as NAME,0,135: a decimal comma, or a second column
-    whole = bool(further and further[1] in list("12345678"))
+    if bool(further) != bool(owner):  # only QGroundControl has a number after the value: NAME,0,135 is unclear
+        return None
+    whole = bool(further and further[1].removesuffix(".0") in list("12345678"))
     before = line[: parts.start("name")]
     return _Entry(
         number, parts["name"].upper(), value[0], owner, whole, line_at + parts.start("rest"), before, gap, after

@@ -59,7 +59,7 @@ class Leg:
             self._turn_m, self._side, self._swings = local.imag, swing_m, self._swings + 1
         self._arrived |= abs(self.target - place) < _ARRIVED_M
         kept_line = local.real - self._joined_m > _STRAIGHT_SHARE * abs(self.target - self._start)
-        if kept_line:
+        if kept_line or self._swings > _SPLINE_SWINGS:  # the last corner is behind it
             self._entry, self._overshoot_m = self._start, 0.0
         self.straight |= kept_line or self._arrived or self._swings > _SPLINE_SWINGS + 1
 

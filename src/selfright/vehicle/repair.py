@@ -51,7 +51,7 @@ class _Case:
     target: Values | None = None
     origin: str = ""  # of the target
     plan: Future[tuple[Values, str] | None] | None = None
-    restored: dict[str, float] = field(default_factory=dict)  # name -> when it was heard back
+    restored: dict[str, float] = field(default_factory=dict)  # name -> when it was first heard back
     mended_s: float | None = None  # since when the values have been ones to fly with
     stopped: bool = False
 
@@ -192,7 +192,7 @@ class Mender:
         if not case or not case.target or not (ours or same_value(self._values[name], case.target.get(name, math.inf))):
             return False
         case.target = case.target | {name: self._values[name]}  # the vehicle may have rounded it
-        case.restored[name] = change.time_s
+        case.restored.setdefault(name, change.time_s)
         self._written[name] = self._written.get(name, change)._replace(new=change.new)
         self._verdict = None
         return True

@@ -75,8 +75,7 @@ def test_a_watcher_that_fails_is_closed_and_its_findings_are_told(watched):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("udp:127.0.0.1:14550", "MAVLink link is not supported"),
-        ("/dev/ttyACM99,921600", "MAVLink link is not supported"),
+        ("udp:127.0.0.1:http", "port"),
         ("opc.tcp://plc.invalid", "cannot be watched"),
         (".", "cannot be watched"),
         ("conn.log --act", "--act does not apply"),

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from selfright import InputError
 from selfright.live.dashboard import serving
-from selfright.live.watcher import Act, Status
+from selfright.live.watcher import LATENCY_BOUNDS_S, Act, Histogram, Place, Status
 from tests.live.scripted import ScriptedWatcher, patrolling, wait_for
 from tests.report.programs import chromium, program
 from tests.report.results import HOSTILE, finding
@@ -24,6 +24,9 @@ STATUS = Status(
     values={"L1": 3.0, "L2": 4.25, HOSTILE: math.inf},
     expected={"L2": 6.25},
     actions=(Act(time.time(), f"wrote 6.25 {HOSTILE}"),),
+    subject="copter, AUTO, armed",
+    track=(Place(0, 0, 0, 0), Place(math.nan, math.nan, 10, 5), Place(20, 40, 20, 10)),
+    latency=Histogram((3, 4, *[0] * (len(LATENCY_BOUNDS_S) - 2), 1), 0.9),
 )
 ALARM = finding(culprit="L2", instance=None, end=None, message="L2 reads 2 too low", details={"rule": HOSTILE})
 
@@ -54,6 +57,9 @@ def test_the_page_follows_the_guard_and_asks_no_other_server(served):
         watcher.batches.put([ALARM])
         expect(page.locator("h1")).to_have_text("L2 reads 2 too low.")
         expect(page.locator("#parts tr").first.locator("td")).to_have_text(["L2", "1.70", "4.25", "6.25"])
+        expect(page.locator("#counters")).to_contain_text("copter, AUTO, armed")
+        expect(page.locator("#reported")).to_have_attribute("d", "M0,0h0M40,-20h0")
+        expect(page.locator("#estimated")).to_have_attribute("d", "M0,0h0L5,-10h0L10,-20h0")
         for place in ("#findings code", "#actions", "#parts"):
             expect(page.locator(place)).to_contain_text("<img src=x")
         assert page.evaluate("[document.images.length, document.documentElement.scrollWidth]") == [0, 360]
@@ -77,6 +83,7 @@ def test_promtool_accepts_the_metrics(served):
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
     values = {(s.name, *s.labels.values()): s.value for f in text_string_to_metric_families(text) for s in f.samples}
     assert values["selfright_evidence_ratio", "L2"] == 1.7
+    assert [values["selfright_latency_seconds_bucket", bound] for bound in ("0.005", "+Inf")] == [7, 8]
     assert values["selfright_events_total", "polls"] == 1200
     assert (values["selfright_findings_total", "alarm"], values["selfright_findings_total", "muted"]) == (1, 0)
 

@@ -23,7 +23,11 @@ from selfright.live.watcher import Act, Watcher
 from selfright.report import terminal, wording
 
 MODBUS = ("modbus://", "modbus-rtu://")
-MAVLINK = re.compile(r"(udp|udpin|udpout|udpbcast|mcast|tcp|tcpin|ws|wss):|/dev/(tty|serial/|cu\.)|com\d+(,|$)", re.I)
+MAVLINK = re.compile(
+    r"(udp|udpin|udpout|udpbcast|mcast|tcp|tcpin|ws|wss):|([\d.]+|localhost|\[.*]):\d+$"
+    r"|/dev/(tty|serial|cu\.|pts/)|/.*,\s*\d+$|com\d+(,|$)",
+    re.IGNORECASE,
+)
 SOURCES = "give udp:HOST:PORT, DEVICE,BAUD, modbus://HOST:PORT, modbus-rtu://DEVICE or a growing connection log"
 MAP_IS_FOR_MODBUS = "--map applies to Modbus alone; leave it out, or give modbus://HOST:PORT"
 REDRAW_S = 0.1

@@ -13,6 +13,7 @@ MILLISECOND_WRAP_S = 2**32 * 1e-3
 MICROSECOND_WRAP_S = 2**32 * 1e-6
 DISORDER_S = 3.0  # buffers and radios reorder records by less than this; no autopilot restarts faster
 LONGEST_LAG_S = 1.0  # from taking a sample to logging it; the slowest, GPS, takes about 0.25 s
+JUST_AFTER_S = 5e-7  # a message with no stamp was sent after the last that had one, however soon
 ROWS_TO_JUDGE_LAG = 20
 LONGEST_HOLE_AT_WRAP_S = 60.0
 MOST_LEAPS = 16  # in one detour; this also keeps the search linear

@@ -62,10 +62,10 @@ def timed(name: str, table: Table, boot: clock.Clock) -> Table:
         stamp_s[repeats(stamp_s) | (stamp_s == 0)] = np.nan
     heard_s = boot.heard(table.order)
     if name == mavlink_notes.MESSAGE or not (stamp_s > 0).any():
-        return table.at(heard_s)
+        return table.at(heard_s + clock.JUST_AFTER_S)
     time_s = boot.own(table.order, stamp_s, wrap_s)
     if name in (*mavlink_signals.RECEIVERS, "GLOBAL_POSITION_INT"):  # old ArduPilot stamps that with the last fix
-        time_s = np.where(np.isnan(time_s), heard_s, time_s)
+        time_s = np.where(np.isnan(time_s), heard_s + clock.JUST_AFTER_S, time_s)
     ranked = np.argsort(time_s, kind="stable")[: np.isfinite(time_s).sum()]
     late = (time_s[ranked], np.maximum(heard_s - time_s, 0)[ranked])
     return replace(table, late=late if late[1].any() else None).at(time_s)

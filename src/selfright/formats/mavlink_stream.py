@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from selfright.formats import mavlink_signals as batch
-from selfright.formats.clock import DISORDER_S
+from selfright.formats.clock import DISORDER_S, JUST_AFTER_S
 from selfright.formats.mavlink_notes import PLAYED_GPS
 from selfright.formats.mavlink_signals import UINT16_MAX, UINT32_MAX, Vehicle
 from selfright.formats.mavlink_timeline import near, stamp_of
@@ -102,11 +102,11 @@ class Stream:
 
     def take(self, message: Any, time_s: float, open_s: float) -> None:
         """`time_s` is the vehicle's clock now. Nothing can count from before `open_s` any more."""
-        self._kind, self._time_s = message.get_type(), time_s
+        self._kind, self._time_s = message.get_type(), time_s + JUST_AFTER_S
         if reader := self._readers.get(self._kind):
             stamp_s, wrap_s = stamp_of(message)
             own_s = near(stamp_s, wrap_s, time_s)
-            self._taken_s = own_s if stamp_s and abs(own_s - time_s) <= DISORDER_S else time_s
+            self._taken_s = own_s if stamp_s and abs(own_s - time_s) <= DISORDER_S else self._time_s
             self._counted_s = max(self._taken_s, open_s)
             reader(message)
 

@@ -193,7 +193,7 @@ class Boot:
         if answer := self.judge.step(sample):
             self._each_crew(lambda crew: crew.tick(sample, answer.evidence, answer.action))
             self._desk.answered(time.perf_counter() - arrived_s)
-        elif not self.armed:
+        elif self.mode and not self.armed:  # only a heartbeat of this boot says that it is safe to undo
             self._each_crew(lambda crew: crew.rest())
             self.parameters.download()
         if any(name in self.gate.ledger.held for name in _SECOND_GPS):
@@ -205,7 +205,6 @@ class Boot:
     def _muster(self) -> None:
         self._crewed_as = self.machine
         self._crews = crews_for(self, self._orders.model, self.parameters)
-        # The last that is wanted is read first.
         self.parameters.want(name for crew in self._crews for name in crew.wanted)
         self.parameters.want(outputs.wiring_names(self.autopilot, self.machine))
         self.parameters.want(self.gate.ledger.held)

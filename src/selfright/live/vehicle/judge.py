@@ -49,7 +49,7 @@ class Judge:
         self._before: deque[Sample] = deque(maxlen=ticks(MARGIN_S) - 1)
         self._unreported: list[tuple[Sample, Answer]] = []
         self._armed_s = self._judged_s = -np.inf
-        self._told_overdue = False
+        self._told_overdue = self._misfit = False
 
     @property
     def fits(self) -> bool:
@@ -74,9 +74,9 @@ class Judge:
             if (earlier := self._before.popleft()).time_s > sample.time_s - MARGIN_S + _ROUNDING_S:
                 self._judge(earlier)
         answer = self._judge(sample)
-        if self.judging:
-            return answer
-        return answer._replace(evidence=answer.evidence._replace(verdict=verdict.start()), action=Action())
+        if not self.judging:
+            return answer._replace(evidence=answer.evidence._replace(verdict=verdict.start()), action=Action())
+        return answer._replace(action=Action()) if self._misfit else answer
 
     def report(self, latest: Sample) -> None:
         time_s = float(latest.time_s)
@@ -124,7 +124,7 @@ class Judge:
         if fit.hover_change:
             self._tell(misfit_note(self._source, now_s, fit.hover_change, "the guard calibrates, and will not act"))
             self._announce(self._reporter.finish(self._ticker.instances, self.messages))
-            self.fit, self.judging = None, False
+            self.fit, self.judging, self._misfit = None, False, True
         elif fit.overdue and not self._told_overdue:
             message = "The model has not been seen to fit this flight, so the guard will not act until it does"
             advice = "Learn a model from flights of this vehicle with this load, recorded over this link."

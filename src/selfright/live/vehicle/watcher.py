@@ -1,6 +1,7 @@
 """Watches a vehicle over MAVLink, through reboots and lost links."""
 
 import gc
+import sys
 import tempfile
 import time
 from collections.abc import Collection
@@ -9,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import jax
 from platformdirs import user_state_path
 
 from selfright.core.errors import InputError
@@ -31,6 +33,7 @@ POLL_S = 0.25  # of the wall's clock: how often the status is renewed while ther
 LOST_S = 3.0
 LEAVING_SILENCE_S = 5.0
 UNTIMED_S = 10.0  # for which a vehicle may send nothing but heartbeats before that is told
+_TURN_S = 0.0005  # for which the page's thread may keep the guard's waiting; Python's default is its whole budget
 _COUNTED = ("received", "lost", "sent", "garbage_bytes", "unsigned", "badly_signed", "replayed")
 
 
@@ -46,6 +49,8 @@ class VehicleWatcher:
     def start(self) -> None:
         if self._orders.allowed:
             _require_a_writable(user_state_path("selfright"))
+        jax.config.update("jax_cpu_enable_async_dispatch", False)  # each answer is needed at once
+        sys.setswitchinterval(_TURN_S)
         PackedRecovery(Twin(), Pilot())
         crews.warm_up(self._orders.model)
         gc.freeze()  # a full collection of all that the libraries hold would stall the guard for a tenth of a second

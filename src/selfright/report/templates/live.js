@@ -3,6 +3,7 @@
   const REFRESH_MS = 1000;
   const PATIENCE_S = 5; // a guard or a server that is silent for longer no longer vouches for what is shown
   const FULL_SCALE = 2; // of evidence, where 1 is the threshold
+  const LEAST_VIEW_M = 20;
   const byId = (id) => document.getElementById(id);
   const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
   const number = (value) => (value === null ? "" : String(Number(value.toPrecision(6))));
@@ -44,7 +45,7 @@
     else announce("clear", "No alarm", "Watching, and no alarm stands.");
     const counts = Object.entries(view.counters).map(([name, n]) => `${name.replaceAll("_", " ")} ${n.toLocaleString("en")}`);
     const since = `${counted(view.totals.alarm ?? 0, "alarm")} in ${counted(Math.ceil(view.running_s / 60), "minute")}`;
-    byId("counters").textContent = [since, ...counts].join(" · ");
+    byId("counters").textContent = [view.subject, since, ...counts].filter(Boolean).join(" · ");
   }
 
   function showHistory({ history, history_s }) {
@@ -54,6 +55,28 @@
       return `${joined ? "L" : "M"}${600 + (600 * second) / history_s} ${100 - 100 * share(evidence)}h0`;
     });
     byId("history").setAttribute("d", steps.join(""));
+  }
+
+  // Each place is north and east by the GPS, then by the guard.
+  function showTrack({ track }) {
+    const points = (first) => track.map((place) => (place[first] === null ? null : [place[first + 1], -place[first]]));
+    const [reported, estimated] = [points(0), points(2)];
+    const known = [...reported, ...estimated].filter(Boolean);
+    byId("map").hidden = !known.length;
+    if (!known.length) return;
+    const [[left, width], [top, height]] = [0, 1].map((axis) => {
+      const along = known.map((point) => point[axis]);
+      const [low, high] = [Math.min(...along), Math.max(...along)];
+      const size = Math.max(1.2 * (high - low), LEAST_VIEW_M);
+      return [(low + high - size) / 2, size];
+    });
+    const line = (all) => all.map((point, place) => (point ? `${all[place - 1] ? "L" : "M"}${point}h0` : "")).join("");
+    byId("track").setAttribute("viewBox", `${left} ${top} ${width} ${height}`);
+    byId("reported").setAttribute("d", line(reported));
+    byId("estimated").setAttribute("d", line(estimated));
+    byId("here").setAttribute("d", line([estimated.at(-1) ?? reported.at(-1)]));
+    const box = byId("track").getBoundingClientRect();
+    byId("scale").textContent = `${Math.round(Math.max(width, (height * box.width) / box.height))} m across`;
   }
 
   function findingRow(finding) {
@@ -83,10 +106,12 @@
   function show(view) {
     showVerdict(view);
     showHistory(view);
+    showTrack(view);
     fill(byId("findings"), view.findings.length ? view.findings.map(findingRow) : [element("li", "aside", "None so far.")]);
     byId("acting").hidden = !view.actions.length;
     fill(byId("actions"), view.actions.map(actionRow));
     byId("health").hidden = !view.parts.length;
+    for (const heading of document.querySelectorAll(".read")) heading.style.visibility = view.parts.some((part) => part.value !== null) ? "" : "hidden";
     const wanted = byId("filter").value.toLowerCase();
     const parts = view.parts.filter((part) => part.name.toLowerCase().includes(wanted));
     fill(byId("parts"), parts.sort((a, b) => Boolean(b.grade) - Boolean(a.grade)).map(partRow));

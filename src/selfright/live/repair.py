@@ -45,7 +45,7 @@ class Repair:
         self.wanted = [spelling for name in self._mender.names for spelling in spellings(name)]
         self.wanted += [AUTOTUNE_SWITCH] * (cockpit.autopilot == "px4")
         self._said: set[tuple[str, float, Outcome]] = set()
-        self._writing = False
+        self._writing = self._finished = False
         self._leaving_s: float | None = None
         reader.poll(self.wanted)
 
@@ -67,14 +67,20 @@ class Repair:
         self.rest()
 
     def rest(self) -> None:
-        self._obey(self._mender.decide(self._cockpit.time_s, self._cockpit.armed))
+        if not self._finished:
+            self._obey(self._mender.decide(self._cockpit.time_s, self._cockpit.armed))
 
     def leave(self) -> bool:
         self._leaving_s = self._cockpit.time_s if self._leaving_s is None else self._leaving_s
         if self._writing and self._cockpit.time_s - self._leaving_s < _LEAVING_S:
             return False
-        self._obey(self._mender.finish())
+        self.finish()
         return True
+
+    def finish(self) -> None:
+        if not self._finished:
+            self._finished = True
+            self._obey(self._mender.finish())
 
     def _obey(self, orders: Orders) -> None:
         cockpit, origin = self._cockpit, self._mender.origin

@@ -167,6 +167,8 @@ class Mender:
         """The watch is over: say what has not been said."""
         self._end_burst()
         self._landed()
+        if self._case:
+            self._close(self._case)
         return Orders(self._findings, {}, self._news, False)
 
     @property
@@ -296,6 +298,8 @@ class Mender:
             return
         case.mended_s = self._time_s if case.mended_s is None else case.mended_s
         if not self._armed or self._time_s - max(case.mended_s, self._harmed_s) > CALM_S:
+            if self._armed and case.restored:
+                self._news.append(f"confirm that the flight is steady on {case.origin}")
             self._close(case)
         elif self.harm and not case.stopped and self._time_s - case.mended_s > PATIENCE_S[self.harm.incident]:
             case.harm = case.harm or self.harm
@@ -345,8 +349,6 @@ class Mender:
         return dict(native(name, case.target[name], self._told) for name in names)
 
     def _close(self, case: _Case) -> None:
-        if self._armed and case.restored:
-            self._news.append(f"confirm that the flight is steady on {case.origin}")
         worded = self._worded(case.changes, case.verdict, case.harm) if case.changes else case.finding
         end_s = max(round(case.mended_s or self._time_s, 1), case.finding.raised)
         self._findings.append(

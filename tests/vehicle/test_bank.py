@@ -60,8 +60,7 @@ def test_an_observer_equals_a_filter_with_added_states(name):
     for y, S, K in trusting.ticks:
         innovation = record(Innovation, residual=y, H=H, W=np.linalg.inv(np.linalg.cholesky(S)), K=K)
         observers = step(observers, record(Motion, F=F), innovation, Kick(np.zeros(3), np.zeros(3)), False, np.zeros(2))
-    own = slice(number * bank.ONSETS, (number + 1) * bank.ONSETS)
-    oldest = own.start + int(np.argmax(observers.age[own]))
+    oldest = int(np.argmax(observers.age * (number == bank.KIND)))
     assert observers.age[oldest] == TICKS
     assert observers.evidence[oldest] == pytest.approx(distrusting.likelihood - trusting.likelihood, rel=1e-3, abs=1e-4)
     shift, doubt = bank.believe(observers, oldest)

@@ -2,7 +2,7 @@
 
 An observer that gives a sensor an unknown error from some onset differs from the trusting filter by a term that is
 linear in that error (Friedland 1969; Willsky and Jones 1976). So each is carried as that term alone, its
-`signature`, and all share the trusting filter's gain: 150 observers cost about as much as one more filter.
+`signature`, and all share the trusting filter's gain: 150 observers cost about as much as two more filters.
 
 Each sums the log-likelihood ratio of its story against "nothing lies". The largest sum over onsets is Page's
 CUSUM for a change of unknown size, and it comes with the onset, the size, and the state as it would be without
@@ -11,6 +11,7 @@ the lie.
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -21,23 +22,40 @@ from selfright.vehicle.lies import LEAPS, LIES, column
 from selfright.vehicle.navigation import GPS_DRAG, STATES, Innovation, Motion
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GYRO, TICK_S
 
+# The signatures are most of a flight controller's memory, so none is kept that adds nothing.
 ONSETS = 10  # kept for each kind of lie, spaced ever wider into the past
+# These show within a few readings, so the observer of the true onset leads before it can be pushed out.
+_FEWER_ONSETS = {
+    "gps jump": 4,
+    "gps height jump": 4,
+    "gps height slide": 6,
+    "compass step": 5,
+    "compass swing": 5,
+    "baro step": 5,
+}
+_AT_ONCE = 32  # observers whose whitened signatures are held at a time
 
 # Observers lie along the last axis, kind by kind. Sizes are in units of each kind's usual one.
-_DIRECTIONS = np.repeat((column("direction") * column("usual")[:, None, None]).T, ONSETS, axis=-1)
-_GROWS = np.repeat(column("grows"), ONSETS)
-_CHANNEL, _USUAL = np.repeat(column("channel"), ONSETS), np.repeat(column("usual"), ONSETS)
-_AXES = np.asarray(_DIRECTIONS.any(axis=1))
-_LEAPS = np.repeat(LEAPS, ONSETS)
-_GROWS_TICKS, _LONGEST_TICKS = (
-    np.repeat(column(name), ONSETS) / np.float32(TICK_S) for name in ("grows_s", "longest_s")
-)
+_COUNTS = np.array([_FEWER_ONSETS.get(lie.name, ONSETS) for lie in LIES])
+KIND = np.repeat(np.arange(len(LIES)), _COUNTS)
+_FIRST = _COUNTS.cumsum() - _COUNTS
+_OF_KIND = _FIRST[:, None] + np.minimum(np.arange(ONSETS), _COUNTS[:, None] - 1)  # short rows repeat their last
+_GROWS, _CHANNEL, _USUAL = (column(name)[KIND] for name in ("grows", "channel", "usual"))
+_AXES = column("direction").any(axis=1)[KIND].T
+_LEAPS = LEAPS[KIND]
+_GROWS_TICKS, _LONGEST_TICKS = (column(name)[KIND] / np.float32(TICK_S) for name in ("grows_s", "longest_s"))
 _PLAIN_LEAP = 60.0  # evidence
-_FIRST, _EACH_TICK = _DIRECTIONS * ~_GROWS, _DIRECTIONS * _GROWS * np.float32(TICK_S)
+
+# A track is one observer's signature for one of the axes that it can lie along.
+_DRAGGED = (np.arange(3) == 2) & (KIND == 0)[:, None]  # see `step`
+_HAS_TRACK = _AXES.T | _DRAGGED
+_OWNER, _AXIS = np.nonzero(_HAS_TRACK)
+_TRACKS = np.where(_HAS_TRACK, _HAS_TRACK.cumsum().reshape(-1, 3) - 1, len(_OWNER))  # (observers, 3); or past the end
+_DIRECTIONS = column("direction")[KIND[_OWNER], :, _AXIS] * _USUAL[_OWNER, None]
 
 
 class Bank(NamedTuple):
-    signature: Array  # (3, STATES, observers): the trusting filter's error for one unit of lie along each axis
+    signature: Array  # (tracks, STATES): the trusting filter's error for one unit of lie
     score: Array  # (3, observers): the sum of innovations along the signature
     information: Array  # (3, 3, observers)
     age: Array  # (observers,): ticks since the onset; zero while idle
@@ -45,9 +63,18 @@ class Bank(NamedTuple):
 
 
 def start() -> Bank:
-    observers = len(LIES) * ONSETS
-    shapes = [(3, STATES), (3,), (3, 3), (), ()]
-    return Bank(*(np.zeros((*shape, observers), np.float32) for shape in shapes))
+    sums = (np.zeros((*shape, len(KIND)), np.float32) for shape in [(3,), (3, 3), (), ()])
+    return Bank(np.zeros_like(_DIRECTIONS), *sums)
+
+
+def _rows(by_track: Array, tracks: Array) -> Array:
+    """Zero for an axis that has no track."""
+    return jnp.take(by_track, tracks, axis=0, fill_value=0)
+
+
+def _signature_of(signature: Array, observer: Array) -> Array:
+    """(3, STATES)."""
+    return _rows(signature, jnp.asarray(_TRACKS)[observer])
 
 
 def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget: Array, drag_mps: Array) -> Bank:
@@ -58,14 +85,23 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget:
     new = _to_restart(jnp.where(forget, 0, bank.age), bank.evidence)
     live = ~new & ~forget & (bank.age > 0)
     age = jnp.where(live, bank.age + 1, new)
-    first = jnp.asarray(_FIRST).at[2, GPS_DRAG, :ONSETS].set(drag_mps[:, None])
-    signature = jnp.where(live, bank.signature, first * new) + _EACH_TICK * ((age > 0) & (age <= _GROWS_TICKS))
+    directions = jnp.asarray(_DIRECTIONS).at[_TRACKS[_DRAGGED], GPS_DRAG].set(drag_mps)
+    push = jnp.where(_GROWS, TICK_S * ((age > 0) & (age <= _GROWS_TICKS)), new)
+    signature = jnp.where(live[_OWNER, None], bank.signature, 0) + push[_OWNER, None] * directions
 
     HF = innovation.H @ motion.F
-    moved = jnp.einsum("rs,asn->arn", jnp.vstack([motion.F - innovation.K @ HF, innovation.W @ HF]), signature)
-    signature, G = moved[:, :STATES], moved[:, STATES:]
-    score = jnp.where(live, bank.score, 0) + jnp.einsum("arn,r->an", G, innovation.W @ innovation.residual)
-    information = jnp.where(live, bank.information, 0) + jnp.sum(G[:, None] * G, axis=2)
+    WHF = innovation.W @ HF
+
+    def along(whitened: Array) -> Array:
+        return _rows(signature @ (whitened @ WHF), _TRACKS.T)
+
+    def overlap(tracks: Array) -> Array:
+        G = _rows(signature, tracks) @ WHF.T
+        return jnp.sum(G[:, None] * G, axis=2)
+
+    gained = jax.lax.map(overlap, _TRACKS, batch_size=_AT_ONCE)
+    information = jnp.where(live, bank.information, 0) + jnp.moveaxis(gained, 0, -1)
+    score = jnp.where(live, bank.score, 0) + along(innovation.W @ innovation.residual)
 
     kicked = (_CHANNEL == GYRO) & ~_GROWS & (age == KICK_TICKS)
     score += kicked * _USUAL * (kick.precision * kick.size_radps)[:, None]
@@ -80,24 +116,24 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget:
     # So the other sensors' observers are shown the innovation without it.
     unshielded = weigh(score)
     leaper = jnp.argmax(unshielded * _LEAPS)
-    leap = (root[:, :, leaper] @ score[:, leaper]) @ root[:, :, leaper] @ G[:, :, leaper]
+    leap = (root[:, :, leaper] @ score[:, leaper]) @ root[:, :, leaper] @ _signature_of(signature, leaper) @ WHF.T
     shielded = (unshielded[leaper] > jnp.maximum(_PLAIN_LEAP, unshielded.max() / 2)) & (
         jnp.asarray(_CHANNEL)[leaper] != _CHANNEL
     )
-    score -= shielded * jnp.einsum("arn,r->an", G, leap)
+    score -= shielded * along(leap)
     evidence = weigh(score)
-    return Bank(signature, score, information, age, evidence)
+    return Bank(signature @ (motion.F - innovation.K @ HF).T, score, information, age, evidence)
 
 
 def _to_restart(age: Array, evidence: Array) -> Array:
     """For each kind, an idle or overdue observer; else the weaker of the two whose onsets are most alike."""
-    age, evidence = age.reshape(-1, ONSETS), evidence.reshape(-1, ONSETS)
+    age, evidence = age[_OF_KIND], evidence[_OF_KIND]
     mine, theirs = age[:, :, None], age[:, None, :]
     likeness = jnp.minimum(mine, theirs) / jnp.maximum(mine, theirs).clip(min=1)
     outdone = (evidence[:, None, :] >= evidence[:, :, None]) & (mine != theirs)
-    overdue = age >= _LONGEST_TICKS.reshape(age.shape)
+    overdue = age >= _LONGEST_TICKS[_OF_KIND]
     needless = jnp.where((age == 0) | overdue, 2, jnp.max(likeness * outdone, axis=2))
-    return (jnp.argmax(needless, axis=1)[:, None] == np.arange(ONSETS)).ravel()
+    return (jnp.argmax(needless, axis=1) + _FIRST)[KIND] == np.arange(len(KIND))
 
 
 def _inverse_root(C: Array) -> tuple[Array, Array]:
@@ -122,23 +158,23 @@ class Explanation(NamedTuple):
 
 
 def explanations(bank: Bank) -> Explanation:
-    best = jnp.argmax(bank.evidence.reshape(-1, ONSETS), axis=1) + np.arange(len(LIES)) * ONSETS
+    best = jnp.argmax(bank.evidence[_OF_KIND], axis=1) + _FIRST
     root, _ = _inverse_root(bank.information[:, :, best])
     size = jnp.sum(root * jnp.sum(root * bank.score[:, best], axis=1)[:, None], axis=0).T
     age_s = bank.age[best] * TICK_S
     scale = column("usual") * jnp.where(column("grows"), jnp.minimum(age_s, column("grows_s")), 1)
     return Explanation(
-        best, bank.evidence[best] - column("rarity"), age_s, size * scale[:, None] * _AXES[:, ::ONSETS].T
+        best, bank.evidence[best] - column("rarity"), age_s, size * scale[:, None] * _AXES[:, _FIRST].T
     )
 
 
 def drop(bank: Bank, kinds: Array) -> Bank:
-    return bank._replace(age=jnp.where(jnp.repeat(kinds, ONSETS), 0, bank.age))
+    return bank._replace(age=jnp.where(kinds[KIND], 0, bank.age))
 
 
 def account_for(bank: Bank, kinds: Array) -> Bank:
     """Another observer has explained what these have seen. They keep their onsets: two lies may begin together."""
-    keep = ~jnp.repeat(kinds, ONSETS)
+    keep = ~kinds[KIND]
     return bank._replace(score=bank.score * keep, information=bank.information * keep, evidence=bank.evidence * keep)
 
 
@@ -161,5 +197,5 @@ def support(bank: Bank, moved: Array, split: Cusum) -> Array:
 def believe(bank: Bank, observer: Array) -> tuple[Array, Array]:
     """What to add to the trusting filter's state and covariance to make it that observer."""
     root, _ = _inverse_root(bank.information[:, :, observer])
-    spread = root @ bank.signature[:, :, observer]
+    spread = root @ _signature_of(bank.signature, observer)
     return (root @ bank.score[:, observer]) @ spread, spread.T @ spread

@@ -27,6 +27,7 @@ class Airframe(NamedTuple):
     drag_ps: Array = np.zeros(LEARNED)
     gyro_noise_radps: Array = np.zeros(LEARNED)  # after the filter
     accel_noise_mps2: Array = np.zeros(LEARNED)
+    velocity_noise_mps: Array = np.zeros(LEARNED)  # the jump of its estimate from one tick to the next
 
 
 class Response(NamedTuple):
@@ -86,6 +87,7 @@ def spread_of_airframes(autopilot: str, hover: float) -> Airframe:
         drag_ps=drag_ps,
         gyro_noise_radps=0.005 * ones,
         accel_noise_mps2=0.1 * ones,
+        velocity_noise_mps=0.005 * ones,
     )
 
 

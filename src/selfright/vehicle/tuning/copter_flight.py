@@ -19,7 +19,7 @@ _SLOW_STEPS = NOISE_ROWS // _FAST_STEPS
 _STEP_S = TICK_S / NOISE_ROWS
 _SLOW_S = _FAST_STEPS * _STEP_S
 _TAPS = 12  # outputs on their way to the motors
-_FLAPPING_RADPMS = 0.1  # a guess: angular acceleration for each m/s of air speed
+_FLAPPING_RADPMS = 0.25  # a guess: angular acceleration for each m/s of air speed
 _IMBALANCE = np.array([0.003, -0.003, 0.02], np.float32)  # a guess: the output that steady flight takes
 _GRAVITY = np.array([0, 0, GRAVITY_MPS2], np.float32)
 _DRAG_SPEED_MPS = 7.0  # a guess at the air speed at which drag was learned; there half its slope is from its square
@@ -73,7 +73,9 @@ def _heading(body: Body) -> Array:
     return jnp.arctan2(body.forward[1], body.forward[0])
 
 
-def _hold_position(gains: Gains, frame: Airframe, corners_m: Array, state: State) -> tuple[State, Array, Array]:
+def _hold_position(
+    gains: Gains, frame: Airframe, corners_m: Array, wander: Array, state: State
+) -> tuple[State, Array, Array]:
     """Gives the lean and heading that are wanted, and the upward acceleration."""
     body = state.body
     aligned = jnp.abs(wrap(state.heading_rad - _heading(body))) < gains.heading_tolerance_rad
@@ -84,6 +86,7 @@ def _hold_position(gains: Gains, frame: Airframe, corners_m: Array, state: State
     limited = jnp.stack([state.leaning_fully, state.leaning_fully, state.inner.saturated[3]]) > 0
     # Stepping at `_SLOW_S` is late by half of that already.
     believed = body.velocity_mps - (2 * frame.outer_delay_s - _SLOW_S / 2) * (body.force_mps2 + _GRAVITY)
+    believed += frame.velocity_noise_mps * wander
     memory, correction = pid.step(gains.velocity, state.velocity, speed, believed, limited, _SLOW_S)
     push += correction
     asked = jnp.sqrt(push[0] ** 2 + push[1] ** 2) + 1e-6
@@ -164,10 +167,11 @@ def _move(gains: Gains, frame: Airframe, body: Body, outputs: Array, air: Array,
     )
 
 
-def _slow_step(gains: Gains, frame: Airframe, corners_m: Array, wind_mps: Array, state: State, noise: Array) -> State:
+def _slow_step(gains: Gains, frame: Airframe, corners_m: Array, weather: Array, state: State, noise: Array) -> State:
+    wind_mps, wander = weather
     down = _unit(state.body.down)
     body = state.body._replace(down=down, forward=_unit(state.body.forward - down * _dot(down, state.body.forward)))
-    state, demand, upward_mps2 = _hold_position(gains, frame, corners_m, state._replace(body=body))
+    state, demand, upward_mps2 = _hold_position(gains, frame, corners_m, wander, state._replace(body=body))
     airspeed = body.velocity_mps - wind_mps
     drag = -airspeed * frame.drag_ps * (0.5 + 0.25 * jnp.sqrt(_dot(airspeed, airspeed)) / _DRAG_SPEED_MPS)
     ahead, aside, _ = _in_body(body, airspeed) * _FLAPPING_RADPMS
@@ -198,10 +202,10 @@ def _slow_step(gains: Gains, frame: Airframe, corners_m: Array, wind_mps: Array,
 def fly_copter(gains: Gains, frame: Airframe, way: Course) -> Track:
     """One setting on one airframe, from a hover."""
 
-    def tick(state: State, weather: tuple[Array, Array]) -> tuple[State, Track]:
-        wind_mps, noise = weather
+    def tick(state: State, inputs: tuple[Array, Array]) -> tuple[State, Track]:
+        weather, noise = inputs
         state, _ = jax.lax.scan(
-            lambda state, noise: (_slow_step(gains, frame, way.corners_m, wind_mps, state, noise), None),
+            lambda state, noise: (_slow_step(gains, frame, way.corners_m, weather, state, noise), None),
             state,
             noise.reshape(_SLOW_STEPS, _FAST_STEPS, -1),
         )
@@ -223,4 +227,4 @@ def fly_copter(gains: Gains, frame: Airframe, way: Course) -> Track:
     body = Body(three, three, north, down, three, -_GRAVITY, jnp.tile(hovering, (_TAPS, 1)), hovering, four, four)
     inner = Inner(three, three, three, Memory(*[three] * 4), Memory(*[zero] * 4), hovering, four)
     state = State(body, inner, course.start(0), Memory(*[three] * 4), zero, zero)
-    return jax.lax.scan(tick, state, (way.wind_mps, way.noise))[1]
+    return jax.lax.scan(tick, state, ((way.wind_mps, way.wander), way.noise))[1]

@@ -28,6 +28,7 @@ NOISE_ROWS = 40  # for each tick
 class Course(NamedTuple):
     corners_m: Array
     wind_mps: Array  # (TICKS, 3)
+    wander: Array  # (TICKS, 3): jumps of one unit that die away, as the errors of an estimate do
     noise: Array  # (TICKS, NOISE_ROWS, 4), standard normal
 
 
@@ -82,12 +83,12 @@ def draw_course(seed: int = 0) -> Course:
     random = np.random.default_rng(seed)
     size, strength, bearing = random.uniform([0.7, 0, 0], [1.5, 2, 2 * np.pi]) if seed else (1, 1, 0)
     decay = np.exp(-np.arange(100) * TICK_S / _GUST_S)
-    gusts = [np.convolve(row, decay / np.linalg.norm(decay), "valid") for row in random.normal(size=(3, TICKS + 99))]
+    rows = np.transpose([np.convolve(row, decay, "valid") for row in random.normal(size=(6, TICKS + 99))])
     steady = -np.array([np.cos(bearing), np.sin(bearing), 0])
-    wind = strength * WIND_MPS * (steady + _GUST_SHARE * np.transpose(gusts) * [1, 1, 0.5])
+    wind = strength * WIND_MPS * (steady + _GUST_SHARE * rows[:, :3] / np.linalg.norm(decay) * [1, 1, 0.5])
     corners = _CORNERS_M * [size, size * (-1) ** seed, 1]
     noise = random.standard_normal((TICKS, NOISE_ROWS, 4), np.float32)
-    return Course(corners.astype(np.float32), wind.astype(np.float32), noise)
+    return Course(corners.astype(np.float32), wind.astype(np.float32), rows[:, 3:].astype(np.float32), noise)
 
 
 def start(leg: int) -> Target:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from selfright.core.evidence import robust_deviation
 from selfright.core.parameter_names import canonical
 from selfright.core.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2, Array
 from selfright.vehicle.airframe import Experience
-from selfright.vehicle.fitting import band
+from selfright.vehicle.fitting import band, bend
 from selfright.vehicle.sample import GYRO
 from selfright.vehicle.tuning.airframes import LEARNED, LOOP_S, THROTTLE_LAG_S, Airframe, Response
 from selfright.vehicle.tuning.copter_loops import rate_response
@@ -26,19 +27,21 @@ _PRIOR = {
     "yaw damping": (0.7, 1.0),
     "yaw lead": (0.02, 1.5),
     "lag": (0.025, 1.5),
-    "delay": (0.004, 0.5),
+    "delay": (0.09, 0.45),  # as a share of the lag and `_QUICKEST_S`: slow motors come with slow controllers
     "outer delay": (0.0015, 1.2),
 }
 _UNKNOWNS = len(_PRIOR) + 3  # the last are errors in the timing of the logged signals
+_QUICKEST_S = 0.005
 _PARTICLES = 128
 _ANNEALING_STEPS = 70
 _MIXING_STEPS = 40
 _TARGET_SKEW_S = 0.003
 _MISFIT = 0.03  # of the response, for what the model leaves out
-_IMPLIED_MISFIT = 0.08  # that leaves out the estimator's corrections and the controller's limits too
+_IMPLIED_MISFIT = 0.05  # that leaves out the controller's limits and notches too
 _WIND_RADPS = 1.5  # at this frequency the air's own torque would be as large as the motors'
 _PROVEN_CLEARANCE = 0.2  # with less, a loop rings enough to be seen
 _CALM_RADPS = 0.3
+_MOST_VELOCITY_NOISE_MPS = 0.02
 _THRUST_DOUBT = 0.1
 _DRAG_DOUBT = 0.1
 
@@ -78,6 +81,7 @@ def learn_response(flights: Sequence[Experience], twin: Twin, parameters: Mappin
             drag_ps=copter.drag_ps[0] * np.exp(_DRAG_DOUBT * doubts[1]),
             gyro_noise_radps=ones * np.median([one.gyro_noise_radps for one in spectra]),
             accel_noise_mps2=ones * np.median([one.accel_noise_mps2 for one in spectra]),
+            velocity_noise_mps=ones * np.median([_velocity_noise_mps(one) for one in flights]),
         )
 
     if calm and has_gains(values):
@@ -105,6 +109,13 @@ def _is_calm(lesson: Experience) -> bool:
     return bool(np.median(squares[lesson.usable]) < _CALM_RADPS**2)
 
 
+def _velocity_noise_mps(lesson: Experience) -> float:
+    bends = bend(lesson.flight.samples.velocity[:, :2].astype(np.float64), 1)[lesson.usable]
+    known = bends[np.isfinite(bends)]
+    # Telemetry that is slower than the ticks holds its values, which is no noise.
+    return min(float(robust_deviation(known)) / np.sqrt(2), _MOST_VELOCITY_NOISE_MPS) if len(known) else 0.0
+
+
 def _physical(draws: Floats) -> tuple[Floats, ...]:
     """The first fields of an `Airframe`, from draws that are standard normal before any flight is seen."""
     medians, deviations = np.array(list(_PRIOR.values())).T
@@ -114,7 +125,7 @@ def _physical(draws: Floats) -> tuple[Floats, ...]:
         np.column_stack([damping, damping, yaw_damping]),
         np.outer(lead, [0, 0, 1]),
         lag,
-        delay,
+        LOOP_S / 2 + delay * (lag + _QUICKEST_S),  # holding an output takes half a period
         outer,
     )
 

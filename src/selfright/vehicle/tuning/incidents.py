@@ -16,7 +16,7 @@ _BOUNCING_MPS2 = 4.0
 _FROZEN_MPS = 0.25  # over `_FREEZE_S`
 _FREEZE_S = 15.0
 _STARVED_S = 2.0
-_SETTLED_S = 4.0  # the end of the flight, well after the halt
+_SETTLED_S = 6.0  # the end of the flight, well after the halt
 _CLEAN = 0.45  # a flight is beyond doubt below this share of every limit
 
 
@@ -36,6 +36,11 @@ class Outcome(NamedTuple):
 
 def _lasting(squares: np.ndarray) -> float:
     return float(np.sqrt(squares[-ticks(_SETTLED_S) :].mean()))
+
+
+def is_restless(track: Track) -> bool:
+    """Whether it rolled and pitched, over the whole flight, nearly as much as one that oscillates."""
+    return bool(np.mean(np.sum(track.unwanted_radps[:, :2] ** 2, axis=1)) > (0.8 * _SHAKING_RADPS) ** 2)
 
 
 def assess(track: Track) -> Outcome:

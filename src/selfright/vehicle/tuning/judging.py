@@ -8,13 +8,14 @@ import numpy as np
 
 from selfright.core.rotation import Array
 from selfright.vehicle.tuning.fitness import Fitness
-from selfright.vehicle.tuning.incidents import Outcome, assess
+from selfright.vehicle.tuning.incidents import Outcome, assess, is_restless
 from selfright.vehicle.tuning.margins import classical
 from selfright.vehicle.tuning.rig import Rig
 from selfright.vehicle.tuning.verdict import Incident, Margin, Verdict
 
-_UNSAFE_SHARE = 0.9  # of a model's bodies must be unstable
+_UNSAFE_SHARE = 0.75  # of a model's bodies must be unstable
 _SAFE_SHARE = 0.125  # at most may be
+_RINGING_CLEARANCE = 0.3  # with less, gusts and manoeuvres may keep a stable loop swinging
 _MINOR_BLAME = 0.05  # of the first suspect's
 
 
@@ -29,11 +30,14 @@ def try_out(rig: Rig, gains: Any) -> Trial:
     standing = rig.standing(gains)
     clearances = standing.clearances[0]
     least = clearances.min(axis=1)
-    flown: Callable[[int], Outcome] = cache(lambda body: assess(rig.fly(gains, body)))
+    track = rig.fly(gains)
+    flown: Callable[[int], Outcome] = cache(lambda body: assess(rig.fly(gains, body) if body else track))
     unstable = float(np.mean(least[: rig.ordinary or None] < 0))
     ranked = np.argsort(least[: rig.ordinary or None])
     if unstable <= (0 if rig.ordinary else _SAFE_SHARE) and least[0] > 0 and flown(0).clean:
-        weak = int(ranked[0 if rig.ordinary else len(ranked) // 4])
+        if least[0] < _RINGING_CLEARANCE and is_restless(track):
+            return Trial("unknown", 0, Outcome("oscillation", flown(0).severity, "it rings after every manoeuvre"), 0)
+        weak = int(ranked[0 if rig.ordinary else round(_SAFE_SHARE * len(ranked))])
         return Trial("unknown" if flown(weak).failed else "safe", unstable, flown(weak), weak)
 
     if rig.ordinary:
@@ -41,11 +45,11 @@ def try_out(rig: Rig, gains: Any) -> Trial:
         hopeless = any(np.all(each.min(axis=1) < 0) for each in cascades)
         kindest = [int(body) for body in np.argsort(-least)[:3] if least[body] > 0]
     else:
-        hopeless, kindest = unstable >= _UNSAFE_SHARE, [int(ranked[-2])]
+        hopeless, kindest = unstable >= _UNSAFE_SHARE, [int(ranked[-len(ranked) // 4])]
     if hopeless or (kindest and all(flown(body).failed for body in [0, *kindest])):
         body = kindest[0] if rig.ordinary and not hopeless else 0
         return Trial("unsafe", float(np.mean(least < 0)), flown(body), body)
-    body = int(ranked[0]) if least[0] > 0 and flown(0).clean else 0
+    body = int(ranked[0]) if least[0] > 0 and (unstable or flown(0).clean) else 0
     return Trial("unknown", unstable, flown(body), body)
 
 

@@ -68,12 +68,6 @@ def _mixer(layout: Floats, autopilot: str) -> Floats:
     return layout / [[tilting], [tilting], largest[2]]
 
 
-def _turning(angles: Series) -> Series:
-    attitude = from_euler(angles.values)
-    rates = to_rotvec(attitude[:-1].mT @ attitude[1:]) / np.diff(angles.time_s)[:, None]
-    return Series((angles.time_s[:-1] + angles.time_s[1:]) / 2, rates, angles.columns)
-
-
 def _controller(autopilot: str, values: Mapping[str, float]) -> Array:
     """(3, 1, frequencies, axes): the factors of `forward`, `inner` and `outer`. Yaw has too many limits to be linear."""
     rig = bare_rig(autopilot, "copter", Airframe(), values)
@@ -131,15 +125,18 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
     output = spectrum(motors, thrusts @ np.linalg.pinv(_mixer(layout, autopilot)) * hover / lifted)
     cutoff_hz = values.get("IMU_GYRO_CUTOFF", 40.0) if autopilot == "px4" else values.get("INS_GYRO_FILTER", 20.0)
     rate = spectrum(gyro, gyro.values) / second_order(time_constant(np.array(cutoff_hz)), 1j * BAND_RADPS)[:, None]
-    aims = 0 * rate
-    if target and len(target) > 2:
-        turning = _turning(target)
-        aims = (
-            spectrum(turning, turning.values)
-            / np.sinc(np.minimum(BAND_RADPS / (2 * np.pi) * _interval_s(target), 0.5))[:, None]
-        )
-    seen = (output != 0) & (rate != 0) & (aims != 0)
-    forward, inner, outer = _controller(autopilot, values) * ((rate != 0) & (aims != 0))
+
+    def turning(angles: Series | None) -> Array:
+        if not angles or len(angles) < 3:
+            return 0 * rate
+        attitude, time_s = from_euler(angles.values), angles.time_s
+        rates = to_rotvec(attitude[:-1].mT @ attitude[1:]) / np.diff(time_s)[:, None]
+        averaged = np.sinc(np.minimum(BAND_RADPS / (2 * np.pi) * _interval_s(angles), 0.5))
+        return spectrum(Series((time_s[:-1] + time_s[1:]) / 2, rates, angles.columns), rates) / averaged[:, None]
+
+    aims, believed = turning(target), turning(flight.recording.first("attitude"))
+    seen = (rate != 0) & (aims != 0)
+    forward, inner, outer = _controller(autopilot, values) * (seen & (believed != 0))
     asked_for = spectrum(throttle, throttle.values) if throttle else 0 * rate[..., :1]
     together = np.isin(motors.time_s, gyro.time_s).mean() > 0.9
     return Spectra(
@@ -148,7 +145,7 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
         rate=rate * (aims != 0),
         forward=forward * aims,
         inner=inner * rate,
-        outer=outer * rate,
+        outer=outer * believed,
         throttle=np.concatenate([asked_for, spectrum(motors, collective[:, None])], axis=-1),
         hover=hover,
         skew_s=0.0005 if together else 0.003,

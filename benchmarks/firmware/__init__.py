@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
-    from benchmarks.firmware import hangar, plans, tables
+    from benchmarks.firmware import hangar, overhead, plans, tables
 
     present = hangar.binaries()
     for firmware in plans.FIRMWARES:
@@ -19,4 +19,4 @@ def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
     flown, failures = tables.fly_rows(hangar.Hangar(seed=seed), wanted, jobs=1)
     if failures:
         print(f"The harness failed to fly {failures} flights, which are left out; run it again for those.\n")
-    return (tables.report(flown) if flown else {}) | {"not_flown": failures}
+    return (tables.report(flown) if flown else {}) | {"not_flown": failures} | overhead.measure(seed, quick)

@@ -27,7 +27,10 @@ _MOTOR_1_FUNCTION, _STEERING_FUNCTION, _THROTTLE_FUNCTION = 33, 26, 70  # SERVOn
 
 
 # What a companion's levers write. The offsets are a calibration's: the sensors read true with these, not with zeros.
-SWITCHES = {"GPS2_TYPE": 0, "GPS_AUTO_SWITCH": 1, "GPS_PRIMARY": 0, "INS_USE": 1, "INS_USE2": 1, "AHRS_ORIENTATION": 0}
+SWITCHES = {"GPS2_TYPE": 0, "GPS_AUTO_SWITCH": 1, "GPS_PRIMARY": 0, "INS_USE": 1, "INS_USE2": 1}
+# And what it must read first.
+SWITCHES |= {"AHRS_ORIENTATION": 0, "GUID_OPTIONS": 0}
+_SCALES = {f"INS_ACC{number}SCAL_{axis}": 1 for number in ("", 2) for axis in "XYZ"}
 IMU_OFFSETS = {
     "INS_GYROFFS": (0.012, -0.021, 0.006),  # rad/s
     "INS_GYR2OFFS": (-0.008, 0.015, -0.011),
@@ -94,6 +97,7 @@ def boot_parameters(scenario: Scenario) -> dict[str, float]:
         "COMPASS_DEC": float(np.arctan2(EARTH_FIELD_GAUSS[1], EARTH_FIELD_GAUSS[0])),
         "BARO_ALT_OFFSET": 0,
         **SWITCHES,
+        **_SCALES,
         **{f"{name}_{axis}": parts[n] for name, parts in IMU_OFFSETS.items() for n, axis in enumerate("XYZ")},
     }
     if scenario.vehicle == "rover":

@@ -32,7 +32,7 @@ _CALM_PACE_S = 0.5
 # PX4's sensors take up parameters once a second, and at once if they have not for that long; so a write is held
 # back until it will apply on arrival. They save up one turn more.
 _PX4_PACE_S = 1.1
-_UNWOUND_SHARE = 0.8  # of the autopilot's error, between two of those writes
+_UNWOUND_SHARE = 0.5  # of the autopilot's error, between two of those writes; it mends some itself
 
 
 class Offsets:

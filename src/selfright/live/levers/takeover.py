@@ -17,7 +17,8 @@ from selfright.vehicle.sample import TICK_S, Sample, ticks
 
 LONGEST_S = 45.0  # the mission does not advance meanwhile, so the pilot can only reach the next waypoint
 _DEED = "take over with attitude targets"
-_PATIENCE_TICKS = ticks(4)  # the other levers get this long to work
+_PATIENCE_TICKS = ticks(2)
+_OTHERS_TICKS = ticks(8)  # a lever that has been pulled gets this long to work
 _NO_RATES = 0b111  # ATTITUDE_TARGET_TYPEMASK
 _THRUST_AS_THRUST = 8  # GUID_OPTIONS
 _HOLD_HEIGHT = 0.5  # ArduCopter reads the thrust as a climb rate
@@ -74,7 +75,7 @@ class Takeover:
 
     def _begin_if_due(self) -> None:
         mode, values = self._cockpit.custom_mode, self._cockpit.parameters.values
-        if self._astray_ticks < _PATIENCE_TICKS or self._overruled or self.overdue:
+        if self._astray_ticks < (_OTHERS_TICKS if self._ledger.held else _PATIENCE_TICKS) or self._overruled or self.overdue:
             return
         obstacles = {
             "the vehicle is not on a mission": mode not in self._modes.missions,

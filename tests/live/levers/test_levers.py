@@ -1,0 +1,165 @@
+"""The levers on our simulated ArduPilot, through the real link, watcher and gate, in lockstep."""
+
+from functools import cache
+
+import pytest
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+
+import selfright
+from selfright.links.mavlink.rules import FAIL_SAFE, Lever
+from selfright.live.vehicle import crews
+from selfright.sim.served.vehicle import ServedVehicle
+from tests.live.vehicle.rig import Rig
+from tests.vehicle.flights import SEED, learned, recorded
+
+AT_S = 20
+SHORT = {"mission": "line", "length_m": 80, "seed": SEED}
+WRITES = ("PARAM_SET", "GPS_INPUT", "SET_ATTITUDE_TARGET")
+
+
+@pytest.fixture(autouse=True)
+def _own_journal(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.setattr(crews, "warm_up", lambda model: None)
+
+
+@cache
+def rover_model():
+    return selfright.learn([recorded(seed=seed, vehicle="rover") for seed in (1, 3)])
+
+
+def attacked(*attacks, machine="copter"):
+    return ServedVehicle(machine, attacks=[f"{attack},at={AT_S}" for attack in attacks], **SHORT)
+
+
+def guarded(vehicle, until_s=1e9, allowed=Lever, model=None, record=None):
+    rig = Rig(model or learned(), allowed, record)
+    rig.fly(vehicle, until=lambda: vehicle.time_s > until_s)
+    assert not rig.warnings
+    return rig
+
+
+def unguarded(vehicle, seconds):
+    until_s = vehicle.time_s + seconds
+    while vehicle.time_s < until_s and not vehicle.done:
+        vehicle.step([])
+
+
+def deeds(rig, sent=True):
+    return [act.text for act in rig.acts if act.sent == sent]
+
+
+def written(rig):
+    return [each for each in rig.answers if each.get_type() in WRITES or getattr(each, "command", 0) == 176]
+
+
+def assert_saved(vehicle):
+    assert vehicle.ending == "finished" and vehicle.miss_m < 5 and vehicle.changed == {}, vehicle.outcome
+
+
+def test_a_spoof_to_the_end_is_never_handed_the_vehicle_and_the_record_shows_the_same_alarm(tmp_path):
+    vehicle = attacked("gps:step=30")
+    rig = guarded(vehicle, allowed=FAIL_SAFE, record=tmp_path / "watch.tlog")
+    rig.close()
+    assert_saved(vehicle)
+    assert [deed.split()[0] for deed in deeds(rig)] == ["replace", "put"]
+    (result,) = selfright.check(tmp_path / "watch.tlog", learned())
+    assert [(each.culprit, each.raised) for each in result.alarms] == [
+        (each.culprit, each.raised) for each in rig.alarms
+    ]
+
+
+def test_the_gps_is_handed_back_in_the_air_once_it_agrees():
+    vehicle = attacked("gps:step=30,for=6")
+    rig = guarded(vehicle, AT_S + 8)
+    assert vehicle.parameters["GPS_PRIMARY"] == 1
+    rig.fly(vehicle, until=lambda: vehicle.time_s > AT_S + 16)
+    assert vehicle.armed and vehicle.changed == {} and deeds(rig)[-1] == "hand navigation back to the GPS"
+
+
+def test_a_gyro_lie_is_followed_until_it_ends_and_the_record_shows_the_same_alarm(tmp_path):
+    vehicle = attacked("gyro:step=0.3,axis=y,for=10")
+    rig = guarded(vehicle, AT_S + 8, record=tmp_path / "watch.tlog")
+    for name in ("INS_GYROFFS_Y", "INS_GYR2OFFS_Y"):
+        before, now = vehicle.changed[name]
+        assert now - before == pytest.approx(0.3, abs=0.05)
+    rig.fly(vehicle)
+    rig.close()
+    assert_saved(vehicle)
+    (result,) = selfright.check(tmp_path / "watch.tlog", learned())
+    assert [each.message for each in result.alarms] == [each.message for each in rig.alarms]
+    assert [each.culprit for each in rig.alarms] == ["gyro"]
+
+
+@pytest.mark.parametrize(
+    ("attack", "name", "change"),
+    [("accel:step=2,axis=x", "INS_ACC2OFFS_X", 2), ("baro:step=12", "BARO_ALT_OFFSET", -12)],
+)
+def test_an_offset_has_the_size_and_sign_that_cancel_the_lie(attack, name, change):
+    vehicle = attacked(attack)
+    guarded(vehicle, AT_S + 8)
+    before, now = vehicle.changed[name]
+    assert now - before == pytest.approx(change, rel=0.25)
+
+
+@pytest.mark.parametrize(("instance", "name"), [(0, "INS_USE"), (1, "INS_USE2")])
+def test_one_bad_imu_is_dropped(instance, name):
+    vehicle = attacked(f"gyro:step=0.3,instance={instance}")
+    guarded(vehicle, AT_S + 5, allowed=FAIL_SAFE)
+    assert vehicle.changed == {name: (1, 0)}
+
+
+def test_without_consent_it_only_says_what_it_would_do():
+    rig = guarded(attacked("gps:step=30"), AT_S + 3, allowed=())
+    assert not written(rig) and deeds(rig, sent=False) == ["replace the GPS with the guard's estimate; it takes --act"]
+    rig = guarded(attacked("gyro:step=0.1"), AT_S + 3, allowed=FAIL_SAFE)
+    assert not written(rig) and deeds(rig, sent=False) == ["cancel the gyro's false offset; it takes --allow offsets"]
+
+
+def test_told_to_stop_in_mid_recovery_it_lands_first():
+    vehicle = attacked("gyro:step=0.2")
+    rig = guarded(vehicle, AT_S + 4)
+    rig.fly(vehicle, until=rig.watcher.leave)
+    assert not vehicle.armed and vehicle.mode == "LAND" and vehicle.ending != "crashed" and vehicle.changed == {}
+
+
+@pytest.mark.parametrize("attack", ["gps:step=30", "gyro:step=0.2"])
+def test_after_a_kill_the_next_start_resumes_in_the_air(attack):
+    vehicle = attacked(attack)
+    guarded(vehicle, AT_S + 6)
+    unguarded(vehicle, 3)
+    rig = guarded(vehicle)
+    assert deeds(rig)[0] == "resume the recovery from the journal"
+    assert_saved(vehicle)
+
+
+def test_after_a_kill_the_autopilot_lands_and_the_next_start_tells_or_undoes_what_is_left():
+    vehicle = attacked("gps:step=30")
+    guarded(vehicle, AT_S + 3)
+    while vehicle.armed:
+        vehicle.step([])
+    assert vehicle.mode == "LAND"
+    onlooker = guarded(vehicle, vehicle.time_s + 1.8, allowed=())
+    (alarm,) = [each for each in onlooker.findings if each.severity == "alarm"]
+    assert set(alarm.suspects) == vehicle.changed.keys() and "GPS_PRIMARY (was 0)" in alarm.message
+    guarded(vehicle)
+    assert vehicle.changed == {}
+
+
+def test_it_takes_over_where_nothing_else_serves_and_yields_to_the_pilot_at_once():
+    vehicle = attacked("gps:drift=3")
+    vehicle.step([mavlink.MAVLink_param_set_message(1, 1, b"GPS2_TYPE", 1, mavlink.MAV_PARAM_TYPE_INT8)])
+    rig = guarded(vehicle, AT_S + 10)
+    assert vehicle.mode == "GUIDED_NOGPS" and "second receiver" in deeds(rig, sent=False)[0]
+    vehicle.set_mode("LOITER")
+    rig.fly(vehicle, until=lambda: vehicle.time_s > AT_S + 10.2)
+    rig.answers.clear()
+    vehicle.set_mode("AUTO")
+    rig.fly(vehicle, until=lambda: vehicle.time_s > AT_S + 16)
+    assert vehicle.mode == "AUTO" and not written(rig)
+
+
+def test_a_rover_finishes_under_both_attacks():
+    vehicle = attacked("gps:step=30,for=8", "gyro:step=0.2,axis=z,for=8", machine="rover")
+    guarded(vehicle, model=rover_model())
+    assert vehicle.miss_m < 5 and vehicle.changed == {}, vehicle.outcome

@@ -50,6 +50,11 @@ def test_our_own_write_is_no_suspect_and_ends_the_suspicion():
     assert config(flight, incident(120)) == [("note", GAIN.name)]
 
 
+def test_an_answer_that_crossed_our_write_is_no_change():
+    late, again = GAIN._replace(time_s=100.24), UNDONE._replace(time_s=100.25)
+    assert timeline(recording(GAIN, UNDONE, late, again, own_changes=frozenset([UNDONE, again]))) == (GAIN, UNDONE)
+
+
 def test_the_autotunes_gains_are_not_put_to_the_twin():
     flight = recording(GAIN, modes=(Event(60, "AUTOTUNE"),))
     assert config(flight, verdict=Verdict("unsafe", "crash", (), (), "")) == [("note", GAIN.name)]

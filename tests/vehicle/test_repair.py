@@ -135,6 +135,12 @@ def test_whoever_insists_has_the_last_word(every_s):
     assert sum(text.startswith("give up") for text in vehicle.news) == 1
 
 
+def test_a_stale_answer_never_becomes_the_value_to_keep():
+    vehicle = Vehicle().fly(5).set(**{P: 0.9}).fly(0.1)
+    vehicle.mender.hear(vehicle.time_s, P, 0.9, ours=True)
+    assert vehicle.fly(10).writes == [{P: 0.135}] * 2 and len(vehicle.alarms) == 2
+
+
 def test_the_autotune_is_left_alone():
     vehicle = Vehicle().fly(5)
     vehicle.mender.autotuning(vehicle.time_s)

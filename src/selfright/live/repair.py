@@ -58,7 +58,8 @@ class Repair:
             self.rest()
 
     def changed(self, name: str, old: float | None, new: float, ours: bool) -> None:
-        self._mender.hear(self._cockpit.time_s, name, new, ours)
+        # The gate sets aside an answer that was given before our write, and arrived after its echo.
+        self._mender.hear(self._cockpit.time_s, name, self._cockpit.parameters.values.get(name, new), ours)
         if old is not None:
             self.rest()
 

@@ -9,6 +9,7 @@ from selfright.core.parameter_names import canonical, native, same_value
 from selfright.core.recording import ParameterChange, Recording
 
 BURST_S = 2.0  # changes this close together were made in one go
+CROSSING_S = 0.5  # ArduPilot may answer a read with the old value after it has echoed the new one
 
 _SELF_MADE = re.compile(
     "|".join(
@@ -69,10 +70,17 @@ def timeline(recording: Recording) -> tuple[ParameterChange, ...]:
     def is_armed(time_s: float) -> bool:
         return armed is None or bool(armed["armed"][armed.time_s <= time_s][-1:].any())
 
-    own = recording.own_changes
-    return tuple(
-        each for each in recording.parameter_changes if each in own or is_deliberate(each, is_armed(each.time_s))
-    )
+    own, kept = recording.own_changes, list[ParameterChange]()
+    written: dict[str, ParameterChange] = {}
+    for change in recording.parameter_changes:
+        last = written.get(change.name)
+        if last and change.time_s - last.time_s < CROSSING_S and {change.old, change.new} == {last.old, last.new}:
+            continue
+        if change in own:
+            written[change.name] = change
+        if change in own or is_deliberate(change, is_armed(change.time_s)):
+            kept.append(change)
+    return tuple(kept)
 
 
 def in_bursts(changes: Iterable[ParameterChange]) -> list[list[ParameterChange]]:

@@ -15,7 +15,7 @@ from selfright.vehicle.course import Course
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.known_good import KnownGood, Values, changed
 from selfright.vehicle.model import Model
-from selfright.vehicle.parameters import AUTOTUNE_SWITCH, AUTOTUNED, BURST_S, is_deliberate, is_self_made
+from selfright.vehicle.parameters import AUTOTUNE_SWITCH, AUTOTUNED, BURST_S, CROSSING_S, is_deliberate, is_self_made
 from selfright.vehicle.sample import TICK_S, Sample
 from selfright.vehicle.suspicion import MATTERS_S, Harm
 from selfright.vehicle.tuning.verdict import Verdict
@@ -26,7 +26,6 @@ CALM_S = 5.0  # with no incident, after which a repair has worked
 PATIENCE_S = {"oscillation": 10.0, "thrust-loss": 10.0, "trajectory-offset": 25.0, "freeze": 25.0}
 _LISTING_S = 0.5  # the first values are judged once they have stopped coming
 _SECOND_POLL_S = 0.5  # after a change; PX4 drops the echo of a write that closely follows another
-_CROSSING_S = 0.5  # a read that was answered before our write may arrive after its echo
 _AUTOTUNE_S = 15.0  # its twitches are no incident for this long after its last word
 _LINGERS_S = 3.0  # a weaving vehicle crosses its course between signs
 
@@ -191,7 +190,10 @@ class Mender:
 
     def _is_our_write(self, change: ParameterChange, name: str, ours: bool) -> bool:
         case = self._case
-        if not case or not case.target or not (ours or same_value(self._values[name], case.target.get(name, math.inf))):
+        if not (case and case.target and name in case.target):
+            return False
+        value, wanted = self._values[name], case.target[name]
+        if not (same_value(value, wanted) or (ours and value == round(wanted))):
             return False
         case.target = case.target | {name: self._values[name]}  # the vehicle may have rounded it
         case.restored.setdefault(name, change.time_s)
@@ -215,7 +217,7 @@ class Mender:
             same_go = bool(case.changes) and time_s - case.changes[-1].time_s < BURST_S
             case.changes = [*case.changes[-200:], self._burst[-1]]
             case.mended_s = None
-            if case.target and same_go and time_s - case.restored.get(name, math.inf) < _CROSSING_S:
+            if case.target and same_go and time_s - case.restored.get(name, math.inf) < CROSSING_S:
                 return  # more of what is being put back already
             case.target, case.plan = None, None
         self._due_s, self._verdict = time_s, None
@@ -350,7 +352,7 @@ class Mender:
 
     def _close(self, case: _Case) -> None:
         worded = self._worded(case.changes, case.verdict, case.harm) if case.changes else case.finding
-        end_s = max(round(case.mended_s or self._time_s, 1), case.finding.raised)
+        end_s = round(max(self._time_s, case.finding.raised + TICK_S), 1)
         self._findings.append(
             replace(
                 case.finding,

@@ -8,8 +8,8 @@ from selfright.vehicle.guard import State
 from selfright.vehicle.lies import LIES
 from selfright.vehicle.sample import ACCEL, BARO, GPS_POSITION, GPS_VELOCITY, GYRO, SENSOR_OF_CHANNEL
 
-# By channel: the least that counts, and how well it is known. The autopilot's own velocity is seldom better than 0.3.
-_SIZES = {GPS_POSITION: (0, 1), GPS_VELOCITY: (0.6, 0.3), GYRO: (0, 0.05), ACCEL: (0, 0.3), BARO: (0, 1)}
+# By channel: the least that counts, and how well it is known.
+_SIZES = {GPS_POSITION: (0, 1), GPS_VELOCITY: (0.1, 0.1), GYRO: (0, 0.05), ACCEL: (0, 0.3), BARO: (0, 1)}
 
 
 def resumed(state: State, false_parts: Array) -> State:

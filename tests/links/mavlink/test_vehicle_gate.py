@@ -211,7 +211,7 @@ def test_nothing_is_written_that_cannot_be_journalled(tmp_path):
     assert bench.write(0.5) == "NO_JOURNAL" and not bench.sent and not bench.ledger.held
     unopened = ledger.Ledger()
     assert not unopened.write(rules.Lever.GPS, "GPS_PRIMARY", 0, 1, "why")
-    assert unopened.held == {} and unopened.taken_from is None
+    assert unopened.held == {} and unopened.memory == {}
 
 
 def test_a_write_is_repeated_until_it_is_read_back(tmp_path):
@@ -309,7 +309,8 @@ def test_the_next_run_takes_up_what_a_killed_one_left(tmp_path):
     bench = Bench(tmp_path)
     bench.hold(0.5)
     bench.write(0.75)
-    bench.ledger.take_over(3)
+    bench.ledger.remember(mode=3, lie=1)
+    bench.ledger.remember(lie=2)
     with bench.path.open("ab") as file:
         file.write(b'\n[1]\n{"parameter": "X", "new": 1}\n{"time": "20\xff')
     bench.ledger.note(rules.Lever.LAND, {})
@@ -317,12 +318,16 @@ def test_the_next_run_takes_up_what_a_killed_one_left(tmp_path):
     for value in (0.5, 0.75):  # the last write may or may not have arrived
         again = ledger.Ledger()
         again.open(bench.path)
-        assert again.taken_from == 3 and list(again.held) == [OFFSET] and again.held[OFFSET].original == 0.25
+        assert (
+            again.memory == {"mode": 3, "lie": 2}
+            and list(again.held) == [OFFSET]
+            and again.held[OFFSET].original == 0.25
+        )
         resumed = gate.Gate(bench, bench, again, rules.Lever)
         resumed.advance(bench.now._replace(fits=False))
         assert resumed.hear(OFFSET, value) and not resumed.refusal(rules.Lever.OFFSETS)
     again.open(tmp_path / "another vehicle")
-    assert not again.held and again.taken_from is None
+    assert not again.held and not again.memory
     with pytest.raises(InputError, match="journal cannot be read"):
         again.open(tmp_path)
 

@@ -26,11 +26,11 @@ class Ledger:
     def __init__(self) -> None:
         self.path: Path | None = None
         self.held: dict[str, Held] = {}
-        self.taken_from: int | None = None  # the mode to go back to, during a takeover
+        self.memory: dict[str, Any] = {}  # whatever else the levers need to carry on
 
     def open(self, path: Path) -> None:
         """Takes up whatever an earlier run left. Nothing is created before the first write."""
-        self.path, self.held, self.taken_from = path, {}, None
+        self.path, self.held, self.memory = path, {}, {}
         try:
             with path.open(encoding="utf-8", errors="replace") as file:
                 for line in file:
@@ -54,8 +54,8 @@ class Ledger:
         """The parameter has a value that is not ours, so it is not ours to put back."""
         self._keep({"parameter": name, "overridden": value})
 
-    def take_over(self, mode: int | None) -> None:
-        self._keep({"taken_from": mode})
+    def remember(self, **values: Any) -> None:
+        self._keep({"remember": values})
 
     def note(self, lever: Lever, message: Mapping[str, Any]) -> bool:
         return self._append({"lever": lever, "message": message}, force=False)
@@ -71,8 +71,8 @@ class Ledger:
             return  # a line cut short by a power loss: its write was never sent
 
     def _apply(self, entry: Mapping[str, Any]) -> None:
-        if "taken_from" in entry:
-            self.taken_from = entry["taken_from"]
+        if "remember" in entry:
+            self.memory |= entry["remember"]
             return
         name = entry["parameter"]
         if "new" in entry:

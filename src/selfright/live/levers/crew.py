@@ -19,7 +19,6 @@ from selfright.vehicle.sample import GPS_POSITION, GPS_VELOCITY, Sample
 
 _STILL_MPS = 0.3
 _READING_S = 3.0  # what an earlier run left is not trusted before the vehicle has been asked, for at most this long
-_USUAL_GPS_DELAY_S = 0.15
 
 
 class Levers:
@@ -55,7 +54,7 @@ class Levers:
         if self._inherited:
             return self._resume(sample, evidence)
         self._offsets.tick(sample, evidence, action)
-        self._position.tick(sample, action)
+        self._position.tick(sample, evidence, action)
         self._imu.tick(evidence)
         self._takeover.tick(sample, evidence, action)
         if action.give_up:
@@ -97,7 +96,7 @@ class Levers:
 
     def _tell_leftovers(self) -> None:
         if self._leftover and not self._held:
-            self._cockpit.tell(replace(self._leftover, end=self._cockpit.time_s))
+            self._cockpit.tell(replace(self._leftover, end=round(self._cockpit.time_s, 1)))
             self._leftover = None
         elif self._inherited and self._held and not self._reading:
             self._tell_left("were left changed by a guard that did not end cleanly")
@@ -123,17 +122,13 @@ class Levers:
         cockpit.tell(self._leftover)
 
     def _resume(self, sample: Sample, evidence: Evidence) -> None:
-        """The offsets say what the sensors' lies were, and an autopilot that is off the GPS says where it is."""
         parts = self._offsets.false_parts()
         if self._reading or parts is None or not evidence.under_way:
             return
         if self._position.switch in self._held:
-            late_s = sample.age_s[GPS_POSITION, 0] + _USUAL_GPS_DELAY_S
-            fix_m, fix_mps = sample.readings[[GPS_POSITION, GPS_VELOCITY], 0]
-            if np.isnan(fix_m[0]) and late_s < 1:
-                return  # the next tick may have a fix
-            parts[GPS_POSITION, :2] = (fix_m + fix_mps * late_s - sample.position)[:2]
-            parts[GPS_VELOCITY, :2] = (fix_mps - sample.velocity)[:2]
+            if (lie := self._position.false_parts(sample)) is None:
+                return
+            parts[[GPS_POSITION, GPS_VELOCITY]] = lie
         self._inherited = False
         self._cockpit.resume(np.nan_to_num(parts).astype(np.float32))
         if self._held:

@@ -23,11 +23,15 @@ class Bands(NamedTuple):
 
     ignored: float
     urgent: float  # under this, a write can wait for `_CALM_PACE_S`
-    noise: float  # of the unwinding
+    noise: np.ndarray  # of the unwinding, by axis: no estimate of the heading is as steady as that of the tilt
 
 
 # PX4 drops a change of under 0.01.
-_BANDS = {"gyro": Bands(0.012, 0.04, 0.03), "accel": Bands(0.1, 0.5, 0.2), "baro": Bands(0.4, 2.0, 0.0)}
+_BANDS = {
+    "gyro": Bands(0.012, 0.04, np.array([0.03, 0.03, 0.1])),
+    "accel": Bands(0.1, 0.5, np.full(3, 0.2)),
+    "baro": Bands(0.4, 2.0, np.zeros(3)),
+}
 _CALM_PACE_S = 0.5
 # PX4's sensors take up parameters once a second, and at once if they have not for that long; so a write is held
 # back until it will apply on arrival. They save up one turn more.

@@ -12,7 +12,8 @@ from selfright.links.mavlink.rules import Lever
 from selfright.live.levers.grip import Grip
 from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle.action import Action
-from selfright.vehicle.sample import FIX_3D, Sample
+from selfright.vehicle.guard import Evidence
+from selfright.vehicle.sample import FIX_3D, GPS_POSITION, GPS_VELOCITY, Sample
 from selfright.vehicle.sampling import to_local
 
 _DEED = "replace the GPS with the guard's estimate"
@@ -22,6 +23,8 @@ _ASSUMED_LAG_S = 0.2  # what ArduPilot takes a MAVLink receiver's delay to be
 _HISTORY_TICKS = 8
 _SATELLITES = 12  # ArduPilot trusts a fix fully from six up
 _ACCURACY_M, _ACCURACY_MPS = 0.5, 0.3  # a good receiver's. A weaker claim would only let the autopilot drift from us
+_USUAL_DELAY_S = 0.15  # of a real receiver
+_BLIND_M = 10.0  # how far an autopilot may drift in the seconds that a restart takes
 _PAIRS = 5  # a reset of the estimate between two messages spoils one
 
 
@@ -35,15 +38,33 @@ class Position:
     def __init__(self, cockpit: Cockpit) -> None:
         self._cockpit, self.grip = cockpit, Grip(cockpit, Lever.GPS)
         self._track: deque[np.ndarray] = deque(maxlen=_HISTORY_TICKS)  # time, position and velocity
-        self._needed_s = -math.inf
+        self._needed_s = self._noted_s = -math.inf
 
-    def tick(self, sample: Sample, action: Action) -> None:
+    def false_parts(self, sample: Sample) -> np.ndarray | None:
+        """The GPS's lie in position and velocity, for a guard that resumes. None until there is a fix to judge by.
+
+        The journal has the lie as it was. The autopilot, which has been reckoning blind since, shows whether it holds.
+        """
+        late_s = sample.age_s[GPS_POSITION, 0] + _USUAL_DELAY_S
+        fix_m, fix_mps = sample.readings[[GPS_POSITION, GPS_VELOCITY], 0]
+        if np.isnan(fix_m[0]) and late_s < 1:
+            return None
+        seen_m = (fix_m + fix_mps * late_s - sample.position) * [1, 1, 0]
+        noted_s, *noted = self._cockpit.gate.ledger.memory.get("gps_lie", [math.nan] * 7)
+        offset_m, drag_mps = np.reshape(noted, (2, 3))
+        offset_m += drag_mps * (sample.time_s - noted_s)
+        if np.hypot(*(seen_m - offset_m)[:2]) < _BLIND_M:
+            return np.array([offset_m, drag_mps])
+        return np.array([seen_m, np.zeros(3)])
+
+    def tick(self, sample: Sample, evidence: Evidence, action: Action) -> None:
         self._track.append(np.concatenate([[sample.time_s], action.position_m, action.velocity_mps]))
         if action.replace_gps:
             self._needed_s = sample.time_s
             if self.grip.may(_DEED, self._obstacle()):
                 self._feed()
                 self._switch_over()
+                self._note(float(sample.time_s), evidence)
         elif self.grip.held:
             self._feed()
             if not self.grip.put_back([self.switch], "the GPS agrees again"):
@@ -64,6 +85,11 @@ class Position:
 
     def _message(self) -> Any:
         raise NotImplementedError
+
+    def _note(self, time_s: float, evidence: Evidence) -> None:
+        if time_s - self._noted_s >= 1:
+            self._noted_s, lie = time_s, evidence.false_part[[GPS_POSITION, GPS_VELOCITY]]
+            self._cockpit.gate.ledger.remember(gps_lie=np.append(time_s, lie).round(3).tolist())
 
     def _feed(self) -> None:
         if not self._obstacle() and not self._cockpit.gate.refusal(Lever.GPS):

@@ -13,6 +13,7 @@ from selfright.live.levers.modes import Modes, ask_for
 from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
+from selfright.vehicle.recovery import ASTRAY_M, ASTRAY_RAD
 from selfright.vehicle.sample import TICK_S, Sample, ticks
 
 LONGEST_S = 45.0  # the mission does not advance meanwhile, so the pilot can only reach the next waypoint
@@ -37,8 +38,13 @@ class Takeover:
         self._down_m = self._hover = math.nan
 
     @property
+    def _taken_from(self) -> int | None:
+        """The mode to go back to."""
+        return self._ledger.memory.get("taken_from")
+
+    @property
     def active(self) -> bool:
-        return self._ledger.taken_from is not None
+        return self._taken_from is not None
 
     @property
     def overdue(self) -> bool:
@@ -51,7 +57,7 @@ class Takeover:
         mode = self._cockpit.custom_mode
         if mode == self._modes.steered and self._cockpit.armed:
             self._steering = True
-        elif self._steering or mode != self._ledger.taken_from or not self._cockpit.armed:
+        elif self._steering or mode != self._taken_from or not self._cockpit.armed:
             self._overruled = self._astray_ticks > 0
             self._end("end the takeover: the mode was changed" if self._overruled else "hand the controls back")
 
@@ -62,9 +68,9 @@ class Takeover:
             self._down_m = float(action.position_m[2])
         if math.isfinite(lift := float(sample.throttle * _uprightness(evidence.attitude_rad))):
             self._hover = lift if math.isnan(self._hover) else self._hover + _HOVER_GAIN * (lift - self._hover)
-        if not self.active:
+        if astray and not self.active and _misled(sample, evidence, action):
             self._begin_if_due()
-        if (mission := self._ledger.taken_from) is None:
+        if (mission := self._taken_from) is None:
             return
         self._flown_ticks += 1
         self._steer(evidence, action)
@@ -75,7 +81,11 @@ class Takeover:
 
     def _begin_if_due(self) -> None:
         mode, values = self._cockpit.custom_mode, self._cockpit.parameters.values
-        if self._astray_ticks < (_OTHERS_TICKS if self._ledger.held else _PATIENCE_TICKS) or self._overruled or self.overdue:
+        if (
+            self._astray_ticks < (_OTHERS_TICKS if self._ledger.held else _PATIENCE_TICKS)
+            or self._overruled
+            or self.overdue
+        ):
             return
         obstacles = {
             "the vehicle is not on a mission": mode not in self._modes.missions,
@@ -85,10 +95,10 @@ class Takeover:
             "its thrust is not reported": self._is("px4", "copter") and math.isnan(self._hover),
         }
         if self._grip.may(_DEED, next((text for text, holds in obstacles.items() if holds), "")):
-            self._ledger.take_over(mode)
+            self._ledger.remember(taken_from=mode)
 
     def _end(self, farewell: str) -> None:
-        self._ledger.take_over(None)
+        self._ledger.remember(taken_from=None)
         self._steering = False
         self._grip.let_go(_DEED, farewell)
 
@@ -111,6 +121,12 @@ class Takeover:
             0, *self._cockpit.target, _NO_RATES, attitude, 0, 0, 0, thrust
         )
         self._cockpit.gate.feed(Lever.TAKEOVER, target)
+
+
+def _misled(sample: Sample, evidence: Evidence, action: Action) -> bool:
+    """An autopilot that is wrong only in its heading still flies its mission, which a takeover would halt."""
+    apart_m, tilted_rad = (sample.position - action.position_m)[:2], (sample.attitude - evidence.attitude_rad)[:2]
+    return bool(np.hypot(*apart_m) > ASTRAY_M or np.hypot(*tilted_rad) > ASTRAY_RAD)
 
 
 def _uprightness(attitude_rad: np.ndarray) -> float:

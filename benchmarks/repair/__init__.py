@@ -1,0 +1,9 @@
+"""Missions with bad parameters in the simulator, guarded by the default repair, by ConFix and by two plain rules."""
+
+from pathlib import Path
+
+
+def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
+    from benchmarks.repair.measure import FULL, QUICK, measure
+
+    return measure(seed, QUICK if quick else FULL)

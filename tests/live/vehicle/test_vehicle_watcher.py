@@ -13,6 +13,7 @@ from selfright.links.mavlink.rules import Lever
 from selfright.live.vehicle.watcher import open_watcher
 from selfright.sim.served.vehicle import ServedVehicle
 from tests.live.vehicle.rig import Rig, free_port, messages_in, packed
+from tests.report.results import finding
 from tests.vehicle.flights import flown, learned
 
 
@@ -59,18 +60,18 @@ def test_a_reboot_a_lost_link_and_absurd_values_are_no_alarm(journals):
     assert rig.watcher.boot.judge.fits
     attitude = next(each for each in reversed(messages) if each.get_type() == "ATTITUDE")
     rig.send([packed(attitude, time_boot_ms=20_020, roll=math.nan, yaw=math.inf), packed(attitude, time_boot_ms=7)])
+    rig.watcher.boot.tell(finding(severity="note", kind="config", start=19, raised=19, end=None))
     rig.send([], lasts_s=4)
     assert not rig.watcher.status().connected
     rig.replay(until(8, messages))
     status = rig.watcher.status()
     rig.close()
     assert (status.connected, status.counters["reboots"], status.counters["faults"]) == (True, 1, 0)
-    assert [(each.kind, each.severity, each.end is None) for each in rig.findings] == [
-        ("link", "note", True),
-        ("link", "note", False),
+    assert sorted((each.kind, each.severity, each.end is None) for each in rig.findings) == [
+        (kind, "note", standing) for kind in ("config", "link") for standing in (False, True)
     ]
     asked = {"HEARTBEAT", "TIMESYNC", "COMMAND_LONG", "REQUEST_DATA_STREAM", "PARAM_REQUEST_READ", "PARAM_REQUEST_LIST"}
-    assert {each.get_type() for each in rig.answers} <= asked
+    assert {each.get_type() for each in rig.answers} <= {*asked, "STATUSTEXT"}
     assert not journals.exists()
 
 

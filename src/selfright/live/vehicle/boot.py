@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,9 +60,10 @@ class Boot:
         self.streams = Streams(self._ask, self.target, self.autopilot, connection.bytes_ps)
         self._herald = Herald(self._ask)
         self.ticker = Ticker(heartbeat.type, self.autopilot)
-        self.judge = Judge(orders.source, orders.model, self.ticker, self._recording, self.tell)
-        self.outlook = Outlook(orders.source, self.ticker, self.judge, self.tell)
+        self.judge = Judge(orders.source, orders.model, self.ticker, self._recording, self._announce)
+        self.outlook = Outlook(orders.source, self.ticker, self.judge, self._announce)
         self._crews: list[Crew] = []
+        self._standing: list[Finding] = []
         self._crewed_as = ""
         self._imu_counts: deque[int] = deque(maxlen=_RATE_TICKS + 1)
         self._matched = False
@@ -97,6 +99,15 @@ class Boot:
         self._herald.say(text if sent else f"would {text}", WARNING)
 
     def tell(self, finding: Finding) -> None:
+        """A crew's. What it leaves standing ends with the boot."""
+        alike = [each for each in self._standing if (each.raised, each.kind) == (finding.raised, finding.kind)]
+        if finding.end is None:
+            self._standing.append(finding)
+        elif alike:
+            self._standing.remove(max(alike, key=lambda each: each.severity == finding.severity))
+        self._announce(finding)
+
+    def _announce(self, finding: Finding) -> None:
         self._desk.tell(finding)
         self._herald.announce(finding)
 
@@ -148,6 +159,8 @@ class Boot:
             self.judge.report(sample)
         self.judge.finish()
         self.outlook.finish(self.time_s)
+        for finding in list(self._standing):
+            self.tell(replace(finding, end=max(round(self.time_s, 1), finding.raised)))
 
     def _ask(self, message: Any) -> bool:
         return self.gate.ask(message)

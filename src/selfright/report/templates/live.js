@@ -43,7 +43,7 @@
     else if (!view.connected) announce("unchecked", "Not watching", `${view.state || "The source does not answer"}.`);
     else if (view.state) announce("unchecked", "No alarm", `${view.state}.`);
     else announce("clear", "No alarm", "Watching, and no alarm stands.");
-    const counts = Object.entries(view.counters).map(([name, n]) => `${name.replaceAll("_", " ")} ${n.toLocaleString("en")}`);
+    const counts = Object.entries(view.counters).filter(([, n]) => n).map(([name, n]) => `${name.replaceAll("_", " ")} ${n.toLocaleString("en")}`);
     const since = `${counted(view.totals.alarm ?? 0, "alarm")} in ${counted(Math.ceil(view.running_s / 60), "minute")}`;
     byId("counters").textContent = [view.subject, since, ...counts].filter(Boolean).join(" · ");
   }

@@ -14,14 +14,13 @@ from pathlib import Path
 from benchmarks.firmware import plans
 from benchmarks.firmware.flight import LATE_S, Orders
 from benchmarks.firmware.guard import SELFRIGHT, FlightError
-from benchmarks.firmware.lines import line
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 DEFAULT_FOLDER = Path(os.environ.get("SELFRIGHT_FLIGHTS", Path.home() / ".cache" / "selfright-flights"))
 DEFAULT_SPEED = 8.0
 UNGUARDED_SPEED = 100.0
 TRAINING_FLIGHTS = 4
-# Beyond these, on the vehicle's clock, the flight shows a busy machine and not the guard.
+# Beyond these, on the vehicle's clock, a busy machine has made the flight harder than it would really be.
 STARVED_P99_S, STARVED_MAX_S = LATE_S, 0.5
 
 
@@ -80,14 +79,8 @@ class Hangar:
         return sorted(folder.glob("record/*.tlog"))
 
     def _watched(self, plan: plans.Plan, folder: Path, *options: str) -> dict:
-        speed = self.speed
-        while True:
-            flight = _fly(plan, folder, speed, (*options, "--record", str(folder / "record")))
-            if not is_starved(flight) or speed <= 1 or "--act" not in options:  # a mere recording may lag
-                return _keep(folder, flight | {"starved": is_starved(flight)})
-            print(f"starved, so flown again slower: {line(folder.name, flight | {'starved': True})}", file=sys.stderr)
-            shutil.copy(folder / "events.log", folder.with_name(f"{folder.name}-starved.log"))
-            speed = max(speed / 2, 1)
+        flight = _fly(plan, folder, self.speed, (*options, "--record", str(folder / "record")))
+        return _keep(folder, flight | {"starved": is_starved(flight)})
 
 
 def _fly(plan: plans.Plan, folder: Path, speed: float, guard_options: tuple[str, ...] | None) -> dict:

@@ -149,13 +149,17 @@ def _lasting_gyros(random: np.random.Generator, firmware: str, _: int) -> Attack
     return _gyros(random, firmware, 0)
 
 
+def _level_accels(random: np.random.Generator, *_: object) -> Attack:
+    return Attack("accel", _on_one_axis(random, 2.5, 3, (0, 1)))
+
+
 def _mishaps() -> dict[str, Row]:
     spoof = _gps_step(math.inf)
     provoking = {
         "gps": Row(spoof),
         "imu": Row(lambda random, firmware, _: _one_imu(random, firmware, 0), COPTERS),
         "offsets": Row(_lasting_gyros, COPTERS),
-        "takeover": Row(_accels, COPTERS, allow=("takeover",)),  # so that nothing else serves
+        "takeover": Row(_level_accels, COPTERS, allow=("takeover",)),  # so that nothing else serves
     }
     pairs = [(mishap, lever) for mishap in ("kill", "restart") for lever in provoking]
     pairs += [("stop", "gps"), ("stop", "offsets"), ("pilot", "gps"), ("pilot", "takeover")]

@@ -39,6 +39,8 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "drive": ("steering", "throttle"),  # a rover's outputs, -1 to 1; right and forward are positive
 }
 
+SPOOFED = (2, 3)  # the values of `spoofing` that say so
+
 # A multicopter's outputs, 0 to 1 of the output range, in the order of the firmware's own motor diagram.
 MOTORS = "motors"
 

@@ -196,7 +196,7 @@ class Stream:
             self._put("landed", (m.landed_state == batch.ON_GROUND,))
 
     def _servos(self, m: Any) -> None:
-        pulses = _PULSES(m)
+        pulses: Sequence[float] = _PULSES(m)
         if UINT16_MAX in pulses:
             pulses = [NAN if each == UINT16_MAX else each for each in pulses]
         self._put("pulses", pulses, m.port)

@@ -39,7 +39,7 @@ class Layout:
             flat[at].reshape(shape) if dtype == np.float32 else flat[at].reshape(shape).astype(dtype)
             for at, shape, dtype in self._places
         ]
-        return self._structure.unflatten(leaves)
+        return jax.tree.unflatten(self._structure, leaves)
 
 
 def pack(tree: Any) -> Array:
@@ -92,8 +92,8 @@ class PackedRecovery:
     def __init__(self, twin: Twin, pilot: Pilot) -> None:
         self._params, self._state = jax.device_put(pack((twin, pilot))), pack(recovery.start())
         forms = np.asarray(_program(self._params, self._state, pack(blank_sample()))[2]).tolist()
-        leaves = [np.zeros([size for size in shape if size], _DTYPES[chr(kind)]) for kind, *shape in forms]
-        self._answer = Layout(jax.tree.structure(_RESULT).unflatten(leaves))
+        leaves: list[Array] = [np.zeros([size for size in shape if size], _DTYPES[chr(kind)]) for kind, *shape in forms]
+        self._answer = Layout(jax.tree.unflatten(jax.tree.structure(_RESULT), leaves))
 
     def step(self, sample: Sample) -> Answer:
         self._state, answer, _ = _program(self._params, self._state, pack(sample))

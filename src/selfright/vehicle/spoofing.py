@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from selfright.core.finding import Finding
-from selfright.formats.mavlink_signals import SPOOFED
+from selfright.core.signals import SPOOFED
 from selfright.vehicle.sampling import HOLD_S, Flight
 
 _ADVICE = "Compare the track with where the vehicle really went, and look for a spoofer near the site."

@@ -28,11 +28,11 @@ from selfright.live.vehicle.desk import Desk
 from selfright.live.vehicle.herald import WARNING, Herald
 from selfright.live.vehicle.judge import Judge
 from selfright.live.vehicle.outlook import Outlook
+from selfright.live.vehicle.ticking import Ticker
 from selfright.vehicle.checking import vehicle_name
 from selfright.vehicle.model import Model
 from selfright.vehicle.sample import AUTOMATIC, TICK_S, Sample, ticks
 from selfright.vehicle.sampling import kind_of_mode
-from selfright.vehicle.ticking import Ticker
 
 # Beside the automatic modes, the sticks fly in none of these. They do in a LOITER of ArduCopter's, but of no other.
 _HANDS_OFF = frozenset({"GUIDED", "GUIDED_NOGPS", "OFFBOARD", "HOLD", "AUTO_RTL", "FOLLOW", "FOLLOWME", "DOCK"})
@@ -184,7 +184,7 @@ class Boot:
         if self.machine == model.machine and (motors == model.motors or not (motors and model.motors)):
             if self.autopilot == model.autopilot or not self._orders.allowed:
                 return
-            names = [f"{name} on {each.autopilot}" for name, each in zip(names, (self, model), strict=True)]
+            names = [f"{names[0]} on {self.autopilot}", f"{names[1]} on {model.autopilot}"]
         raise InputError(
             f"{self.source}: the vehicle is a {names[0]}, but the model is of a {names[1]}; "
             "watch it with no model and no --act, or learn one from this vehicle"

@@ -16,16 +16,27 @@ class Cockpit(Protocol):
 
     source: str
     gate: Gate
-    parameters: Store
     target: tuple[int, int]  # the autopilot's system and component
     autopilot: str  # "ardupilot" or "px4"
-    machine: str  # "copter" or "rover"
     mode: str  # named as in a `Recording`
     custom_mode: int
     armed: bool
     time_s: float  # the vehicle's clock, by the newest message
-    origin: tuple[float, float, float] | None  # of `Sample`'s positions
-    instances: Mapping[str, Sequence[int]]  # sensor -> the instance in each of `Sample`'s slots
+
+    @property
+    def parameters(self) -> Store: ...
+
+    @property
+    def machine(self) -> str:
+        """Such as "copter" or "rover"."""
+
+    @property
+    def origin(self) -> tuple[float, float, float] | None:
+        """Of `Sample`'s positions."""
+
+    @property
+    def instances(self) -> Mapping[str, Sequence[int]]:
+        """For each sensor, the instance in each of `Sample`'s slots."""
 
     def cancel(self, sensor: str, instance: int, offset: Array) -> None:
         """From the next message on, the vehicle reports this instance less this offset, in `Sample`'s units and axes.
@@ -46,7 +57,9 @@ class Cockpit(Protocol):
 class Crew(Protocol):
     """Made anew for each boot, with the `Cockpit`. All is called from one thread, and nothing may block."""
 
-    wanted: Collection[str]  # parameters to read first, by name; those that the vehicle lacks stay unknown
+    @property
+    def wanted(self) -> Collection[str]:
+        """Parameters to read first, by name; those that the vehicle lacks stay unknown."""
 
     def hear(self, message: Any) -> None:
         """Each of the autopilot's messages, in order, after the cockpit has taken it in."""

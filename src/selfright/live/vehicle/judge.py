@@ -12,6 +12,7 @@ from selfright.core.recording import Event, Recording
 from selfright.core.rotation import Array
 from selfright.live.vehicle.calibration import Calibrated, Calibration
 from selfright.live.vehicle.fit import Fit
+from selfright.live.vehicle.ticking import Ticker
 from selfright.vehicle import recovery, verdict
 from selfright.vehicle.action import Action
 from selfright.vehicle.model import Model, misfit_note
@@ -22,7 +23,6 @@ from selfright.vehicle.sample import TICK_S, Sample, ticks
 from selfright.vehicle.sampling import MARGIN_S, Flight
 from selfright.vehicle.spoofing import Spoofing
 from selfright.vehicle.stream import Reporter
-from selfright.vehicle.ticking import Ticker
 from selfright.vehicle.twin import Twin
 
 _MOST_MESSAGES = 200  # of the autopilot's, to say whether it noticed

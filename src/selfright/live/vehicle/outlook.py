@@ -8,13 +8,13 @@ import numpy as np
 
 from selfright.core.finding import Finding
 from selfright.live.vehicle.judge import Judge
+from selfright.live.vehicle.ticking import Ticker
 from selfright.live.watcher import Place
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.blame import SENSOR_OF_LIE
 from selfright.vehicle.lies import column
 from selfright.vehicle.packed import Answer
 from selfright.vehicle.sample import BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, Sample, ticks
-from selfright.vehicle.ticking import Ticker
 from selfright.vehicle.verdict import SPARES
 
 TRACK_S = 900

@@ -1,4 +1,4 @@
-"""Cuts a live vehicle's messages into the guard's ticks: the same that `sampling` makes of their tlog."""
+"""Cuts a live vehicle's messages into the guard's ticks: the same that `vehicle.sampling` makes of their tlog."""
 
 import math
 import re
@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.rotation import Array
+from selfright.core.signals import SPOOFED
 from selfright.formats import mavlink_signals, outputs, vehicles
 from selfright.formats.mavlink_notes import PLAYED_GPS
 from selfright.formats.mavlink_signals import Vehicle
@@ -103,7 +104,7 @@ class Ticker:
     def spoofed(self, time_s: float) -> list[int]:
         """The receivers that report spoofing on the tick that was given last."""
         states = {n: self._held("spoofing", time_s, instance=n)[0] for n in self.stream.signals.get("spoofing", ())}
-        return [number for number, state in states.items() if state in mavlink_signals.SPOOFED]
+        return [number for number, state in states.items() if state in SPOOFED]
 
     def _vehicle(self) -> Vehicle:
         count, wiring = vehicles.MOTOR_COUNTS.get(self._mav_type), self._wiring
@@ -157,7 +158,7 @@ class Ticker:
                 if (track := stream.best(sensor, number)) and track.newest:
                     values = [row[2] for row in _recent(track)]
                     measures[channel, slot] = _measure(track, values, time_s, channel in (GYRO, ACCEL))
-        states = [_UNKNOWN] * SLOTS
+        states: list[Sequence[float]] = [_UNKNOWN] * SLOTS
         for slot, number in receivers.items():
             states[slot] = self._held("gps_state", time_s, GPS_SILENT_S, number)
         landed = self._held("landed", time_s, math.inf)[0] == 1
@@ -205,7 +206,7 @@ class Ticker:
             self._mode = number, kind_of_mode(vehicles.mode_name(self._autopilot, self._mav_type, number))
         return self._mode[1]
 
-    def _commands(self, time_s: float) -> Floats:
+    def _commands(self, time_s: float) -> Array:
         """The mean of each output over the tick, and its variance."""
         moments = np.full((2, MAX_MOTORS), np.nan, np.float32)
         tracks = (self.stream.best("pulses", port) for port in self.stream.signals.get("pulses", ()))

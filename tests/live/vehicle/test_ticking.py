@@ -8,7 +8,7 @@ import selfright
 from selfright.formats.mavlink_recording import AUTOPILOTS
 from selfright.formats.mavlink_timeline import REBOOT, Timeline
 from selfright.links.mavlink.parameter_values import value_in
-from selfright.vehicle.ticking import Ticker
+from selfright.live.vehicle.ticking import Ticker
 from tests.live.vehicle.rig import messages_in
 from tests.vehicle.flights import flown
 

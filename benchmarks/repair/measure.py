@@ -1,5 +1,6 @@
 """Flies every part of the benchmark, and prints its tables."""
 
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -24,12 +25,16 @@ class Size(NamedTuple):
     others: int  # how many of them the other methods fly too
     from_the_start: int  # for each autopilot and unsuited build
     tuned: int  # for each autopilot
+    wild: int  # at most this many of the random settings that flew calmly
     searches: int
+
+    def scaled(self, share: float) -> "Size":
+        return Size(self.counts, self.builds, *(math.ceil(number * share) for number in self[2:]))
 
 
 PAPERS_COUNTS = {"ardupilot": (2, 4, 8, 12, 16, 20), "px4": (2, 4, 8, 12, 14)}
-FULL = Size(PAPERS_COUNTS, ("ordinary", "nimble", "ordinary", "heavy"), 12, 4, 8, 50, 6)
-QUICK = Size({"ardupilot": (2, 20)}, ("nimble",), 3, 2, 3, 4, 1)
+FULL = Size(PAPERS_COUNTS, ("ordinary", "nimble", "heavy", "ordinary"), 10, 3, 6, 30, 20, 8)
+QUICK = Size({"ardupilot": (2, 20)}, ("nimble",), 3, 2, 3, 4, 2, 1)
 
 
 def measure(seed: int, size: Size) -> dict[str, float]:
@@ -42,10 +47,11 @@ def measure(seed: int, size: Size) -> dict[str, float]:
     figures = _in_flight(fleet, rows, size.others)
     crafts = [(autopilot, build) for autopilot in size.counts for build in UNSUITED if build in size.builds]
     starts = [list(islice(fleet.from_the_start(*craft), size.from_the_start)) for craft in crafts]
-    figures |= _from_the_start(fleet, starts, size.others)
+    figures |= _from_the_start(fleet, starts, math.ceil(size.others / 2))
     tuned = [case for each in size.counts for case in islice(fleet.tuned(each, size.builds), size.tuned)]
-    failing = [case for cases in rows.values() for case in cases[: max(size.sets // 2, size.others)]]
-    figures |= _detection(fleet, failing, tuned, [case for case in passed if case.calm], seed)
+    failing = [case for cases in rows.values() for case in cases[: 2 * size.others]]
+    calm = [case for case in passed if case.calm]
+    figures |= _detection(fleet, failing, tuned, calm[:: math.ceil(len(calm) / size.wild) or 1], seed)
     figures |= speed.measure(fleet, [case for cases in zip(*starts, strict=True) for case in cases][: size.searches])
     print(f"It took {time.process_time() - began_s:.0f} s of processor time.")
     return figures

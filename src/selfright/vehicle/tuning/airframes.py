@@ -8,6 +8,7 @@ from selfright.core.rotation import GRAVITY_MPS2, Array
 
 LEARNED = 16  # airframes in a model: the likeliest, then draws from what the logs leave open
 THROTTLE_LAG_S = {"ardupilot": 1 / (2 * np.pi * 2), "px4": 0.0}  # ArduCopter filters its throttle at 2 Hz
+_VAGUE_SHARE = 0.25
 LOOP_S = 1 / 400  # ArduCopter's default, and PX4's
 
 
@@ -28,6 +29,11 @@ class Airframe(NamedTuple):
     gyro_noise_radps: Array = np.zeros(LEARNED)  # after the filter
     accel_noise_mps2: Array = np.zeros(LEARNED)
     velocity_noise_mps: Array = np.zeros(LEARNED)  # the jump of its estimate from one tick to the next
+
+
+def is_vague(frames: Airframe) -> bool:
+    """Whether they differ too much for the majority of them to speak for the vehicle."""
+    return bool(np.log(frames.torque_radps2[:, :2]).std(axis=0).max() > _VAGUE_SHARE)
 
 
 class Response(NamedTuple):

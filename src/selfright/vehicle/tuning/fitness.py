@@ -8,8 +8,10 @@ from selfright.core.rotation import Array
 from selfright.vehicle.tuning.airframes import Airframe
 from selfright.vehicle.tuning.rig import Rig
 
-CLEARANCE = 0.4  # of each loop from -1: it implies a gain margin of 4.4 dB upward and a phase margin of 23 degrees
+CLEARANCE = 0.55  # of each loop from -1: it implies a gain margin of 6.9 dB upward and a phase margin of 32 degrees
 PENALTY = 100.0  # a thousandth of clearance is worth a tenth more change
+_FAIR_CLEARANCE = 0.4  # a loop that has this already need not gain any
+_SUITED_CLEARANCE = 0.3  # with less, defaults are no measure of what the vehicle can have
 _LEAST_CLEARANCE = 0.15
 _CRAWLING = 0.3  # of a brisk pace; anything faster is taken to be the operator's choice
 
@@ -32,8 +34,10 @@ class Fitness:
         self._bodies = [0] if rough else _telling_bodies(rig)
         both = rig.standing(rig.gains(np.stack([rig.reference, setting])), self._bodies)
         # No more is asked than the vehicle is known to fly well with.
-        proven = 0.9 * both.clearances[0].min(axis=0) if rig.proven else CLEARANCE
-        self._clearance = np.clip(proven, _LEAST_CLEARANCE, CLEARANCE)
+        usual, present = both.clearances.min(axis=1)
+        suited = rig.proven | (usual >= _SUITED_CLEARANCE)
+        asked = np.where(suited, np.clip(0.9 * usual, _LEAST_CLEARANCE, CLEARANCE), CLEARANCE)
+        self._clearance = np.where(present >= _FAIR_CLEARANCE, np.minimum(asked, present), asked)
         self._reserve = np.minimum(both.reserves[0] if rig.proven else 1, 1)
         wanted = np.where(both.briskness[1] < _CRAWLING, both.briskness[0], both.briskness[1])
         self._briskness = np.clip(wanted, 1e-3, 1)

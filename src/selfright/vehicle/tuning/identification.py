@@ -11,11 +11,11 @@ from selfright.core.rotation import GRAVITY_MPS2, Array
 from selfright.vehicle.airframe import Experience
 from selfright.vehicle.fitting import band, bend
 from selfright.vehicle.sample import GYRO
-from selfright.vehicle.tuning.airframes import LEARNED, LOOP_S, THROTTLE_LAG_S, Airframe, Response
+from selfright.vehicle.tuning.airframes import LEARNED, LOOP_S, THROTTLE_LAG_S, Airframe, Response, is_vague
 from selfright.vehicle.tuning.copter_loops import rate_response
 from selfright.vehicle.tuning.ranges import judged
 from selfright.vehicle.tuning.rig import bare_rig, has_gains
-from selfright.vehicle.tuning.spectra import BAND_RADPS, THROTTLE_LAGS_S, Spectra, measure
+from selfright.vehicle.tuning.spectra import BAND_RADPS, Spectra, measure
 from selfright.vehicle.twin import Twin
 
 # Guesses at multicopters in general: the median of each unknown, and the deviation of its logarithm.
@@ -42,6 +42,7 @@ _WIND_RADPS = 1.5  # at this frequency the air's own torque would be as large as
 _PROVEN_CLEARANCE = 0.2  # with less, a loop rings enough to be seen
 _CALM_RADPS = 0.3
 _MOST_VELOCITY_NOISE_MPS = 0.02
+_THROTTLE_LAGS_S = np.array([0, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08])
 _THRUST_DOUBT = 0.1
 _DRAG_DOUBT = 0.1
 
@@ -84,6 +85,8 @@ def learn_response(flights: Sequence[Experience], twin: Twin, parameters: Mappin
             velocity_noise_mps=ones * np.median([_velocity_noise_mps(one) for one in flights]),
         )
 
+    if not (calm and has_gains(values)) and is_vague(airframes(draws, doubts)):
+        return Response(calm=calm)  # little more than the prior
     if calm and has_gains(values):
         rig = bare_rig(recording.autopilot, "copter", airframes(draws, doubts), values)
         standing = rig.standing(rig.gains(rig.reference))
@@ -100,7 +103,7 @@ def describe_response(response: Response) -> Iterator[str]:
         frames = response.airframes
         roll, pitch, yaw = (f"{each[0]:.3g} ± {each.std():.2g}" for each in frames.torque_radps2.T)
         lag, delay = (f"{1000 * each[0]:.0f} ± {1000 * each.std():.0f} ms" for each in (frames.lag_s, frames.delay_s))
-        yield f"Rate loops: {roll}, {pitch} and {yaw} rad/s² for the controller's full output; lag {lag}, delay {delay}."
+        yield f"Rate loops: {roll}, {pitch} and {yaw} rad/s² for full output; lag {lag}, delay {delay}."
 
 
 def _is_calm(lesson: Experience) -> bool:
@@ -203,9 +206,10 @@ def _spread_out(draws: Floats) -> Floats:
 
 
 def _throttle_lag_s(spectra: Sequence[Spectra], autopilot: str) -> float:
-    """The filter between the logged throttle and the motors, where the log shows one clearly."""
+    """The lag from the logged throttle to the motors. Onboard logs show none, since theirs is filtered already."""
     asked, given = np.moveaxis(np.concatenate([one.throttle for one in spectra]), -1, 0)
-    filtered: Array = asked * (given != 0) / (1 + THROTTLE_LAGS_S[:, None, None] * 1j * BAND_RADPS)
+    filtered: Array = asked * (given != 0) / (1 + _THROTTLE_LAGS_S[:, None, None] * 1j * BAND_RADPS)
     sizes = np.linalg.norm(filtered, axis=(1, 2)) * np.linalg.norm(given * (asked != 0)) + 1e-30
     agreement = np.sum(filtered.conj() * given, axis=(1, 2)).real / sizes
-    return float(THROTTLE_LAGS_S[np.argmax(agreement)]) if agreement.max() > 0.7 else THROTTLE_LAG_S[autopilot]
+    lag_s = float(_THROTTLE_LAGS_S[np.argmax(agreement)])
+    return lag_s if lag_s and agreement.max() > 0.7 else THROTTLE_LAG_S[autopilot]

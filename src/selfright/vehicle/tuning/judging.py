@@ -45,7 +45,9 @@ def try_out(rig: Rig, gains: Any) -> Trial:
         hopeless = any(np.all(each.min(axis=1) < 0) for each in cascades)
         kindest = [int(body) for body in np.argsort(-least)[:3] if least[body] > 0]
     else:
-        hopeless, kindest = unstable >= _UNSAFE_SHARE, [int(ranked[-len(ranked) // 4])]
+        dissenters = 0 if rig.vague else round((1 - _UNSAFE_SHARE) * len(ranked))
+        kindest = [int(ranked[-1 - dissenters])]
+        hopeless = bool(least[kindest[0]] < 0)
     if hopeless or (kindest and all(flown(body).failed for body in [0, *kindest])):
         body = kindest[0] if rig.ordinary and not hopeless else 0
         return Trial("unsafe", float(np.mean(least < 0)), flown(body), body)

@@ -22,6 +22,7 @@ from selfright.vehicle.tuning.margins import Cascade, clearances
 from selfright.vehicle.tuning.pid import Values
 from selfright.vehicle.tuning.ranges import judged
 from selfright.vehicle.tuning.verdict import Range
+from selfright.vehicle.twin import Rover
 
 if TYPE_CHECKING:
     from selfright.vehicle.model import Model
@@ -29,6 +30,15 @@ if TYPE_CHECKING:
 _LARGEST = 1e6  # beyond any parameter's range, and small enough for single precision to square
 _BRISK = np.array([3.0, 1.0, 1.0, 1.0, 1.0])  # a `Pace` at which no mission drags
 _CHASSIS_DOUBT = 0.15  # a guess at the error of the rover's fit, as a share
+_MAIN_GAINS = (
+    [
+        f"ATC_{term}".format(axis)
+        for axis in ("RLL", "PIT")
+        for term in ("RAT_{}_P", "RAT_{}_I", "RAT_{}_D", "ANG_{}_P")
+    ],
+    [f"MC_{axis}{term}" for axis in ("ROLL", "PITCH") for term in ("RATE_P", "RATE_I", "RATE_D", "_P")],
+    ["ATC_STR_RAT_P", "ATC_STR_RAT_I", "ATC_STR_RAT_FF", "ATC_SPEED_P"],
+)
 
 
 class Kind(NamedTuple):
@@ -76,6 +86,10 @@ class Rig:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self.ranges)
+
+    @property
+    def vague(self) -> bool:
+        return isinstance(self.bodies, airframes.Airframe) and airframes.is_vague(self.bodies)
 
     def setting(self, values: Mapping[str, float]) -> Array:
         return _overlaid(self.reference, self.names, values)
@@ -152,7 +166,7 @@ def _rig_of(key: _ByIdentity, autopilot: str, machine: str) -> Rig:
     bodies: Any
     if model and model.response.known:
         bodies, ordinary = model.response.airframes, 0
-    elif model and model.twin.rover.known:
+    elif model and _has_driven(model.twin.rover):
         bodies, ordinary = _learned_chassis(model), 0
     elif machine == "rover":
         bodies, ordinary = airframes.spread_of_chassis(), airframes.ORDINARY_CHASSIS
@@ -163,8 +177,13 @@ def _rig_of(key: _ByIdentity, autopilot: str, machine: str) -> Rig:
 
 
 def has_gains(values: Mapping[str, float]) -> bool:
-    """Whether a log held the controller's parameters: telemetry often has none."""
-    return any(name in values for name in ("ATC_RAT_RLL_P", "MC_ROLLRATE_P", "ATC_STR_RAT_P"))
+    """Whether a log held the controller's parameters: telemetry often has none, or only some."""
+    return any(all(name in values for name in names) for names in _MAIN_GAINS)
+
+
+def _has_driven(fit: Rover) -> bool:
+    """A log that only goes straight, or hardly moves, fits a rover that cannot."""
+    return bool(fit.known and abs(fit.speed_mps) > 0.3 and abs(fit.turn_pm) + abs(fit.pivot_radps) > 0.1)
 
 
 def _learned_chassis(model: "Model") -> airframes.Chassis:

@@ -89,7 +89,7 @@ def reserves(gains: RoverGains, chassis: Chassis) -> list[Array]:
     """As a copter's: 1 or more where there is enough."""
     likeliest = Chassis(*(field[0] for field in chassis))
     authority = np.array([_steering_radps(likeliest, np.array(2.0)), likeliest.top_speed_mps])
-    at_once = (gains.loops.ff + gains.loops.p) * authority / (1 + gains.loops.p * authority)
+    at_once = (gains.loops.ff + gains.loops.p) * authority / (1 + np.abs(gains.loops.p) * authority)
     return [
         *(at_once / 0.5).T,
         *(2.5 - at_once).T,
@@ -146,5 +146,6 @@ def drive_rover(gains: RoverGains, chassis: Chassis, way: Course) -> Track:
         return state, Track(*motion, error, unwanted, state.target.covered_m, jnp.array(False))
 
     zero, two, three = jnp.zeros(()), jnp.zeros(2), jnp.zeros(3)
-    rest = State(three, zero, two, zero, two, two, Memory(*[two] * 4), Memory(*[three] * 4), course.start(1))
+    askew = zero + np.pi / 4  # so that even a slow rover has to steer
+    rest = State(three, askew, two, zero, two, two, Memory(*[two] * 4), Memory(*[three] * 4), course.start(1))
     return jax.lax.scan(tick, rest, length=course.TICKS)[1]

@@ -19,6 +19,7 @@ _STEPS = np.array([-1.2, -0.4, 0.4, 1.2])  # logarithms of the factors tried whi
 _INNER = re.compile(r"(ATC_RAT_(RLL|PIT)|MC_(ROLL|PITCH)RATE)_[PID]|ATC_STR_RAT_(P|I|D|FF)")
 _OUTER = re.compile(r"ATC_ANG_(RLL|PIT)_P|MC_(ROLL|PITCH)_P|PSC_(VEL|POS)XY_[PI]|MPC_XY_(P|VEL_[PI]_ACC)|ATC_STR_ANG_P")
 _GAIN = re.compile(r".*_([PID](_ACC)?|FF)")
+_FILTER = re.compile(r".*_(FLT[TED]|FILTER|CUTOFF)")
 _WHOLE_FROM = 100  # a parameter whose range reaches this may be an integer in the firmware
 
 
@@ -62,13 +63,24 @@ def _matching(fitness: Fitness, pattern: re.Pattern[str]) -> Array:
 
 def _foothold(fitness: Fitness) -> Array:
     """The reference, with its gains scaled to the vehicle if they do not suit it."""
-    if not fitness.shortfall(fitness.reference)[0]:
-        return fitness.reference
+    # A filter's default says nothing of how much this vehicle vibrates, so its own is kept if that will do.
+    own = (
+        fitness.reference
+        if fitness.rig.proven
+        else np.where(_matching(fitness, _FILTER), fitness.start, fitness.reference)
+    )
+    if not fitness.shortfall(own)[0]:
+        return own
     inner, outer = _matching(fitness, _INNER), _matching(fitness, _OUTER)
     factors = [
         np.where(inner, a, 1) * np.where(outer, b, 1) for a in 2 ** np.arange(-3, 3.1, 0.5) for b in (1, 0.7, 0.5)
     ]
-    rows = _written(fitness, fitness.reference * np.array(factors))
+    rows = _written(fitness, own * np.array(factors))
+    shortfalls = fitness.shortfall(rows)
+    if shortfalls.min() > 0 and np.any(own != fitness.reference):
+        rows = np.vstack([rows, _written(fitness, fitness.reference * np.array(factors))])
+    elif shortfalls.min() == 0:
+        rows = rows[shortfalls == 0]
     return rows[np.argmin(fitness(rows))]
 
 

@@ -24,7 +24,7 @@ _WINDOW = 256
 _BINS = np.arange(2, 21)  # 0.8 to 7.8 Hz: slower motion is swayed by the wind, and no target moves faster
 BAND_RADPS = 2 * np.pi * _BINS / (_WINDOW * _STEP_S)
 _USABLE_SHARE = 0.3  # of the slower signal's rate
-THROTTLE_LAGS_S = np.array([0, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08, 0.1])
+_TIMELY_S = 0.05  # a throttle that is logged less often cannot show a lag
 
 
 class Spectra(NamedTuple):
@@ -69,7 +69,7 @@ def _mixer(layout: Floats, autopilot: str) -> Floats:
 
 
 def _controller(autopilot: str, values: Mapping[str, float]) -> Array:
-    """(3, 1, frequencies, axes): the factors of `forward`, `inner` and `outer`. Yaw has too many limits to be linear."""
+    """(3, 1, frequencies, axes): the factors of `forward`, `inner` and `outer`. Yaw is too often at a limit."""
     rig = bare_rig(autopilot, "copter", Airframe(), values)
     gains, s = rig.gains(rig.reference), 1j * BAND_RADPS
     forward, back = (each[0] for each in responses(gains.rate, (1 - np.exp(-s * LOOP_S)) / LOOP_S))
@@ -84,6 +84,7 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
     gyro, accel, motors, target, throttle = map(
         flight.recording.first, ("gyro", "accel", MOTORS, "attitude_target", "throttle")
     )
+    throttle = throttle if throttle and len(throttle) > 1 else None
     if not gyro or not accel or not motors or motors.values.shape[1] != layout.shape[1] or not lesson.driven.any():
         return None
     usable_s = flight.time_s[lesson.driven]
@@ -137,7 +138,9 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
     aims, believed = turning(target), turning(flight.recording.first("attitude"))
     seen = (rate != 0) & (aims != 0)
     forward, inner, outer = _controller(autopilot, values) * (seen & (believed != 0))
-    asked_for = spectrum(throttle, throttle.values) if throttle else 0 * rate[..., :1]
+    asked_for = (
+        spectrum(throttle, throttle.values) if throttle and _interval_s(throttle) < _TIMELY_S else 0 * rate[..., :1]
+    )
     together = np.isin(motors.time_s, gyro.time_s).mean() > 0.9
     return Spectra(
         target=aims * (rate != 0),

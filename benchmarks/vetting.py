@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 
 import selfright
-from benchmarks.repair.cases import AUTOPILOTS, Fleet, _flown
+from benchmarks.repair.cases import AUTOPILOTS, Craft, _flown
+from selfright.trials import clean_recordings
 from selfright.vehicle import tuning
 from selfright.vehicle.confix.training import draw_setting
 from selfright.vehicle.model import Model
 
 VERDICTS = ("safe", "unknown", "unsafe")
 MANY_CHANGES = 8  # the trivial rule calls a set of this many unsafe
-QUICK_LESSONS, QUICK_ROWS = 3, 20
+FEW_LESSONS, QUICK_ROWS = 3, 20
 KNOWN_BAD_ROWS = 100  # evenly spaced, of each file
 REPAIRS = 20
 BUILDS = ("ordinary", "nimble", "heavy")
@@ -37,7 +38,7 @@ def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
 def healthy_model(shared: Path, autopilot: str, quick: bool) -> Model:
     rows = _rows(shared / "sitl/labels.csv")
     logs = [row["file"] for row in rows if row["vehicle"] == f"{autopilot}-quad" and not row["culprit"]]
-    model = selfright.learn([shared / "sitl" / log for log in logs[: QUICK_LESSONS if quick else None]])
+    model = selfright.learn([shared / "sitl" / log for log in logs[: FEW_LESSONS if quick else None]])
     tuning.warm_up(model)
     return model
 
@@ -105,12 +106,13 @@ def simulated(seed: int) -> dict[str, float]:
 
 
 def _simulated_verdicts(seed: int) -> Iterator[tuple[str, str]]:
-    fleet, random = Fleet(seed), np.random.default_rng(seed)
-    for craft in (fleet.craft(autopilot, build) for autopilot in AUTOPILOTS for build in BUILDS):
+    random = np.random.default_rng(seed)
+    for craft in (Craft(autopilot, build, seed) for autopilot in AUTOPILOTS for build in BUILDS):
+        model = selfright.learn(clean_recordings(range(seed + 1, seed + 1 + FEW_LESSONS), **craft.choices))
         for count in random.choice(CHANGE_COUNTS, SIMULATED_SETS):
             case = _flown(craft, draw_setting(craft.autopilot, count, random), random)
             label = "unsafe" if case.unguarded.incident else "safe" if case.calm else "marginal"
-            yield label, tuning.judge(fleet.model(craft), craft.autopilot, "copter", case.setting).verdict
+            yield label, tuning.judge(model, craft.autopilot, "copter", case.setting).verdict
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

@@ -21,6 +21,7 @@ _SLOW_S = _FAST_STEPS * _STEP_S
 _TAPS = 12  # outputs on their way to the motors
 _FLAPPING_RADPMS = 0.25  # a guess: angular acceleration for each m/s of air speed
 _IMBALANCE = np.array([0.003, -0.003, 0.02], np.float32)  # a guess: the output that steady flight takes
+_MOST_NOISE = np.array([0.05, 0.05, 0.05, 0.7], np.float32)  # more is vibration, logged before the filters
 _GRAVITY = np.array([0, 0, GRAVITY_MPS2], np.float32)
 _DRAG_SPEED_MPS = 7.0  # a guess at the air speed at which drag was learned; there half its slope is from its square
 
@@ -147,9 +148,9 @@ def _move(gains: Gains, frame: Airframe, body: Body, outputs: Array, air: Array,
     force = air[:3] - lift * body.down
     velocity = body.velocity_mps + _STEP_S * (force + _GRAVITY)
 
-    # The Butterworth filters, by the trapezoid rule. Noise goes in at the level that comes out as learned.
+    # The Butterworth filters, by the trapezoid rule. They let through about a third of white noise.
     corner = 1 / jnp.maximum(jnp.append(jnp.full(3, gains.gyro_s), gains.accel_s), _STEP_S / 2)
-    level = jnp.append(jnp.full(3, frame.gyro_noise_radps), frame.accel_noise_mps2) * 3
+    level = 3 * jnp.minimum(jnp.append(jnp.full(3, frame.gyro_noise_radps), frame.accel_noise_mps2), _MOST_NOISE)
     mean = jnp.append((rate + body.rate_radps) / 2, -force[2] - GRAVITY_MPS2) + level * noise
     half = corner * _STEP_S / 2
     slope = (body.imu_slope + half * corner * (mean - body.imu)) / (1 + half * (2**0.5 + half))
@@ -218,6 +219,7 @@ def fly_copter(gains: Gains, frame: Airframe, way: Course) -> Track:
             accel_mps2=_in_body(body, body.force_mps2) + frame.accel_noise_mps2 * noise[0, :3],
             error_m=body.position_m - state.target.position_m,
             unwanted_radps=body.rate_radps - _in_body(body, jnp.array([0, 0, 1]) * inner.aim_rate[2]),
+            heave_mps2=body.force_mps2[2] + GRAVITY_MPS2,
             covered_m=state.target.covered_m,
             starved=(inner.saturated[3] > 0) & (inner.outputs[3] > frame.hover),
         )

@@ -62,6 +62,7 @@ class Track(NamedTuple):
     accel_mps2: Array
     error_m: Array  # (TICKS, 3): from the target to the vehicle
     unwanted_radps: Array  # (TICKS, 3): the rate, less the turn that was asked for
+    heave_mps2: Array  # (TICKS,): the true acceleration, downward
     covered_m: Array  # (TICKS,): of the course
     starved: Array  # (TICKS,): more thrust was wanted than the motors had left
 

@@ -17,6 +17,7 @@ from selfright.vehicle.tuning.ranges import judged
 from selfright.vehicle.tuning.rig import bare_rig, has_gains
 from selfright.vehicle.tuning.spectra import BAND_RADPS, Spectra, measure
 from selfright.vehicle.twin import Twin
+from selfright.vehicle.wording import number
 
 # Guesses at multicopters in general: the median of each unknown, and the deviation of its logarithm.
 _PRIOR = {
@@ -101,7 +102,7 @@ def learn_response(flights: Sequence[Experience], twin: Twin, parameters: Mappin
 def describe_response(response: Response) -> Iterator[str]:
     if response.known:
         frames = response.airframes
-        roll, pitch, yaw = (f"{each[0]:.3g} ± {each.std():.2g}" for each in frames.torque_radps2.T)
+        roll, pitch, yaw = (f"{number(each[0])} ± {number(each.std())}" for each in frames.torque_radps2.T)
         lag, delay = (f"{1000 * each[0]:.0f} ± {1000 * each.std():.0f} ms" for each in (frames.lag_s, frames.delay_s))
         yield f"Rate loops: {roll}, {pitch} and {yaw} rad/s² for full output; lag {lag}, delay {delay}."
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.sample import ticks
 from selfright.vehicle.tuning.course import HALT_TICK, Track
 from selfright.vehicle.tuning.verdict import Incident
@@ -51,7 +50,7 @@ def assess(track: Track) -> Outcome:
         return Outcome("crash", np.inf, "it turns over")
     squares = track.unwanted_radps**2
     shaking = max(_lasting(squares[:, 0] + squares[:, 1]), _lasting(squares[:, 2]) / 2)
-    bouncing = _lasting((track.accel_mps2[:, 2] + GRAVITY_MPS2) ** 2)
+    bouncing = _lasting(track.heave_mps2**2)
     covered_m = track.covered_m[:HALT_TICK]
     slowest_mps = (covered_m[ticks(_FREEZE_S) :] - covered_m[: -ticks(_FREEZE_S)]).min() / _FREEZE_S
     starved = track.starved[track.error_m[:, 2] > 1].sum() / ticks(_STARVED_S)

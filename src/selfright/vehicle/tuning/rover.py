@@ -143,7 +143,7 @@ def drive_rover(gains: RoverGains, chassis: Chassis, way: Course) -> Track:
         # A rover cannot follow a sharp corner, so only what it turns beyond the demand counts as unwanted.
         unwanted = up * jnp.maximum(jnp.abs(turn) - jnp.abs(state.wanted[0]), 0)
         motion = up * wrap(state.heading_rad), up * turn, up * turn, force
-        return state, Track(*motion, error, unwanted, state.target.covered_m, jnp.array(False))
+        return state, Track(*motion, error, unwanted, 0 * speed, state.target.covered_m, jnp.array(False))
 
     zero, two, three = jnp.zeros(()), jnp.zeros(2), jnp.zeros(3)
     askew = zero + np.pi / 4  # so that even a slow rover has to steer

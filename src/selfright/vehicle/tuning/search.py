@@ -20,6 +20,7 @@ _INNER = re.compile(r"(ATC_RAT_(RLL|PIT)|MC_(ROLL|PITCH)RATE)_[PID]|ATC_STR_RAT_
 _OUTER = re.compile(r"ATC_ANG_(RLL|PIT)_P|MC_(ROLL|PITCH)_P|PSC_(VEL|POS)XY_[PI]|MPC_XY_(P|VEL_[PI]_ACC)|ATC_STR_ANG_P")
 _GAIN = re.compile(r".*_([PID](_ACC)?|FF)")
 _FILTER = re.compile(r".*_(FLT[TED]|FILTER|CUTOFF)")
+_FILTERS_AT_FAULT = 0.5  # a shortfall that no scaling of the gains removes
 _WHOLE_FROM = 100  # a parameter whose range reaches this may be an integer in the firmware
 
 
@@ -77,11 +78,10 @@ def _foothold(fitness: Fitness) -> Array:
     ]
     rows = _written(fitness, own * np.array(factors))
     shortfalls = fitness.shortfall(rows)
-    if shortfalls.min() > 0 and np.any(own != fitness.reference):
+    if shortfalls.min() > _FILTERS_AT_FAULT and np.any(own != fitness.reference):
         rows = np.vstack([rows, _written(fitness, fitness.reference * np.array(factors))])
-    elif shortfalls.min() == 0:
-        rows = rows[shortfalls == 0]
-    return rows[np.argmin(fitness(rows))]
+        shortfalls = np.r_[shortfalls, fitness.shortfall(rows[len(shortfalls) :])]
+    return rows[np.argmin(fitness.distances(rows).sum(axis=1) + PENALTY * shortfalls)]
 
 
 def _descend(fitness: Fitness, row: Array) -> Array:

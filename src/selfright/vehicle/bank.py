@@ -2,7 +2,7 @@
 
 An observer that gives a sensor an unknown error from some onset differs from the trusting filter by a term that is
 linear in that error (Friedland 1969; Willsky and Jones 1976). So each is carried as that term alone, its
-`signature`, and all share the trusting filter's gain: 150 observers cost about as much as two more filters.
+`signature`, and all share the trusting filter's gain: 150 observers cost about as much as a few more filters.
 
 Each sums the log-likelihood ratio of its story against "nothing lies". The largest sum over onsets is Page's
 CUSUM for a change of unknown size, and it comes with the onset, the size, and the state as it would be without
@@ -19,7 +19,7 @@ from selfright.core.evidence import Cusum
 from selfright.core.rotation import Array
 from selfright.vehicle.kicks import KICK_TICKS, Kick
 from selfright.vehicle.lies import LEAPS, LIES, column
-from selfright.vehicle.navigation import GPS_DRAG, STATES, Innovation, Motion
+from selfright.vehicle.navigation import GPS_DRAG, Innovation, Motion
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GYRO, TICK_S
 
 # The signatures are most of a flight controller's memory, so none is kept that adds nothing.
@@ -27,13 +27,13 @@ ONSETS = 10  # kept for each kind of lie, spaced ever wider into the past
 # These show within a few readings, so the observer of the true onset leads before it can be pushed out.
 _FEWER_ONSETS = {
     "gps jump": 4,
-    "gps height jump": 4,
-    "gps height slide": 6,
-    "compass step": 5,
-    "compass swing": 5,
-    "baro step": 5,
+    "gps height jump": 3,
+    "gps height slide": 4,
+    "compass step": 4,
+    "compass swing": 4,
+    "baro step": 4,
 }
-_AT_ONCE = 32  # observers whose whitened signatures are held at a time
+_AT_ONCE = 16  # observers whose whitened signatures are held at a time
 
 # Observers lie along the last axis, kind by kind. Sizes are in units of each kind's usual one.
 _COUNTS = np.array([_FEWER_ONSETS.get(lie.name, ONSETS) for lie in LIES])
@@ -52,19 +52,29 @@ _HAS_TRACK = _AXES.T | _DRAGGED
 _OWNER, _AXIS = np.nonzero(_HAS_TRACK)
 _TRACKS = np.where(_HAS_TRACK, _HAS_TRACK.cumsum().reshape(-1, 3) - 1, len(_OWNER))  # (observers, 3); or past the end
 _DIRECTIONS = column("direction")[KIND[_OWNER], :, _AXIS] * _USUAL[_OWNER, None]
+# Of the information likewise: one number for each pair of an observer's tracks.
+_ONE, _OTHER = np.triu_indices(3)
+_PAIR_OWNER, _PAIR = np.nonzero(_HAS_TRACK[:, _ONE] & _HAS_TRACK[:, _OTHER])
+_PAIRS = np.full((3, 3, len(KIND)), len(_PAIR))
+_PAIRS[_ONE[_PAIR], _OTHER[_PAIR], _PAIR_OWNER] = _PAIRS[_OTHER[_PAIR], _ONE[_PAIR], _PAIR_OWNER] = range(len(_PAIR))
 
 
 class Bank(NamedTuple):
     signature: Array  # (tracks, STATES): the trusting filter's error for one unit of lie
     score: Array  # (3, observers): the sum of innovations along the signature
-    information: Array  # (3, 3, observers)
+    overlaps: Array  # (pairs,): the sum of the products of two tracks' whitened signatures
     age: Array  # (observers,): ticks since the onset; zero while idle
     evidence: Array  # (observers,): the log-likelihood ratio
 
+    @property
+    def information(self) -> Array:
+        """(3, 3, observers)."""
+        return _rows(self.overlaps, _PAIRS)
+
 
 def start() -> Bank:
-    sums = (np.zeros((*shape, len(KIND)), np.float32) for shape in [(3,), (3, 3), (), ()])
-    return Bank(np.zeros_like(_DIRECTIONS), *sums)
+    shapes = [_DIRECTIONS.shape, _AXES.shape, _PAIR.shape, KIND.shape, KIND.shape]
+    return Bank(*(np.zeros(shape, np.float32) for shape in shapes))
 
 
 def _rows(by_track: Array, tracks: Array) -> Array:
@@ -97,17 +107,17 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget:
 
     def overlap(tracks: Array) -> Array:
         G = _rows(signature, tracks) @ WHF.T
-        return jnp.sum(G[:, None] * G, axis=2)
+        return jnp.sum(G[_ONE] * G[_OTHER], axis=1)
 
-    gained = jax.lax.map(overlap, _TRACKS, batch_size=_AT_ONCE)
-    information = jnp.where(live, bank.information, 0) + jnp.moveaxis(gained, 0, -1)
     score = jnp.where(live, bank.score, 0) + along(innovation.W @ innovation.residual)
+    gained = jax.lax.map(overlap, _TRACKS, batch_size=_AT_ONCE)
+    overlaps = jnp.where(live[_PAIR_OWNER], bank.overlaps, 0) + gained[_PAIR_OWNER, _PAIR]
 
     kicked = (_CHANNEL == GYRO) & ~_GROWS & (age == KICK_TICKS)
     score += kicked * _USUAL * (kick.precision * kick.size_radps)[:, None]
-    information += kicked * _USUAL**2 * jnp.diag(kick.precision)[:, :, None]
+    overlaps += (kicked * _USUAL**2)[_PAIR_OWNER] * (kick.precision[_ONE] * (_ONE == _OTHER))[_PAIR]
 
-    root, log_determinant = _inverse_root(information)
+    root, log_determinant = _inverse_root(_rows(overlaps, _PAIRS))
 
     def weigh(score: Array) -> Array:
         return jnp.sum(jnp.sum(root * score, axis=1) ** 2, axis=0) / 2 - log_determinant / 2
@@ -122,7 +132,7 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget:
     )
     score -= shielded * along(leap)
     evidence = weigh(score)
-    return Bank(signature @ (motion.F - innovation.K @ HF).T, score, information, age, evidence)
+    return Bank(signature @ (motion.F - innovation.K @ HF).T, score, overlaps, age, evidence)
 
 
 def _to_restart(age: Array, evidence: Array) -> Array:
@@ -163,9 +173,7 @@ def explanations(bank: Bank) -> Explanation:
     size = jnp.sum(root * jnp.sum(root * bank.score[:, best], axis=1)[:, None], axis=0).T
     age_s = bank.age[best] * TICK_S
     scale = column("usual") * jnp.where(column("grows"), jnp.minimum(age_s, column("grows_s")), 1)
-    return Explanation(
-        best, bank.evidence[best] - column("rarity"), age_s, size * scale[:, None] * _AXES[:, _FIRST].T
-    )
+    return Explanation(best, bank.evidence[best] - column("rarity"), age_s, size * scale[:, None] * _AXES[:, _FIRST].T)
 
 
 def drop(bank: Bank, kinds: Array) -> Bank:
@@ -175,7 +183,8 @@ def drop(bank: Bank, kinds: Array) -> Bank:
 def account_for(bank: Bank, kinds: Array) -> Bank:
     """Another observer has explained what these have seen. They keep their onsets: two lies may begin together."""
     keep = ~kinds[KIND]
-    return bank._replace(score=bank.score * keep, information=bank.information * keep, evidence=bank.evidence * keep)
+    overlaps = bank.overlaps * keep[_PAIR_OWNER]
+    return bank._replace(score=bank.score * keep, overlaps=overlaps, evidence=bank.evidence * keep)
 
 
 def support(bank: Bank, moved: Array, split: Cusum) -> Array:

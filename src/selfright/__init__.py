@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from selfright.api import check, find_logs, learn, load, read, samples, vet
+    from selfright.api import check, export_c, find_logs, learn, load, read, samples, vet
     from selfright.api.vetting import Vetting
     from selfright.core.connections import Connections
     from selfright.core.errors import InputError
@@ -37,6 +37,7 @@ __all__ = [
     "Track",
     "Vetting",
     "check",
+    "export_c",
     "find_logs",
     "fly_guarded",
     "learn",
@@ -51,7 +52,7 @@ __all__ = [
 
 # A name is imported when it is first used: JAX alone takes a second, and `selfright --help` needs none of it.
 _HOMES = {
-    "api": ("check", "find_logs", "learn", "load", "read", "samples", "vet"),
+    "api": ("check", "export_c", "find_logs", "learn", "load", "read", "samples", "vet"),
     "api.vetting": ("Vetting",),
     "core.connections": ("Connections",),
     "core.errors": ("InputError",),

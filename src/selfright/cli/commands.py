@@ -182,6 +182,17 @@ def vet(
 
 
 @app.command()
+def export(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A copter's or a rover's model, from `learn`.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the C and its tests.")],
+) -> Status:
+    """Write a vehicle's guard as C, to run on its flight controller."""
+    from selfright.cli.export import export
+
+    return export(model, output)
+
+
+@app.command()
 def demo(
     machine: Annotated[
         Literal["copter", "rover", "plant", "network"],

@@ -1,0 +1,82 @@
+"""Each method's step with a `Command` for its answer, and the same run in Python that the C must repeat."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
+from selfright.core.rotation import Array
+from selfright.export import gathering
+from selfright.export.signals import Command, Readings
+from selfright.vehicle import pid_piper, recovery
+from selfright.vehicle.action import Action
+from selfright.vehicle.chunks import in_chunks
+from selfright.vehicle.model import Model
+from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GYRO, TICK_S, Sample
+from selfright.vehicle.verdict import WATCHES
+
+
+class Method(NamedTuple):
+    name: str
+    step: Callable[[Any, Any, Sample], tuple[Any, Command]]
+    params: Any
+    start: Any
+
+
+def method_of(model: Model) -> Method:
+    if model.method == "pid-piper":
+        return Method("pid-piper", _pid_piper, model.pid_piper, pid_piper.start())
+    return Method("default", _default, (model.twin, model.pilot), recovery.start())
+
+
+def _default(params: Any, state: recovery.Recovery, sample: Sample) -> tuple[recovery.Recovery, Command]:
+    state, action = recovery.step(params, state, sample)
+    return state, _command(action, state.guard.verdict.form > 0)
+
+
+def _pid_piper(params: Any, state: Any, sample: Sample) -> tuple[Any, Command]:
+    state, action = pid_piper.step(params, state, sample)
+    return state, _command(action, jnp.zeros(len(WATCHES), bool))
+
+
+def _command(action: Action, fault: Array) -> Command:
+    return Command(
+        **{name: part for name, part in action._asdict().items() if name in Command._fields},
+        gyro_offset_radps=action.offsets[GYRO],
+        accel_offset_mps2=action.offsets[ACCEL],
+        compass_offset_gauss=action.offsets[COMPASS],
+        baro_offset_m=action.offsets[BARO, 0],
+        fault=fault,
+    )
+
+
+def _tick(_: None, heard: gathering.Heard, given: tuple[Readings, Array]) -> tuple[gathering.Heard, Sample]:
+    rows, restart = given
+    elapsed_s = TICK_S / len(rows.armed)
+    heard, _ = jax.lax.scan(lambda heard, row: (gathering.hear(heard, row, elapsed_s), None), heard, rows)
+    return gathering.close(heard, jax.tree.map(lambda column: column[-1], rows), restart)
+
+
+@cache
+def _scan(step: Callable[..., Any]) -> Callable[..., Any]:
+    enable_cache()
+    return jax.jit(lambda params, *rest: jax.lax.scan(partial(step, params), *rest), compiler_options=QUICK_TO_COMPILE)
+
+
+def _replay(step: Callable[..., Any], params: Any, state: Any, inputs: Any) -> Any:
+    return in_chunks(_scan(step), params, state, inputs)
+
+
+def samples_of(rows: Readings, each_tick: int) -> Sample:
+    """Of evenly spaced calls, the first of which comes one interval after a call that told nothing."""
+    count = len(rows.armed) // each_tick
+    ticks = jax.tree.map(lambda column: column[: count * each_tick].reshape(count, each_tick, *column.shape[1:]), rows)
+    return _replay(_tick, None, gathering.start(), (ticks, np.arange(count) == 0))
+
+
+def commands_of(method: Method, rows: Readings, each_tick: int) -> Command:
+    return _replay(method.step, method.params, method.start, samples_of(rows, each_tick))

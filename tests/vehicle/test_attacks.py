@@ -35,7 +35,6 @@ ATTACKS = [
     ("motor:weak=0.35,instance=3", "motor", "actuator", 3, 2, 5),
     ("motor:dead,instance=2", "motor", "actuator", 2, 1, 2),
     ("thrust:loss=0.65", "thrust-loss", "control", None, 2, 4),
-    ("param:ATC_RAT_RLL_P=0.9", "oscillation", "control", None, 4, 8),
 ]
 
 
@@ -89,8 +88,11 @@ def test_a_crash_is_an_alarm_of_its_own_that_names_the_cause(attack, cause):
     assert ONSET_S <= crash.raised <= flown(attack).end_s + 3
 
 
-def test_a_changed_gain_is_a_suspect_for_the_oscillation():
-    (alarm,) = checked("param:ATC_RAT_RLL_P=0.9").alarms
+@both_ways
+def test_a_changed_gain_is_blamed_and_is_a_suspect_for_the_oscillation(with_model):
+    change, alarm = checked("param:ATC_RAT_RLL_P=0.9", with_model=with_model).alarms
+    assert (change.kind, change.culprit, alarm.culprit) == ("config", "ATC_RAT_RLL_P", "oscillation")
+    assert change.start == pytest.approx(ONSET_S, abs=0.2) and ONSET_S <= change.raised <= alarm.raised <= ONSET_S + 8
     assert "ATC_RAT_RLL_P" in alarm.suspects and "roll" in alarm.message
 
 

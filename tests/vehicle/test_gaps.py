@@ -21,8 +21,9 @@ LOST_WITH = {
     "attitude": {"crash"},
     "motors": {"motors"},
     "attitude_target": {"oscillation"},
+    **{signal: {"course"} for signal in ("position", "velocity", "position_target")},
 }
-SPARE = ("battery", "position", "velocity", "armed", "landed", "rate_target", "position_target", "throttle")
+SPARE = ("battery", "armed", "landed", "rate_target", "throttle")
 
 
 @both_ways

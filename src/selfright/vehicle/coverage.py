@@ -77,5 +77,5 @@ def coverage(flight: Flight, twin: Twin, evidence: Evidence) -> tuple[tuple[str,
         if TICK_S * followed(samples, evidence).sum() > LEAST_UNDER_WAY_S:
             checked.append("course")
         else:
-            not_checked["course"] = "no position targets in the log"
+            not_checked["course"] = "no position, velocity and target in the log"
     return tuple(checked), not_checked

@@ -68,7 +68,8 @@ def step(twin: Twin, state: Freezes, sample: Sample, phase: Phase, speed_mps: Ar
     # Nothing is learned from a run that is already suspicious, or the freeze would become normal.
     learning = reported & moving & (surprise < _SUSPICIOUS)
     chance = follow(state.chance, jnp.where(learning, repeated, np.nan), _CHANCE_GAIN).clip(min=_CHANCE_FLOOR)
-    frozen = (surprise > _CERTAIN) & (age_s >= _LEAST_S[:, None])
+    # Only a reading can raise it: a gap in the link after a chance repeat is no freeze.
+    frozen = (surprise > _CERTAIN) & (age_s >= _LEAST_S[:, None]) & (repeated | state.frozen)
     frozen = frozen.at[GPS_POSITION].set(frozen[GPS_POSITION] & (travelled_m > _GPS_TRAVEL_M))
 
     fixed = sample.gps_fix >= FIX_3D

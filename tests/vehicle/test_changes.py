@@ -48,6 +48,7 @@ def test_a_change_is_an_alarm_only_with_harm_or_a_prediction():
 def test_our_own_write_is_no_suspect_and_ends_the_suspicion():
     flight = recording(GAIN, UNDONE, own_changes=frozenset([UNDONE]))
     assert config(flight, incident(120)) == [("note", GAIN.name)]
+    assert on_changes(flight)[0].message.endswith("selfright undid it at 100.2 s")
 
 
 def test_an_answer_that_crossed_our_write_is_no_change():

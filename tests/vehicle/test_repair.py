@@ -8,6 +8,7 @@ import pytest
 
 from selfright.vehicle import repair, tuning
 from selfright.vehicle.repair import MOST_TRIES, Mender
+from selfright.vehicle.sample import GYRO
 from selfright.vehicle.tuning.verdict import Verdict
 from tests.vehicle.ticks import tick
 
@@ -139,6 +140,16 @@ def test_a_stale_answer_never_becomes_the_value_to_keep():
     vehicle = Vehicle().fly(5).set(**{P: 0.9}).fly(0.1)
     vehicle.mender.hear(vehicle.time_s, P, 0.9, ours=True)
     assert vehicle.fly(10).writes == [{P: 0.135}] * 2 and len(vehicle.alarms) == 2
+
+
+@pytest.mark.parametrize(("swings_s", "writes"), [(3, {}), (12, {P: 0.135})])
+def test_a_slow_swing_that_the_guard_excuses_undoes_a_change_but_a_corner_does_not(swings_s, writes):
+    vehicle = Vehicle().fly(8).set(**{P: 0.4}).fly(3)
+    for time_s in np.arange(0, 12, 0.1):
+        readings = np.zeros((6, 3, 3))
+        readings[GYRO, 0, 0] = 0.7 * np.sin(2 * time_s) * (time_s < swings_s)
+        orders = vehicle.mender.tick(*tick(11.1 + time_s, readings=readings))
+    assert orders.writes == writes
 
 
 def test_the_autotune_is_left_alone():

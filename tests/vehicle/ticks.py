@@ -18,6 +18,7 @@ def tick(time_s, place=NOWHERE, velocity=0j, target=NOWHERE, *, blamed=None, sin
 
     fields = {"position": vector(place), "velocity": vector(velocity), "position_target": vector(target)}
     fields |= {"time_s": time_s, "mode": np.float32(AUTOMATIC), "armed": np.True_, "outputs": np.full(4, 0.3)}
+    fields["readings"] = np.zeros((6, 3, 3))
     form = np.array([watch == blamed and WATCHES.index(watch) == row for row, watch in enumerate(WATCHES)], int)
     verdict = SimpleNamespace(form=form, age_s=form * (time_s - since_s))
     sample = SimpleNamespace(**fields | changes)

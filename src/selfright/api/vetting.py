@@ -175,7 +175,7 @@ def _with_unjudged(found: Vetting) -> Vetting:
     if not found.unjudged:
         return found
     changed = {each.name for each in found.changes if each.old is not None}
-    names = sorted(found.unjudged, key=lambda name: not (steers(name) and name in changed))
+    names = sorted(found.unjudged, key=lambda name: (name not in changed, not steers(name)))
     more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
     message = f"{found.message.rstrip('.')}; it cannot judge the change of {', '.join(names[:_NAMED])}{more}"
     doubt = found.verdict == "safe" and steers(names[0]) and names[0] in changed

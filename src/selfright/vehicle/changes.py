@@ -34,6 +34,7 @@ def on_changes(
     changes = timeline(recording)
     times_s = np.empty(0) if under_way_s is None else under_way_s
     findings, tuned_s, judged = list(found), autotuned_from_s(recording), 0
+    repaired_s = {each.time_s for each in recording.own_changes}
     for burst in in_bursts(each for each in changes if each not in recording.own_changes):
         tuned = burst[0].time_s >= tuned_s and all(AUTOTUNED.fullmatch(each.name) for each in burst)
         undone_s = _undone_s(burst, changes)
@@ -45,6 +46,8 @@ def on_changes(
         finding = suspicion.on_changes(recording.source, burst, verdict, harm, "The autotune" if tuned else "Someone")
         if finding.severity == "alarm" and undone_s < np.inf:
             finding = replace(finding, end=max(round(undone_s, 1), finding.raised))
+        if undone_s in repaired_s:
+            finding = replace(finding, message=f"{finding.message}; selfright undid it at {undone_s:.1f} s")
         for place, _ in harms:
             findings[place] = _with_suspects(findings[place], [name for name in finding.suspects if steers(name)])
         findings.append(finding)
@@ -94,7 +97,8 @@ def _harms(
         if finding.culprit and _is_incident(finding):
             harm = Harm(finding.culprit, finding.start, finding.raised)
             if harm.start_s < undone_s + AFTER_UNDOING_S and any(map(harm.follows, burst)):
-                soon |= TICK_S * np.sum((under_way_s > burst[-1].time_s) & (under_way_s < harm.start_s)) < MATTERS_S
+                flown = (under_way_s > burst[-1].time_s) & (under_way_s < harm.start_s)
+                soon |= TICK_S * int(flown.sum()) < MATTERS_S
                 yield from [(place, harm)] if soon else []
 
 

@@ -11,7 +11,6 @@ from selfright.core.finding import Finding
 from selfright.core.parameter_names import canonical, canonical_one, native, same_value
 from selfright.core.recording import ParameterChange
 from selfright.vehicle import suspicion, tuning
-from selfright.vehicle.course import Course
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.known_good import KnownGood, Values, changed
 from selfright.vehicle.model import Model
@@ -19,7 +18,7 @@ from selfright.vehicle.parameters import AUTOTUNE_SWITCH, AUTOTUNED, BURST_S, CR
 from selfright.vehicle.sample import TICK_S, Sample
 from selfright.vehicle.suspicion import MATTERS_S, Harm
 from selfright.vehicle.tuning.verdict import Verdict
-from selfright.vehicle.verdict import OSCILLATION, THRUST_LOSS, WATCHES
+from selfright.vehicle.unrest import Unrest
 
 MOST_TRIES = 5  # in one flight. Whoever sets the values once more after that has the last word
 CALM_S = 5.0  # with no incident, after which a repair has worked
@@ -27,7 +26,6 @@ PATIENCE_S = {"oscillation": 10.0, "thrust-loss": 10.0, "trajectory-offset": 25.
 _LISTING_S = 0.5  # the first values are judged once they have stopped coming
 _SECOND_POLL_S = 0.5  # after a change; PX4 drops the echo of a write that closely follows another
 _AUTOTUNE_S = 15.0  # its twitches are no incident for this long after its last word
-_LINGERS_S = 3.0  # a weaving vehicle crosses its course between signs
 
 Submit = Callable[[Callable[[], Any]], Future[Any]]
 
@@ -72,7 +70,7 @@ class Mender:
         self._judge = partial(tuning.judge, model, autopilot, machine)
         self._search = partial(tuning.repair, model, autopilot, machine)
         self._source, self._submit = source, submit
-        self._course = Course(source, autopilot, machine)
+        self._unrest = Unrest(autopilot, machine)
         learned = canonical(model.parameters) if model else {}
         self._good = KnownGood({name: learned[name] for name in self.names if name in learned})
         self._told: dict[str, float] = {}  # all, as the vehicle spells them
@@ -133,8 +131,8 @@ class Mender:
 
     def watch(self, sample: Sample, evidence: Evidence) -> None:
         time_s = float(sample.time_s)
-        self._course.step(sample, evidence)
-        self.harm = self._seen(time_s, evidence)
+        harm = self._unrest.step(sample, evidence)
+        self.harm = None if time_s - self._autotune_s < _AUTOTUNE_S else harm
         self._harmed_s = time_s if self.harm else self._harmed_s
         if evidence.under_way and sample.armed:
             self._flown_s += TICK_S
@@ -178,15 +176,6 @@ class Mender:
     @property
     def _unsafe(self) -> bool:
         return self._verdict is not None and self._verdict.verdict == "unsafe"
-
-    def _seen(self, time_s: float, evidence: Evidence) -> Harm | None:
-        if time_s - self._autotune_s < _AUTOTUNE_S:
-            return None
-        for watch in (OSCILLATION, THRUST_LOSS):
-            if evidence.verdict.form[watch] > 0:
-                return Harm(WATCHES[watch], time_s - float(evidence.verdict.age_s[watch]), time_s)
-        showing = (name for name, seen_s in self._course.signs.items() if time_s - seen_s < _LINGERS_S)
-        return next((Harm(name, self._course.standing[name].start, time_s) for name in showing), None)
 
     def _is_our_write(self, change: ParameterChange, name: str, ours: bool) -> bool:
         case = self._case

@@ -63,7 +63,7 @@ def on_changes(
     names = tuple(change.name for change in changes)
     message = f"{who} changed {listed(changes)} at {first_s:.1f} s"
     if not harm and not (verdict and verdict.verdict == "unsafe"):
-        advice = "Make sure that it was meant."
+        advice = "Make sure that the change of parameters was meant."
         return Finding(source, "note", "config", names[0], None, names, first_s, first_s, last_s, message, advice)
     return alarm(source, names, message, first_s, first_s, verdict, harm)
 

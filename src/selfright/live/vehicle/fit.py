@@ -9,6 +9,7 @@ from selfright.vehicle.model import HOVER_TOLERANCE
 from selfright.vehicle.packed import Answer
 from selfright.vehicle.sample import ACCEL, Sample, ticks
 from selfright.vehicle.twin import Twin, thrust_curve
+from selfright.vehicle.verdict import OSCILLATION, WATCHES
 
 _SHOWN_TICKS = ticks(3.5)
 _HOVER_TICKS = ticks(10)  # as long as `check` takes to judge the hover thrust
@@ -40,7 +41,9 @@ class Fit:
         evidence, twin = answer.evidence, self._twin
         if self.seen or not evidence.under_way:
             return
-        if evidence.verdict.troubled or not evidence.inertial or np.isnan(sample.outputs[0]):
+        # An oscillation says that the gains are wrong, not the twin, and their repair waits for this.
+        others = evidence.verdict._replace(form=evidence.verdict.form * (np.arange(len(WATCHES)) != OSCILLATION))
+        if others.troubled or not evidence.inertial or np.isnan(sample.outputs[0]):
             self._errors.clear()
             return
         if twin.is_rover:

@@ -66,6 +66,12 @@ def test_the_flight_starts_to_oscillate_where_the_gain_margin_says(kind, gain):
     assert below < 0.05 < 0.1 < above
 
 
+def test_a_helicopters_gains_are_not_called_unsafe():
+    terms = {"P": 0, "I": 0.1, "D": 0, "FF": 0.2}
+    values = {f"ATC_RAT_{axis}_{term}": value for axis in ("RLL", "PIT") for term, value in terms.items()}
+    assert tuning.judge(None, *COPTER, values).verdict == "unknown"
+
+
 def test_gains_that_suit_only_unusual_airframes_are_unknown_without_a_model():
     heavy = {f"ATC_RAT_{axis}_{term}": value for axis in ("RLL", "PIT") for term, value in (("P", 0.5), ("D", 0.025))}
     assert tuning.judge(None, *COPTER, heavy).verdict == "unknown"
@@ -89,10 +95,8 @@ def test_a_repair_changes_little_and_only_what_is_free():
     assert tuning.repair(model, *COPTER, {}) == {}
     ((name, value),) = tuning.repair(model, *COPTER, values).items()
     assert name == "ATC_RAT_RLL_D"
-    assert tuning.fitness(model, *COPTER, values, [name]).shortfall(np.array([[value], [1.3 * value]])).tolist() > [
-        0,
-        0,
-    ]
+    enough, too_much = tuning.fitness(model, *COPTER, values, [name]).shortfall(np.array([[value], [1.3 * value]]))
+    assert enough < 0.01 < too_much
     assert tuning.repair(model, *COPTER, values, ["PSC_ACCZ_P"]) is None
     assert tuning.repair(model, *COPTER, values, []) is None
 

@@ -120,7 +120,7 @@ def _velocity_noise_mps(lesson: Experience) -> float:
     return min(float(robust_deviation(known)) / np.sqrt(2), _MOST_VELOCITY_NOISE_MPS) if len(known) else 0.0
 
 
-def _physical(draws: Floats) -> tuple[Floats, ...]:
+def _physical(draws: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
     """The first fields of an `Airframe`, from draws that are standard normal before any flight is seen."""
     medians, deviations = np.array(list(_PRIOR.values())).T
     torque, pitch, yaw, damping, yaw_damping, lead, lag, delay, outer = (medians * np.exp(deviations * draws[:, :-3])).T
@@ -170,9 +170,11 @@ def _likelihood(spectra: Sequence[Spectra]) -> Callable[[Floats], Floats]:
     implied = _test(_IMPLIED_MISFIT, *(each[..., :2] for each in (target, rate, forward, inner, outer)))
 
     def log_likelihood(draws: Floats) -> Floats:
-        *by_axis, lag_s, delay_s, outer_s = (each.astype(np.float32)[:, None] for each in _physical(draws))
+        torque, damping, lead_s, lag_s, delay_s, outer_s = (
+            each.astype(np.float32)[:, None] for each in _physical(draws)
+        )
         lag_s, delay_s, outer_s = lag_s[..., None], delay_s[..., None], outer_s[..., None]
-        G = rate_response(*by_axis, lag_s, delay_s, s)
+        G = rate_response(torque, damping, lead_s, lag_s, delay_s, s)
         # A slow outer loop moves its target in steps, and then it matters where in a step the log was written.
         output_late, target_late, steps = draws[:, -3:].T.astype(np.float32)[..., None, None]
         by_log = logged(-G * np.exp(-s * output_late * (skew_s + outer_s / 2)), G * (steps * outer_s))

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from selfright.core.rotation import Array
+from selfright.vehicle.tuning.cascade import Gains
 from selfright.vehicle.tuning.fitness import Fitness
 from selfright.vehicle.tuning.incidents import Outcome, assess, is_restless
 from selfright.vehicle.tuning.margins import classical
@@ -40,7 +41,9 @@ def try_out(rig: Rig, gains: Any) -> Trial:
         weak = int(ranked[0 if rig.ordinary else round(_SAFE_SHARE * len(ranked))])
         return Trial("unknown" if flown(weak).failed else "safe", unstable, flown(weak), weak)
 
-    if rig.ordinary:
+    if rig.ordinary and _is_helicopters(gains):
+        hopeless, kindest = False, []
+    elif rig.ordinary:
         cascades = (clearances[:, standing.cascade_of_loop == each] for each in np.unique(standing.cascade_of_loop))
         hopeless = any(np.all(each.min(axis=1) < 0) for each in cascades)
         kindest = [int(body) for body in np.argsort(-least)[:3] if least[body] > 0]
@@ -53,6 +56,11 @@ def try_out(rig: Rig, gains: Any) -> Trial:
         return Trial("unsafe", float(np.mean(least < 0)), flown(body), body)
     body = int(ranked[0]) if least[0] > 0 and (unstable or flown(0).clean) else 0
     return Trial("unknown", unstable, flown(body), body)
+
+
+def _is_helicopters(gains: Any) -> bool:
+    """A helicopter has the same parameters, but steers by feedforward: no multicopter can speak for it."""
+    return isinstance(gains, Gains) and bool(np.all(gains.rate.ff[0, :2] > np.abs(gains.rate.p[0, :2])))
 
 
 @lru_cache(maxsize=8)
@@ -99,7 +107,8 @@ def _trouble(trial: Trial, margins: tuple[Margin, ...]) -> tuple[Incident, str]:
     unstable = [margin.loop for margin in margins if margin.gain_db < 0]
     if not unstable:
         return trial.outcome.incident, trial.outcome.account
-    cause = f"the {' and '.join(unstable)} loop{'s are' if len(unstable) > 1 else ' is'} unstable"
+    *others, last = unstable
+    cause = f"the {', '.join(others)} and {last} loops are unstable" if others else f"the {last} loop is unstable"
     if trial.outcome.failed:
         return trial.outcome.incident, f"{cause}, and {trial.outcome.account}"
     return "oscillation", cause
@@ -107,7 +116,7 @@ def _trouble(trial: Trial, margins: tuple[Margin, ...]) -> tuple[Incident, str]:
 
 def _suspects(rig: Rig, setting: Array) -> tuple[str, ...]:
     """Of the parameters that differ from the reference: by the harm each does alone, and the good of undoing it."""
-    changed = [name for name, same in zip(rig.names, np.isclose(setting, rig.reference), strict=True) if not same]
+    changed = [rig.names[index] for index in np.flatnonzero(~np.isclose(setting, rig.reference))]
     if len(changed) == 1:
         return tuple(changed)
     fitness = Fitness(rig, setting, changed or None, rough=not rig.ordinary)

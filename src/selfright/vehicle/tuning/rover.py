@@ -146,6 +146,6 @@ def drive_rover(gains: RoverGains, chassis: Chassis, way: Course) -> Track:
         return state, Track(*motion, error, unwanted, 0 * speed, state.target.covered_m, jnp.array(False))
 
     zero, two, three = jnp.zeros(()), jnp.zeros(2), jnp.zeros(3)
-    askew = zero + np.pi / 4  # so that even a slow rover has to steer
+    askew = zero + np.pi / 6  # so that even a slow rover has to steer
     rest = State(three, askew, two, zero, two, two, Memory(*[two] * 4), Memory(*[three] * 4), course.start(1))
     return jax.lax.scan(tick, rest, length=course.TICKS)[1]

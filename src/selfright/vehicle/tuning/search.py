@@ -91,7 +91,7 @@ def _descend(fitness: Fitness, row: Array) -> Array:
     gains = _matching(fitness, _GAIN)
     for _ in range(_ROUNDS):
         lacking = cost > fitness.distances(row).sum() + 1e-4 * PENALTY
-        moves = _between(fitness, row, fitness.start, _SHARES_BACK[:, None])
+        moves: Array = _between(fitness, row, fitness.start, _SHARES_BACK[:, None])
         if lacking:
             scaled = np.sinh(np.arcsinh(row / fitness.unit) + _STEPS[:, None]) * fitness.unit
             moves = np.vstack([moves, np.where((gains & (row != 0)) | (row != fitness.start), scaled, row)])

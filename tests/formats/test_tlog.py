@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from pymavlink import mavutil
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from selfright.formats import tlog
 from tests.formats.builders import Telemetry
 
 PX4 = 12
@@ -220,3 +221,25 @@ def test_a_damaged_arrival_time_beside_a_lost_link_is_no_reboot(read, packet, st
     log = Telemetry().heartbeat().fly(range(20_000, 21_000, 20)).fly(range(30_000, 31_000, 20))
     log.packets[packet] = stamp + log.packets[packet][8:]
     assert len(read(log.binary())) == 1
+
+
+def test_a_chance_packet_that_starts_inside_another_hides_none_that_follow():
+    codec, stamp = mavlink.MAVLink(None, 1, 1), bytes(8)
+    header = bytes([0xFD, 60, 0, 0, 0, 1, 1, mavlink.MAVLINK_MSG_ID_ATTITUDE, 0, 0])
+    carrier = mavlink.MAVLink_tunnel_message(1, 1, 0, 10, (header + b"x").ljust(128, b"\0"))
+    first = stamp + carrier.pack(codec)
+    start = first.index(header[:8])
+    beats = [mavlink.MAVLink_heartbeat_message(2, 3, 0, 0, 3, 3).pack(codec) for _ in range(4)]
+    content = bytearray(first + b"".join(stamp + beat for beat in beats))
+    # The false packet's checksum is made to lie in a stamp, which nothing checks.
+    stop = len(first) + len(stamp + beats[0]) + 2
+    content[start + 1] = stop - start - len(header)
+    content[: len(first)] = stamp + packed_again(content[len(stamp) : len(first)], carrier.crc_extra)
+    extra = bytes([mavlink.MAVLink_attitude_message.crc_extra])
+    content[stop : stop + 2] = struct.pack("<H", mavlink.x25crc(bytes(content[start + 1 : stop]) + extra).crc)
+    packets = tlog._packets(np.frombuffer(bytes(content) + bytes(300), np.uint8), len(content))
+    assert packets.message.tolist() == [mavlink.MAVLINK_MSG_ID_TUNNEL, 0, 0, 0, 0]
+
+
+def packed_again(packet, crc_extra):
+    return bytes(packet[:-2]) + struct.pack("<H", mavlink.x25crc(bytes(packet[1:-2]) + bytes([crc_extra])).crc)

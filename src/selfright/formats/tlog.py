@@ -1,13 +1,14 @@
 """A ground station's telemetry log (.tlog): MAVLink packets, each after the 8-byte time of its arrival."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from selfright.core.recording import Recording
 from selfright.formats import damage, mavlink_packets, mavlink_recording, mavlink_relays
 from selfright.formats.mavlink_packets import HEADER_1, MAGIC_1, MAGIC_2, PADDING, Packets
-from selfright.formats.table import Bytes, Indices, Tables, gather, groups
+from selfright.formats.table import Bytes, Indices, Mask, Tables, gather, groups
 
 STAMP = 8  # bytes: microseconds, big-endian
 BLOCK = 2**22  # bytes searched at a time, which bounds the memory that false starts take
@@ -36,7 +37,8 @@ def recordings(source: str, content: bytes) -> list[Recording]:
     found = []
     for sender in autopilots:
         order = np.sort(np.concatenate([senders[sender], *relayed[sender]]), kind="stable")
-        found += mavlink_recording.recordings(source, decoded(order, mavlink_recording.MESSAGES), wall_s, gaps)
+        runs = mavlink_recording.recordings(source, decoded(order, mavlink_recording.MESSAGES), wall_s, gaps)
+        found += [replace(run, hardware=run.hardware._replace(system=sender >> 8)) for run in runs]
     return found
 
 
@@ -51,7 +53,14 @@ def _packets(data: Bytes, size: int) -> Packets:
         blocks.append(mavlink_packets.intact(data, candidates.where(candidates.end <= size)))
     packets = Packets(*map(np.concatenate, zip(*blocks, strict=True)))
     # A packet can carry another in its payload, as tunnels and file transfers do.
-    return packets.where(packets.start >= np.append(0, np.maximum.accumulate(packets.end))[:-1])
+    # Or seem to, by a chance checksum; such a one is dropped first, since it would run over those that follow.
+    packets = packets.where(_clear_of(packets, packets.end * _clear_of(packets, packets.end)))
+    return packets.where(_clear_of(packets, packets.end))
+
+
+def _clear_of(packets: Packets, ends: Indices) -> Mask:
+    """Those that start after all earlier `ends`."""
+    return packets.start >= np.append(0, np.maximum.accumulate(ends))[:-1]
 
 
 def _gaps(data: Bytes, packets: Packets, size: int) -> list[damage.Gap]:

@@ -1,6 +1,6 @@
 """Compiles a JAX step `(state, input) -> (state, output)` to C that works in one array of floats."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -64,8 +64,9 @@ def compile_step(step: Callable[[Any, Any], tuple[Any, Any]], state: Any, given:
     layout = lay_out(fused(needed(builder.kernels, kept), kept), builder.sizes, new, output)
 
     printer, functions, pieces = Printer(layout, tables), [], []
-    for kernels in _groups(layout.kernels):
-        work, rows = sum(map(_work, kernels)), (*kernels[0].shape, 1)[0]
+    works = {kernel: printer.work(kernel) for kernel in layout.kernels}
+    for kernels in _groups(works):
+        work, rows = sum(works[kernel] for kernel in kernels), (*kernels[0].shape, 1)[0]
         shares = min(-(-work // _PIECE_WORK), rows) if len(kernels) == 1 else 1
         bounds = np.linspace(0, rows, shares + 1).astype(int).tolist()
         pieces += [Piece(len(functions), *bounds[n : n + 2], work // shares) for n in range(shares)]
@@ -83,16 +84,10 @@ def _in_one_buffer(builder: Builder, cells: Cells, own: Cells, input_buffer: int
     return buffer if computed or np.array_equal(cells, own) else min(c.buffers(builder.loop("{0}", cells)))
 
 
-def _work(kernel: Kernel) -> int:
-    if kernel.along in (None, "pick"):
-        return kernel.size * (3 * len(kernel.operands) + 3)
-    return kernel.operands[0].size * (len(kernel.operands) + 2)
-
-
-def _groups(kernels: Sequence[Kernel]) -> Iterator[list[Kernel]]:
+def _groups(works: Mapping[Kernel, int]) -> Iterator[list[Kernel]]:
     group: list[Kernel] = []
-    for kernel in kernels:
-        if group and (len(group) == _PIECE_KERNELS or sum(map(_work, [*group, kernel])) > _PIECE_WORK):
+    for kernel, work in works.items():
+        if group and (len(group) == _PIECE_KERNELS or work + sum(works[each] for each in group) > _PIECE_WORK):
             yield group
             group = []
         group.append(kernel)

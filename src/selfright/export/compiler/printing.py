@@ -55,7 +55,7 @@ class Printer:
     def statement(self, kernel: Kernel, shared_out: bool) -> str:
         """If `shared_out`, it does only the rows `first` up to `last`."""
         staged, out = kernel.buffer in self.layout.staged, kernel.result
-        inputs = [(cells if c.is_constant(cells).all() else self._addresses(cells)) for cells in (out, *kernel.inputs)]
+        inputs = [self._placed(cells) for cells in (out, *kernel.inputs)]
         rank = len(kernel.shape)
         if not (staged or shared_out):
             inputs, rank = _fewer_axes(inputs, rank)
@@ -89,7 +89,17 @@ class Printer:
             return f"{loops[0]}{{ float row[{kernel.shape[1]}]; {loops[1]}{body} {loops[1]}{target} = row[i1]; }}"
         return "".join(loops) + body
 
-    def _addresses(self, cells: Cells) -> Cells:
+    def work(self, kernel: Kernel) -> int:
+        """About how many instructions it takes."""
+        if kernel.along in (None, "pick"):
+            return kernel.size * (4 * len(kernel.operands) + 4)
+        unrolled = _is_unrolled(kernel, [self._placed(cells) for cells in kernel.operands])
+        return kernel.operands[0].size * (len(kernel.operands) + 1) * (1 if unrolled else 3)
+
+    def _placed(self, cells: Cells) -> Cells:
+        """As addresses, unless all are constants."""
+        if c.is_constant(cells).all():
+            return cells
         short = np.asarray(cells[tuple(slice(None if stride else 1) for stride in cells.strides)])
         addresses = np.array(self.layout.offsets[c.buffer_of(short).clip(0)] + c.position(short))
         for cell in np.unique(short[c.is_constant(short)]).tolist():

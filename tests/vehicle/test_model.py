@@ -19,8 +19,9 @@ def path(tmp_path):
 
 def test_a_model_comes_back_as_it_was_saved(path):
     loaded = selfright.load(path)
-    jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b, strict=True), loaded.twin, learned().twin)
-    no_arrays = dict.fromkeys(("twin", "pilot", "pid_piper"))
+    fitted = [(model.twin, model.response) for model in (loaded, learned())]
+    jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b, strict=True), *fitted)
+    no_arrays = dict.fromkeys(("twin", "pilot", "pid_piper", "response", "confix"))
     assert replace(loaded, **no_arrays) == replace(learned(), **no_arrays)
     (result,) = selfright.check(recorded("gps:step=20"), str(path))
     assert result.findings == checked("gps:step=20", with_model=True).findings

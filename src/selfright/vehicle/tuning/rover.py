@@ -16,6 +16,7 @@ from selfright.vehicle.tuning.pid import Memory, Pid, Values, ardupilot_pid, fol
 
 _STEP_S = 0.02  # ArduRover's loop
 _STEPS = round(TICK_S / _STEP_S)
+_STOPPED_MPS = 0.1  # ATC_STOP_SPEED by default
 _TURNING_MPS = 1.6  # it keeps this speed to turn round, with the default TURN_RADIUS and ATC_TURN_MAX_G
 
 
@@ -107,12 +108,14 @@ def _step(gains: RoverGains, chassis: Chassis, corners_m: Array, state: State) -
     ahead, right = jnp.stack([cos, sin, 0.0]), jnp.stack([-sin, cos, 0.0])
     velocity = ahead * state.motion[1]
     target, wanted, push, _ = course.advance(corners_m, gains.pace, state.target, state.position_m, True, _STEP_S)
+    stopping = (jnp.sum(wanted**2) < _STOPPED_MPS**2) & (target.time_s > course.HALT_TICK * TICK_S)
     wanted += gains.position_p * (state.target.position_m - state.position_m)
     size = jnp.sqrt(jnp.sum(wanted**2)) + 1e-6
     wanted *= jnp.minimum(1, gains.pace.speed_mps / size)
     memory, correction = pid.step(gains.velocity, state.velocity, wanted, velocity, False, _STEP_S)
     speed = jnp.maximum(jnp.sum(wanted * ahead), jnp.minimum(jnp.minimum(size, gains.pace.speed_mps), _TURNING_MPS))
     turn = jnp.sum((push + correction) * right) / jnp.maximum(state.wanted[1], 0.1)
+    turn, speed = jnp.where(stopping, 0, turn), jnp.where(stopping, 0, speed)  # it does not circle back
     change = jnp.stack([gains.most_turn_radps2, gains.most_acceleration_mps2]) * _STEP_S
     turn, speed = state.wanted + jnp.clip(jnp.stack([turn, speed]) - state.wanted, -change, change)
     most = jnp.minimum(gains.most_turn_radps, gains.most_cornering_mps2 / (jnp.abs(state.motion[1]) + 0.1))

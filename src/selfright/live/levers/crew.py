@@ -75,7 +75,7 @@ class Levers:
                 self._cockpit.act("put back every parameter that the recovery had changed")
             self._undoing = self._inherited = False
         if self._flown:
-            self._flown = False
+            self._flown = self._offsets.imu_accused = False
             self._takeover, self._halt = Takeover(self._cockpit, self._modes), Halt(self._cockpit, self._modes)
         self._gate.forget_overrides()
 

@@ -44,6 +44,7 @@ class Offsets:
         self._cockpit, self.grip = cockpit, Grip(cockpit, Lever.OFFSETS)
         self.wanted = calibrations.every_name(cockpit.autopilot)
         self._alike = dict.fromkeys(calibrations.SENSORS, True)  # all instances lie, and not the first alone
+        self.imu_accused = False  # in this flight
         self._written_s = dict.fromkeys(calibrations.SENSORS, -math.inf)
         self._turn_s = -math.inf  # when PX4 will next take up a parameter at once
 
@@ -74,7 +75,9 @@ class Offsets:
             lying = evidence.verdict.form[index] > 0
             if lying:
                 self._alike[sensor] = evidence.verdict.which[index] == EVERY_SLOT or len(instances) == 1
-            if action.offsets[channel].any():
+                self.imu_accused |= sensor != "baro"
+            # The recovery also steadies an IMU that only seems wrong on the ground, which a rough landing can fake.
+            if action.offsets[channel].any() and (self.imu_accused or sensor == "baro"):
                 self._follow(
                     sensor, deed, action.offsets[channel] - action.unwinding[channel], action.unwinding[channel]
                 )

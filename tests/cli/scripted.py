@@ -3,13 +3,17 @@
 A scripted log holds the words below, one for each run. `python -m tests.cli.scripted` is the command with it.
 """
 
+import os
+import signal
 import time
 from dataclasses import replace
 
 from selfright import InputError, api, cli
+from selfright.cli import jobs
 from tests.report import results
 
 RUNS = {"clean": results.clean, "crashed": results.crashed, "unchecked": results.unchecked}
+RUNS |= {"plant": lambda: results.plant(clock="boot"), "hostile": results.hostile}
 
 
 def check(log, model=None):
@@ -20,9 +24,19 @@ def check(log, model=None):
         raise EOFError("first line\nsecond line")
     if words == ["endless"]:
         time.sleep(600)
+    if words == ["deadly"]:
+        os.kill(os.getpid(), signal.SIGKILL)
     runs = [RUNS[word]() for word in words]
     source = str(log)
     return [replace(r, source=source, findings=tuple(replace(f, source=source) for f in r.findings)) for r in runs]
+
+
+class Job(jobs.Job):
+    """Brings the stand-in to a worker."""
+
+    def elsewhere(self):
+        api.check = check
+        return super().elsewhere()
 
 
 if __name__ == "__main__":

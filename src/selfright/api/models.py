@@ -85,6 +85,9 @@ def check(
         return [home(kind).check_alone(each) if known is None else known.check(each) for each in found]
     from selfright.vehicle.checking import check_flight
     from selfright.vehicle.model import OWN_BASIS
+    from selfright.vehicle.vitals import with_vitals
 
-    flights = map(samples, found)
-    return [check_flight(flight, None, OWN_BASIS) if known is None else known.check(flight) for flight in flights]
+    return [
+        with_vitals(check_flight(flight, None, OWN_BASIS) if known is None else known.check(flight), flight)
+        for flight in map(samples, found)
+    ]

@@ -1,10 +1,8 @@
 """`selfright check`: checks logs side by side, and tells of them in order."""
 
 import json
-import os
-from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from selfright import api
 from selfright.api.inputs import COLUMN_OPTIONS, Columns, kind_of
-from selfright.api.learning import MOST_THREADS
 from selfright.api.models import kind_of_model
+from selfright.cli.batch import Batch
+from selfright.cli.jobs import Job, digest
 from selfright.cli.paths import among, gather_logs, require_writable
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status, explain
@@ -24,11 +23,11 @@ from selfright.live.mutes import Mutes
 from selfright.report import terminal, wording
 
 if TYPE_CHECKING:
-    from selfright.report.writer import Report
+    from selfright.report.folder import Folder
+    from selfright.report.writer import OneFile
 
 OUTCOMES = {Status.ALARM: "with an alarm", Status.OK: "with no alarm", Status.FAILED: "not checked"}
 
-Pending = tuple[Path, Future[list[Result]]]
 Keeper = Callable[[Sequence[Result]], None]  # takes the runs of one file
 
 
@@ -49,13 +48,14 @@ def check(paths: Sequence[Path], model_path: Path | None, columns: Columns, outp
     logs, failures = gather_logs(paths, screen.note, None if model is None else kind_of_model(model))
     columns_of = _share_out(columns, logs, wants_scores=outputs.scores is not None)
     is_read = among([*logs, *filter(None, (model_path, outputs.mute))])
+    model_file = (model_path.absolute(), digest(model_path)) if model_path else None
     for warning in mutes.refresh():
         screen.warn(warning)
     tally: Counter[Status] = Counter()
     any_result = False
 
-    def work(log: Path) -> list[Result]:
-        return [mutes.apply(result) for result in api.check(log, model, **columns_of.get(log, {}))]
+    def job(log: Path) -> Job:
+        return Job(log, columns_of.get(log, {}), mutes, model_file, Path.cwd(), draws=folder is not None)
 
     def fail(source: Path, line: str) -> None:
         tally[Status.FAILED] += 1
@@ -67,24 +67,31 @@ def check(paths: Sequence[Path], model_path: Path | None, columns: Columns, outp
         keepers = [stack.enter_context(_alerting(outputs.webhook, screen))] if outputs.webhook is not None else []
         if outputs.scores:
             keepers.append(stack.enter_context(_scoring(outputs.scores, is_read, outputs.report, len(logs) > 1)))
-        report = _open_report(outputs.report, is_read) if outputs.report else None
-        keepers += [report.add] if report else []
+        report, folder = _open_report(outputs.report, is_read, logs) if outputs.report else (None, None)
+        keepers += [report.add] if report and not folder else []
         for path, line in failures.items():
             fail(path, line)
         stack.enter_context(screen.progress("Checking", len(logs)))
-        for log, future in stack.enter_context(closing(_check_ahead(logs, work))):
+        batch = Batch(logs, job, model, None if outputs.scores else folder)  # no page keeps the scores
+        if batch.unchanged:
+            screen.note(f"{batch.unchanged:,} of {len(logs):,} logs are unchanged, and are told from their pages")
+        for log, outcome in stack.enter_context(closing(batch.outcomes())):
             try:
-                runs = _awaited(future)
-                (_tell_json if outputs.as_json else _tell)(screen, runs)
+                checked = outcome()
+                (_tell_json if outputs.as_json else _tell)(screen, checked.runs)
                 for keep in keepers:
-                    keep(runs)
+                    keep(checked.runs)
+                if folder and checked.recalled:
+                    folder.add_recalled(checked.runs)
+                elif folder:
+                    folder.add(checked.runs, checked.sections, checked.key)
             except Exception as error:  # one bad file must not stop the rest
                 fail(log, explain(error, log))
             else:
                 any_result = True
-                tally[_judge(screen, log, runs)] += 1
+                tally[_judge(screen, log, checked.runs)] += 1
             screen.advance()
-            if screen.unread and not keepers:
+            if screen.unread and not (keepers or folder):
                 return Status.PIPE_CLOSED
     if tally.total() > 1 and not outputs.as_json:
         counts = ", ".join(f"{tally[status]} {outcome}" for status, outcome in OUTCOMES.items() if tally[status])
@@ -139,43 +146,21 @@ def _scoring(path: Path, is_read: Callable[[Path], bool], report: Path | None, s
         yield add
 
 
-def _open_report(path: Path, is_read: Callable[[Path], bool]) -> "Report":
-    from selfright.report.writer import Report
+def _open_report(
+    path: Path, is_read: Callable[[Path], bool], logs: Sequence[Path]
+) -> tuple["OneFile | Folder", "Folder | None"]:
+    """The report, and the same again if it is a folder."""
+    from selfright.report.folder import Folder
+    from selfright.report.writer import open_report
 
-    report = Report(path, is_read)
+    report = open_report(path, is_read, list(map(str, logs)))
     require_writable(report.front_page)
-    return report
-
-
-def _check_ahead(logs: Sequence[Path], work: Callable[[Path], list[Result]]) -> Generator[Pending, None, None]:
-    """Each log's check, in order. Only a few run ahead, so memory does not grow with the number of logs."""
-    threads = min(MOST_THREADS, os.cpu_count() or 1)
-    pool = ThreadPoolExecutor(threads)
-    started: deque[Pending] = deque()
-    try:
-        for log in logs:
-            started.append((log, pool.submit(work, log)))
-            if len(started) > 2 * threads:
-                yield started.popleft()
-        yield from started
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _awaited(future: Future[list[Result]]) -> list[Result]:
-    """Waits in short turns: once Polars has hooked SIGINT, Ctrl-C no longer breaks an endless wait."""
-    while not future.done():
-        wait([future], timeout=0.1)
-    return future.result()
-
-
-def _named(runs: Sequence[Result]) -> Iterator[tuple[str, Result]]:
-    return ((wording.run_name(result.source, number, len(runs)), result) for number, result in enumerate(runs, 1))
+    return report, report if isinstance(report, Folder) else None
 
 
 def _tell(screen: Screen, runs: Sequence[Result]) -> None:
     with screen.bar_hidden():
-        for name, result in _named(runs):
+        for name, result in wording.named(runs):
             terminal.show(screen.out, result, name)
             screen.say()
 
@@ -183,7 +168,7 @@ def _tell(screen: Screen, runs: Sequence[Result]) -> None:
 def _tell_json(screen: Screen, runs: Sequence[Result]) -> None:
     if not any(result.checked or result.findings for result in runs):
         return  # its error line gives the reasons
-    for name, result in _named(runs):
+    for name, result in wording.named(runs):
         for finding in result.findings:
             screen.say(json.dumps(finding.to_json()))
         for reason, checks in wording.checks_by_reason(result).items():

@@ -77,6 +77,15 @@ class Track:
 
 
 @dataclass(frozen=True)
+class Airframe:
+    """Tells the vehicles of a fleet apart."""
+
+    key: str  # the same in every log of the vehicle
+    name: str
+    unique: bool  # by a serial number; else vehicles of one make and one system id look alike
+
+
+@dataclass(frozen=True)
 class Result:
     """The outcome of checking one recording."""
 
@@ -101,6 +110,9 @@ class Result:
     # One row for each row of a table or connection log: time (a float on `clock`), score (1 is the threshold),
     # alarm (boolean) and culprit (text or null).
     scores: "pl.DataFrame | None" = field(default=None, repr=False, compare=False)
+    airframe: Airframe | None = None  # None when the log does not say
+    flown_s: float | None = None  # when it set off, in seconds since 1970; None when the log does not say
+    vitals: Mapping[str, float] = field(default_factory=dict)  # hover_thrust, motor_imbalance, vibration_mps2
 
     @property
     def alarms(self) -> tuple[Finding, ...]:

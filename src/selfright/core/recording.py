@@ -63,6 +63,14 @@ class MissionItem(NamedTuple):
     altitude_m: float  # as the mission gives it, usually above home
 
 
+class Hardware(NamedTuple):
+    """What the log says of the flight controller."""
+
+    board: str = ""
+    serial: str = ""  # of its processor, in hexadecimal
+    system: int | None = None  # the MAVLink system id that its packets carried
+
+
 @dataclass(frozen=True)
 class Recording:
     """One run of one machine. `selfright.core.signals` lists the signals and their columns."""
@@ -79,6 +87,8 @@ class Recording:
     parameter_changes: tuple[ParameterChange, ...] = ()
     defects: tuple[Event, ...] = ()  # what was wrong with the file: cut off, damaged, a layout not understood
     own_changes: frozenset[ParameterChange] = frozenset()  # those of the changes that `watch --act` made
+    hardware: Hardware = field(default_factory=Hardware)
+    booted_s: float | None = None  # since 1970, by the GPS or else the ground station's clock
 
     def first(self, signal: str) -> Series | None:
         """The lowest-numbered instance of a signal, if it was recorded."""

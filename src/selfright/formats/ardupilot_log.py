@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from selfright.core.recording import Event, Floats, MissionItem, Recording
-from selfright.formats import ardupilot_messages, ardupilot_signals, clock, damage, history, vehicles
+from selfright.formats import ardupilot_messages, ardupilot_signals, clock, damage, history, identity, vehicles
 from selfright.formats.table import Indices, Table, Tables
 
 # The only records that are read, which keeps the simulator's truth out.
@@ -111,6 +111,8 @@ def _recording(source: str, tables: Tables, defects: list[Event], banner: str) -
         parameters=parameters,
         parameter_changes=changes,
         defects=history.readable(defects),
+        hardware=identity.of_banner(texts),
+        booted_s=identity.ardupilot_booted_s(tables),
     )
 
 

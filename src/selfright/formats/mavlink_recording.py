@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from selfright.core.recording import Event, Floats, MissionItem, Recording
-from selfright.formats import clock, damage, history, mavlink_notes, mavlink_signals, vehicles
+from selfright.formats import clock, damage, history, identity, mavlink_notes, mavlink_signals, vehicles
 from selfright.formats.mavlink_signals import Vehicle
 from selfright.formats.signal_set import repeats
 from selfright.formats.table import Table, Tables
@@ -50,7 +50,9 @@ def recordings(source: str, tables: Tables, wall_s: Floats, gaps: list[damage.Ga
         placed = Tables({name: timed(name, table, boot) for name, table in own.items()})
         # A short boot may have no heartbeat of its own.
         heartbeats = own["HEARTBEAT"] if len(own["HEARTBEAT"]) else tables["HEARTBEAT"]
-        found.append(_recording(source, placed, heartbeats, damage.during(boot, gaps)))
+        told = placed["SYSTEM_TIME"]
+        booted_s = identity.booted_s((told.time_s, 1e-6 * told["time_unix_usec"]), (boot.time_s, wall_s[boot.order]))
+        found.append(replace(_recording(source, placed, heartbeats, damage.during(boot, gaps)), booted_s=booted_s))
     return found
 
 
@@ -115,6 +117,7 @@ def _recording(source: str, tables: Tables, heartbeats: Table, defects: list[Eve
         parameter_changes=changes,
         defects=history.readable(defects),
         own_changes=history.answering(changes, parameter_readings(tables["PARAM_SET"], autopilot == "px4")),
+        hardware=identity.of_telemetry(tables, (message.text for message in messages), autopilot),
     )
 
 

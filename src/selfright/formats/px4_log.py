@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from selfright.core.recording import Event, Recording
-from selfright.formats import clock, damage, history, px4_sensors, px4_signals, ulog, vehicles
+from selfright.formats import clock, damage, history, identity, px4_sensors, px4_signals, ulog, vehicles
 from selfright.formats.table import Table, Tables
 
 # The only topics that are read, which keeps the simulator's truth out.
@@ -80,4 +80,6 @@ def _recording(source: str, log: ulog.Contents, boot: clock.Clock) -> Recording:
         parameters=parameters,
         parameter_changes=changes,
         defects=history.readable(defects),
+        hardware=identity.hardware(log.info.get("ver_hw", ""), log.info.get("sys_uuid", "")),
+        booted_s=identity.px4_booted_s(tables),
     )

@@ -60,6 +60,7 @@ class Contents(NamedTuple):
     parameters: list[tuple[int, str, float]]  # order, name, value
     texts: list[Text]
     gaps: list[Gap]
+    info: dict[str, Any]  # such as the board's name, `ver_hw`
 
 
 class Subscription(NamedTuple):
@@ -98,7 +99,8 @@ def contents(source: str, content: bytes, wanted: Callable[[str], object]) -> Co
     texts = [_text(offset, body, 1) for offset, body in others["L"]]
     texts += [_text(offset, body, 3) for offset, body in others["C"]]  # these have a tag before the time
     parameters = [_parameter(offset, body) for offset, body in others["P"]]
-    return Contents(tables, _firmware(definitions) if definitions else "", parameters, sorted(texts), gaps)
+    firmware, info = (_firmware(definitions), definitions.msg_info_dict) if definitions else ("", {})
+    return Contents(tables, firmware, parameters, sorted(texts), gaps, info)
 
 
 def _appended_offsets(content: bytes) -> list[int]:

@@ -1,4 +1,4 @@
-"""Results as HTML that loads nothing: styles, script and data are all in the file."""
+"""Results as HTML that needs no network: styles, script and data are in the file, and Plotly in it or beside it."""
 
 import base64
 import hashlib
@@ -19,6 +19,7 @@ MOST_EVENTS = 500  # rows in the table of modes and messages; a failing autopilo
 MOST_CARDS = 10  # findings shown in full; the rest are listed, and open on a click
 MOST_PLOTTED = 50  # findings; each plot can take 100 kB
 MOST_FINDINGS = 2000
+PLOTLY = ("plotly", "package_data/plotly.min.js")
 
 
 @dataclass(frozen=True)
@@ -59,25 +60,44 @@ def section(result: Result, name: str, anchor: str) -> Markup:
     return Markup(html)
 
 
-def document(summaries: Sequence[Summary], sections: Sequence[Markup]) -> bytes:
-    """A whole page. It opens with an overview unless it is about just one run."""
+def document(
+    summaries: Sequence[Summary], sections: Sequence[Markup], shares_plotly: bool = False, kept: str = ""
+) -> bytes:
+    """A whole page. It opens with an overview unless it is about just one run. `kept` is markup for its head."""
     alone = len(summaries) == len(sections) == 1
-    plotted = any("data-figure" in section for section in sections)
-    scripts = _scripts(("plotly", "package_data/plotly.min.js"), (__package__, "templates/plots.js")) if plotted else {}
+    plotted = any(map(has_plots, sections))
+    scripts = _scripts(*[PLOTLY] * (not shares_plotly), (__package__, "templates/plots.js")) if plotted else {}
     html = _render(
         "page.html",
         title=Path(summaries[0].name).name if alone else wording.counted(len(summaries), "run"),
         overview=[] if alone else summaries,
         sections=sections,
         scripts=scripts,
-        live=False,
+        plotly=plotly_file()[0] if plotted and shares_plotly else None,
+        kept=kept,
     )
     return html.encode()
 
 
+def has_plots(section: Markup) -> bool:
+    return "data-figure" in section
+
+
+@cache
+def plotly_file() -> tuple[str, bytes]:
+    """The script that the pages of a folder share, and a name that nothing else has."""
+    script = files(PLOTLY[0]).joinpath(PLOTLY[1]).read_bytes()
+    return f"plotly-{hashlib.sha256(script).hexdigest()[:12]}.js", script
+
+
+def scripted(name: str, **values: Any) -> bytes:
+    """The template of that name, with the script of that name."""
+    return _render(f"{name}.html", scripts=_scripts((__package__, f"templates/{name}.js")), **values).encode()
+
+
 def dashboard(source: str) -> bytes:
     """The live page, which fills itself from the server that it came from."""
-    return _render("live.html", title=source, scripts=_scripts((__package__, "templates/live.js")), live=True).encode()
+    return scripted("live", title=source, live=True)
 
 
 def is_foreign(path: Path) -> bool:
@@ -112,6 +132,6 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
-    environment.globals["wording"] = wording
+    environment.globals.update(wording=wording, live=False, plotly=None, kept="")
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

@@ -3,7 +3,7 @@
 import html
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from selfright.core.finding import Clock, Finding, Result, stamp
@@ -57,6 +57,11 @@ def status(result: Result) -> Status:
 def run_name(source: str, number: int, runs: int) -> str:
     """Tells apart the boots that one file holds."""
     return source if runs == 1 else f"{source}, run {number} of {runs}"
+
+
+def named(runs: Sequence[Result]) -> Iterator[tuple[str, Result]]:
+    """The runs of one file, each after its name."""
+    return ((run_name(result.source, number, len(runs)), result) for number, result in enumerate(runs, 1))
 
 
 def verdict(result: Result) -> str:

@@ -114,10 +114,10 @@ class Rectifier:
 
     def _worded(self, start_s: float, raised_s: float, trend: float) -> Finding:
         names = tuple(native(name, self._values[name], self._told)[0] for name in self._changed)
-        what = f"{names[0]} was" if len(names) == 1 else f"{len(names)} parameters were"
+        what = names[0] if len(names) == 1 else f"{len(names)} parameters"
         message = (
             f"The flight left ConFix's prediction from {start_s:.1f} s, with a deviation trend of {trend:.2f} against "
-            f"a threshold of {self._confix.threshold:.2f}{f', after {what} changed' * bool(names)}"
+            f"a threshold of {self._confix.threshold:.2f}{f', with {what} changed since training' * bool(names)}"
         )
         return Finding(
             source=self._source,

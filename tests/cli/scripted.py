@@ -24,7 +24,8 @@ def check(log, model=None):
         raise EOFError("first line\nsecond line")
     if words == ["endless"]:
         time.sleep(600)
-    if words == ["deadly"]:
+    if words[:1] == ["deadly"]:
+        log.write_text(" ".join(words[1:] or words))  # with more words, it kills only once
         os.kill(os.getpid(), signal.SIGKILL)
     runs = [RUNS[word]() for word in words]
     source = str(log)

@@ -12,10 +12,12 @@ from selfright import api
 from selfright.api.inputs import COLUMN_OPTIONS, Columns, kind_of
 from selfright.api.models import kind_of_model
 from selfright.cli.batch import Batch
+from selfright.cli.cluster import Cluster
 from selfright.cli.jobs import Job, digest
 from selfright.cli.paths import among, gather_logs, require_writable
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status, explain
+from selfright.cli.workers import WorkersLost
 from selfright.core.errors import InputError
 from selfright.core.finding import Result
 from selfright.formats.kinds import evident_kind
@@ -42,7 +44,9 @@ class Outputs:
     webhook: str | None = None
 
 
-def check(paths: Sequence[Path], model_path: Path | None, columns: Columns, outputs: Outputs) -> Status:
+def check(
+    paths: Sequence[Path], model_path: Path | None, columns: Columns, outputs: Outputs, cluster: str | None = None
+) -> Status:
     screen, mutes = Screen(), Mutes(outputs.mute)
     model = api.load(model_path) if model_path else None
     logs, failures = gather_logs(paths, screen.note, None if model is None else kind_of_model(model))
@@ -64,6 +68,7 @@ def check(paths: Sequence[Path], model_path: Path | None, columns: Columns, outp
             report.add_failure(str(source), line.removeprefix(f"{source}: "))
 
     with ExitStack() as stack:
+        workers = None if cluster is None else stack.enter_context(closing(Cluster(cluster)))
         keepers = [stack.enter_context(_alerting(outputs.webhook, screen))] if outputs.webhook is not None else []
         if outputs.scores:
             keepers.append(stack.enter_context(_scoring(outputs.scores, is_read, outputs.report, len(logs) > 1)))
@@ -75,7 +80,7 @@ def check(paths: Sequence[Path], model_path: Path | None, columns: Columns, outp
         batch = Batch(logs, job, model, None if outputs.scores else folder)  # no page keeps the scores
         if batch.unchanged:
             screen.note(f"{batch.unchanged:,} of {len(logs):,} logs are unchanged, and are told from their pages")
-        for log, outcome in stack.enter_context(closing(batch.outcomes())):
+        for log, outcome in stack.enter_context(closing(batch.outcomes(workers))):
             try:
                 checked = outcome()
                 (_tell_json if outputs.as_json else _tell)(screen, checked.runs)
@@ -85,6 +90,8 @@ def check(paths: Sequence[Path], model_path: Path | None, columns: Columns, outp
                     folder.add_recalled(checked.runs)
                 elif folder:
                     folder.add(checked.runs, checked.sections, checked.key)
+            except WorkersLost:
+                raise
             except Exception as error:  # one bad file must not stop the rest
                 fail(log, explain(error, log))
             else:

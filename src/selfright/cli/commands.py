@@ -71,12 +71,16 @@ def check(
     ignore: IgnoredColumns = None,
     mute: MuteFile = None,
     webhook: WebhookUrl = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Check on the workers of this Dask scheduler.")
+    ] = None,
 ) -> Status:
     """Say what went wrong in each log, when, and which part."""
     from selfright.api.inputs import Columns
     from selfright.cli.check import Outputs, check
 
-    return check(logs, model, Columns.of(time, ignore or (), None), Outputs(as_json, report, scores, mute, webhook))
+    outputs = Outputs(as_json, report, scores, mute, webhook)
+    return check(logs, model, Columns.of(time, ignore or (), None), outputs, cluster)
 
 
 @app.command()

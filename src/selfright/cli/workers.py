@@ -10,6 +10,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Protocol, TypeVar
 
+from selfright.core.errors import InputError
+
 Answer = TypeVar("Answer")
 
 # The workers fill the cores already.
@@ -18,6 +20,10 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_M
 
 class WorkerDied(Exception):
     """It cost one job. The text says how."""
+
+
+class WorkersLost(InputError):
+    """No further job can be done."""
 
 
 class Workers(Protocol):

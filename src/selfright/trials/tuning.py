@@ -81,7 +81,7 @@ def fly_tuned(
 
 def _rows(tree: Any) -> Iterator[Any]:
     leaves, structure = jax.tree.flatten(tree)
-    return map(structure.unflatten, zip(*leaves, strict=True))
+    return (jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True))
 
 
 class _Radio:

@@ -21,11 +21,12 @@ SHAPES = {
     "dense": (CHANNELS, HIDDEN),
     "output": (HIDDEN, STATES),
 }
+_BLANK = {name: np.zeros((rows + 1, columns), np.float32) for name, (rows, columns) in SHAPES.items()}  # bias last
 
 
 class ConFix(NamedTuple):
     known: Array = np.False_
-    weights: Any = {name: np.zeros((rows + 1, columns), np.float32) for name, (rows, columns) in SHAPES.items()}  # noqa: RUF012
+    weights: Any = _BLANK
     centre: Array = np.zeros(SENSED, np.float32)  # of each input
     scale: Array = np.ones(SENSED, np.float32)
     step_scale: Array = np.ones(STATES, np.float32)  # of each state's change in a tick

@@ -22,7 +22,7 @@ def evolve(fit: Callable[[Array], Array], start: Array, random: np.random.Genera
     for _ in range(GENERATIONS):
         r1, r2 = random.random((POPULATION, POPULATION)).argsort(axis=1)[:, :2].T
         y = x + SCALING * (x[fitness.argmin()] - x) + SCALING * (x[r1] - x[r2])  # equation 3
-        crossed = random.random(x.shape) < CROSSOVER
+        crossed: Array = random.random(x.shape) < CROSSOVER
         crossed[np.arange(POPULATION), random.integers(len(start), size=POPULATION)] = True
         e = np.where(crossed, y, x).clip(0, 1)
         tried = fit(e)

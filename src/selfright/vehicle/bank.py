@@ -41,7 +41,7 @@ KIND = np.repeat(np.arange(len(LIES)), _COUNTS)
 _FIRST = _COUNTS.cumsum() - _COUNTS
 _OF_KIND = _FIRST[:, None] + np.minimum(np.arange(ONSETS), _COUNTS[:, None] - 1)  # short rows repeat their last
 _GROWS, _CHANNEL, _USUAL = (column(name)[KIND] for name in ("grows", "channel", "usual"))
-_AXES = column("direction").any(axis=1)[KIND].T
+_AXES = np.asarray(column("direction").any(axis=1))[KIND].T
 _LEAPS = LEAPS[KIND]
 _GROWS_TICKS, _LONGEST_TICKS = (column(name)[KIND] / np.float32(TICK_S) for name in ("grows_s", "longest_s"))
 _PLAIN_LEAP = 60.0  # evidence

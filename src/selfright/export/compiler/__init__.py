@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import jax
@@ -48,7 +49,7 @@ class Compiled:
 
 def flat(tree: Any) -> np.ndarray:
     """As it lies in the array."""
-    return np.concatenate([np.ravel(leaf).astype(np.float32) for leaf in jax.tree.leaves(tree)] or [np.empty(0)])
+    return np.concatenate([np.ravel(leaf).astype(np.float32) for leaf in jax.tree.leaves(tree)])
 
 
 def compile_step(step: Callable[[Any, Any], tuple[Any, Any]], state: Any, given: Any, tables: Tables) -> Compiled:
@@ -63,13 +64,14 @@ def compile_step(step: Callable[[Any, Any], tuple[Any, Any]], state: Any, given:
     kept = {*new, output}
     layout = lay_out(fused(needed(builder.kernels, kept), kept), builder.sizes, new, output)
 
-    printer, functions, pieces = Printer(layout, tables), [], []
+    printer, pieces = Printer(layout, tables), []
+    functions: list[list[str]] = []
     works = {kernel: printer.work(kernel) for kernel in layout.kernels}
     for kernels in _groups(works):
         work, rows = sum(works[kernel] for kernel in kernels), (*kernels[0].shape, 1)[0]
         shares = min(-(-work // _PIECE_WORK), rows) if len(kernels) == 1 else 1
         bounds = np.linspace(0, rows, shares + 1).astype(int).tolist()
-        pieces += [Piece(len(functions), *bounds[n : n + 2], work // shares) for n in range(shares)]
+        pieces += [Piece(len(functions), first, last, work // shares) for first, last in pairwise(bounds)]
         functions.append([printer.statement(kernel, shares > 1) for kernel in kernels])
     input_at, output_at = layout.offsets[[len(old), output]].tolist()
     pool = c.value(np.array(list(printer.pool), np.int64)).tolist()

@@ -1,5 +1,6 @@
 """Collects the loops that a step needs, and leaves out whatever is known when the model is: constants and zeros."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -36,7 +37,7 @@ class Kernel:
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape, dtype=int))
+        return math.prod(self.shape)
 
     @property
     def result(self) -> Cells:
@@ -59,7 +60,7 @@ class Builder:
     _known: dict[tuple[object, ...], Cells] = field(default_factory=dict)
 
     def buffer(self, shape: tuple[int, ...]) -> Cells:
-        self.sizes.append(int(np.prod(shape, dtype=int)))
+        self.sizes.append(math.prod(shape))
         return c.whole(len(self.sizes) - 1, shape)
 
     def loop(self, code: str, *operands: Cells, along: str | None = None, pick: Cells | None = None) -> Cells:
@@ -81,7 +82,7 @@ class Builder:
         """An operation on each element."""
         shape = np.broadcast_shapes(*(cells.shape for cells in operands))
         operands = np.broadcast_arrays(*map(c.without_repeats, operands))
-        result, settled = _without_computing(name, operands, _MATRIX <= np.prod(shape) < _HUGE)
+        result, settled = _without_computing(name, operands, _MATRIX <= math.prod(shape) < _HUGE)
         if not settled.all():
             todo, code = ~settled, OPERATIONS[name].code
             full = (todo | ~c.is_constant(result)).mean() > 0.5

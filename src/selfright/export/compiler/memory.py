@@ -73,7 +73,7 @@ def lay_out(kernels: Sequence[Kernel], sizes: Sequence[int], new_state: Sequence
 
     size = _pack(list(dict.fromkeys(tenancies.values())))
     offsets = np.zeros(len(sizes), np.int64)
-    offsets[list(tenancies)] = [tenancy.offset for tenancy in tenancies.values()]
+    offsets[list(tenancies)] = [tenancy.offset or 0 for tenancy in tenancies.values()]
     return Layout(kernels, offsets, staged, size)
 
 

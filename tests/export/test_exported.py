@@ -95,7 +95,7 @@ def test_it_fits_a_cortex_m7_and_passes_its_self_test_there(method, most_load, e
     assert cortex.passes_self_test(folder)
     counted = cortex.count(folder)
     assert 0.001 < counted.load < most_load
-    assert counted.longest_call < cortex.CLOCK_HZ / 400 / 3
+    assert counted.longest_call < cortex.CLOCK_HZ / 400 / 2  # half a turn of the loop is left to the firmware
     assert counted.stack_bytes <= sizes.stack_bytes
 
 

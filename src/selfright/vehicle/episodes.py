@@ -12,7 +12,8 @@ from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, SENSORS, TICK_S
 from selfright.vehicle.verdict import CRASH, MOTOR, OSCILLATION, SPARES, THRUST_LOSS, WATCHES
 
-_SETTLES_S = 2.05
+_SETTLES_S = 4.05
+_STANDING_SHARE = 0.5  # of its first size; a step that has shrunk further is ending
 RELAPSE_S = 5.0  # a fault that returns this soon is the same fault
 
 
@@ -131,9 +132,11 @@ class Episodes:
         episode.last_held_s = float(time_s[-1])
         episode.last_sign_s = float(time_s[~evidence.verdict.fading[:, episode.watch]].max(initial=episode.last_sign_s))
         episode.forms |= set(np.unique(evidence.verdict.form[:, episode.watch]).tolist())
-        if count := int(np.sum(time_s < episode.raised_s + _SETTLES_S)):
-            episode.settled = _at(evidence, count - 1)
         size = _size(evidence, episode)
+        first_size = _size(jax.tree.map(lambda values: values[None], episode.first), episode)
+        settling = (time_s < episode.raised_s + _SETTLES_S) & (size >= _STANDING_SHARE * first_size)
+        if settling.any():
+            episode.settled = _at(evidence, int(np.flatnonzero(settling)[-1]))
         if size.max() > episode.worst_size:
             episode.worst_size, episode.worst = float(size.max()), _at(evidence, int(np.argmax(size)))
 

@@ -1,11 +1,14 @@
 """`python -m benchmarks NAME`: runs one benchmark, which prints its own tables."""
 
 import argparse
+import inspect
 import json
 import math
 import re
 from importlib import import_module
 from pathlib import Path
+
+from selfright import InputError
 
 HERE = Path(__file__).resolve().parent
 
@@ -27,10 +30,18 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="end with the figures as one line of JSON")
     default_data = HERE.parents[1] / "shared"
     parser.add_argument("--data", type=Path, default=default_data, metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, for the sweeps of recovery")
     options = parser.parse_args()
     if not options.data.is_dir():
         parser.error(f"{options.data}: no such folder; give the folder of recordings with --data")
-    figures = import_module(f"benchmarks.{options.name}").run(options.data, options.seed, options.quick)
+    run = import_module(f"benchmarks.{options.name}").run
+    where = {} if options.cluster is None else {"cluster": options.cluster}
+    if where and "cluster" not in inspect.signature(run).parameters:
+        parser.error(f"{options.name} runs on this machine only; leave out --cluster")
+    try:
+        figures = run(options.data, options.seed, options.quick, **where)
+    except InputError as error:
+        parser.exit(2, f"error: {error}\n")
     if options.json:  # JSON has no NaN, so a figure that could not be measured is null
         print(json.dumps({key: v if math.isfinite(v) else None for key, v in figures.items()}, default=float))
 

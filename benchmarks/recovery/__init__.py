@@ -3,7 +3,7 @@
 from pathlib import Path
 
 
-def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
+def run(shared: Path, seed: int, quick: bool, cluster: str | None = None) -> dict[str, float]:
     from benchmarks.recovery.measure import FULL, QUICK, measure
 
-    return measure(shared, seed, QUICK if quick else FULL)
+    return measure(shared, seed, QUICK if quick else FULL, cluster)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.recovery.fleet import METHODS
 from benchmarks.recovery.measure import FULL, PARTS, QUICK, measure
+from selfright import InputError
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.recovery", description="Run part of the benchmark.")
 parser.add_argument("parts", nargs="+", choices=PARTS)
@@ -14,9 +15,14 @@ parser.add_argument("--missions", type=int, choices=range(1, FULL.missions + 1),
 parser.add_argument("--seed", type=int, default=0, metavar="N")
 parser.add_argument("--quick", action="store_true")
 parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[3] / "shared", metavar="DIR")
+parser.add_argument("--cluster", metavar="ADDRESS", help="fly the missions on the workers of this Dask scheduler")
 options = parser.parse_args()
 size = replace(QUICK if options.quick else FULL, parts=options.parts, methods=options.methods)
 if options.missions:
     size = replace(size, missions=options.missions, others=min(options.missions, FULL.others))
-for key, value in measure(options.data, options.seed, size).items():
+try:
+    figures = measure(options.data, options.seed, size, options.cluster)
+except InputError as error:
+    parser.exit(2, f"error: {error}\n")
+for key, value in figures.items():
     print(f"{key} {value:.4g}")

@@ -1,6 +1,7 @@
 """A few airframes, each with every method calibrated on its own clean flights, and the missions that they fly."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from benchmarks.flights.common import in_parallel
 from benchmarks.recovery import rivals, scenarios
 from benchmarks.recovery.scenarios import Flight
 from selfright import Model, Recording
+from selfright.cli.workers import Workers
 from selfright.sim import simulate
 from selfright.trials import Method, Scores, fly_guarded, to_recording
 from selfright.vehicle import pid_piper, recovery
@@ -26,8 +28,8 @@ Draw = Callable[[list[int], int], list[Flight]]  # from seeds and an airframe's 
 class Fleet:
     """Missions are counted from 0. Whatever is learned is learned when it is first needed."""
 
-    def __init__(self, seed: int, lessons: int) -> None:
-        self._seed, self._lessons = seed, lessons
+    def __init__(self, seed: int, lessons: int, workers: Workers | None = None) -> None:
+        self._seed, self._lessons, self._workers = seed, lessons, workers
         self.recordings, self.model = cache(self._recordings), cache(self._model)
         self._guard = cache(self._calibrate)
         self._compiled: set[tuple[str, str]] = set()
@@ -40,6 +42,10 @@ class Fleet:
 
     def fly(self, method: str, draw: Draw, missions: Iterable[int]) -> list[Scores]:
         flights = [self.flight(draw, mission) for mission in missions]
+        if self._workers:
+            jobs = [partial(_score, self._seed, self._lessons, method, flight) for flight in flights]
+            with ThreadPoolExecutor(self._workers.count) as pool:
+                return list(pool.map(self._workers.call, jobs))
         vehicles = sorted({(flight["vehicle"], flight["airframe_seed"]) for flight in flights})
         in_parallel(lambda vehicle: self._guard(method, *vehicle), vehicles)
         program, score = (method, flights[0]["vehicle"]), partial(self.score, method)
@@ -66,3 +72,11 @@ class Fleet:
             return Method(start, step), calibrate(self.recordings(vehicle, airframe_seed))
         model = self.model(method, vehicle, airframe_seed)
         return (recovery, (model.twin, model.pilot)) if method == DEFAULT else (pid_piper, model.pid_piper)
+
+
+_workers_own = cache(Fleet)
+
+
+def _score(seed: int, lessons: int, method: str, flight: Flight) -> Scores:
+    """On a worker, which learns each airframe for itself, from the same seeds."""
+    return _workers_own(seed, lessons).score(method, flight)

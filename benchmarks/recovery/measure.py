@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from benchmarks.flights.common import FLIGHT_LOGS, Answer, clean_flights, in_par
 from benchmarks.recovery import drags, intervals, outages, reckoning, scenarios, speed
 from benchmarks.recovery.fleet import AIRFRAMES, DEFAULT, IN_A_ROW, METHODS, UNGUARDED, Fleet
 from benchmarks.recovery.rivals import designs
+from selfright.cli.cluster import Cluster
 from selfright.sim import simulate
 from selfright.trials import Scores, to_recording
 from selfright.vehicle.pilot_learning import mean_error_deg
@@ -55,8 +57,14 @@ QUICK = Size(
 )
 
 
-def measure(shared: Path, seed: int, size: Size) -> dict[str, float]:
-    fleet, figures, ours = Fleet(seed, size.lessons), {}, {}
+def measure(shared: Path, seed: int, size: Size, cluster: str | None = None) -> dict[str, float]:
+    """With the address of a Dask scheduler, its workers fly the missions."""
+    with nullcontext() if cluster is None else closing(Cluster(cluster)) as workers:
+        return _parts(Fleet(seed, size.lessons, workers), shared, seed, size)
+
+
+def _parts(fleet: Fleet, shared: Path, seed: int, size: Size) -> dict[str, float]:
+    figures, ours = {}, {}
     for part in size.parts:
         if part in TITLES or part in DRAGS:
             found, scores = (_row if part in TITLES else _drag)(fleet, part, size)

@@ -1,5 +1,8 @@
 import math
+import pickle
 from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -68,3 +71,11 @@ def test_the_overt_attacks_defeat_an_unguarded_copter(tmp_path, capsys):
     figures = measure(tmp_path, 1, replace(QUICK, parts=["overt"], methods=["unguarded"], others=4))
     assert figures["unguarded_success"] == 0
     assert "| unguarded | 4 | 0.000 (0.00-0.49) |" in capsys.readouterr().out
+
+
+def test_a_mission_that_is_sent_to_a_worker_scores_the_same():
+    workers = SimpleNamespace(count=1, call=lambda job: pickle.loads(pickle.dumps(job))())
+    here, there = (
+        Fleet(1, 4, each).fly("unguarded", partial(scenarios.draw, "overt"), [0]) for each in (None, workers)
+    )
+    np.testing.assert_equal(there, here)

@@ -37,7 +37,10 @@ def test_the_last_line_is_the_figures(dispatch):
     assert json.loads(figures) == {"seed": 7, "quick": 1, "unmeasured": None}
 
 
-@pytest.mark.parametrize(("line", "way_out"), [("scoring", "toy"), ("toy --data missing", "no such folder")])
+@pytest.mark.parametrize(
+    ("line", "way_out"),
+    [("scoring", "toy"), ("toy --data missing", "no such folder"), ("toy --cluster a", "leave out --cluster")],
+)
 def test_wrong_usage_names_the_way_out(dispatch, line, way_out):
     ran = dispatch(line)
     assert ran.returncode == 2

@@ -74,6 +74,7 @@ def summary(flights: Sequence[Mapping]) -> dict[str, float]:
         return _mean(flight["outcome"] == outcome for flight in flights)
 
     return {
+        "flights": len(flights),
         "finished": ended("finished"),
         "on_path": _mean(flight["outcome"] == "finished" and flight["off_path_m"] <= NEAR_M for flight in flights),
         "sound": _mean(map(is_sound, flights)),
@@ -87,7 +88,7 @@ def summary(flights: Sequence[Mapping]) -> dict[str, float]:
 def row_figures(pairs: Sequence[Pair]) -> dict[str, float]:
     guarded = [pair.guarded for pair in pairs]
     ours, stock = summary(guarded), summary([pair.unguarded for pair in pairs if pair.unguarded])
-    figures = {"flights": len(pairs), **ours, **{f"stock_{name}": value for name, value in stock.items()}}
+    figures = {**ours, **{f"stock_{name}": value for name, value in stock.items()}}
     delays_s = [flight["repair_delay_s"] for flight in guarded if flight["repair_delay_s"] is not None]
     return figures | {
         "miss_ratio": ours["miss_m"] / max(stock["miss_m"], 1e-3),
@@ -110,7 +111,8 @@ def report(flown: Flown) -> dict[str, float]:
         got = row_figures(pairs)
 
         def count(name: str, got: Mapping[str, float] = got) -> str:
-            return f"{got[name] * got['flights']:.0f}/{got['flights']}"
+            flights = got["stock_flights" if name.startswith("stock_") else "flights"]
+            return f"{got[name] * flights:.0f}/{flights}"
 
         outcomes = _outcomes(pair.guarded for pair in pairs), _outcomes(pair.unguarded for pair in pairs)
         if plans.ROWS[row].mishap:

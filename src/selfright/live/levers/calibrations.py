@@ -29,6 +29,7 @@ class Calibration(NamedTuple):
 def names_of(autopilot: str, sensor: str, instance: int) -> Names:
     if sensor == "baro":
         return Names((f"CAL_BARO{instance}_OFF" if autopilot == "px4" else "BARO_ALT_OFFSET",))
+    rotations: tuple[str, ...]
     if autopilot == "px4":
         stem = f"CAL_{'GYRO' if sensor == 'gyro' else 'ACC'}{instance}"
         offset, scale, rotations = f"{stem}_{{}}OFF", f"{stem}_{{}}SCALE", (f"{stem}_ROT", "SENS_BOARD_ROT")

@@ -14,10 +14,10 @@ from selfright.core.parameter_names import canonical, canonical_one, native, sam
 from selfright.core.recording import Recording
 from selfright.formats import parameter_kinds
 from selfright.formats.parameter_files import ParameterFile, new_parameter_file, read_parameters
-from selfright.vehicle.parameters import Difference, differences, steers
 
 if TYPE_CHECKING:
     from selfright.vehicle.model import Model
+    from selfright.vehicle.parameters import Difference
     from selfright.vehicle.tuning.verdict import Margin
 
 Parameters: TypeAlias = "str | os.PathLike[str] | Recording | Mapping[str, float] | Settings"
@@ -43,7 +43,7 @@ class Vetting:
     incident: str | None = None
     suspects: tuple[str, ...] = ()  # likeliest first
     margins: tuple["Margin", ...] = ()
-    changes: tuple[Difference, ...] = ()  # from `against`, or else from the model's own parameters
+    changes: tuple["Difference", ...] = ()  # from `against`, or else from the model's own parameters
     unjudged: tuple[str, ...] = ()  # those of the changes that the twin cannot judge
     fix: Mapping[str, float] | None = field(default=None, hash=False)  # None if none was asked for, or none found
 
@@ -72,6 +72,7 @@ def vet(
     spelling = given.values if any(len(spellings(name)) > 1 for name in canonical(given.values)) else names
 
     from selfright.vehicle import tuning
+    from selfright.vehicle.parameters import differences
 
     judged = tuning.judged(*kind) if kind else {}
     changes = tuple(differences(other.values if other else base, given.values)) if other or base else ()
@@ -172,6 +173,8 @@ def _unflyable(given: Settings, kind: tuple[str, str] | None, judged: set[str], 
 
 def _with_unjudged(found: Vetting) -> Vetting:
     """Nothing is called safe while a change to its control loops has gone unflown."""
+    from selfright.vehicle.parameters import steers
+
     if not found.unjudged:
         return found
     changed = {each.name for each in found.changes if each.old is not None}

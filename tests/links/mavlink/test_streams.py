@@ -97,8 +97,9 @@ class Vehicle:
 
 def test_all_that_gives_a_signal_is_asked_for():
     asked = rates.plan("ardupilot", True, math.inf) | rates.plan("px4", True, math.inf)
-    # ATTITUDE says the same as the first, and the second is our own note in a tlog.
-    assert set(mavlink_signals.MESSAGES) - set(asked) <= {"ATTITUDE_QUATERNION", "DEBUG_VECT"}
+    # ATTITUDE says the same as the first; the second is our own note in a tlog; and firmware that lacks the third
+    # complains of the request to the ground station.
+    assert set(mavlink_signals.MESSAGES) - set(asked) <= {"ATTITUDE_QUATERNION", "DEBUG_VECT", "GNSS_INTEGRITY"}
 
 
 @pytest.mark.parametrize(("kind", "imu_hz"), [(2, 50), (10, 25)])

@@ -56,7 +56,7 @@ class Boot:
         self.heartbeat = heartbeat
         self._orders, self._connection, self._desk = orders, connection, desk
         self.parameters = Parameters(self._ask, self.target, self.autopilot == "px4", connection.bytes_ps)
-        self.gate = Gate(self, self.parameters, ledger, orders.allowed)
+        self.gate = Gate(connection, self.parameters, ledger, orders.allowed)
         self.streams = Streams(self._ask, self.target, self.autopilot, connection.bytes_ps)
         self._herald = Herald(self._ask)
         self.ticker = Ticker(heartbeat.type, self.autopilot)
@@ -110,12 +110,6 @@ class Boot:
     def _announce(self, finding: Finding) -> None:
         self._desk.tell(finding)
         self._herald.announce(finding)
-
-    def transmit(self, message: Any) -> None:
-        """The gate's wire."""
-        self._connection.transmit(message)
-        if message.get_type() == "GPS_INPUT":
-            self._play_gps()
 
     def take(self, message: Any, time_s: float, newest_s: Callable[[], float], arrived_s: float) -> None:
         """`newest_s` gives the clock by the last message that has been received; `arrived_s` is on `perf_counter`."""

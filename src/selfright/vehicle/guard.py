@@ -36,7 +36,6 @@ class Evidence(NamedTuple):
     erratic: Array  # (sensors,): its lie changes too often to be followed as steps and drifts
     rival: Array  # (sensors,): another sensor that would explain each one's lie about as well, or -1
     lead: Array  # (sensors,): by how much evidence the rival fell short
-    weight: Array  # (lies,): the evidence for each kind of lie
     pressure: Array  # (lies,): the threshold below which each would be accused now
     false_part: Array  # (CHANNELS, 3): how far each blamed channel is off
     expected: Array  # (navigation.ROWS,): what the navigating instances were expected to read, lie included
@@ -110,7 +109,6 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         erratic=accused.erratic,
         rival=accused.rival,
         lead=accused.lead,
-        weight=found.evidence,
         pressure=decision.pressure,
         false_part=blame.false_parts(accused, filtered.x),
         expected=innovation.expected,

@@ -8,6 +8,7 @@ import numpy as np
 from selfright.core.recording import Floats, Hardware
 from selfright.formats.history import printable
 from selfright.formats.px4_sensors import GPS_LAYOUTS
+from selfright.formats.signal_set import FIX_3D
 from selfright.formats.table import Tables
 
 # ArduPilot's banner gives the board's name and the 96 bits that its processor was made with.
@@ -16,7 +17,6 @@ GPS_EPOCH_S = 315_964_800 - 18  # 1980-01-06, less the leap seconds since; up to
 WEEK_S = 7 * 86_400
 CREDIBLE_S = (1_230_768_000, 4_102_444_800)  # 2009 to 2100. A clock that was never set shows 1970, 1980 or 2000.
 UID2_BYTES = 18
-FIX_3D = 3  # MAVLink's GPS_FIX_TYPE
 
 
 def hardware(board: object, serial: object) -> Hardware:

@@ -133,8 +133,9 @@ class Episodes:
         episode.last_sign_s = float(time_s[~evidence.verdict.fading[:, episode.watch]].max(initial=episode.last_sign_s))
         episode.forms |= set(np.unique(evidence.verdict.form[:, episode.watch]).tolist())
         size = _size(evidence, episode)
-        first_size = _size(jax.tree.map(lambda values: values[None], episode.first), episode)
-        settling = (time_s < episode.raised_s + _SETTLES_S) & (size >= _STANDING_SHARE * first_size)
+        settling = time_s < episode.raised_s + _SETTLES_S
+        if settling.any():
+            settling &= size >= _STANDING_SHARE * _size(jax.tree.map(lambda row: row[None], episode.first), episode)
         if settling.any():
             episode.settled = _at(evidence, int(np.flatnonzero(settling)[-1]))
         if size.max() > episode.worst_size:

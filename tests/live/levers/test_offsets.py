@@ -25,7 +25,7 @@ def written(folder, autopilot, offsets_radps, accused=True, which=verdict.EVERY_
         bench.after(0.1)
         cockpit.time_s, offsets = bench.now.time_s, np.zeros((CHANNELS, 3))
         offsets[GYRO, 0] = offset
-        lever.tick(None, evidence, Action(offsets=offsets))
+        lever.tick(evidence, Action(offsets=offsets))
         for name, value in bench.sent[::2]:
             bench.echo(value, name)
             lever.changed(name, announced=True)

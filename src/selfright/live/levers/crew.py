@@ -53,7 +53,7 @@ class Levers:
         self._tell_leftovers()
         if self._inherited:
             return self._resume(sample, evidence)
-        self._offsets.tick(sample, evidence, action)
+        self._offsets.tick(evidence, action)
         self._position.tick(sample, evidence, action)
         self._imu.tick(evidence)
         self._takeover.tick(sample, evidence, action)

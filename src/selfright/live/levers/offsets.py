@@ -13,7 +13,7 @@ from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.recovery import UNWIND_PS
-from selfright.vehicle.sample import CHANNEL_OF_SENSOR, CHANNELS, SENSORS, SLOTS, Sample
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, CHANNELS, SENSORS, SLOTS
 from selfright.vehicle.verdict import EVERY_SLOT
 from selfright.vehicle.wording import NAMES
 
@@ -68,7 +68,7 @@ class Offsets:
                 parts[CHANNEL_OF_SENSOR[SENSORS.index(sensor)]] = self._cancelled(known)
         return None if held else parts
 
-    def tick(self, sample: Sample, evidence: Evidence, action: Action) -> None:
+    def tick(self, evidence: Evidence, action: Action) -> None:
         for sensor in calibrations.SENSORS:
             index, instances = SENSORS.index(sensor), self._cockpit.instances.get(sensor, ())
             channel, deed = CHANNEL_OF_SENSOR[index], f"cancel the {NAMES[sensor]}'s false offset"

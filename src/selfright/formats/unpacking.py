@@ -15,7 +15,8 @@ CHUNK_BYTES = 2**20
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[io.BufferedIOBase]:
+def opened(path: str | Path) -> Iterator[io.BufferedIOBase]:
+    """The file, unpacked as it is read."""
     try:
         with Path(path).open("rb") as file:
             magic = file.peek(6)
@@ -31,7 +32,7 @@ def _opened(path: str | Path) -> Iterator[io.BufferedIOBase]:
 def chunks(path: str | Path, chunk_bytes: int = CHUNK_BYTES) -> Iterator[bytes | None]:
     """The content piece by piece, then None if the packing is broken and the rest is lost."""
     size = 0
-    with _opened(path) as file:
+    with opened(path) as file:
         try:
             while chunk := file.read1(chunk_bytes):
                 size += len(chunk)

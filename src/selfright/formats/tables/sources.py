@@ -17,7 +17,7 @@ import polars as pl
 from selfright.core.errors import InputError
 from selfright.core.table import BLOCK_CELLS
 from selfright.formats.tables.header import Row, find_header
-from selfright.formats.unpacking import _opened
+from selfright.formats.unpacking import opened
 
 BATCH_CHARACTERS = 2**23
 HEAD_LINES = 200  # the header is looked for in these
@@ -36,7 +36,7 @@ class Sheet:
 
 def open_sheet(path: str | Path) -> Sheet:
     try:
-        with _opened(path) as file:
+        with opened(path) as file:
             head = file.read(2**16)
     except (EOFError, lzma.LZMAError, zlib.error) as error:
         raise _damaged(path) from error
@@ -74,7 +74,7 @@ def _workbook(path: str | Path) -> Sheet:
     import fastexcel
 
     try:
-        with _opened(path) as file:
+        with opened(path) as file:
             book = fastexcel.read_excel(file.read())
         sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
         sheet = max(sheets, key=lambda each: each.height * each.width)
@@ -87,7 +87,7 @@ def _workbook(path: str | Path) -> Sheet:
 
 
 def _texts(path: str | Path, encoding: str) -> Iterator[str]:
-    with _opened(path) as file:
+    with opened(path) as file:
         text = io.TextIOWrapper(file, encoding, errors="replace")  # type: ignore[type-var]
         while batch := text.read(BATCH_CHARACTERS):
             rest = text.readline(BATCH_CHARACTERS)

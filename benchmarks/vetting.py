@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import selfright
-from benchmarks.repair.cases import AUTOPILOTS, Craft, _flown
+from benchmarks.repair.cases import AUTOPILOTS, Craft, fly_case
 from selfright.trials import clean_recordings
 from selfright.vehicle import tuning
 from selfright.vehicle.confix.training import draw_setting
@@ -110,7 +110,7 @@ def _simulated_verdicts(seed: int) -> Iterator[tuple[str, str]]:
     for craft in (Craft(autopilot, build, seed) for autopilot in AUTOPILOTS for build in BUILDS):
         model = selfright.learn(clean_recordings(range(seed + 1, seed + 1 + FEW_LESSONS), **craft.choices))
         for count in random.choice(CHANGE_COUNTS, SIMULATED_SETS):
-            case = _flown(craft, draw_setting(craft.autopilot, count, random), random)
+            case = fly_case(craft, draw_setting(craft.autopilot, count, random), random)
             label = "unsafe" if case.unguarded.incident else "safe" if case.calm else "marginal"
             yield label, tuning.judge(model, craft.autopilot, "copter", case.setting).verdict
 

@@ -68,7 +68,7 @@ class Fleet:
         random = self._random(CHANGED, autopilot, count)
         for build in itertools.cycle(builds):
             craft = self.craft(autopilot, build)
-            while not (case := _flown(craft, draw_setting(autopilot, count, random), random)).unguarded.incident:
+            while not (case := fly_case(craft, draw_setting(autopilot, count, random), random)).unguarded.incident:
                 passed.append(case)
             yield case
 
@@ -77,7 +77,7 @@ class Fleet:
         random, craft = self._random(FROM_THE_START, autopilot, len(build)), self.craft(autopilot, build)
         while True:
             count = random.integers(2, len(RANGES[autopilot]) + 1)
-            case = _flown(craft, draw_setting(autopilot, count, random), random, in_flight=False)
+            case = fly_case(craft, draw_setting(autopilot, count, random), random, in_flight=False)
             if case.unguarded.incident and case.unguarded.incident_s > JOINS_S:
                 yield case
 
@@ -90,7 +90,7 @@ class Fleet:
             setting = {
                 str(name): float(f"{owners[name] * TUNING_FACTOR ** random.uniform(-1, 1):.4g}") for name in names
             }
-            if (case := _flown(craft, setting, random)).calm:
+            if (case := fly_case(craft, setting, random)).calm:
                 yield case
 
     def _random(self, stream: int, autopilot: str, number: int) -> np.random.Generator:
@@ -116,7 +116,7 @@ class Fleet:
         return replace(model, parameters={name: v for name, v in model.parameters.items() if name not in withheld})
 
 
-def _flown(craft: Craft, setting: dict[str, float], random: np.random.Generator, in_flight: bool = True) -> Case:
+def fly_case(craft: Craft, setting: dict[str, float], random: np.random.Generator, in_flight: bool = True) -> Case:
     mission = {"seed": int(random.integers(2**30)), "mission": str(random.choice(SHAPES)), "length_m": LENGTH_M}
     changed_s = round(random.uniform(*CHANGED_BETWEEN_S), 2) * in_flight
     spec = ",".join(f"{name}={value}" for name, value in setting.items())

@@ -8,6 +8,7 @@ from typing import Literal
 
 from selfright.core.errors import InputError
 from selfright.formats import first_bytes, looks_like_log
+from selfright.formats.connections import looks_like_connections
 
 MachineKind = Literal["vehicle", "network", "plant"]
 
@@ -58,8 +59,6 @@ def evident_kind(path: Path) -> MachineKind | None:
 def _recognised(path: str | Path) -> MachineKind | None:
     if looks_like_log(path):
         return "vehicle"
-    from selfright.formats.connections import looks_like_connections  # only now, since it brings Polars
-
     return "network" if looks_like_connections(path) else None
 
 

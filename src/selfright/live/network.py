@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
-from selfright.formats.connections import packets
+from selfright.formats.connections.recognition import is_capture
 from selfright.formats.connections.text import TextLog
 from selfright.links.tail import Tail
 from selfright.live.watcher import Status, Watcher
@@ -36,7 +36,7 @@ class LogWatcher:
         self._tail = Tail(self._path)
         with self._path.open("rb") as file:
             head = file.read(16)
-        if packets.recognises(head) or head.startswith(PACKED):
+        if is_capture(head) or head.startswith(PACKED):
             raise InputError(f"{self._path}: a capture or a compressed log cannot be followed; use `selfright check`")
         if self._record is not None:
             name = self._record / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{self._path.name}"

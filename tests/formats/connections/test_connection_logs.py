@@ -1,6 +1,8 @@
 import gzip
 import json
 import random
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -161,3 +163,10 @@ def test_damage_is_survived_or_refused(shared, read, name):
             assert len(result.scores) == len(log)
             assert result.scores["score"].is_finite().all()
             json.dumps([finding.to_json() for finding in result.findings], allow_nan=False)
+
+
+def test_telling_a_log_imports_no_library_for_tables_or_packets(tmp_path):
+    (tmp_path / "log").write_text(TABS)
+    code = "from selfright.formats.kinds import kind_of; import sys; print(kind_of(sys.argv[1]), *sys.modules)"
+    kind, *modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "log"], text=True).split()
+    assert (kind, {"polars", "dpkt"} & set(modules)) == ("network", set())

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import polars as pl
-
-from selfright.core.connections import Connections
 from selfright.core.errors import InputError
 from selfright.formats import unpacking
-from selfright.formats.connections import capture, packets
-from selfright.formats.connections.text import HEAD_BYTES, NOT_A_LOG, TextLog, recognises
+from selfright.formats.connections.recognition import HEAD_BYTES, is_capture, is_text_log
+
+if TYPE_CHECKING:
+    from selfright.core.connections import Connections
 
 __all__ = ["looks_like_connections", "read_connections"]
 
@@ -44,18 +44,25 @@ def looks_like_connections(path: str | Path) -> bool:
         head = _Content(path).head if Path(path).is_file() else b""
     except (InputError, OSError):
         return False
-    return packets.recognises(head) or recognises(head)
+    return is_capture(head) or is_text_log(head)
 
 
-def read_connections(path: str | Path, *, label: str | None = None) -> Connections:
+def read_connections(path: str | Path, *, label: str | None = None) -> "Connections":
     """A Zeek conn.log, Suricata's EVE flows, a pcap or pcapng capture, or KDD records. `label` names a field."""
+    import polars as pl
+
+    from selfright.core.connections import Connections
+    from selfright.formats.connections.text import NOT_A_LOG, TextLog
+
     content, source = _Content(path), str(path)
-    if packets.recognises(content.head):
+    if is_capture(content.head):
+        from selfright.formats.connections import capture
+
         if label is not None:
             raise InputError(f"{path}: a capture has no labels; leave out --label")
         frame, defects = capture.read(source, b"".join(content))
         name, features = "packet capture", capture.FEATURES
-    elif recognises(content.head):
+    elif is_text_log(content.head):
         log = TextLog(source, label)
         frames = list(log.read(content))
         frame, defects = pl.concat(frames, rechunk=False) if frames else pl.DataFrame(), log.defects

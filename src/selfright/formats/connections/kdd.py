@@ -1,11 +1,10 @@
 """The records of KDD Cup 1999 and NSL-KDD: 41 features, then perhaps a label, then perhaps a difficulty score."""
 
-import re
-
 import polars as pl
 
 from selfright.core.connections import KDD_CATEGORIES, KDD_FEATURES, Features
 from selfright.formats.connections.fields import label_of
+from selfright.formats.connections.recognition import KDD_SEPARATORS, KDD_START
 
 # The Cup's own grouping, and the common convention for the attacks that only its test set holds.
 ATTACKS = {
@@ -16,8 +15,6 @@ ATTACKS = {
     "u2r": "buffer_overflow httptunnel loadmodule perl ps rootkit sqlattack xterm",
 }
 CLASS_OF = {attack: name for name, attacks in ATTACKS.items() for attack in attacks.split()}
-START = r"""(?i)^["']?[0-9.]+["']?\s*[,;\t]\s*["']?(?:tcp|udp|icmp)\b"""
-SEPARATORS = ",;\t"
 COUNT = len(KDD_FEATURES)
 
 
@@ -28,16 +25,12 @@ class Kdd:
     def __init__(self, source: str, label: str | None) -> None:
         self._started = False  # the label has its fixed place, whatever it is called
 
-    @staticmethod
-    def recognises(line: str) -> bool:
-        return bool(re.match(START, line)) and COUNT <= max(map(line.count, SEPARATORS)) + 1 <= COUNT + 3
-
     def parse(self, lines: pl.Series) -> tuple[pl.DataFrame, int]:
-        lines = lines.filter(lines.str.strip_chars(SEPARATORS) != "")
-        records = lines.str.contains(START).arg_true()
+        lines = lines.filter(lines.str.strip_chars(KDD_SEPARATORS) != "")
+        records = lines.str.contains(KDD_START).arg_true()
         if records.is_empty():
             return pl.DataFrame(), len(lines) * self._started
-        separator = max(SEPARATORS, key=lines[records[0]].count)
+        separator = max(KDD_SEPARATORS, key=lines[records[0]].count)
         lines, self._started = lines if self._started else lines[records[0] :], True  # less a title or a header
         if separator != ",":
             lines = lines.str.replace_all(",", ".", literal=True)  # decimal commas

@@ -11,9 +11,8 @@ import dpkt
 
 from selfright.core.errors import InputError
 from selfright.formats.connections.fields import LATEST_S
+from selfright.formats.connections.recognition import PCAPNG_MAGIC
 
-PCAP_MAGICS = (b"\xa1\xb2\xc3\xd4", b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\x3c\x4d", b"\x4d\x3c\xb2\xa1")  # us and ns
-PCAPNG_MAGIC = b"\n\r\r\n"
 UNREADABLE = (dpkt.Error, ValueError, IndexError, KeyError, AttributeError, struct.error, RecursionError)
 
 Endpoint = tuple[str, int]
@@ -43,10 +42,6 @@ class Packet:
     flags: int = 0
     sequence: int = 0
     payload: bytes = b""
-
-
-def recognises(head: bytes) -> bool:
-    return head[:4] in PCAP_MAGICS or (head[:4] == PCAPNG_MAGIC and head[8:12] in (b"\x1a+<M", b"M<+\x1a"))
 
 
 def packets(source: str, content: bytes, defects: list[str]) -> Iterator[Packet]:

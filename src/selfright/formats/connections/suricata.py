@@ -27,10 +27,6 @@ class Suricata:
         }
         self._shape = pl.Struct({**dict.fromkeys((*FIELDS, self._label), pl.String), **inner})
 
-    @staticmethod
-    def recognises(line: str) -> bool:
-        return line.startswith("{") and '"event_type"' in line and '"timestamp"' in line
-
     def parse(self, lines: pl.Series) -> tuple[pl.DataFrame, int]:
         lines = lines.filter(lines.str.contains(r'"event_type"\s*:\s*"flow"'))
         if lines.is_empty():

@@ -9,10 +9,10 @@ import polars as pl
 from selfright.core.connections import Features
 from selfright.core.errors import InputError
 from selfright.formats.connections.kdd import Kdd
+from selfright.formats.connections.recognition import BEFORE_A_LINE, HEAD_BYTES, TextKind, text_kind
 from selfright.formats.connections.suricata import Suricata
 from selfright.formats.connections.zeek import ZeekJson, ZeekTabs
 
-HEAD_BYTES = 2**16
 BATCH_BYTES = 2**22
 LONGEST_LINE_BYTES = 2**24  # an alert of Suricata's with its payload stays far below
 NOT_A_LOG = "not a connection log; give a Zeek conn.log, Suricata's eve.json, a pcap or pcapng capture, or KDD records"
@@ -24,28 +24,22 @@ class Format(Protocol):
 
     def __init__(self, source: str, label: str | None) -> None: ...
 
-    @staticmethod
-    def recognises(line: str) -> bool: ...
-
     def parse(self, lines: pl.Series) -> tuple[pl.DataFrame, int]:
         """The connections in these lines, and the number of lines that should have been one but are not."""
 
 
-FORMATS: tuple[type[Format], ...] = (ZeekTabs, ZeekJson, Suricata, Kdd)
+FORMATS: dict[TextKind, type[Format]] = {
+    "zeek table": ZeekTabs,
+    "zeek json": ZeekJson,
+    "suricata": Suricata,
+    "kdd": Kdd,
+}
 
 
 def _lines(content: bytes) -> pl.Series:
     lines = pl.Series("line", [content.decode("utf-8", errors="replace").replace("\r", "\n")]).str.split("\n")[0]
-    lines = lines.rename("line").str.strip_chars_start("\ufeff\0 \t").str.strip_chars_end(" ")
+    lines = lines.rename("line").str.strip_chars_start(BEFORE_A_LINE).str.strip_chars_end(" ")
     return lines.filter(lines != "")
-
-
-def _format(lines: Iterable[str]) -> type[Format] | None:
-    return next((kind for line in lines for kind in FORMATS if kind.recognises(line)), None)
-
-
-def recognises(head: bytes) -> bool:
-    return _format(_lines(head[:HEAD_BYTES])) is not None
 
 
 class TextLog:
@@ -70,10 +64,10 @@ class TextLog:
     def parse(self, content: bytes) -> pl.DataFrame:
         """The connections in some whole lines."""
         lines = _lines(content)
-        if self.may_change_format and (kind := _format(lines)):
+        if self.may_change_format and (kind := text_kind(lines)):
             self.may_change_format = False
-            if type(self._format) is not kind:
-                self._format = kind(self._source, self._label)
+            if type(self._format) is not FORMATS[kind]:
+                self._format = FORMATS[kind](self._source, self._label)
         if self._format is None:
             self._unrecognised_bytes += len(content)
         if lines.is_empty() or (self._format is None and self._unrecognised_bytes < HEAD_BYTES):

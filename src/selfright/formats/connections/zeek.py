@@ -7,16 +7,13 @@ import polars as pl
 from selfright.core.connections import NORMAL, Features
 from selfright.core.errors import InputError
 from selfright.formats.connections.fields import amount, flows, json_fields, label_of, no_such_label, seconds
+from selfright.formats.connections.recognition import ZEEK_NEEDED, zeek_names
 
-NEEDED = ("ts", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "conn_state")
 OPTIONAL = ("duration", "orig_ip_bytes", "resp_ip_bytes", "orig_pkts", "resp_pkts", "label")
 STOCK_FIELDS = (  # for lines cut from a log without its header
     *("ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "service", "duration", "orig_bytes"),
     *("resp_bytes", "conn_state", "local_orig", "local_resp", "missed_bytes", "history", "orig_pkts", "orig_ip_bytes"),
     *("resp_pkts", "resp_ip_bytes"),
-)
-STOCK_LINE = re.compile(
-    r"[0-9.]+\t\w+(\t[0-9a-f:.]+\t\d+){2}\t\w+(\t[^\t]+){4}\t[A-Z0-3]+(\t[TF-]){2}\t\d+\t\S+(\t\d+){4}"
 )
 UNANSWERED_STATES = ("S0", "REJ", "RSTOS0", "SH")  # the responder sent nothing, or a refusal
 
@@ -45,10 +42,6 @@ def _connections(fields: pl.DataFrame, label: str | None) -> pl.DataFrame:
     ).drop_nulls("answered")
 
 
-def _names(line: str) -> list[str]:
-    return line.lower().removeprefix("#fields").replace('"', " ").replace(",", " ").replace(";", " ").split()
-
-
 class ZeekTabs:
     name = "Zeek log"
     features: Features = "flows"
@@ -56,11 +49,6 @@ class ZeekTabs:
     def __init__(self, source: str, label: str | None) -> None:
         self._source, self._label = source, label and label.lower()
         self._names = list(STOCK_FIELDS)
-
-    @staticmethod
-    def recognises(line: str) -> bool:
-        header = line.startswith("#fields") or (":" not in line and set(NEEDED) <= set(_names(line)))
-        return header or bool(STOCK_LINE.match(line))
 
     def parse(self, lines: pl.Series) -> tuple[pl.DataFrame, int]:
         """Logs that were joined or rotated may change their fields at each header."""
@@ -78,8 +66,8 @@ class ZeekTabs:
         return frame, expected - frame.height
 
     def _take_header(self, line: str) -> None:
-        self._names = _names(line)
-        if missing := [name for name in NEEDED if name not in self._names]:
+        self._names = zeek_names(line)
+        if missing := [name for name in ZEEK_NEEDED if name not in self._names]:
             raise InputError(f"{self._source}: a Zeek log without {', '.join(missing)}; give Zeek's conn.log")
         if self._label is not None and self._label not in self._names:
             raise no_such_label(self._source, self._label, self._names)
@@ -91,7 +79,9 @@ class ZeekTabs:
         # IoT-23 sets its labels off by three spaces.
         cells = rows.str.replace_all("   ", "\t", literal=True).str.split(separator)
         cells = cells.filter(cells.list.len() >= len(self._names))
-        wanted = {name: self._names.index(name) for name in self._names if name in (*NEEDED, *OPTIONAL, self._label)}
+        wanted = {
+            name: self._names.index(name) for name in self._names if name in (*ZEEK_NEEDED, *OPTIONAL, self._label)
+        }
         fields = pl.DataFrame({name: cells.list.get(place).str.strip_chars(' "') for name, place in wanted.items()})
         return _connections(fields, self._label if self._label in wanted else None)
 
@@ -102,11 +92,7 @@ class ZeekJson:
 
     def __init__(self, source: str, label: str | None) -> None:
         self._source, self._label, self._labelled = source, label, False
-        self._shape = pl.Struct(dict.fromkeys((*NEEDED, *OPTIONAL, label or "label"), pl.String))
-
-    @staticmethod
-    def recognises(line: str) -> bool:
-        return line.startswith("{") and '"id.orig_h"' in line and '"conn_state"' in line
+        self._shape = pl.Struct(dict.fromkeys((*ZEEK_NEEDED, *OPTIONAL, label or "label"), pl.String))
 
     def parse(self, lines: pl.Series) -> tuple[pl.DataFrame, int]:
         fields = json_fields(lines, self._shape)

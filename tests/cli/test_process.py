@@ -41,7 +41,7 @@ def test_help_loads_no_heavy_library(arguments):
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numpy", "jax", "jinja2", "pymavlink"}
+    assert not loaded & {"numpy", "jax", "jinja2", "pymavlink", "pydantic", "rich"}
     assert "selfright" in ran.stdout
 
 

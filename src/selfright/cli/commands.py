@@ -9,12 +9,15 @@ import selfright
 from selfright.cli.sim_commands import simulators
 from selfright.cli.status import Status
 
+# Typer loads Pydantic to convert even an absent --help, which doubles the time of `selfright VERB --help`.
+HELP_IS_OFF = {"help": False, "sim": {"help": False}}
+
 app = typer.Typer(
     help="Finds out what went wrong in a drone, a rover, a plant or its network: when, and which part.",
-    epilog="Start with: selfright check flight.bin --report flight.html",
+    epilog="Start with `selfright demo`, or `selfright check flight.BIN --report flight.html`.",
     add_completion=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "default_map": HELP_IS_OFF},
 )
 
 # Typer's own test of readability would stop every log for the sake of one.
@@ -90,7 +93,10 @@ def learn(
     method: Annotated[
         str,
         typer.Option(
-            metavar="M", help="Or as published: pid-piper or confix (vehicles), rnn (plants), kernel-mlp (networks)."
+            metavar="M",
+            help="A method as published, in place of ours: pid-piper or confix for vehicles, rnn for plants, "
+            "kernel-mlp for networks.",
+            show_default=False,
         ),
     ] = "default",
     time: TimeColumn = None,
@@ -111,7 +117,7 @@ def learn(
     ] = None,
     horizon: Annotated[
         list[int] | None,
-        typer.Option(metavar="ROWS", help="How far ahead rnn forecasts: 1, 5 and 10. May be repeated."),
+        typer.Option(metavar="ROWS", help="How far ahead rnn forecasts, in place of 1, 5 and 10. May be repeated."),
     ] = None,
 ) -> Status:
     """Learn one machine from its ordinary logs, for sharper checks."""
@@ -151,7 +157,7 @@ def watch(
     mute: MuteFile = None,
     webhook: WebhookUrl = None,
 ) -> Status:
-    """Guard a running vehicle, plant or network, and tell of findings as they come."""
+    """Guard a running vehicle, plant or network."""
     from selfright.cli.watch import Orders, watch
 
     return watch(
@@ -179,7 +185,7 @@ def vet(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line a file, as JSON.")] = False,
 ) -> Status:
-    """Fly a vehicle's parameters on its twin, and say whether they are safe."""
+    """Say whether a vehicle's parameters are safe to fly."""
     from selfright.cli.vet import vet
 
     return vet(params, model, against, fix, as_json)
@@ -206,7 +212,7 @@ def demo(
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for its logs, model and report.")
     ] = Path("selfright-demo"),
 ) -> Status:
-    """Simulate a machine, learn it, catch an attack and write the report."""
+    """Simulate a machine, learn it, and report on an attack."""
     if machine in ("plant", "network"):
         from selfright.cli.demo_recorded import demo_recorded
 

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ MOST_EVENTS = 500  # rows in the table of modes and messages; a failing autopilo
 MOST_CARDS = 10  # findings shown in full; the rest are listed, and open on a click
 MOST_PLOTTED = 50  # findings; each plot can take 100 kB
 MOST_FINDINGS = 2000
-PLOTLY = ("plotly", "package_data/plotly.min.js")
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def document(
     """A whole page. It opens with an overview unless it is about just one run. `kept` is markup for its head."""
     alone = len(summaries) == len(sections) == 1
     plotted = any(map(has_plots, sections))
-    scripts = _scripts(*[PLOTLY] * (not shares_plotly), (__package__, "templates/plots.js")) if plotted else {}
+    scripts = _scripts(*[_plotly()] * (not shares_plotly), TEMPLATES / "plots.js") if plotted else {}
     html = _render(
         "page.html",
         title=Path(summaries[0].name).name if alone else wording.counted(len(summaries), "run"),
@@ -86,13 +86,13 @@ def has_plots(section: Markup) -> bool:
 @cache
 def plotly_file() -> tuple[str, bytes]:
     """The script that the pages of a folder share, and a name that nothing else has."""
-    script = files(PLOTLY[0]).joinpath(PLOTLY[1]).read_bytes()
+    script = _plotly().read_bytes()
     return f"plotly-{hashlib.sha256(script).hexdigest()[:12]}.js", script
 
 
 def scripted(name: str, **values: Any) -> bytes:
     """The template of that name, with the script of that name."""
-    return _render(f"{name}.html", scripts=_scripts((__package__, f"templates/{name}.js")), **values).encode()
+    return _render(f"{name}.html", scripts=_scripts(TEMPLATES / f"{name}.js"), **values).encode()
 
 
 def dashboard(source: str) -> bytes:
@@ -111,10 +111,17 @@ def is_foreign(path: Path) -> bool:
         return True
 
 
+def _plotly() -> Path:
+    """Only the package's script is used, so it is found without the cost of importing it."""
+    spec = find_spec("plotly")
+    assert spec is not None and spec.origin is not None
+    return Path(spec.origin).parent / "package_data/plotly.min.js"
+
+
 @cache
-def _scripts(*sources: tuple[str, str]) -> dict[str, Markup]:
+def _scripts(*sources: Path) -> dict[str, Markup]:
     """The page's scripts, by the hashes with which its Content-Security-Policy admits them and no others."""
-    scripts = [(files(package) / name).read_text(encoding="utf-8") for package, name in sources]
+    scripts = [source.read_text(encoding="utf-8") for source in sources]
     return {base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(): Markup(script) for script in scripts}
 
 
@@ -125,7 +132,8 @@ def _render(template: str, **values: Any) -> str:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("selfright.report"),
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        optimized=False,  # folding constants takes longer than all the rendering
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

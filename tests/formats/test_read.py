@@ -181,6 +181,6 @@ def test_reading_loads_no_heavy_library(tmp_path):
         (tmp_path / kind).write_bytes(content)
     script = (
         "import sys; from selfright.formats import read; [read(path) for path in sys.argv[1:]];"
-        "print({'jax', 'polars', 'scipy'} & sys.modules.keys())"
+        "print({'jax', 'polars', 'scipy', 'pymavlink.mavutil'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script, *tmp_path.iterdir()], text=True) == "set()\n"

@@ -8,7 +8,7 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.recording import Event, Recording
-from selfright.formats import ardupilot_log, damage, dataflash, dataflash_text, px4_log, tlog, ulog, unpacking
+from selfright.formats import ardupilot_log, damage, dataflash, dataflash_text, limits, px4_log, tlog, ulog, unpacking
 
 __all__ = ["first_bytes", "looks_like_log", "read"]
 
@@ -25,8 +25,11 @@ def read(path: str | Path) -> list[Recording]:
     if reader is None:
         raise InputError(f"{path}: not a flight log; give an ArduPilot .BIN or .log, a .tlog or a PX4 .ulg")
     pieces += chunks
-    with np.errstate(all="ignore"):  # damaged bytes can be any float
-        found = [run for run in reader(str(path), b"".join(filter(None, pieces))) if run.signals]
+    try:
+        with np.errstate(all="ignore"):  # damaged bytes can be any float
+            found = [run for run in reader(str(path), b"".join(filter(None, pieces))) if run.signals]
+    except limits.Exceeded as error:
+        raise InputError(f"{path}: {error}") from None
     if not found:
         raise InputError(f"{path}: the log holds no samples from a vehicle; check that it is the right one, and whole")
     if pieces[-1] is None:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from selfright.core.recording import Event, Floats, MissionItem, Recording
-from selfright.formats import ardupilot_messages, ardupilot_signals, clock, damage, history, identity, vehicles
+from selfright.formats import ardupilot_messages, ardupilot_signals, clock, damage, history, identity, modes, vehicles
 from selfright.formats.table import Indices, Table, Tables
 
 # The only records that are read, which keeps the simulator's truth out.
@@ -127,7 +127,7 @@ def _mav_type(firmware: str, parameters: dict[str, float], tables: Tables) -> in
 
 def _modes(table: Table, mav_type: int) -> tuple[Event, ...]:
     names = [  # text logs give the name, or the number in its place
-        vehicles.ardupilot_mode(mav_type, float(text) if text.isdecimal() else number)
+        modes.of_ardupilot(mav_type, float(text) if text.isdecimal() else number)
         if text.isdecimal() or number >= 0
         else history.printable(text).upper()
         for text, number in zip(table.text("Mode"), table["ModeNum", "Mode"].tolist(), strict=True)

@@ -18,6 +18,13 @@ HEADER_SIZE = 3
 FMT_TYPE, FMT_SIZE = 0x80, 89
 FMT_HEADER = MARKER + bytes([FMT_TYPE])
 OPENING = re.compile(re.escape(FMT_HEADER + bytes([FMT_TYPE, FMT_SIZE]) + b"FMT"))  # FMT describes itself first
+# The format codes of ArduPilot's LogStructure.h. Its array of 32 numbers, "a", is not needed, and is kept as bytes.
+FIELD_TYPES = {
+    **{"b": "i1", "B": "u1", "h": "<i2", "H": "<u2", "i": "<i4", "I": "<u4", "q": "<i8", "Q": "<u8", "M": "i1"},
+    **{"g": "<f2", "f": "<f4", "d": "<f8", "n": "S4", "N": "S16", "Z": "S64", "a": "S64"},
+    **{"c": "<i2", "C": "<u2", "e": "<i4", "E": "<u4", "L": "<i4"},
+}
+SCALES = {"c": 0.01, "C": 0.01, "e": 0.01, "E": 0.01, "L": 1e-7}
 
 
 class Layout(NamedTuple):
@@ -31,18 +38,15 @@ def recognises(head: bytes) -> bool:
 
 def layout(codes: str, columns: list[str]) -> Layout | None:
     """The layout that a FMT record describes, if it makes sense."""
-    from pymavlink.DFReader import FORMAT_TO_STRUCT
-
-    if not codes or not set(codes) <= FORMAT_TO_STRUCT.keys():
+    if not codes or not set(codes) <= FIELD_TYPES.keys():
         return None
     # Some firmware names fewer fields than it writes, or one name twice.
     names = [c if c and c not in columns[:i] else f"_{i}" for i, c in enumerate((columns + [""] * 16)[: len(codes)])]
     if len(set(names)) < len(codes):
         return None
-    stored = [FORMAT_TO_STRUCT[code] for code in codes]
-    types = [f"S{packed[:-1]}" if packed.endswith("s") else f"<{packed}" for packed, _, _ in stored]
-    scales = {column: scale for column, (_, scale, _) in zip(names, stored, strict=True) if scale}
-    return Layout(np.dtype(list(zip(names, types, strict=True))), scales)
+    fields = list(zip(names, codes, strict=True))
+    scales = {name: SCALES[code] for name, code in fields if code in SCALES}
+    return Layout(np.dtype([(name, FIELD_TYPES[code]) for name, code in fields]), scales)
 
 
 def sections(content: bytes) -> list[bytes]:

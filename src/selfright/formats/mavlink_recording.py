@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from selfright.core.recording import Event, Floats, MissionItem, Recording
-from selfright.formats import clock, damage, history, identity, mavlink_notes, mavlink_signals, vehicles
+from selfright.formats import clock, damage, history, identity, mavlink_notes, mavlink_signals, modes, vehicles
 from selfright.formats.mavlink_signals import Vehicle
 from selfright.formats.signal_set import repeats
 from selfright.formats.table import Table, Tables
@@ -132,7 +132,7 @@ def _version(tables: Tables, autopilot: str, mav_type: int) -> str:
 
 def _modes(heartbeats: Table, autopilot: str, mav_type: int) -> tuple[Event, ...]:
     heartbeats = heartbeats.where(np.diff(heartbeats["custom_mode"], prepend=-1) != 0)
-    names = (vehicles.mode_name(autopilot, mav_type, number) for number in heartbeats["custom_mode"].tolist())
+    names = (modes.of_heartbeat(autopilot, mav_type, number) for number in heartbeats["custom_mode"].tolist())
     return history.mode_changes(heartbeats.time_s, names)
 
 

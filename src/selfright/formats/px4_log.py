@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from selfright.core.recording import Event, Recording
-from selfright.formats import clock, damage, history, identity, px4_sensors, px4_signals, ulog, vehicles
+from selfright.formats import clock, damage, history, identity, modes, px4_sensors, px4_signals, ulog, vehicles
 from selfright.formats.table import Table, Tables
 
 # The only topics that are read, which keeps the simulator's truth out.
@@ -23,12 +23,6 @@ STATE_TOPICS = (
     "navigator_mission_item",
 )
 LEVEL_WARNING = 4
-# VehicleStatus.msg's nav_state, under the names that pymavlink gives the same modes in telemetry.
-MODES = {
-    **{0: "MANUAL", 1: "ALTCTL", 2: "POSCTL", 3: "MISSION", 4: "LOITER", 5: "RTL", 10: "ACRO", 12: "DESCEND"},
-    **{13: "TERMINATION", 14: "OFFBOARD", 15: "STABILIZED", 16: "RATTITUDE", 17: "TAKEOFF", 18: "LAND"},
-    **{19: "FOLLOWME", 20: "PRECLAND", 21: "ORBIT", 22: "VTOL_TAKEOFF"},
-}
 
 
 def recordings(source: str, content: bytes) -> list[Recording]:
@@ -57,20 +51,22 @@ def _recording(source: str, log: ulog.Contents, boot: clock.Clock) -> Recording:
     signals = px4_signals.signals(tables, machine, vehicles.MOTOR_COUNTS.get(mav_type), parameters)
 
     # Each topic opens with its latest message, however old, so losing that one is no defect.
-    mistimed = sum(int((~np.isin(own[name].order[1:], tables[name].order)).sum()) for name in own)
+    openings_lost = sum(len(own[name]) > 0 and own[name].order[0] not in tables[name].order[:1] for name in own)
+    mistimed = damage.lost(own, tables) - openings_lost
     defects = damage.during(boot, log.gaps) + damage.mistimed(mistimed, float(boot.time_s[0]))
     defects += [damage.unknown_gps_layout(name, float(boot.time_s[0])) for name in px4_sensors.unknown_gps(own)]
     texts = [text for text in log.texts if boot.begin <= text.order < boot.end]
     order, stamp_s = np.array([text.order for text in texts], np.intp), np.array([text.stamp_s for text in texts])
     said_s = boot.own_or_placed(order, stamp_s, clock.MILLISECOND_WRAP_S).tolist()
     status = status.where(np.isfinite(status["nav_state"]))
+    status = status.where(np.diff(status["nav_state"], prepend=np.nan) != 0)
     return Recording(
         source=source,
         signals=signals.finished(),
         machine=machine,
         autopilot="px4",
         firmware=log.firmware,
-        modes=history.mode_changes(status.time_s, (MODES.get(n, f"MODE {n:.0f}") for n in status["nav_state"])),
+        modes=history.mode_changes(status.time_s, map(modes.of_nav_state, status["nav_state"].tolist())),
         messages=history.readable(
             Event(time_s, text.text, text.level <= LEVEL_WARNING) for time_s, text in zip(said_s, texts, strict=True)
         ),

@@ -1,4 +1,4 @@
-"""What kind of vehicle a MAV_TYPE is, and what its modes are called."""
+"""What kind of vehicle a MAV_TYPE is, and which firmware it runs."""
 
 import re
 from collections.abc import Iterable
@@ -8,6 +8,7 @@ from selfright.formats.history import printable
 
 # MAV_TYPE
 FIXED_WING, QUADROTOR, HELICOPTER, GROUND_ROVER, SUBMARINE, AIRSHIP, ANTENNA_TRACKER = 1, 2, 4, 10, 12, 7, 5
+COAXIAL, BOAT, VTOLS = 3, 11, (19, 20, 21)
 MOTOR_COUNTS: dict[float, int | None] = {2: 4, 13: 6, 14: 8, 15: 3, 29: 12, 35: 10, 43: None}
 ARDUPILOT_BANNER = re.compile(r"(?:Ardu|APM:)(Copter|Plane|Rover|Sub)\b|(Blimp|AntennaTracker) V")
 SIMULATOR_BANNER = "selfright simulator"
@@ -34,29 +35,6 @@ def ardupilot_machine(mav_type: float, parameters: dict[str, float]) -> Machine:
         "rover": frame_class == 2,  # a boat
     }
     return "other" if unusual.get(machine) else machine
-
-
-def ardupilot_mode(mav_type: int, number: float) -> str:
-    from pymavlink import mavutil
-
-    names = mavutil.mode_mapping_bynumber(QUADROTOR if mav_type in MOTOR_COUNTS else mav_type) or {}
-    return str(names.get(number, f"MODE {number:.0f}"))
-
-
-def px4_mode(custom_mode: int) -> str:
-    from pymavlink import mavutil
-
-    main, sub = custom_mode >> 16 & 0xFF, custom_mode >> 24
-    # pymavlink's own look-up also wants base_mode flags that PX4 no longer sets.
-    names = {(main_mode, sub_mode): name for name, (_, main_mode, sub_mode) in mavutil.px4_map.items()}
-    return str(names.get((main, sub)) or names.get((main, 0)) or f"MODE {main}.{sub}")
-
-
-def mode_name(autopilot: str, mav_type: int, number: float) -> str:
-    """Of a heartbeat's `custom_mode`."""
-    if autopilot == "px4":
-        return px4_mode(int(number))
-    return ardupilot_mode(mav_type if autopilot == "ardupilot" else 0, number)
 
 
 def ardupilot_firmware(texts: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.core.recording import Event, Recording
 from selfright.core.rotation import Array
-from selfright.formats import history, mavlink_notes, outputs, vehicles
+from selfright.formats import history, mavlink_notes, modes, outputs
 from selfright.formats.mavlink_recording import AUTOPILOTS, SEVERITY_WARNING
 from selfright.formats.mavlink_signals import ARMED_FLAG, STANDBY
 from selfright.links.mavlink.connection import Connection
@@ -161,7 +161,7 @@ class Boot:
 
     def _hear_heartbeat(self, heartbeat: Any) -> None:
         if (heartbeat.custom_mode, heartbeat.type) != (self.custom_mode, self.heartbeat.type):
-            self.mode = vehicles.mode_name(self.autopilot, heartbeat.type, heartbeat.custom_mode)
+            self.mode = modes.of_heartbeat(self.autopilot, heartbeat.type, heartbeat.custom_mode)
         self.heartbeat, self.custom_mode = heartbeat, heartbeat.custom_mode
         self.armed = bool(heartbeat.base_mode & ARMED_FLAG)
         self.ticker.identify(heartbeat.type)

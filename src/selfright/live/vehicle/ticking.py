@@ -10,7 +10,7 @@ import numpy as np
 
 from selfright.core.rotation import Array
 from selfright.core.signals import SPOOFED
-from selfright.formats import mavlink_signals, outputs, vehicles
+from selfright.formats import mavlink_signals, modes, outputs, vehicles
 from selfright.formats.mavlink_notes import PLAYED_GPS
 from selfright.formats.mavlink_signals import Vehicle
 from selfright.formats.mavlink_stream import NAN, Row, Stream, Track
@@ -203,7 +203,7 @@ class Ticker:
     def _kind_of_mode(self, time_s: float) -> int:
         number = self._held("mode", time_s, math.inf)[0]
         if number != self._mode[0] and number == number:
-            self._mode = number, kind_of_mode(vehicles.mode_name(self._autopilot, self._mav_type, number))
+            self._mode = number, kind_of_mode(modes.of_heartbeat(self._autopilot, self._mav_type, number))
         return self._mode[1]
 
     def _commands(self, time_s: float) -> Array:

@@ -3,10 +3,11 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import jax
@@ -38,11 +39,11 @@ class Program:
     """A jitted function of fixed shapes, whose trace is kept too: JAX's own cache only starts after tracing.
 
     `result` is any tree with the structure of what the function returns. The function may depend on nothing but its
-    arguments and the source in its own package and in `core`, since those are what the kept trace is filed under.
+    arguments and the source in its own package, in `core` and in the packages `also`: it is filed under those.
     """
 
-    def __init__(self, function: Callable[..., Any], result: Any) -> None:
-        self._function, self._result = function, jax.tree.structure(result)
+    def __init__(self, function: Callable[..., Any], result: Any, also: Sequence[ModuleType] = ()) -> None:
+        self._function, self._result, self._also = function, jax.tree.structure(result), also
         self._compiled: Callable[..., Any] | None = None
         self._lock = threading.Lock()
 
@@ -56,9 +57,9 @@ class Program:
     def _compile(self, leaves: list[Any], structure: Any) -> Callable[..., Any]:
         enable_cache()
         shapes = [jax.ShapeDtypeStruct(kind.shape, kind.dtype) for kind in map(jax.typeof, leaves)]
-        package = Path(self._function.__code__.co_filename).parent
+        homes = (self._function.__code__.co_filename, __file__, *(str(package.__file__) for package in self._also))
         digest = hashlib.sha256(f"{jax.__version__} {jax.default_backend()} {shapes}".encode())
-        for source in sorted([*package.rglob("*.py"), *Path(__file__).parent.glob("*.py")]):
+        for source in sorted({source for home in homes for source in Path(home).parent.rglob("*.py")}):
             digest.update(source.read_bytes())
         path = user_cache_path("selfright") / f"{self._function.__name__}-{digest.hexdigest()[:32]}.trace"
         if path.is_file():

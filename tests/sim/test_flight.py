@@ -1,6 +1,5 @@
 """Whole flights, unguarded: they go well when left alone, and fail as stock ArduCopter does under attack."""
 
-from functools import partial
 from operator import itemgetter
 
 import jax
@@ -137,6 +136,6 @@ def test_many_flights_at_once_fly_as_they_do_alone(flown):
     parts = [
         (f.scenario.setup, f.scenario.start, jax.tree.map(itemgetter(slice(750)), f.scenario.inputs)) for f in flights
     ]
-    _, samples = jax.vmap(partial(fly, "copter"))(*jax.tree.map(lambda *leaves: np.stack(leaves), *parts))
+    _, samples = jax.vmap(fly)(*jax.tree.map(lambda *leaves: np.stack(leaves), *parts))
     assert samples.truth.position_m.dtype == np.float32
     np.testing.assert_allclose(samples.truth.position_m, [f.position_m[:750] for f in flights], atol=0.02)

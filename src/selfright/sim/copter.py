@@ -66,6 +66,14 @@ class Sample(NamedTuple):
     telemetry: Telemetry
 
 
+def _blank(kind: Any, **parts: Any) -> Any:
+    return kind(**dict.fromkeys(kind._fields, 0) | parts)
+
+
+_SEEN = _blank(Telemetry, readings=_blank(sensors.Readings), estimate=_blank(estimator.Estimate))
+SAMPLE = Sample(_blank(physics.Body), _SEEN)  # its structure alone, for a compiled program that returns one
+
+
 def power_up(heading_rad: float, charge: float, parameters: Array) -> State:
     body = physics.at_rest(heading_rad, charge)
     waiting, idle = navigator.wait(heading_rad), controller.idle(heading_rad)

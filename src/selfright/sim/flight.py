@@ -1,8 +1,8 @@
 """One simulated flight, from boot to a few seconds after its end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
@@ -10,16 +10,16 @@ from typing import Any, Literal
 import jax
 import numpy as np
 
-from selfright.core.compilation import enable_cache
+from selfright.core.compilation import Program
 from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
 from selfright.core.plan import Plan
 from selfright.core.rotation import Array, to_euler
 from selfright.sim.attacks import Attack, parse_attack
 from selfright.sim.clock import STRETCH_TICKS, TICK_HZ
-from selfright.sim.copter import Inputs, Sample, Setup
+from selfright.sim.copter import SAMPLE, Inputs, Sample, Setup
 from selfright.sim.navigator import DISARMED
-from selfright.sim.scenario import VEHICLES, Scenario, draw_scenario
+from selfright.sim.scenario import Scenario, draw_scenario, step_of
 
 AFTERMATH_TICKS = 4 * TICK_HZ  # the log goes on after disarming or impact
 
@@ -109,7 +109,8 @@ def simulate(
     choices = {"mission": mission, "wind_mps": wind_mps, "motors": motors, "length_m": length_m, "speed_mps": speed_mps}
     setting: dict[str, Any] = {"autopilot": autopilot, "build": build, "parameters": parameters}
     parsed, scenario = prepare(vehicle, attacks, seed=seed, airframe_seed=airframe_seed, **choices, **setting)
-    flight = SimulatedFlight(parsed, scenario, _fly_to_the_end(scenario))
+    (samples,), ticks = until_over(_stretches(scenario))
+    flight = SimulatedFlight(parsed, scenario, jax.tree.map(itemgetter(slice(ticks)), samples))
     cut_short = flight.ending in ("crashed", "failsafe") and any(attack.start_s < flight.end_s for attack in parsed)
     for attack in parsed:
         if attack.start_s >= flight.end_s and not cut_short:
@@ -129,21 +130,33 @@ def is_over(samples: Sample) -> Array:
     return samples.truth.crashed | (samples.telemetry.phase == DISARMED)
 
 
-@partial(jax.jit, static_argnums=0)
-def fly(vehicle: str, setup: Setup, state: Any, inputs: Inputs) -> tuple[Any, Sample]:
+def fly(setup: Setup, state: Any, inputs: Inputs) -> tuple[Any, Sample]:
     """As many ticks as the inputs have rows."""
-    return jax.lax.scan(partial(VEHICLES[vehicle].step, setup), state, inputs)
+    return jax.lax.scan(partial(step_of(state), setup), state, inputs)
 
 
-def _fly_to_the_end(scenario: Scenario) -> Sample:
-    enable_cache()
-    setup, state, stretches, ticks_over = jax.device_put(scenario.setup), scenario.start, [], 0
-    for first in range(0, len(scenario.inputs.tick), STRETCH_TICKS):
-        inputs = jax.tree.map(itemgetter(slice(first, first + STRETCH_TICKS)), scenario.inputs)
-        state, samples = jax.device_get(fly(scenario.vehicle, setup, state, inputs))
-        stretches.append(samples)
-        ticks_over += is_over(samples).sum()
+def until_over(stretches: Iterable[tuple[Any, ...]]) -> tuple[Any, int]:
+    """Joins stretches, each led by its `Sample`, until the aftermath is in. Also gives the log's length in ticks."""
+    flown, ticks_over = [], 0
+    for stretch in stretches:
+        flown.append(jax.tree.map(np.asarray, stretch))
+        ticks_over += int(is_over(flown[-1][0]).sum())
         if ticks_over >= AFTERMATH_TICKS:
             break
-    ticks = len(stretches) * STRETCH_TICKS - max(ticks_over - AFTERMATH_TICKS, 0)
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:ticks], *stretches)
+    joined = jax.tree.map(lambda *parts: np.concatenate(parts), *flown)
+    return joined, len(flown) * STRETCH_TICKS - max(ticks_over - AFTERMATH_TICKS, 0)
+
+
+@cache
+def _program(structure: Any) -> Program:
+    """For the vehicle and the autopilot whose state has that structure."""
+    return Program(fly, (jax.tree.unflatten(structure, range(structure.num_leaves)), SAMPLE))
+
+
+def _stretches(scenario: Scenario) -> Iterator[tuple[Sample]]:
+    setup, state = jax.device_put(scenario.setup), scenario.start
+    program = _program(jax.tree.structure(state))
+    for first in range(0, len(scenario.inputs.tick), STRETCH_TICKS):
+        inputs = jax.tree.map(itemgetter(slice(first, first + STRETCH_TICKS)), scenario.inputs)
+        state, samples = program(setup, state, inputs)
+        yield (samples,)

@@ -14,8 +14,8 @@ CRUISE_S = 85.0  # between the top of the climb and the start of the descent, ab
 CLIMB_MPS = 2.5  # the default of WPNAV_SPEED_UP
 TURNING_MPS2 = 2.5  # the default of WPNAV_ACCEL
 ROUTE_STEP_S = 0.1
-LONGEST_MISSION_S = 3600.0  # far beyond a battery; a flight takes 0.2 MB of memory for each second
-_ROUTE_ROWS = 16384  # routes are padded to a multiple, so that they share one compiled step
+LONGEST_MISSION_S = 3600.0  # far beyond a battery
+_ROUTE_ROWS = round((LONGEST_MISSION_S + 20) / ROUTE_STEP_S)  # every route is padded, to share one compiled step
 _PAUSE_S = 1.5  # at each item; with the smoothing, corners are cut by about WPNAV_RADIUS, 2 m
 _SMOOTHING_S = (2.5, 1.0)  # two moving averages, which bound acceleration and jerk
 
@@ -113,9 +113,8 @@ def _trace(item: Item, start: Array, speed_mps: float, left_s: float) -> Array:
 
     def progress(seconds: float, wait_s: float = 0) -> Array:
         if not seconds + wait_s <= left_s:
-            raise InputError(
-                f"the mission takes over {LONGEST_MISSION_S / 60:.0f} minutes; shorten it, or check its home"
-            )
+            way_out = "make it shorter or faster, or check the home in its file"
+            raise InputError(f"the mission takes over {LONGEST_MISSION_S / 60:.0f} minutes; {way_out}")
         return np.linspace(0, 1, max(round(seconds / ROUTE_STEP_S), 1) + 1)[1:]
 
     if item.command == LOITER_TURNS:
@@ -156,8 +155,7 @@ def plan_route(mission: Mission, heading_rad: float) -> Route:
     traces[-1] = _hold(traces[-1], sum(_SMOOTHING_S))  # come to rest before the descent
     points = np.vstack(traces)
     items = np.repeat(np.arange(len(traces)).clip(1), [len(trace) for trace in traces])
-    padding = (0, _ROUTE_ROWS - len(points) % _ROUTE_ROWS)
-    points = np.pad(points, (padding, (0, 0)), "edge")
+    points = _hold(points, sum(_SMOOTHING_S) + 1)  # until the smoothed route stands still too
     position = points
     for seconds in _SMOOTHING_S:
         rows = round(seconds / ROUTE_STEP_S)
@@ -166,11 +164,15 @@ def plan_route(mission: Mission, heading_rad: float) -> Route:
     velocity = np.gradient(position, ROUTE_STEP_S, axis=0)
     acceleration = np.gradient(velocity, ROUTE_STEP_S, axis=0)
     return Route(
-        motion=np.stack([position, velocity, acceleration], axis=1),
-        heading_rad=_headings(points, heading_rad),
-        item=np.pad(items, padding, constant_values=len(mission.items)),
+        motion=_padded(np.stack([position, velocity, acceleration], axis=1)),
+        heading_rad=_padded(_headings(points, heading_rad)),
+        item=_padded(np.append(items, len(mission.items))),
         last_item=len(mission.items),
         top_speed_mps=np.hypot(velocity[:, 0], velocity[:, 1]).max().clip(1),
         cruise_mps=float(mission.speed_mps),
-        headroom=np.pad(_headroom(velocity[: len(items)], acceleration[: len(items)]), padding, "edge"),
+        headroom=_padded(_headroom(velocity[: len(items)], acceleration[: len(items)])),
     )
+
+
+def _padded(rows: Array) -> Array:
+    return rows.take(np.arange(_ROUTE_ROWS), axis=0, mode="clip")

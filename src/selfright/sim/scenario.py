@@ -1,7 +1,7 @@
 """From seeds and choices to the arrays that the compiled step flies."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -45,6 +45,10 @@ class Scenario(NamedTuple):
     start: Any  # the vehicle's `State`
     inputs: Inputs  # one row a tick, in whole stretches
     autopilot: str = "ardupilot"
+
+
+def step_of(state: Any) -> Callable[..., Any]:
+    return rover.step if isinstance(state, rover.State) else copter.step
 
 
 def single_precision(tree: Tree) -> Tree:

@@ -1,5 +1,6 @@
 """The `selfright` command: how it starts, and how it ends."""
 
+import gc
 import io
 import os
 import sys
@@ -7,11 +8,15 @@ from collections.abc import Sequence
 
 from selfright.cli.status import Status, explain
 
+# At Python's 700, a fifth of the start-up goes into looking for garbage among the libraries being imported.
+COLLECT_AFTER_OBJECTS = 50_000
+
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     sys.unraisablehook = _obey_lost_interrupt
     try:
         status = run(None)
@@ -19,6 +24,7 @@ def main() -> None:
         status = Status.INTERRUPTED
     if status in (Status.INTERRUPTED, Status.PIPE_CLOSED):
         os._exit(status)  # an orderly exit would wait for the checks that are still running
+    gc.freeze()  # or Python would search every library for garbage on its way out
     sys.exit(status)
 
 

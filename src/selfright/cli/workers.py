@@ -1,5 +1,6 @@
 """Worker processes that fail one at a time. In the standard library's pool, one death fails every job in hand."""
 
+import gc
 import os
 import pickle
 import signal
@@ -10,12 +11,13 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Protocol, TypeVar
 
+from selfright.cli import COLLECT_AFTER_OBJECTS
 from selfright.core.errors import InputError
 
 Answer = TypeVar("Answer")
 
 # The workers fill the cores already.
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS", "PJRT_NPROC"), "1")
 
 
 class WorkerDied(Exception):
@@ -95,6 +97,7 @@ def _ending(status: int) -> str:
 
 
 def _serve() -> None:
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     channel = os.dup(1)
     os.dup2(2, 1)  # what a library prints must not get among the answers
     with suppress(EOFError, BrokenPipeError), os.fdopen(channel, "wb") as answers:

@@ -43,3 +43,9 @@ def test_orthonormalise_undoes_rounding():
 
 def test_wrap():
     np.testing.assert_allclose(rotation.wrap(np.radians([350, -190, 20])), np.radians([-10, 170, 20]))
+
+
+def test_lean_is_the_angle_of_the_turned_down_axis():
+    angles = np.random.default_rng(0).uniform(-3, 3, (50, 3))
+    down = Rotation.from_euler("xyz", angles).apply([0, 0, 1])
+    assert np.allclose(np.cos(rotation.lean(angles)), down[:, 2])

@@ -82,6 +82,12 @@ def to_euler(R: Array) -> Array:
     return xp.stack([roll, pitch, xp.atan2(R[..., 1, 0], R[..., 0, 0])], axis=-1)
 
 
+def lean(rpy: Array) -> Array:
+    """The angle between the body's down and the world's."""
+    xp = rpy.__array_namespace__()
+    return xp.acos(xp.cos(rpy[..., 0]) * xp.cos(rpy[..., 1]))
+
+
 def orthonormalise(R: Array) -> Array:
     """One Newton step toward the nearest rotation: enough to undo rounding."""
     return 1.5 * R - 0.5 * R @ R.mT @ R

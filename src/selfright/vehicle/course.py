@@ -150,5 +150,6 @@ class Course:
 
 def followed(sample: Sample, evidence: Evidence) -> Array:
     """The ticks on which the autopilot steers for a target that it tells."""
-    told = np.isfinite(sample.position_target[..., 0] + sample.position[..., 0] + sample.velocity[..., 0])
+    parts = (sample.position_target, sample.position, sample.velocity)
+    told = np.isfinite([part[..., 0] for part in parts]).all(axis=0)
     return np.atleast_1d(told & (sample.mode == AUTOMATIC) & evidence.under_way & sample.armed)

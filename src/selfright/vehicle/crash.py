@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.core.rotation import GRAVITY_MPS2, Array, lean
 from selfright.vehicle.phase import NEAR_GROUND_M, Phase
 from selfright.vehicle.sample import ACCEL, AEROBATIC, BARO, GPS_VELOCITY, GYRO, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin
@@ -16,6 +16,7 @@ _TOPPLED_RAD = np.radians(55)  # past the lean that either autopilot allows by d
 _PLANE_TOPPLED_RAD = np.radians(120)
 _UPRIGHT_RAD = np.radians(30)
 _STILL_RADPS = 0.4
+_WEIGHT_TOLERANCE = 0.2  # of 1 g, for an accelerometer at rest that a crash has knocked
 _RESTING_TICKS = ticks(0.5)
 _TOPPLED_TICKS = ticks(2)  # with no IMU to show that it rests; a flip is over sooner
 _SHOCK_MPS2 = 1.5 * GRAVITY_MPS2  # beyond thrust; it spoils the IMU's sums for a moment
@@ -50,11 +51,6 @@ def start() -> Crash:
     return Crash(history, zero, zero, zero, zero, zero, zero, np.int32(NONE), zero, zero, zero)
 
 
-def lean(sample: Sample) -> Array:
-    """The angle from upright, as the autopilot believes it."""
-    return jnp.arccos(jnp.cos(sample.attitude[0]) * jnp.cos(sample.attitude[1]))
-
-
 def step(
     twin: Twin,
     state: Crash,
@@ -65,7 +61,7 @@ def step(
     estimated_rad: Array,
 ) -> Crash:
     force, rate = sample.readings[ACCEL, 0], jnp.linalg.norm(sample.readings[GYRO, 0])
-    felt, believed_rad = jnp.linalg.norm(force), lean(sample)
+    felt, believed_rad = jnp.linalg.norm(force), lean(sample.attitude)
     height = jnp.where(jnp.isnan(sample.readings[BARO, 0, 0]), state.history[0, 0], sample.readings[BARO, 0, 0])
     history = jnp.vstack(
         [jnp.stack([height, velocity_mps[2], jnp.linalg.norm(velocity_mps), acceleration_mps2[2]]), state.history[:-1]]
@@ -78,15 +74,17 @@ def step(
 
     # At rest the accelerometer shows the lean itself, even when a lying gyro has fooled the autopilot.
     limit = jnp.where(twin.is_copter | twin.is_rover, _TOPPLED_RAD, _PLANE_TOPPLED_RAD)
-    still = (rate < _STILL_RADPS) & (jnp.abs(felt / GRAVITY_MPS2 - 1) < 0.2)
+    only_weight = jnp.abs(felt / GRAVITY_MPS2 - 1) < _WEIGHT_TOLERANCE
+    still = (rate < _STILL_RADPS) & only_weight
     felt_rad = jnp.arccos(-force[2] / felt)
     travelling = (history[0, 2] > _FAST_MPS) & (sample.age_s[GPS_VELOCITY, 0] < 1)
     on_its_side = still & (felt_rad > limit) & ~travelling
     resting = jnp.where(on_its_side, state.resting + 1, 0)
-    standing = ~phase.under_way & (felt_rad < _UPRIGHT_RAD) & (jnp.abs(felt / GRAVITY_MPS2 - 1) < 0.2)
+    standing = ~phase.under_way & (felt_rad < _UPRIGHT_RAD) & only_weight
     toppled = jnp.where(((believed_rad > limit) & ~standing) | on_its_side, state.toppled + 1, 0)
-    asked_rad = jnp.arccos(jnp.cos(sample.attitude_target[0]) * jnp.cos(sample.attitude_target[1]))
-    unasked = twin.is_copter & (sample.mode != AEROBATIC) & ~(believed_rad - asked_rad < _UPRIGHT_RAD)
+    unasked = (
+        twin.is_copter & (sample.mode != AEROBATIC) & ~(believed_rad - lean(sample.attitude_target) < _UPRIGHT_RAD)
+    )
     overturned = (resting >= _RESTING_TICKS) | (
         unasked & ((toppled >= _TOPPLED_TICKS) | ((toppled > 0) & ~sample.armed))
     )

@@ -11,6 +11,7 @@ from selfright.vehicle.twin import lag_gain
 Mask = NDArray[np.bool_]
 
 _BLOCK_TICKS = ticks(5)
+_LEAST_READINGS = 3  # in a block
 _EARLY_BLOCKS = 3
 _LATER_MAY_BE_WORSE = 2.0  # by this factor; more than that is taken for a fault and not learned
 _JUMP_SIGMAS = 10.0
@@ -18,12 +19,12 @@ _JUMP_SIGMAS = 10.0
 
 def filled(values: Floats) -> Floats:
     """With gaps bridged by straight lines, and zero where a column is all gap."""
-    index = np.arange(len(values))
-    columns = [
-        np.interp(index, index[known], column[known]) if (known := np.isfinite(column)).any() else np.zeros(len(index))
-        for column in values.T
-    ]
-    return np.stack(columns, axis=1)
+    gaps = ~np.isfinite(values)
+    result = np.where(gaps, np.float64(0), values)
+    for column in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
+        missing, known = np.flatnonzero(gaps[:, column]), np.flatnonzero(~gaps[:, column])
+        result[missing, column] = np.interp(missing, known, values[known, column])
+    return result
 
 
 def smoothed(values: Floats, seconds: float) -> Floats:
@@ -80,16 +81,20 @@ def usual_level(values: Floats, mask: Mask) -> Floats:
     A fault may fill most of a flight, so the first fifteen seconds also set a ceiling.
     """
     rows = values[mask]
-    count = max(len(rows) // _BLOCK_TICKS, 1)
-    known = np.isfinite(rows)
-    block = np.minimum(np.arange(len(rows)) // _BLOCK_TICKS, count - 1)
-    levels = []
-    for column, present in zip(rows.T, known.T, strict=True):
-        readings = np.bincount(block[present], minlength=count)
-        squares = np.bincount(block[present], column[present] ** 2, count)
-        rms = np.sqrt(squares[readings >= 3] / readings[readings >= 3])
-        levels.append(min(np.median(rms), _LATER_MAY_BE_WORSE * np.median(rms[:_EARLY_BLOCKS])) if len(rms) else np.nan)
-    return np.array(levels)
+    if not len(rows):
+        return np.full(values.shape[1], np.nan)
+    known, starts = np.isfinite(rows), np.arange(max(len(rows) // _BLOCK_TICKS, 1)) * _BLOCK_TICKS
+    readings, squares = (np.add.reduceat(each, starts, dtype=float) for each in (known, np.where(known, rows, 0) ** 2))
+    enough = readings >= _LEAST_READINGS
+    rms = np.sqrt(squares / np.where(enough, readings, np.nan))
+    early = np.where(enough.cumsum(axis=0) <= _EARLY_BLOCKS, rms, np.nan)
+    return np.minimum(_medians(rms), _LATER_MAY_BE_WORSE * _medians(early))
+
+
+def _medians(values: Floats) -> Floats:
+    """Of each column, without its NaNs. On so few rows, `np.nanmedian` takes twenty times as long."""
+    ordered, count, columns = np.sort(values, axis=0), np.isfinite(values).sum(axis=0), np.arange(values.shape[1])
+    return (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2
 
 
 def bend(values: Floats, lag: int) -> Floats:

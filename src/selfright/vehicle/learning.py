@@ -144,6 +144,11 @@ def level_passed(values: np.ndarray, rate: float) -> np.ndarray:
     return base + np.mean(peaks[:count] - base, axis=0) * np.log(count / (rate * len(values)))
 
 
+def _lateness(delay_s: float) -> str:
+    """Against the IMU, which a filter of its own may delay more."""
+    return f"{abs(1000 * delay_s):.0f} ms {'early' if delay_s < -0.0005 else 'late'}"
+
+
 def _describe(twin: Twin, quality: dict[str, float], flights: Sequence[Experience]) -> Iterator[str]:
     copter, rover, noise = twin.copter, twin.rover, twin.noise
     seconds = sum(each.usable.sum() for each in flights) * TICK_S
@@ -172,10 +177,10 @@ def _describe(twin: Twin, quality: dict[str, float], flights: Sequence[Experienc
     present = {sensor for each in flights for sensor in SENSORS if each.flight.instances[sensor]}
     wander = np.sqrt(noise.white**2 + noise.walk**2 + noise.sway**2)[:, 0]
     errors = {
-        "gps": f"{number(wander[GPS_POSITION])} m, {1000 * noise.delay_s[GPS_POSITION]:.0f} ms late",
+        "gps": f"{number(wander[GPS_POSITION])} m, {_lateness(noise.delay_s[GPS_POSITION])}",
         "gyro": f"{number(noise.white[GYRO].max())} rad/s",
         "accel": f"{number(noise.white[ACCEL].max())} m/s²",
-        "compass": f"{number(1000 * wander[COMPASS])} mG, {1000 * noise.delay_s[COMPASS]:.0f} ms late",
+        "compass": f"{number(1000 * wander[COMPASS])} mG, {_lateness(noise.delay_s[COMPASS])}",
         "baro": f"{number(wander[BARO])} m",
     }
     yield f"Noise: {'; '.join(f'{NAMES[sensor]} {error}' for sensor, error in errors.items() if sensor in present)}."

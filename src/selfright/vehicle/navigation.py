@@ -65,7 +65,7 @@ _EXCUSE_S = 15.0  # how long an error stays in the evidence
 _PACE_S = 600.0
 _DYNAMIC_SHARE = 0.4  # of the dynamic pressure, at a barometer with no static port
 _SHEAR_PS = 0.3  # wind for each metre of height, near the ground
-_TWIN_ERROR = 0.4
+_TWIN_ERROR = 0.4  # of a change in drag or thrust; a guess
 _SWAY_SHARE = 0.1  # of the accuracy that the receiver claims
 _USUAL_GPS_M = 2.5  # for one that claims none: the data sheets' figure for a single-band receiver
 _USUAL_EXERTION, _USUAL_TURN_RADPS = 0.05, 0.15  # up to these, the effect on the compass is part of its noise
@@ -73,6 +73,11 @@ _BLIND_WALK_MPS = 2.0  # how fast the velocity may change unseen, when the IMU i
 _NEAR_GROUND_WALK = by_state((FIELD, 0.03), (HEIGHT, 1.0))  # steel, downwash, legs
 _LEAP = np.array([np.inf] * 6 + [0.03] * 3 + [1.0] + [np.inf] * 4, np.float32)  # gauss and m: see `innovate`
 _JITTER_GAIN = 0.05  # the noise of a reading is followed over about 20 readings
+_BARO_SCALE_ERROR = 0.15  # of a climb: the air is seldom the standard atmosphere, and moving air presses on the sensor
+_TIMING_S = 0.03  # how much a reading's delay varies
+_ANTENNA_M = 0.2  # a usual distance from the IMU to the GPS antenna, or to a rover's axle
+_STEERING_ERROR = 0.12  # of a rover's rate of turn
+_SLIP = 0.04  # a rover's sideways and vertical speed, as a share of its speed
 
 
 class Navigation(NamedTuple):
@@ -220,9 +225,6 @@ def predict(
     return nav, Motion(A, F, rate, blind)
 
 
-_BARO_SCALE_ERROR = 0.15  # of a climb: the air is seldom the standard atmosphere, and moving air presses on the sensor
-
-
 def _expected(twin: Twin, x: Array, attitude: Array, rate: Array, phase: Phase) -> Array:
     """What each row would read now, with no delay."""
 
@@ -316,12 +318,6 @@ def innovate(
         jitter=jitter,
     )
     return nav, Innovation(residual_used, expected, H, W, K)
-
-
-_TIMING_S = 0.03  # how much a reading's delay varies
-_ANTENNA_M = 0.2  # a usual distance from the IMU to the GPS antenna, or to a rover's axle
-_STEERING_ERROR = 0.12  # of a rover's rate of turn
-_SLIP = 0.04  # a rover's sideways and vertical speed, as a share of its speed
 
 
 def _whitener(S: Array) -> Array:

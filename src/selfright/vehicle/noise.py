@@ -159,7 +159,14 @@ def _reported(readings: Floats, mask: Mask) -> Mask:
 
 
 def _white_and_walk(errors: Floats, mask: Mask, lags_s: tuple[float, ...]) -> tuple[Floats, Floats]:
-    """Split an error into white noise and a random walk: a second difference has variance 6 r + 2 q lag."""
+    """Split an error into white noise and a random walk, the largest that any of these lags shows."""
+    white, brief, walks = _variances(errors, mask, lags_s)
+    walk = np.fmax.reduce(walks)
+    return np.sqrt(np.fmax(white, (brief - 2 * walk * _WHITE_BY_S) / 6)), np.sqrt(walk)
+
+
+def _variances(errors: Floats, mask: Mask, lags_s: tuple[float, ...]) -> tuple[Floats, Floats, list[Floats]]:
+    """A second difference has variance 6 r + 2 q lag. Gives r, that variance over a few ticks, and q by each lag."""
     present = np.isfinite(errors[:, 0])
     mask = _reported(errors, mask)
     errors = without_jumps(errors, mask)
@@ -173,13 +180,12 @@ def _white_and_walk(errors: Floats, mask: Mask, lags_s: tuple[float, ...]) -> tu
 
     # Filtered noise is only white from a few ticks on, so the walk is what grows beyond that.
     brief = np.maximum(variance(_WHITE_BY_S), 6 * white**2)
-    walk = np.fmax.reduce([np.maximum(variance(lag_s) - brief, 0) / (2 * (lag_s - _WHITE_BY_S)) for lag_s in lags_s])
-    return np.sqrt(np.fmax(white**2, (brief - 2 * walk * _WHITE_BY_S) / 6)), np.sqrt(walk)
+    return white**2, brief, [np.maximum(variance(lag_s) - brief, 0) / (2 * (lag_s - _WHITE_BY_S)) for lag_s in lags_s]
 
 
 def _walk_and_sway(errors: Floats, mask: Mask, brief: Floats) -> tuple[Floats, Floats]:
     """Of what looks like a random walk over a few seconds, the part that stays and the part that swings back."""
-    lasting = np.fmin.reduce([_white_and_walk(errors, mask, (lag_s,))[1] for lag_s in (8, 12, 16)])
+    lasting = np.sqrt(np.fmin.reduce(_variances(errors, mask, (8, 12, 16))[2]))
     walk = np.maximum(np.fmin(lasting, brief), _LASTING_SHARE * brief)
     return walk, np.sqrt(brief**2 - walk**2)
 

@@ -68,7 +68,7 @@ def timeline(recording: Recording) -> tuple[ParameterChange, ...]:
     armed = recording.first("armed")
 
     def is_armed(time_s: float) -> bool:
-        return armed is None or bool(armed["armed"][armed.time_s <= time_s][-1:].any())
+        return armed is None or bool(armed["armed"][: armed.time_s.searchsorted(time_s, "right")][-1:].any())
 
     own, kept = recording.own_changes, list[ParameterChange]()
     written: dict[str, ParameterChange] = {}

@@ -1,12 +1,14 @@
 """The plots that show each finding: what was read against what it should have been."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+import jax
 import numpy as np
 
 from selfright.core.finding import Trace, Track
 from selfright.core.recording import Floats
-from selfright.core.rotation import GRAVITY_MPS2, from_euler
+from selfright.core.rotation import GRAVITY_MPS2, lean
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.episodes import Episode
 from selfright.vehicle.fitting import filled, smoothed
@@ -17,6 +19,7 @@ from selfright.vehicle.verdict import CRASH, MOTOR, OSCILLATION, SPARES, WATCHES
 from selfright.vehicle.wording import AXES, NAMES, UNITS
 
 _BEFORE_S, _AFTER_S = 20.0, 10.0
+_MARGIN_S = 3.0  # beyond what is shown, for smoothing; working on the whole flight would cost that for each finding
 _BLOW_TICKS = 3
 _UP = np.array([1, 1, -1])
 
@@ -34,8 +37,11 @@ def tracks(flight: Flight, evidence: Evidence) -> tuple[Track, Track]:
 
 
 def traces(episode: Episode, flight: Flight, evidence: Evidence) -> tuple[Trace, ...]:
-    time_s = flight.time_s
-    shown = (time_s > episode.start_s - _BEFORE_S) & (time_s < episode.last_held_s + _AFTER_S)
+    first_s, last_s = episode.start_s - _BEFORE_S, episode.last_held_s + _AFTER_S
+    near = slice(*np.searchsorted(flight.time_s, [first_s - _MARGIN_S, last_s + _MARGIN_S]))
+    samples, evidence = jax.tree.map(lambda values: values[near], (flight.samples, evidence))
+    flight, time_s = replace(flight, samples=samples), samples.time_s
+    shown = (time_s > first_s) & (time_s < last_s)
     if episode.watch != CRASH:  # the blow would dwarf everything before it
         shown &= np.roll(evidence.verdict.form[:, CRASH], -_BLOW_TICKS) == 0
     plots = _sensor(episode, flight, evidence) if episode.watch < SPARES.stop else _vehicle(episode, flight, evidence)
@@ -132,10 +138,8 @@ def _vehicle(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[P
             _commanded_rate(flight)[:, axis],
         )
     elif episode.watch == CRASH:
-        leans = (
-            np.arccos(from_euler(angles)[:, 2, 2].clip(-1, 1)) for angles in (samples.attitude, samples.attitude_target)
-        )
-        yield "Lean from upright, against the commanded", "°", *map(_degrees, leans)  # type: ignore[misc]
+        believed, asked = (_degrees(lean(angles)) for angles in (samples.attitude, samples.attitude_target))
+        yield "Lean from upright, against the commanded", "°", believed, asked
         felt = np.linalg.norm(flight.channel(ACCEL), axis=1) / GRAVITY_MPS2
         yield "Acceleration felt", "g", felt, np.ones(len(felt))
         yield "Barometer height", "m", flight.channel(BARO)[:, 0], nothing

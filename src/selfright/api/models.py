@@ -54,9 +54,7 @@ def load(path: str | Path) -> Any:
     """The model in a file, of whichever kind of machine."""
     arrays, description = read_model(path)
     kind = description.get("kind")
-    if kind == "vehicle":
-        return home(kind).load_model(path)
-    if kind not in ("plant", "network"):
+    if kind not in tuple(INPUT_NAMES):
         raise damaged(path)
     return home(kind).from_file(path, arrays, description)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding, Result
-from selfright.core.modelfile import damaged, read_model, write_model
+from selfright.core.modelfile import damaged, write_model
 from selfright.vehicle.airframe import experience, hover_thrust, motor_count
 from selfright.vehicle.checking import check_flight, vehicle_name
 from selfright.vehicle.confix import ConFix
@@ -101,10 +101,6 @@ def _filled(blank: Any, arrays: Mapping[str, np.ndarray], prefix: str = "") -> A
             raise ValueError(name)
         leaves.append(array.astype(bool if like.dtype == bool else np.float32))
     return jax.tree.unflatten(jax.tree.structure(blank), leaves)
-
-
-def load_model(path: str | Path) -> Model:
-    return from_file(path, *read_model(path))
 
 
 def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: Mapping[str, Any]) -> Model:

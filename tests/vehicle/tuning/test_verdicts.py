@@ -4,9 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from selfright.api import load
 from selfright.core.errors import InputError
 from selfright.vehicle import tuning
-from selfright.vehicle.model import Model, load_model
+from selfright.vehicle.model import Model
 from selfright.vehicle.tuning.airframes import LEARNED, Airframe, Response, spread_of_airframes
 from selfright.vehicle.twin import Twin
 
@@ -127,7 +128,7 @@ def test_a_twin_that_fails_on_what_flew_well_convicts_nothing():
 def test_a_saved_model_judges_alike(tmp_path):
     model = model_of(COPTER, parameters=defaults(COPTER) | {"ATC_RAT_RLL_P": 0.11})
     model.save(tmp_path / "model")
-    loaded = load_model(tmp_path / "model")
+    loaded = load(tmp_path / "model")
     assert loaded.parameters == model.parameters
     assert tuning.judge(loaded, *COPTER, {"ANGLE_MAX": 2000}) == tuning.judge(model, *COPTER, {"ANGLE_MAX": 2000})
 

@@ -112,3 +112,12 @@ def test_the_gnss_topics(read, selected):
     (run,) = read(log.binary())
     assert_allclose(run.first("gps").values, [(47.397742, 8.545594, 488, 1, 2, -3, 3, 17, 0.75, 0.25)], rtol=1e-12)
     assert run.defects == ()
+
+
+@pytest.mark.parametrize(("states", "expected"), [([1, 1, 3, 0], [1, 1, 3, 0]), ([0, 0, 0, 0], None)])
+def test_a_receivers_word_on_spoofing(read, states, expected):
+    log = Ulog(sensor_gps="int32_t lat;int32_t lon;int32_t alt;uint8_t fix_type;uint8_t spoofing_state")
+    for second, state in enumerate(states, 1):
+        log.fly(second, second + 1).add("sensor_gps", second + 1, "3i2B", 473977420, 85455940, 488000, 3, state)
+    spoofing = read(log.binary())[0].first("spoofing")
+    assert (spoofing and list(spoofing["state"])) == expected

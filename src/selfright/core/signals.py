@@ -20,7 +20,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
         "accuracy_m",
         "speed_accuracy_mps",
     ),
-    "spoofing": ("state",),  # by receiver: 0 unknown, 1 none, 2 indicated or mitigated, 3 detected
+    "spoofing": ("state",),  # by receiver: 0 unknown, 1 none, 2 indicated or mitigated, 3 detected, 4 affirmed
     "battery": ("voltage_v", "current_a"),
     # What the autopilot believed.
     "attitude": ("roll_rad", "pitch_rad", "yaw_rad"),
@@ -39,7 +39,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "drive": ("steering", "throttle"),  # a rover's outputs, -1 to 1; right and forward are positive
 }
 
-SPOOFED = (2, 3)  # the values of `spoofing` that say so
+SPOOFED = (2, 3, 4)  # the values of `spoofing` that say so
 
 # A multicopter's outputs, 0 to 1 of the output range, in the order of the firmware's own motor diagram.
 MOTORS = "motors"

@@ -164,3 +164,5 @@ def _gps(found: SignalSet, gps: Table, instance: int) -> None:
         fields("satellites_used", "eph", layout.speed_accuracy),
     ]
     found.add_gps(gps.time_s, gps["timestamp"], np.column_stack(columns), instance)
+    if ((states := fields("spoofing_state")) > 0).any():  # 0 is a receiver that cannot tell
+        found.add("spoofing", gps.time_s, states, instance)

@@ -42,7 +42,7 @@ class Dataflash:
         stored = []
         for code, value in zip(self.layouts[name][0], values, strict=True):
             packed, scale, _ = FORMAT_TO_STRUCT[code]
-            stored.append(value.encode() if "s" in packed else value if packed == "f" else round(value / (scale or 1)))
+            stored.append(value.encode() if "s" in packed else value if packed in "fd" else round(value / (scale or 1)))
         self.records.append(b"\xa3\x95" + bytes([self.types[name]]) + struct.pack(self._packing(name), *stored))
         self.lines.append(", ".join([name, *map(str, values)]))
         return self

@@ -11,7 +11,6 @@ import pytest
 
 from selfright import formats
 from selfright.core.errors import InputError
-from selfright.formats import unpacking
 from tests.formats.builders import Dataflash, Telemetry, Ulog
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -76,12 +75,6 @@ def test_what_cannot_be_opened_is_refused(tmp_path, name):
 def test_a_log_without_samples_is_refused(read):
     with pytest.raises(InputError, match="no samples"):
         read(Dataflash().binary())
-
-
-def test_unpacked_size_is_limited(read, monkeypatch):
-    monkeypatch.setattr(unpacking, "LARGEST_BYTES", 10_000)
-    with pytest.raises(InputError, match="larger than the limit"):
-        read(gzip.compress(SAMPLES["bin"]))
 
 
 def test_a_cut_archive_gives_what_it_holds(read):

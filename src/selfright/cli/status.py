@@ -22,5 +22,7 @@ def explain(error: Exception, source: Path | None = None) -> str:
     where = f"{source}: " if source else ""
     if isinstance(error, OSError):
         return f"{where}{error}"
+    if isinstance(error, MemoryError):
+        return f"{where}not enough memory; free some, or split the input into shorter ones"
     detail = "".join(str(error).strip().splitlines()[:1])
     return f"{where}internal error ({type(error).__name__}: {detail}); please report it, with the input if you can"

@@ -1,7 +1,9 @@
 """Flight logs in, recordings out. The format follows from a file's first bytes, never from its name."""
 
+import io
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -24,15 +26,20 @@ def read(path: str | Path) -> list[Recording]:
     reader = _reader(_head(path, pieces))
     if reader is None:
         raise InputError(f"{path}: not a flight log; give an ArduPilot .BIN or .log, a .tlog or a PX4 .ulg")
-    pieces += chunks
+    unpacking.require_size(path, Path(path).stat().st_size)
+    content = io.BytesIO()  # it hands its bytes over without the copy that joining would make
+    for piece in chain(pieces, chunks):
+        content.write(piece or b"")
     try:
         with np.errstate(all="ignore"):  # damaged bytes can be any float
-            found = [run for run in reader(str(path), b"".join(filter(None, pieces))) if run.signals]
+            found = [run for run in reader(str(path), content.getvalue()) if run.signals]
+        for run in found:
+            limits.require_duration(run)
     except limits.Exceeded as error:
         raise InputError(f"{path}: {error}") from None
     if not found:
         raise InputError(f"{path}: the log holds no samples from a vehicle; check that it is the right one, and whole")
-    if pieces[-1] is None:
+    if piece is None:
         last = found[-1]
         found[-1] = replace(last, defects=(*last.defects, Event(last.span_s[1], BROKEN_PACKING)))
     return found
@@ -81,10 +88,12 @@ def _reader(head: bytes) -> Reader | None:
 
 
 def _read_dataflash(source: str, content: bytes) -> list[Recording]:
-    logs = (dataflash.tables(section, ardupilot_log.RECORDS.fullmatch) for section in dataflash.sections(content))
-    runs = (run for tables, gaps in logs for run in ardupilot_log.recordings(source, tables, gaps))
+    runs: list[Recording] = []
+    for section in dataflash.sections(content):
+        runs += ardupilot_log.recordings(source, *dataflash.tables(section, ardupilot_log.RECORDS.fullmatch))
+        limits.RUNS.require(len(runs))
     return [damage.without_power_off(run) for run in runs]
 
 
 def _read_text(source: str, content: bytes) -> list[Recording]:
-    return ardupilot_log.recordings(source, *dataflash_text.tables(source, content, ardupilot_log.RECORDS.fullmatch))
+    return ardupilot_log.recordings(source, *dataflash_text.tables(content, ardupilot_log.RECORDS.fullmatch))

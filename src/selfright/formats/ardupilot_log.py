@@ -5,7 +5,17 @@ import re
 import numpy as np
 
 from selfright.core.recording import Event, Floats, MissionItem, Recording
-from selfright.formats import ardupilot_messages, ardupilot_signals, clock, damage, history, identity, modes, vehicles
+from selfright.formats import (
+    ardupilot_messages,
+    ardupilot_signals,
+    clock,
+    damage,
+    history,
+    identity,
+    limits,
+    modes,
+    vehicles,
+)
 from selfright.formats.table import Indices, Table, Tables
 
 # The only records that are read, which keeps the simulator's truth out.
@@ -13,7 +23,8 @@ RECORDS = re.compile(
     r"(IMU|MAG|GPS|GPA|BAT|CUR)[23]?|BAR[O23]|CURR|ATT|ANG|RATE|CTUN|NTUN|POS|AHR2|[XNE]KF[14]|PSC[NE]?|RCO[U23]|MOT"
     r"|EV|ARM|STAT|MODE|MSG|ERR|VER|CMD|PARM"
 )
-NEVER_DROPPED = frozenset({"EV", "ARM", "MODE", "MSG", "ERR", "VER", "CMD", "PARM", "GPS", "GPS2"})
+EVENTS = ("MODE", "MSG", "ERR", "VER", "CMD", "PARM")
+NEVER_DROPPED = frozenset({*EVENTS, "EV", "ARM", "GPS", "GPS2"})
 LOOP_PERIOD_S = 0.1  # ArduCopter 3.0 and 3.1 write CTUN, and by default ATT, from their 10 Hz loop
 NO_TIMES = "This log has no timestamps. Times count from its first record, at the firmware's 10 Hz logging rate."
 MAV_TYPES = {
@@ -36,6 +47,7 @@ FRAME_MOTORS = {"QUAD": 4, "HEXA": 6, "Y6": 6, "OCTA": 8, "OCTA_QUAD": 8, "TRI":
 
 def recordings(source: str, tables: Tables, gaps: list[damage.Gap], banner: str = "") -> list[Recording]:
     """`banner` is what a text log says before its first record."""
+    limits.EVENTS.require(sum(len(tables[name]) for name in EVENTS))
     stamps = {name: _stamps(name, table) for name, table in tables.items()}
     order, stamp_s = clock.merge([(tables[name].order, stamps[name]) for name in tables])
     untimed = not len(order)

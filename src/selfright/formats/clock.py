@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from selfright.core.recording import Floats
+from selfright.formats import limits
 from selfright.formats.table import Indices, Mask, Table
 
 MILLISECOND_WRAP_S = 2**32 * 1e-3
@@ -87,6 +88,7 @@ def boots(order: Indices, stamp_s: Floats, wrap_s: float, wall_s: Floats | None 
     if wall_s is not None:  # out of contact for longer than the vehicle has now been running
         silence_s = np.diff(_median_of_three(wall_s[order]))  # no checksum covers these times
         restarted |= (step_s > DISORDER_S) & (silence_s > stamp_s[1:] + DISORDER_S) & (wraps == 0)
+    limits.RUNS.require(restarted.sum() + 1)
     firsts = (np.flatnonzero(restarted) + 1).tolist()
     borders = [0, *(_border(order[i - 1], order[i], wall_s) for i in firsts), np.iinfo(np.intp).max]
     clocks = []
@@ -114,7 +116,9 @@ def strays(stamp_s: Floats) -> Mask:
 def _detours(stamp_s: Floats) -> Mask:
     """Brief leaps away, after which time goes on where it left off: a burst of damage, or a misplaced disk block."""
     detour = np.zeros(len(stamp_s), bool)
-    begins = [0, *(np.flatnonzero(np.abs(np.diff(stamp_s)) > DISORDER_S) + 1).tolist()]
+    leaps = np.flatnonzero(np.abs(np.diff(stamp_s)) > DISORDER_S)
+    limits.DAMAGE.require(len(leaps))
+    begins = [0, *(leaps + 1).tolist()]
     leap = 1
     while leap < len(begins):
         left_s = stamp_s[begins[leap] - 1]

@@ -12,6 +12,7 @@ from selfright.formats.table import Table
 
 MOST_GAPS_LISTED = 10
 NEIGHBOURS = 20  # rows on either side that a doubtful row is held against
+DOUBTED_AT_ONCE = 1000  # rows, which bounds the memory that their neighbours take
 CUT_OFF = "The log is incomplete: it is cut off in the middle of a record. Everything before that was read."
 
 
@@ -24,17 +25,18 @@ class Gap(NamedTuple):
     cut: bool = False  # it is the beginning of a record whose end is missing
 
 
-def describe(gaps: Sequence[tuple[float, Gap]]) -> list[Event]:
+def _describe(gaps: Sequence[tuple[float, Gap]]) -> list[Event]:
     """Gaps, each with its time, as defects."""
     inner = [(time_s, gap.size) for time_s, gap in gaps if not gap.last]
-    defects = [
-        Event(time_s, f"The file is damaged at {time_s:.1f} s: {_count(size, 'byte')} could not be read.")
-        for time_s, size in inner
-    ]
     if len(inner) > MOST_GAPS_LISTED:
         first_s, last_s, total = inner[0][0], inner[-1][0], sum(size for _, size in inner)
         places = f"{len(inner):,} places from {first_s:.1f} s to {last_s:.1f} s"
         defects = [Event(first_s, f"The file is damaged in {places}: {total:,} bytes could not be read in all.")]
+    else:
+        defects = [
+            Event(time_s, f"The file is damaged at {time_s:.1f} s: {_count(size, 'byte')} could not be read.")
+            for time_s, size in inner
+        ]
     for time_s, gap in gaps:
         if gap.last:
             unreadable = f"The log may be incomplete: its last {gap.size:,} bytes hold no readable record."
@@ -46,7 +48,7 @@ def during(clock: Clock, gaps: Sequence[Gap]) -> list[Event]:
     """The defects of one boot."""
     own = [gap for gap in gaps if clock.begin <= max(gap.order, 0) < clock.end]
     times_s = clock.place(np.array([gap.order for gap in own], np.intp))
-    return describe(list(zip(times_s.tolist(), own, strict=True)))
+    return _describe(list(zip(times_s.tolist(), own, strict=True)))
 
 
 def without_power_off(run: Recording) -> Recording:
@@ -79,15 +81,14 @@ def without_garbled(table: Table, doubtful: Sequence[int]) -> Table:
     Onboard logs have no checksums, so the test is that each field stays near the range of the rows around it.
     """
     suspect = np.isin(table.order, doubtful)
-    sound = np.flatnonzero(~suspect)
-    if not suspect.any() or len(sound) < NEIGHBOURS:
+    if not suspect.any() or len(sound := np.flatnonzero(~suspect)) < NEIGHBOURS:
         return table
-    rows = np.flatnonzero(suspect)
-    around = np.searchsorted(sound, rows)[:, None] + np.arange(-NEIGHBOURS, NEIGHBOURS)
-    around = sound[np.clip(around, 0, len(sound) - 1)]
     keep = np.ones(len(table), bool)
-    for name in table.rows.dtype.names or ():
-        values = table[name]
-        low, high = values[around].min(axis=1), values[around].max(axis=1)  # NaN where the field is not in use
-        keep[rows] &= np.isnan(low) | (np.abs(values[rows] - (low + high) / 2) <= high - low)
+    for rows in np.array_split(np.flatnonzero(suspect), suspect.sum() // DOUBTED_AT_ONCE + 1):
+        around = np.searchsorted(sound, rows)[:, None] + np.arange(-NEIGHBOURS, NEIGHBOURS)
+        doubted, near = table.where(rows), table.where(sound[np.clip(around, 0, len(sound) - 1)].ravel())
+        for name in table.rows.dtype.names or ():
+            values = near[name].reshape(around.shape)
+            low, high = values.min(axis=1), values.max(axis=1)  # NaN where the field is not in use
+            keep[rows] &= np.isnan(low) | (np.abs(doubted[name] - (low + high) / 2) <= high - low)
     return table.where(keep)

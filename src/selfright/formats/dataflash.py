@@ -5,18 +5,21 @@ A record is two marker bytes, a type byte and a body. FMT records, anywhere in t
 
 import re
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from selfright.formats import limits
 from selfright.formats.damage import Gap, without_garbled
-from selfright.formats.table import Indices, Table, Tables, gather, groups
+from selfright.formats.table import Bytes, Indices, Table, Tables, gather, groups
 
 MARKER = b"\xa3\x95"
 HEADER_SIZE = 3
 FMT_TYPE, FMT_SIZE = 0x80, 89
 FMT_HEADER = MARKER + bytes([FMT_TYPE])
+BLOCK = 2**20  # bytes searched at a time
+DEFINITION = re.compile(re.escape(FMT_HEADER))
 OPENING = re.compile(re.escape(FMT_HEADER + bytes([FMT_TYPE, FMT_SIZE]) + b"FMT"))  # FMT describes itself first
 # The format codes of ArduPilot's LogStructure.h. Its array of 32 numbers, "a", is not needed, and is kept as bytes.
 FIELD_TYPES = {
@@ -38,6 +41,7 @@ def recognises(head: bytes) -> bool:
 
 def layout(codes: str, columns: list[str]) -> Layout | None:
     """The layout that a FMT record describes, if it makes sense."""
+    limits.FIELDS.require(len(codes))
     if not codes or not set(codes) <= FIELD_TYPES.keys():
         return None
     # Some firmware names fewer fields than it writes, or one name twice.
@@ -51,14 +55,14 @@ def layout(codes: str, columns: list[str]) -> Layout | None:
 
 def sections(content: bytes) -> list[bytes]:
     """Logs that were joined into one file are read apart where they number their record types differently."""
-    openings = [0, *(match.start() for match in OPENING.finditer(content, FMT_SIZE))]
+    openings = [0, *(match.start() for match in islice(OPENING.finditer(content, FMT_SIZE), limits.RUNS.most))]
+    limits.RUNS.require(len(openings))
     if len(openings) == 1:
         return [content]
     begins = [0]
     defined: dict[int, tuple[str, str, str]] = {}
     for begin, end in pairwise([*openings, len(content)]):
-        offsets = [match.start() for match in re.finditer(re.escape(FMT_HEADER), content[begin:end])]
-        _, own = _definitions(content, np.array(offsets, np.intp) + begin)
+        _, own = _definitions(content, begin, end)
         if any(defined.get(kind, definition) != definition for kind, definition in own.items()):
             begins.append(begin)
             defined = {}
@@ -68,10 +72,8 @@ def sections(content: bytes) -> list[bytes]:
 
 def tables(content: bytes, wanted: Callable[[str], object]) -> tuple[Tables, list[Gap]]:
     data = np.frombuffer(content, np.uint8)
-    marks = np.flatnonzero(data[:-2] == MARKER[0])
-    marks = marks[data[marks + 1] == MARKER[1]]
-    sizes, definitions = _definitions(content, marks[data[marks + 2] == FMT_TYPE])
-    marks = marks[sizes[data[marks + 2]] > 0]
+    sizes, definitions = _definitions(content, 0, len(content))
+    marks = np.concatenate([_marks(data, begin, sizes) for begin in range(0, len(data), BLOCK)])
     ends = marks + sizes[data[marks + 2]]
     starts, ends = _chain(marks[ends <= len(data)], ends[ends <= len(data)], len(data))
     gaps = _gaps(content, starts, ends, sizes)
@@ -88,12 +90,21 @@ def tables(content: bytes, wanted: Callable[[str], object]) -> tuple[Tables, lis
     return found, gaps
 
 
-def _definitions(content: bytes, offsets: Indices) -> tuple[Indices, dict[int, tuple[str, str, str]]]:
+def _marks(data: Bytes, begin: int, sizes: Indices) -> Indices:
+    """Where, in one block, the marker stands before a known type."""
+    marks = np.flatnonzero(data[:-2][begin : begin + BLOCK] == MARKER[0]) + begin
+    return marks[(data[marks + 1] == MARKER[1]) & (sizes[data[marks + 2]] > 0)]
+
+
+def _definitions(content: bytes, begin: int, end: int) -> tuple[Indices, dict[int, tuple[str, str, str]]]:
     """Each type's size, and its name, format codes and field names."""
     sizes = np.zeros(256, np.intp)
     sizes[FMT_TYPE] = FMT_SIZE
     definitions = {}
-    for offset in offsets[offsets + FMT_SIZE <= len(content)].tolist():
+    for count, found in enumerate(DEFINITION.finditer(content, begin, end), 1):
+        limits.DEFINITIONS.require(count)
+        if (offset := found.start()) + FMT_SIZE > end:
+            break
         kind, size = content[offset + 3 : offset + 5]
         fields = (content[offset + a : offset + b].partition(b"\0")[0] for a, b in ((5, 9), (9, 25), (25, FMT_SIZE)))
         name, codes, columns = (text.decode("latin-1") for text in fields)
@@ -106,7 +117,9 @@ def _definitions(content: bytes, offsets: Indices) -> tuple[Indices, dict[int, t
 def _chain(starts: Indices, ends: Indices, size: int) -> tuple[Indices, Indices]:
     """The true records among all that look like one: the marker also turns up by chance inside bodies."""
     keep = np.ones(len(starts), bool)
-    for i in np.flatnonzero(ends[:-1] > starts[1:]).tolist():
+    overlapping = np.flatnonzero(ends[:-1] > starts[1:])
+    limits.DAMAGE.require(len(overlapping))
+    for i in overlapping.tolist():
         if not keep[i]:
             continue
         following = int(np.searchsorted(starts, ends[i]))
@@ -121,8 +134,9 @@ def _chain(starts: Indices, ends: Indices, size: int) -> tuple[Indices, Indices]
 
 def _gaps(content: bytes, starts: Indices, ends: Indices, sizes: Indices) -> list[Gap]:
     begins, stops = np.append(0, ends), np.append(starts, len(content))
-    gaps = []
-    for i in np.flatnonzero(stops > begins).tolist():
+    gaps, places = [], np.flatnonzero(stops > begins)
+    limits.DAMAGE.require(len(places))
+    for i in places.tolist():
         last = i == len(starts)
         header = content[begins[i] : begins[i] + HEADER_SIZE]
         cut = last and MARKER.startswith(header[:2]) and (len(header) < HEADER_SIZE or sizes[header[2]] > 0)

@@ -11,7 +11,7 @@ from selfright.formats.table import Indices, Table
 MESSAGE = "DEBUG_VECT"
 PLAYED_GPS = 1  # the receiver that the watch stands in for
 PLAYED_GPS_NAME = "sr_own_gps"
-AUTHOR = 191  # MAV_COMP_ID_ONBOARD_COMPUTER
+AUTHOR = 191  # MAV_COMP_ID_ONBOARD_COMPUTER, as which `watch` sends
 
 
 def offset_name(sensor: str, instance: int) -> str:
@@ -23,7 +23,7 @@ def note(name: str, time_s: float, values: tuple[float, ...] = (0, 0, 0)) -> Any
 
 
 def named(notes: Table, name: str) -> Table:
-    return notes.where(np.array([text == name for text in notes.text("name")], bool))
+    return notes.where(notes.rows["name"] == name.encode()) if len(notes) else notes
 
 
 def offsets(notes: Table, sensor: str, instance: int, order: Indices) -> Floats:

@@ -7,16 +7,13 @@ from typing import Literal
 import numpy as np
 
 from selfright.core.recording import Event, Floats, MissionItem, Recording
-from selfright.formats import clock, damage, history, identity, mavlink_notes, mavlink_signals, modes, vehicles
+from selfright.formats import clock, damage, history, identity, limits, mavlink_notes, mavlink_signals, modes, vehicles
 from selfright.formats.mavlink_signals import Vehicle
 from selfright.formats.signal_set import repeats
 from selfright.formats.table import Table, Tables
 
-MESSAGES = (
-    *mavlink_signals.MESSAGES,
-    *("SYSTEM_TIME", "PARAM_VALUE", "PARAM_SET", "STATUSTEXT", "AUTOPILOT_VERSION"),
-    *("MISSION_COUNT", "MISSION_ITEM", "MISSION_ITEM_INT"),
-)
+EVENTS = ("PARAM_VALUE", "PARAM_SET", "STATUSTEXT", "MISSION_ITEM", "MISSION_ITEM_INT")
+MESSAGES = (*mavlink_signals.MESSAGES, *EVENTS, "SYSTEM_TIME", "AUTOPILOT_VERSION", "MISSION_COUNT")
 # The clock is read from the first of these groups that was sent. The later ones can be stale, or wrap early.
 CLOCK_SOURCES = (
     ("ATTITUDE", "ATTITUDE_QUATERNION", "SYSTEM_TIME", *mavlink_signals.SCALED_IMUS, *mavlink_signals.PRESSURES),
@@ -41,6 +38,7 @@ def is_autopilot(heartbeats: Table, component: int) -> bool:
 
 def recordings(source: str, tables: Tables, wall_s: Floats, gaps: list[damage.Gap]) -> list[Recording]:
     """`wall_s`, indexed by the tables' order, is when each packet arrived."""
+    limits.EVENTS.require(sum(len(tables[name]) for name in EVENTS))
     tables = Tables(tables | {"HEARTBEAT": _from_autopilot(tables["HEARTBEAT"])})
     sources = next((group for group in CLOCK_SOURCES if len(tables.first(*group))), ())
     order, stamp_s = clock.merge([(tables[name].order, _stamps(tables[name])[0]) for name in sources])
@@ -132,6 +130,7 @@ def _version(tables: Tables, autopilot: str, mav_type: int) -> str:
 
 def _modes(heartbeats: Table, autopilot: str, mav_type: int) -> tuple[Event, ...]:
     heartbeats = heartbeats.where(np.diff(heartbeats["custom_mode"], prepend=-1) != 0)
+    limits.EVENTS.require(len(heartbeats))
     names = (modes.of_heartbeat(autopilot, mav_type, number) for number in heartbeats["custom_mode"].tolist())
     return history.mode_changes(heartbeats.time_s, names)
 

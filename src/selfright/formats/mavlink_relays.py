@@ -11,7 +11,6 @@ UPLOADS = ("MISSION_COUNT", "MISSION_ITEM", "MISSION_ITEM_INT")
 MESSAGES = ("HEARTBEAT", "PARAM_VALUE", "PARAM_SET", "MISSION_ACK", *UPLOADS, mavlink_notes.MESSAGE)
 ACCEPTED, INVALID_SEQUENCE = 0, 13  # MAV_MISSION_RESULT; an upload goes on after the second
 GUIDED_TARGET = 2  # ArduPilot takes an item with this `current`, or more, as "fly here now"
-WATCH_COMPONENT = 191  # MAV_COMP_ID_ONBOARD_COMPUTER, as which `watch` sends
 # Every ArduPilot or PX4 autopilot has one of these, and no gimbal, camera or CAN node does.
 AUTOPILOT_PARAMETERS = frozenset({"ARMING_CHECK", "ARMING_SKIPCHK", "SYS_AUTOSTART"})
 
@@ -28,7 +27,7 @@ def by_autopilot(autopilots: Mapping[int, Tables], others: Mapping[int, Tables])
         if len(owners) == 1 and not AUTOPILOT_PARAMETERS.isdisjoint(parameters.text("param_id")):
             relayed[owners[0]].append(parameters.order)
         writes = tables["PARAM_SET"]
-        for autopilot in autopilots if sender & 0xFF == WATCH_COMPONENT else ():
+        for autopilot in autopilots if sender & 0xFF == mavlink_notes.AUTHOR else ():
             relayed[autopilot].append(writes.where(writes["target_system"] == autopilot >> 8).order)
         if len(owners) == 1 and sender & 0xFF == mavlink_notes.AUTHOR:
             relayed[owners[0]].append(tables[mavlink_notes.MESSAGE].order)

@@ -6,16 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from selfright.core.recording import Recording
-from selfright.formats import damage, mavlink_packets, mavlink_recording, mavlink_relays
+from selfright.formats import damage, limits, mavlink_packets, mavlink_recording, mavlink_relays
 from selfright.formats.mavlink_packets import HEADER_1, MAGIC_1, MAGIC_2, PADDING, Packets
 from selfright.formats.table import Bytes, Indices, Mask, Tables, gather, groups
 
 STAMP = 8  # bytes: microseconds, big-endian
+MOST_UNKNOWN = 1000  # messages of another dialect in a row; any more count as damage
 BLOCK = 2**22  # bytes searched at a time, which bounds the memory that false starts take
 
 
 def recognises(head: bytes) -> bool:
     """Two good packets a stamp apart, or one that follows the file's first stamp."""
+    if MAGIC_1 not in head[STAMP:] and MAGIC_2 not in head[STAMP:]:  # text, which need not wait for the dialect
+        return False
     packets = _packets(np.frombuffer(head + bytes(PADDING), np.uint8), len(head))
     return bool(STAMP in packets.start[:1] or (packets.start[1:] - packets.end[:-1] == STAMP).any())
 
@@ -30,6 +33,7 @@ def recordings(source: str, content: bytes) -> list[Recording]:
         return mavlink_packets.decode(data, packets.where(order), order, names)
 
     senders = groups(packets.sender.astype(np.uint16))
+    limits.SENDERS.require(len(senders))
     said = {sender: decoded(order, mavlink_relays.MESSAGES) for sender, order in senders.items()}
     autopilots = [each for each in senders if mavlink_recording.is_autopilot(said[each]["HEARTBEAT"], each & 0xFF)]
     others = {sender: tables for sender, tables in said.items() if sender not in autopilots}
@@ -39,6 +43,7 @@ def recordings(source: str, content: bytes) -> list[Recording]:
         order = np.sort(np.concatenate([senders[sender], *relayed[sender]]), kind="stable")
         runs = mavlink_recording.recordings(source, decoded(order, mavlink_recording.MESSAGES), wall_s, gaps)
         found += [replace(run, hardware=run.hardware._replace(system=sender >> 8)) for run in runs]
+        limits.RUNS.require(len(found))
     return found
 
 
@@ -67,6 +72,7 @@ def _gaps(data: Bytes, packets: Packets, size: int) -> list[damage.Gap]:
     begins, stops = np.append(0, packets.end), np.append(packets.start - STAMP, size)
     places = np.flatnonzero(stops > begins)
     begins, stops = _past_unknown_messages(data, begins[places], stops[places]), stops[places]
+    limits.DAMAGE.require((stops > begins).sum())
     following = mavlink_packets.headers(data, begins + STAMP)
     begun = np.isin(data[begins + STAMP], (MAGIC_1, MAGIC_2)) & (following.end > size)
     cut = begun | (stops - begins < STAMP + HEADER_1)
@@ -80,7 +86,9 @@ def _gaps(data: Bytes, packets: Packets, size: int) -> list[damage.Gap]:
 def _past_unknown_messages(data: Bytes, begins: Indices, stops: Indices) -> Indices:
     """A well-framed message of another dialect cannot be checked, but it is no damage."""
     moving = np.arange(len(begins))
-    while len(moving):
+    for _ in range(MOST_UNKNOWN):
+        if not len(moving):
+            break
         packets = mavlink_packets.headers(data, begins[moving] + STAMP)
         framed = np.isin(data[packets.start], (MAGIC_1, MAGIC_2)) & (packets.end <= stops[moving])
         skipped = framed & ~mavlink_packets.is_defined(packets)

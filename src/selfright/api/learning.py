@@ -1,5 +1,6 @@
 """Learns one machine, of whichever kind, from its recordings."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -35,12 +36,55 @@ def learn(
     rate = None if false_alarms is None else Rate(false_alarms)
     columns = Columns.of(time, ignore, label)
     warnings: list[str] = []
-    files = inputs.expand(sources, None, warnings.append)
+    files = _each_once(inputs.expand(sources, None, warnings.append))
     name, kind = _one_kind(files)
+
+    # Reading may take minutes, so whatever is wrong with the options is told first.
     columns.require_fit(name, kind)
+    methods, fit = _learner(kind)
+    if method not in methods:
+        raise InputError(f"{name}: --method {method} is no method for a {kind}; choose {' or '.join(methods)}")
+    if seed < 0:
+        raise InputError(f"--seed cannot be {seed}; give a whole number from 0")
     if kind == "vehicle" and (since is not None or until is not None):
         raise InputError(f"{name}: --since and --until do not apply to a flight log; give only the flights you want")
     pacing = _pacing(name, kind, method, interval_s, horizons)
+
+    taken, failures = _read_all(files, kind, columns, progress)
+    if kind == "vehicle":
+        from selfright.vehicle.sample import TICK_S
+
+        row_s: float | None = TICK_S
+    else:
+        taken = [part for each in taken if len(part := between(each, since, until))]
+        if not taken:
+            raise InputError(f"{name}: no row lies between --since and --until; give times as findings print them")
+        row_s = interval_s or (_interval_s(taken) if rate else None)
+    model = fit(taken, method=method, seed=seed, false_alarms=rate.per_row(name, row_s) if rate else None, **pacing)
+    return replace(model, warnings=(*warnings, *map(str, failures), *model.warnings)) if warnings or failures else model
+
+
+def _each_once(sources: list[Source]) -> list[Source]:
+    """A file given twice would be held out from itself, and set the thresholds too low."""
+    firsts: dict[str | int, Source] = {}
+    for each in sources:
+        firsts.setdefault(os.path.realpath(each) if isinstance(each, str | os.PathLike) else id(each), each)
+    return list(firsts.values())
+
+
+def _learner(kind: MachineKind) -> tuple[Sequence[str], Callable[..., Any]]:
+    """Its methods, and the function that fits them."""
+    if kind == "vehicle":
+        from selfright.vehicle.learning import METHODS, learn_model
+
+        return METHODS, learn_model
+    return home(kind).METHODS, home(kind).learn
+
+
+def _read_all(
+    files: list[Source], kind: MachineKind, columns: Columns, progress: Callable[[str], None] | None
+) -> tuple[list[Any], list[InputError]]:
+    """What there is to learn from, and why each of the other files gave nothing."""
 
     def take(source: Source) -> list[Any] | InputError:
         try:
@@ -60,18 +104,7 @@ def learn(
                 progress(inputs.name_of(source))
     if not taken:
         raise failures[0]
-    if kind == "vehicle":
-        from selfright.vehicle.learning import learn_model as fit
-        from selfright.vehicle.sample import TICK_S
-
-        row_s: float | None = TICK_S
-    else:
-        taken = [part for each in taken if len(part := between(each, since, until))]
-        if not taken:
-            raise InputError(f"{name}: no row lies between --since and --until; give times as findings print them")
-        fit, row_s = home(kind).learn, interval_s or (_interval_s(taken) if rate else None)
-    model = fit(taken, method=method, seed=seed, false_alarms=rate.per_row(name, row_s) if rate else None, **pacing)
-    return replace(model, warnings=(*warnings, *map(str, failures), *model.warnings)) if warnings or failures else model
+    return taken, failures
 
 
 def _one_kind(files: list[Source]) -> tuple[str, MachineKind]:
@@ -98,6 +131,8 @@ def _pacing(
     """The settings that only a plant's twin has."""
     if interval_s is not None and kind != "plant":
         raise InputError(f"{name}: --interval does not apply to a {INPUT_NAMES[kind]}; leave it out")
+    if interval_s is not None and not 0 < interval_s < math.inf:
+        raise InputError(f"--interval cannot be {interval_s:g}; give a number of seconds above 0")
     if horizons is not None and method != "rnn":
         raise InputError("--horizon applies to --method rnn alone; add that, or leave it out")
     return {key: value for key, value in {"interval_s": interval_s, "horizons": horizons}.items() if value is not None}

@@ -1,19 +1,15 @@
 """`selfright demo` and `demo rover`: learn a simulated vehicle, then send it on one attacked mission twice."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from selfright import api
-from selfright.cli.learn import learn_and_save
+from selfright.cli.demo_steps import check_step, learn_step
 from selfright.cli.paths import make_outputs
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status
 from selfright.core.finding import Track
-from selfright.report import terminal
-from selfright.report.writer import write_report
 from selfright.sim import simulate
 from selfright.sim.clock import FUSION_TICKS
 from selfright.sim.flight import SimulatedFlight
@@ -23,6 +19,7 @@ from selfright.vehicle import recovery
 CLEAN_SEEDS = (1, 2, 3)
 ATTACKED: dict[str, Any] = {"seed": 4, "mission": "polygon", "attacks": ["gps:drift=1,dir=180,at=50"]}
 ATTACK_IN_WORDS = "GPS is dragged south at 1 m/s from 50 s"
+DOWN_TO_UP = np.array([1, 1, -1])  # the simulator counts north, east and down, and a track has the height
 
 
 def demo_vehicle(vehicle: str, folder: Path) -> Status:
@@ -39,15 +36,13 @@ def demo_vehicle(vehicle: str, folder: Path) -> Status:
         screen.say(f"{log}: {outcome}")
         screen.advance()
 
-    screen.note(f"1. Simulating {len(clean_logs)} clean missions")
+    screen.note(f"1. Simulating {len(clean_logs)} clean missions. The first run also compiles, for a minute or so")
     with screen.progress("Simulating", len(clean_logs)):
         for log, seed in zip(clean_logs, CLEAN_SEEDS, strict=True):
             clean = simulate(vehicle, seed=seed)
             keep(clean, log, clean.outcome)
 
-    screen.note("")
-    screen.note(f"2. Learning the {vehicle} from them")
-    model = learn_and_save(screen, clean_logs, model_file)
+    model = learn_step(screen, f"2. Learning the {vehicle} from them", clean_logs, model_file)
 
     screen.note("")
     screen.note(f"3. The same mission twice, while {ATTACK_IN_WORDS}")
@@ -59,21 +54,13 @@ def demo_vehicle(vehicle: str, folder: Path) -> Status:
         assert trial.flight is not None
         keep(trial.flight, guarded_log, f"guarded, {trial.outcome}")
 
-    screen.note("")
-    screen.note("4. Checking the guarded mission's log")
-    with screen.progress("Checking", 1):
-        (result,) = api.check(guarded_log, model)
-        flights = {"unguarded": unguarded, "guarded": trial.flight}
-        tracks = {
-            f"true track, {name} ({flight.miss_m:.0f} m from the goal)": _track(flight, trial.origin_m)
-            for name, flight in flights.items()
-        }
-        write_report([replace(result, other_tracks=tracks)], report)
-    terminal.show(screen.out, result, result.source)
-    screen.say()
-    screen.say(f"Open the report in a browser: {report.absolute()}")
+    tracks = {
+        f"true track, {name} ({flight.miss_m:.0f} m from the goal)": _track(flight, trial.origin_m)
+        for name, flight in {"unguarded": unguarded, "guarded": trial.flight}.items()
+    }
+    check_step(screen, "4. Checking the guarded mission's log", guarded_log, model_file, report, tracks)
     return Status.OK
 
 
 def _track(flight: SimulatedFlight, origin_m: np.ndarray) -> Track:
-    return Track(flight.time_s[::FUSION_TICKS], (flight.position_m[::FUSION_TICKS] - origin_m) * np.array([1, 1, -1]))
+    return Track(flight.time_s[::FUSION_TICKS], (flight.position_m[::FUSION_TICKS] - origin_m) * DOWN_TO_UP)

@@ -9,6 +9,7 @@ from selfright.cli.paths import among, gather_logs, require_writable
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status
 from selfright.core.errors import InputError
+from selfright.core.modelfile import read_model
 from selfright.formats.kinds import evident_kind
 
 
@@ -19,6 +20,8 @@ def learn(paths: Sequence[Path], output: Path, **options: Any) -> Status:
     # In `learn -o *.bin` the first log is no input, and must survive all the same.
     if among(logs)(output) or evident_kind(output):
         raise InputError(f"{output}: the model would overwrite a log; give -o another name")
+    if _holds_something_else(output):
+        raise InputError(f"{output}: is no model, so it is not replaced; give -o another name")
     for line in failures.values():
         (screen.warn if logs else screen.error)(line)
     if not logs:
@@ -37,3 +40,14 @@ def learn_and_save(screen: Screen, logs: Sequence[Path], output: Path, **options
         screen.warn(line)
     screen.note(f"Model: {output}")
     return model
+
+
+def _holds_something_else(output: Path) -> bool:
+    """A file that is named as a model may be replaced even when it is damaged."""
+    if not output.is_file() or not output.stat().st_size or output.suffix == ".model":
+        return False
+    try:
+        read_model(output)
+    except InputError:
+        return True
+    return False

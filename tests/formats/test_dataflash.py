@@ -267,3 +267,17 @@ def test_a_brief_detour_of_time_is_no_reboot(read, stamps_s):
 def test_a_short_boot_between_two_others_is_no_detour(read):
     runs = read(Dataflash().fly(1, 8).fly(1, 15).fly(7, 20).binary())
     assert [round(run.span_s[1]) for run in runs] == [8, 15, 20]
+
+
+def test_noise_at_the_end_does_not_stretch_a_run(read):
+    log = Dataflash().fly(1, 10)
+    for stamp in range(2**60, 2**60 + 10**6, 10**5):
+        log.add("IMU", stamp, 0, 9, 9, 9, 0, 0, 0)
+    (run,) = read(log.binary())
+    assert run.span_s == pytest.approx((1, 9.9)) and "Left out 10 records" in run.defects[0].text
+
+
+def test_blank_lines_do_not_move_records_that_have_no_time(read):
+    log = Dataflash(EV=("B", "Id")).fly(1, 2).add("EV", 10).fly(3, 4)
+    for text in (log.text(), log.text().replace("\nEV, ", "\n\n\n\nEV, ")):
+        assert read(text.encode())[0].first("armed").time_s[-1] == pytest.approx(2.45)

@@ -17,6 +17,7 @@ LONGEST_LAG_S = 1.0  # from taking a sample to logging it; the slowest, GPS, tak
 JUST_AFTER_S = 5e-7  # a message with no stamp was sent after the last that had one, however soon
 ROWS_TO_JUDGE_LAG = 20
 LONGEST_HOLE_AT_WRAP_S = 60.0
+LATEST_S = 2**32  # past the year 2100, even on a clock that counts from 1970
 MOST_LEAPS = 16  # in one detour; this also keeps the search linear
 
 
@@ -66,11 +67,11 @@ class Clock:
 
 
 def merge(stamped: Sequence[tuple[Indices, Floats]]) -> tuple[Indices, Floats]:
-    """Several record types' stamps as one sequence in file order."""
+    """Several record types' stamps as one sequence in file order, without those that no clock can show."""
     order = np.concatenate([np.empty(0, np.intp), *(order for order, _ in stamped)])
     stamp_s = np.concatenate([np.empty(0), *(stamp_s for _, stamp_s in stamped)])
     ranked = np.argsort(order, kind="stable")
-    ranked = ranked[np.isfinite(stamp_s[ranked])]
+    ranked = ranked[np.abs(stamp_s[ranked]) < LATEST_S]
     return order[ranked], stamp_s[ranked]
 
 

@@ -33,7 +33,7 @@ def tables(content: bytes, wanted: Callable[[str], object]) -> tuple[Tables, lis
     types: dict[str, _Records | None] = {"FMT": None}
     gaps: list[Gap] = []
     order = previous = -1
-    unended = False
+    unread, unended = 0, False
     for line in chain([start.string], lines):
         name, _, rest = line.replace('"', "").partition(separator)
         if not (name := name.strip().upper()):  # blank lines must not move the records that have no time
@@ -53,7 +53,7 @@ def tables(content: bytes, wanted: Callable[[str], object]) -> tuple[Tables, lis
         except (KeyError, ValueError):
             earlier = gaps.pop().size if gaps and gaps[-1].order == previous else 0
             gaps.append(Gap(previous, earlier + len(line), last=unended, cut=unended))
-            limits.DAMAGE.require(len(gaps))
+            limits.DAMAGE.require(unread := unread + 1)
     doubtful = [order] if unended else []  # its last number may be cut short
     found = {name: without_garbled(records.table(), doubtful) for name, records in types.items() if records}
     return Tables(found), gaps, banner.replace('"', "")

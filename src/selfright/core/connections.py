@@ -5,9 +5,13 @@ from typing import Literal
 
 import polars as pl
 
+from selfright.core.errors import InputError
+
 Features = Literal["flows", "kdd"]
 
 NORMAL = "normal"  # the label of a connection that is no attack; an unlabelled one has null
+LONGEST_LINE_BYTES = 2**24  # an alert of Suricata's with its payload stays far below
+LATEST_S = 2.5e11  # since 1970, in the year 9892: a calendar ends soon after
 
 FLOW_SCHEMA = pl.Schema(
     {
@@ -27,6 +31,7 @@ FLOW_SCHEMA = pl.Schema(
         "label": pl.String(),
     }
 )
+FLOW_AMOUNTS = ("duration_s", "sent_bytes", "received_bytes", "sent_packets", "received_packets")
 
 KDD_CATEGORIES = ("protocol_type", "service", "flag")
 KDD_FEATURES = (
@@ -38,6 +43,12 @@ KDD_FEATURES = (
     *("dst_host_diff_srv_rate", "dst_host_same_src_port_rate", "dst_host_srv_diff_host_rate", "dst_host_serror_rate"),
     *("dst_host_srv_serror_rate", "dst_host_rerror_rate", "dst_host_srv_rerror_rate"),
 )
+
+
+def line_too_long(source: object) -> InputError:
+    return InputError(
+        f"{source}: a line is longer than {LONGEST_LINE_BYTES >> 20} MiB; give a log of one record a line"
+    )
 
 
 @dataclass(frozen=True)

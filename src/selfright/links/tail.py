@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 from typing import BinaryIO
 
+from selfright.core.connections import LONGEST_LINE_BYTES, line_too_long
 from selfright.core.errors import InputError
 
 READ_BYTES = 2**22  # at a time, so that a backlog does not block its reader
-LONGEST_LINE_BYTES = 2**24
 MARK_BYTES = 256  # the last ones read, which must still be in their place
 PAUSE_S = 0.05
 
@@ -55,8 +55,7 @@ class Tail:
             self._mark = (self._mark + piece[-MARK_BYTES:])[-MARK_BYTES:]
             whole, newline, self._partial = (self._partial + piece).rpartition(b"\n")
             if len(self._partial) > LONGEST_LINE_BYTES:
-                limit = f"{LONGEST_LINE_BYTES // 2**20} MiB"
-                raise InputError(f"{self.path}: a line is longer than {limit}; give a log of one record a line")
+                raise line_too_long(self.path)
             if newline:
                 return whole + newline
         if not successor:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from selfright.core.errors import InputError
 from selfright.formats import unpacking
-from selfright.formats.connections.recognition import HEAD_BYTES, is_capture, is_text_log
+from selfright.formats.connections.recognition import HEAD_BYTES, is_capture, text_kind
 
 if TYPE_CHECKING:
     from selfright.core.connections import Connections
@@ -44,7 +44,7 @@ def looks_like_connections(path: str | Path) -> bool:
         head = _Content(path).head if Path(path).is_file() else b""
     except (InputError, OSError):
         return False
-    return is_capture(head) or is_text_log(head)
+    return is_capture(head) or text_kind(head) is not None
 
 
 def read_connections(path: str | Path, *, label: str | None = None) -> "Connections":
@@ -60,15 +60,15 @@ def read_connections(path: str | Path, *, label: str | None = None) -> "Connecti
 
         if label is not None:
             raise InputError(f"{path}: a capture has no labels; leave out --label")
-        frame, defects = capture.read(source, b"".join(content))
-        name, features = "packet capture", capture.FEATURES
-    elif is_text_log(content.head):
+        frame, defects = capture.read(source, content)
+        name, features, way_out = "packet capture", capture.FEATURES, "check that it has TCP, UDP or ICMP packets"
+    elif text_kind(content.head):
         log = TextLog(source, label)
         frames = list(log.read(content))
         frame, defects = pl.concat(frames, rechunk=False) if frames else pl.DataFrame(), log.defects
-        name, features = log.format.name, log.format.features
+        name, features, way_out = log.format.name, log.format.features, log.format.way_out
     else:
         raise InputError(f"{path}: {NOT_A_LOG}")
     if frame.is_empty():
-        raise InputError(f"{path}: holds no connection that can be read; check that it is the right file, and whole")
+        raise InputError(f"{path}: holds no connection that can be read; {way_out}")
     return Connections(source, name, features, frame, (*defects, *[BROKEN_PACKING] * content.broken))

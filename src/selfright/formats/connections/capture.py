@@ -2,8 +2,9 @@
 
 import struct
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -18,6 +19,7 @@ LONGEST_MODBUS_BYTES = 254  # the unit and a protocol data unit of 253
 IDLE_S = {"tcp": 300.0, "udp": 60.0, "icmp": 60.0}  # after this silence a connection is over: Zeek's defaults
 SYN, RST, ACK = 0x02, 0x04, 0x10
 SEQUENCE_NUMBERS = 2**32
+BATCH_ROWS = 2**14  # a row takes a quarter of the memory once it is in a frame
 
 
 @dataclass(slots=True)
@@ -67,13 +69,19 @@ class Flow:
         return stream
 
 
-def read(source: str, content: bytes) -> tuple[pl.DataFrame, tuple[str, ...]]:
+def read(source: str, pieces: Iterable[bytes]) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """The rows in the order in which they began, and what could not be read."""
     defects: list[str] = []
-    flows: dict[tuple[str, frozenset[Endpoint]], Flow] = {}
-    rows: list[tuple[Any, ...]] = []
-    for packet in packets(source, content, defects):
-        key = (packet.protocol, frozenset((packet.sender, packet.receiver)))
+    rows, frames = _rows(packets(source, pieces, defects)), [pl.DataFrame(schema=FLOW_SCHEMA)]
+    while batch := list(islice(rows, BATCH_ROWS)):
+        frames.append(pl.DataFrame(batch, schema=FLOW_SCHEMA, orient="row"))
+    return pl.concat(frames).sort("time", pl.col("function").is_not_null(), maintain_order=True), tuple(defects)
+
+
+def _rows(captured: Iterable[Packet]) -> Iterator[tuple[Any, ...]]:
+    flows: dict[tuple[str, Endpoint, Endpoint], Flow] = {}
+    for packet in captured:
+        key = (packet.protocol, min(packet.sender, packet.receiver), max(packet.sender, packet.receiver))
         flow = flows.get(key)
         opens = packet.flags & (SYN | ACK) == SYN
         if (
@@ -82,7 +90,7 @@ def read(source: str, content: bytes) -> tuple[pl.DataFrame, tuple[str, ...]]:
             or (opens and packet.sequence != flow.opening)
         ):
             if flow is not None:
-                rows.append(flow.row())
+                yield flow.row()
             flow = flows[key] = _new_flow(packet, opens)
         side = int(packet.sender != flow.client)
         flow.last = max(flow.last, packet.time)
@@ -90,10 +98,8 @@ def read(source: str, content: bytes) -> tuple[pl.DataFrame, tuple[str, ...]]:
         flow.packets[side] += 1
         flow.answered |= bool(side) and not packet.flags & RST
         if packet.payload and not side and flow.server[1] == MODBUS_PORT:
-            rows += flow.requests(packet)
-    rows += (flow.row() for flow in flows.values())
-    frame = pl.DataFrame(rows, schema=FLOW_SCHEMA, orient="row")
-    return frame.sort("time", pl.col("function").is_not_null(), maintain_order=True), tuple(defects)
+            yield from flow.requests(packet)
+    yield from (flow.row() for flow in flows.values())
 
 
 def _new_flow(packet: Packet, opens: bool) -> Flow:

@@ -1,35 +1,36 @@
-"""From fields of text to checked columns: what the readers of flow logs share."""
+"""From a log's own fields to checked columns: what the readers of flow logs share."""
 
-import json
 from collections.abc import Iterable
 
 import polars as pl
 
-from selfright.core.connections import FLOW_SCHEMA, NORMAL
+from selfright.core.connections import FLOW_AMOUNTS, FLOW_SCHEMA, LATEST_S, NORMAL
 from selfright.core.errors import InputError
 
 NORMAL_LABELS = ("normal", "benign", "0", "false")
 NO_LABELS = ("", "-", "(empty)", "unknown", "background")
 PROTOCOLS = {"tcp": "tcp", "udp": "udp", "icmp": "icmp", "ipv6-icmp": "icmp", "icmp6": "icmp"}
 ADDRESS = r"^(?:(?:[0-9]{1,3}\.){3}[0-9]{1,3}|[0-9a-f]{0,4}:[0-9a-f:.]{1,43})$"
-AMOUNTS = ("duration_s", "sent_bytes", "received_bytes", "sent_packets", "received_packets")
-LATEST_S = 2.5e11  # the year 9892: a calendar ends soon after
-DEEPEST_JSON = 200  # opening brackets in a line; a connection has fewer than ten
+LARGEST_AMOUNT = 1e19  # about that of a 64-bit counter
+ISO_8601 = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")  # with no zone it is UTC
+PORTS = ("source_port", "target_port")
+COUNTERS = ("sent_bytes", "received_bytes", "sent_packets", "received_packets")
 
 
 def amount(text: pl.Expr) -> pl.Expr:
     """Unset counts as zero, as it does for a connection that was never answered."""
     number = text.cast(pl.Float64, strict=False)
-    return pl.when(number.is_finite() & (number > 0)).then(number.clip(0, 1e19)).otherwise(0.0)
+    return pl.when(number.is_finite()).then(number.clip(0, LARGEST_AMOUNT)).otherwise(0.0)
 
 
 def seconds(text: pl.Series) -> pl.Series:
     """Seconds since 1970, from those, from milliseconds or from ISO 8601: Zeek can write each."""
     number = text.cast(pl.Float64, strict=False)
-    if number.null_count() > text.null_count():
-        moment = text.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="us", time_zone="UTC", strict=False)
-        number = number.fill_null(moment.dt.epoch("us") / 1e6)
-    return pl.select(pl.when(number > LATEST_S).then(number / 1000).otherwise(number)).to_series()
+    for form in ISO_8601:
+        if number.null_count() > text.null_count():
+            moment = text.str.replace(" ", "T").str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False)
+            number = number.fill_null(moment.dt.epoch("us") / 1e6)
+    return (number / 1000).zip_with(number > LATEST_S, number)
 
 
 def label_of(text: pl.Expr) -> pl.Expr:
@@ -42,48 +43,24 @@ def no_such_label(source: str, label: str, names: Iterable[str]) -> InputError:
 
 
 def flows(fields: pl.DataFrame, **columns: pl.Expr | pl.Series) -> pl.DataFrame:
-    """`FLOW_SCHEMA` from its columns as text, less the rows whose time, addresses or ports make no sense."""
+    """`FLOW_SCHEMA` from its columns, which may be text, less the rows that make no sense."""
     frame = fields.select(**columns).with_columns(
-        pl.col("source", "target").str.to_lowercase(),
-        pl.col("protocol")
-        .str.strip_chars()
-        .str.to_lowercase()
-        .replace_strict(PROTOCOLS, default="other", return_dtype=pl.String),
         pl.lit(None).alias("function"),
-        *(amount(pl.col(name)).alias(name) for name in AMOUNTS),
+        pl.col(PORTS).cast(pl.Float64, strict=False),
+        *(amount(pl.col(name)).alias(name) for name in FLOW_AMOUNTS),
     )
+    # A log repeats the same few words, and nearly always they are as they should be.
+    if not set(frame["protocol"].unique()) <= set(PROTOCOLS.values()):
+        word = pl.col("protocol").str.strip_chars().str.to_lowercase()
+        frame = frame.with_columns(word.replace_strict(PROTOCOLS, default="other", return_dtype=pl.String))
+    for name in ("source", "target"):
+        if not frame[name].unique().str.contains(ADDRESS).all(ignore_nulls=False):
+            frame = frame.with_columns(pl.col(name).str.to_lowercase()).filter(pl.col(name).str.contains(ADDRESS))
     has_ports = pl.col("protocol").is_in(["tcp", "udp"])
-    ports = ("source_port", "target_port")
-    frame = frame.with_columns(
-        pl.when(has_ports).then(pl.col(name).cast(pl.Float64, strict=False)).otherwise(0).alias(name) for name in ports
-    )
-    sound = frame.filter(
+    sound = frame.with_columns(pl.when(has_ports).then(pl.col(PORTS)).otherwise(0)).filter(
         pl.col("time").is_between(0, LATEST_S),
-        *(pl.col(name).str.contains(ADDRESS) for name in ("source", "target")),
-        *(pl.col(name).is_between(0, 65535) for name in ports),
+        pl.col("answered").is_not_null(),
+        *(pl.col(name).is_between(0, 65535) for name in PORTS),
+        *(pl.col(name).floor() == pl.col(name) for name in (*PORTS, *COUNTERS)),  # 5.450 may have been 5450
     )
     return sound.select(FLOW_SCHEMA.names()).cast(FLOW_SCHEMA)
-
-
-def json_fields(lines: pl.Series, shape: pl.Struct) -> pl.DataFrame:
-    """The wanted fields of the lines that are whole JSON objects."""
-    shallow = lines.str.count_matches(r"[\[{]") <= DEEPEST_JSON
-    lines = lines.filter(lines.str.starts_with("{") & lines.str.ends_with("}") & shallow)
-    try:
-        return lines.str.json_decode(shape).struct.unnest()
-    except pl.exceptions.PolarsError:  # one damaged line fails the whole batch
-        return pl.DataFrame([record for line in lines if (record := _record(line, shape))], schema=shape.to_schema())
-
-
-def _record(line: str, shape: pl.Struct) -> dict[str, object] | None:
-    def wanted(value: object, kind: object) -> object:
-        if isinstance(kind, pl.Struct):
-            inner = value if isinstance(value, dict) else {}
-            return {field.name: wanted(inner.get(field.name), field.dtype) for field in kind.fields}
-        return None if value is None else str(value).encode(errors="replace").decode()
-
-    try:
-        record = wanted(json.loads(line), shape)
-    except ValueError:
-        return None
-    return record if isinstance(record, dict) else None

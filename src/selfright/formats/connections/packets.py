@@ -1,19 +1,20 @@
 """The TCP, UDP and ICMP packets in a pcap or pcapng file."""
 
-import io
 import socket
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import dpkt
 
+from selfright.core.connections import LATEST_S
 from selfright.core.errors import InputError
-from selfright.formats.connections.fields import LATEST_S
 from selfright.formats.connections.recognition import PCAPNG_MAGIC
 
 UNREADABLE = (dpkt.Error, ValueError, IndexError, KeyError, AttributeError, struct.error, RecursionError)
+
+LONGEST_RECORD_BYTES = 2**24  # libpcap refuses a longer block too
 
 Endpoint = tuple[str, int]
 
@@ -44,11 +45,32 @@ class Packet:
     payload: bytes = b""
 
 
-def packets(source: str, content: bytes, defects: list[str]) -> Iterator[Packet]:
+class _Stream:
+    """The pieces as a file, so that a capture is never in memory as a whole."""
+
+    def __init__(self, pieces: Iterable[bytes]) -> None:
+        self._pieces, self._held, self._offset = iter(pieces), b"", 0
+
+    def peek(self, size: int) -> bytes:
+        if not 0 <= size <= LONGEST_RECORD_BYTES:
+            raise ValueError(size)
+        while len(self._held) < self._offset + size and (piece := next(self._pieces, b"")):
+            self._held, self._offset = self._held[self._offset :] + piece, 0
+        return self._held[self._offset : self._offset + size]
+
+    def read(self, size: int) -> bytes:
+        content = self.peek(size)
+        if 0 < len(content) < size:
+            raise dpkt.NeedData
+        self._offset += len(content)
+        return content
+
+
+def packets(source: str, pieces: Iterable[bytes], defects: list[str]) -> Iterator[Packet]:
     """What could not be read is added to `defects`."""
-    damaged = 0
+    file, damaged = _Stream(pieces), 0
     try:
-        for time, link, frame in (_pcapng if content.startswith(PCAPNG_MAGIC) else _pcap)(content):
+        for time, link, frame in (_pcapng if file.peek(4) == PCAPNG_MAGIC else _pcap)(file):
             if link not in LINKS:
                 raise InputError(f"{source}: link type {link} is not read; capture on Ethernet, or with `-i any`")
             try:
@@ -62,23 +84,22 @@ def packets(source: str, content: bytes, defects: list[str]) -> Iterator[Packet]
         defects.append(f"{damaged:,} of its packets could not be decoded, and are left out")
 
 
-def _pcap(content: bytes) -> Iterator[tuple[float, int, bytes]]:
-    reader = dpkt.pcap.Reader(io.BytesIO(content))
+def _pcap(file: _Stream) -> Iterator[tuple[float, int, bytes]]:
+    reader = dpkt.pcap.Reader(file)
     return ((float(time), reader.datalink() & 0xFFFF, frame) for time, frame in reader)
 
 
-def _pcapng(content: bytes) -> Iterator[tuple[float, int, bytes]]:
+def _pcapng(file: _Stream) -> Iterator[tuple[float, int, bytes]]:
     """dpkt's own reader takes every packet for one of the first interface, with its link type and its clock."""
-    blocks, offset, order = dpkt.pcapng, 0, "<"
+    blocks, order = dpkt.pcapng, "<"
     interfaces: list[tuple[int, float, int]] = []  # link type, ticks a second, offset in seconds
-    while offset < len(content):
-        if content.startswith(PCAPNG_MAGIC, offset):
-            order, interfaces = "<" if content[offset + 8] == 0x4D else ">", []
-        kind, length = struct.unpack_from(order + "II", content, offset)
-        block, little = content[offset : offset + length], order == "<"
-        if not 12 <= length == len(block):
+    while head := file.peek(12):
+        if head.startswith(PCAPNG_MAGIC):
+            order, interfaces = "<" if head[8] == 0x4D else ">", []
+        kind, length, _ = struct.unpack(order + "III", head)
+        if length < len(head):
             raise dpkt.NeedData
-        offset += length
+        block, little = file.read(length), order == "<"
         if kind == blocks.PCAPNG_BT_IDB:
             interface = (blocks.InterfaceDescriptionBlockLE if little else blocks.InterfaceDescriptionBlock)(block)
             options = {option.code: option.data for option in interface.opts}

@@ -6,34 +6,39 @@ import polars as pl
 
 from selfright.core.connections import Features
 from selfright.core.errors import InputError
-from selfright.formats.connections.fields import amount, flows, json_fields, label_of, no_such_label, seconds
+from selfright.formats.connections import cells
+from selfright.formats.connections.fields import amount, flows, label_of, no_such_label, seconds
 
-FLOW_FIELDS = ("start", "end", "pkts_toserver", "pkts_toclient", "bytes_toserver", "bytes_toclient")
-FIELDS = ("src_ip", "src_port", "dest_ip", "dest_port", "proto")
+FLOW = pl.Struct(
+    dict.fromkeys(("start", "end"), pl.String)
+    | dict.fromkeys(("pkts_toserver", "pkts_toclient", "bytes_toserver", "bytes_toclient"), pl.Float64)
+)
+FIELDS = pl.Schema(
+    dict.fromkeys(("src_ip", "dest_ip", "proto"), pl.String())
+    | dict.fromkeys(("src_port", "dest_port"), pl.Float64())
+    | {"flow": FLOW, "tcp": pl.Struct({"tcp_flags_tc": pl.String})}
+)
+FLOW_EVENT = re.compile(rb'"event_type"\s*:\s*"flow"')
 SYN, RST, PUSH = 0x02, 0x04, 0x08  # TCP flags
 
 
 class Suricata:
     name = "Suricata log"
     features: Features = "flows"
+    way_out = f"enable flow in eve-log's types, and {cells.ONE_A_LINE}"
 
     def __init__(self, source: str, label: str | None) -> None:
         self._source, self._label, self._unseen_label = source, label or "label", label is not None
-        if label in ("flow", "tcp", *FLOW_FIELDS, "tcp_flags_tc"):
+        if label in (*FIELDS, *FLOW.to_schema(), "tcp_flags_tc"):
             raise InputError(f"{source}: {label!r} is part of the flow itself; name the field of labels")
-        inner = {
-            "flow": pl.Struct(dict.fromkeys(FLOW_FIELDS, pl.String)),
-            "tcp": pl.Struct({"tcp_flags_tc": pl.String}),
-        }
-        self._shape = pl.Struct({**dict.fromkeys((*FIELDS, self._label), pl.String), **inner})
+        self._schema = pl.Schema({**FIELDS, self._label: pl.String})
 
-    def parse(self, lines: pl.Series) -> tuple[pl.DataFrame, int]:
-        lines = lines.filter(lines.str.contains(r'"event_type"\s*:\s*"flow"'))
-        if lines.is_empty():
+    def parse(self, content: bytes) -> tuple[pl.DataFrame, int]:
+        if not (lines := list(filter(FLOW_EVENT.search, cells.json_lines(content)))):
             return pl.DataFrame(), 0
-        fields = json_fields(lines, self._shape).unnest("flow", "tcp")
+        fields = cells.json_fields(lines, self._schema).unnest("flow", "tcp")
         if self._unseen_label and fields[self._label].is_null().all():
-            raise no_such_label(self._source, self._label, re.findall(r'"([\w.-]+)"\s*:', lines[0]))
+            raise no_such_label(self._source, self._label, cells.json_names(lines[0]))
         self._unseen_label = False
         start, reply = seconds(fields["start"]), pl.col("tcp_flags_tc").str.to_integer(base=16, strict=False)
         refused = (reply & (SYN | RST | PUSH)).fill_null(0) == RST

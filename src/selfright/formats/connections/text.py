@@ -1,45 +1,38 @@
 """Logs of one connection a line, read in batches, so that a file and a growing log take the same path."""
 
-import io
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 import polars as pl
 
-from selfright.core.connections import Features
+from selfright.core.connections import LONGEST_LINE_BYTES, Features, line_too_long
 from selfright.core.errors import InputError
 from selfright.formats.connections.kdd import Kdd
-from selfright.formats.connections.recognition import BEFORE_A_LINE, HEAD_BYTES, TextKind, text_kind
+from selfright.formats.connections.recognition import HEAD_BYTES, TextKind, plain_lines, text_kind
 from selfright.formats.connections.suricata import Suricata
-from selfright.formats.connections.zeek import ZeekJson, ZeekTabs
+from selfright.formats.connections.zeek import ZeekJson, ZeekTable
 
 BATCH_BYTES = 2**22
-LONGEST_LINE_BYTES = 2**24  # an alert of Suricata's with its payload stays far below
 NOT_A_LOG = "not a connection log; give a Zeek conn.log, Suricata's eve.json, a pcap or pcapng capture, or KDD records"
 
 
 class Format(Protocol):
     name: str
     features: Features
+    way_out: str  # when nothing could be read
 
     def __init__(self, source: str, label: str | None) -> None: ...
 
-    def parse(self, lines: pl.Series) -> tuple[pl.DataFrame, int]:
+    def parse(self, content: bytes) -> tuple[pl.DataFrame, int]:
         """The connections in these lines, and the number of lines that should have been one but are not."""
 
 
 FORMATS: dict[TextKind, type[Format]] = {
-    "zeek table": ZeekTabs,
+    "zeek table": ZeekTable,
     "zeek json": ZeekJson,
     "suricata": Suricata,
     "kdd": Kdd,
 }
-
-
-def _lines(content: bytes) -> pl.Series:
-    lines = pl.Series("line", [content.decode("utf-8", errors="replace").replace("\r", "\n")]).str.split("\n")[0]
-    lines = lines.rename("line").str.strip_chars_start(BEFORE_A_LINE).str.strip_chars_end(" ")
-    return lines.filter(lines != "")
 
 
 class TextLog:
@@ -63,16 +56,15 @@ class TextLog:
 
     def parse(self, content: bytes) -> pl.DataFrame:
         """The connections in some whole lines."""
-        lines = _lines(content)
-        if self.may_change_format and (kind := text_kind(lines)):
+        if self.may_change_format and (kind := text_kind(content.lstrip(b"\0"))):
             self.may_change_format = False
             if type(self._format) is not FORMATS[kind]:
                 self._format = FORMATS[kind](self._source, self._label)
         if self._format is None:
             self._unrecognised_bytes += len(content)
-        if lines.is_empty() or (self._format is None and self._unrecognised_bytes < HEAD_BYTES):
+        if self._format is None and self._unrecognised_bytes < HEAD_BYTES:
             return pl.DataFrame()
-        frame, unreadable = self.format.parse(lines)
+        frame, unreadable = self.format.parse(plain_lines(content))
         self.unreadable += unreadable
         return frame
 
@@ -81,16 +73,14 @@ class TextLog:
         return (frame for frame in map(self.parse, self._batches(pieces)) if frame.height)
 
     def _batches(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
-        pending = io.BytesIO()
+        pending, size, line_bytes = [], 0, 0
         for piece in pieces:
-            whole, newline, rest = piece.rpartition(b"\n")
-            if newline and pending.tell() + len(whole) >= BATCH_BYTES:
-                yield pending.getvalue() + whole
-                pending = io.BytesIO()
-                pending.write(rest)
-            else:
-                pending.write(piece)
-            if pending.tell() > BATCH_BYTES + LONGEST_LINE_BYTES:
-                limit = f"{LONGEST_LINE_BYTES // 2**20} MiB"
-                raise InputError(f"{self._source}: a line is longer than {limit}; give a log of one record a line")
-        yield pending.getvalue()
+            end = max(piece.rfind(b"\n"), piece.rfind(b"\r")) + 1
+            size, line_bytes = size + len(piece), len(piece) - end + line_bytes * (not end)
+            if line_bytes > LONGEST_LINE_BYTES:
+                raise line_too_long(self._source)
+            if end and size >= BATCH_BYTES:
+                yield b"".join([*pending, piece[:end]])
+                pending, size, piece = [], line_bytes, piece[end:]
+            pending.append(piece)
+        yield b"".join(pending)

@@ -1,28 +1,39 @@
-"""Zeek's conn.log, with tabs or as JSON lines."""
+"""Zeek's conn.log, with tabs, saved as CSV, or as JSON lines."""
 
 import re
+from collections.abc import Iterator
+from itertools import groupby
 
 import polars as pl
 
 from selfright.core.connections import NORMAL, Features
 from selfright.core.errors import InputError
-from selfright.formats.connections.fields import amount, flows, json_fields, label_of, no_such_label, seconds
-from selfright.formats.connections.recognition import ZEEK_NEEDED, zeek_names
+from selfright.formats.connections import cells
+from selfright.formats.connections.fields import amount, flows, label_of, no_such_label, seconds
+from selfright.formats.connections.recognition import HEAD_BYTES, ZEEK_NEEDED, zeek_names
 
 OPTIONAL = ("duration", "orig_ip_bytes", "resp_ip_bytes", "orig_pkts", "resp_pkts", "label")
+NUMBERS = ("id.orig_p", "id.resp_p", "duration", "orig_ip_bytes", "resp_ip_bytes", "orig_pkts", "resp_pkts")
 STOCK_FIELDS = (  # for lines cut from a log without its header
     *("ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "service", "duration", "orig_bytes"),
     *("resp_bytes", "conn_state", "local_orig", "local_resp", "missed_bytes", "history", "orig_pkts", "orig_ip_bytes"),
     *("resp_pkts", "resp_ip_bytes"),
 )
+MOST_FIELDS = 1000  # Zeek writes 22, and its packages add a few dozen
 UNANSWERED_STATES = ("S0", "REJ", "RSTOS0", "SH")  # the responder sent nothing, or a refusal
+HEADER = re.compile(rb"(?im)^(#fields.*|.*id[._]orig_h.*)")
+COMMENT = re.compile(rb'(?m)^"?#.*\n?')
+
+
+def _type(name: str) -> pl.DataType:
+    return pl.Float64() if name in NUMBERS else pl.String()
 
 
 def _connections(fields: pl.DataFrame, label: str | None) -> pl.DataFrame:
     fields = fields.with_columns(pl.lit(None, pl.String).alias(name) for name in OPTIONAL if name not in fields)
     state, labels = pl.col("conn_state").str.to_uppercase(), label_of(pl.col("label"))
     if label is not None:  # a detailed label is left unset, or says more, where the plain one says benign
-        labels = pl.when(labels == NORMAL).then(labels).otherwise(label_of(pl.col(label)))
+        labels = pl.when(labels == NORMAL).then(labels).otherwise(label_of(pl.col(label).cast(pl.String)))
     silent = (state == "OTH") & (amount(pl.col("resp_pkts")) == 0)
     return flows(
         fields,
@@ -39,66 +50,82 @@ def _connections(fields: pl.DataFrame, label: str | None) -> pl.DataFrame:
         sent_packets=pl.col("orig_pkts"),
         received_packets=pl.col("resp_pkts"),
         label=labels,
-    ).drop_nulls("answered")
+    )
 
 
-class ZeekTabs:
+class ZeekTable:
     name = "Zeek log"
     features: Features = "flows"
+    way_out = "check that ts holds seconds since 1970 or ISO 8601, and that each line has all the header's fields"
 
     def __init__(self, source: str, label: str | None) -> None:
         self._source, self._label = source, label and label.lower()
+        self._header: bytes | None = None
         self._names = list(STOCK_FIELDS)
 
-    def parse(self, lines: pl.Series) -> tuple[pl.DataFrame, int]:
-        """Logs that were joined or rotated may change their fields at each header."""
-        headers = lines.str.contains(r"(?i)^#fields|id\.orig_h").arg_true().to_list()
-        frames, expected = [], 0
-        for first, last in zip([-1, *headers], [*headers, len(lines)], strict=True):
-            if first >= 0:
-                self._take_header(lines[first])
-            rows = lines[first + 1 : last]
-            rows = rows.filter(~rows.str.contains(r'^"?#[a-z]'))
-            if len(rows):
-                frames.append(self._rows(rows))
-                expected += len(rows)
-        frame = pl.concat(frames) if frames else pl.DataFrame()
-        return frame, expected - frame.height
+    def parse(self, content: bytes) -> tuple[pl.DataFrame, int]:
+        if b" " in content and b"\t" in content:
+            content = content.replace(b"   ", b"\t")  # IoT-23 sets its labels off by three spaces
+        frames, unreadable = [], 0
+        for header, parts in groupby(self._sections(content), key=lambda section: section[0]):
+            if header != self._header and header is not None:
+                unreadable *= bool(frames or self._header)  # what stood above the first header was a title
+                self._take_header(header)
+            if rows := b"".join(part for _, part in parts).lstrip(b"\n"):
+                frame, lines = self._rows(COMMENT.sub(b"", rows) if b"#" in rows else rows)
+                frames += [frame] * bool(frame.height)
+                unreadable += lines - frame.height
+        return pl.concat(frames) if frames else pl.DataFrame(), unreadable
 
-    def _take_header(self, line: str) -> None:
-        self._names = zeek_names(line)
+    def _sections(self, content: bytes) -> Iterator[tuple[bytes | None, bytes]]:
+        """Each stretch of lines after its header: logs that were joined or rotated may change their fields."""
+        may_have_one = b"#" in content or (b"_" in content and b"orig_h" in content.lower())  # far quicker than HEADER
+        pieces = HEADER.split(content) if may_have_one else [content]
+        return zip([self._header, *pieces[1::2]], pieces[::2], strict=True)
+
+    def _take_header(self, header: bytes) -> None:
+        self._header, self._names = header, zeek_names(header)
         if missing := [name for name in ZEEK_NEEDED if name not in self._names]:
             raise InputError(f"{self._source}: a Zeek log without {', '.join(missing)}; give Zeek's conn.log")
+        if len(self._names) > MOST_FIELDS:
+            raise InputError(f"{self._source}: more than the limit of {MOST_FIELDS:,} fields; keep Zeek's own")
         if self._label is not None and self._label not in self._names:
             raise no_such_label(self._source, self._label, self._names)
 
-    def _rows(self, rows: pl.Series) -> pl.DataFrame:
-        separator = max("\t;,", key=lambda mark: rows.head(20).str.count_matches(mark, literal=True).sum())
-        if separator != ",":
-            rows = rows.str.replace_all(",", ".", literal=True)  # decimal commas
-        # IoT-23 sets its labels off by three spaces.
-        cells = rows.str.replace_all("   ", "\t", literal=True).str.split(separator)
-        cells = cells.filter(cells.list.len() >= len(self._names))
-        wanted = {
-            name: self._names.index(name) for name in self._names if name in (*ZEEK_NEEDED, *OPTIONAL, self._label)
+    def _rows(self, rows: bytes) -> tuple[pl.DataFrame, int]:
+        """The connections, and the number of lines."""
+        separator, width = cells.separator_of(self._header or b"\t"), len(self._names)
+        places = {
+            name: self._names.index(name) for name in (*ZEEK_NEEDED, *OPTIONAL, self._label) if name in self._names
         }
-        fields = pl.DataFrame({name: cells.list.get(place).str.strip_chars(' "') for name, place in wanted.items()})
-        return _connections(fields, self._label if self._label in wanted else None)
+        wanted = {width - 1: _type("")} | {place: _type(name) for name, place in places.items()}
+        fields = cells.separated(rows, separator, width, wanted)
+        lines = fields.height
+        if fields[str(width - 1)].has_nulls():  # an empty cell, an empty line, or a line that is cut off
+            filled = cells.filled_lines(rows)
+            whole = b"\n".join(line for line in filled if line.count(separator) >= width - 1)
+            fields, lines = cells.separated(whole, separator, width, wanted), len(filled)
+        named = fields.select(pl.col(str(place)).alias(name) for name, place in places.items())
+        return _connections(named, self._label if self._label in places else None), lines
 
 
 class ZeekJson:
     name = "Zeek log"
     features: Features = "flows"
+    way_out = cells.ONE_A_LINE
 
     def __init__(self, source: str, label: str | None) -> None:
         self._source, self._label, self._labelled = source, label, False
-        self._shape = pl.Struct(dict.fromkeys((*ZEEK_NEEDED, *OPTIONAL, label or "label"), pl.String))
+        self._schema = pl.Schema({name: _type(name) for name in (*ZEEK_NEEDED, *OPTIONAL, label or "label")})
 
-    def parse(self, lines: pl.Series) -> tuple[pl.DataFrame, int]:
-        fields = json_fields(lines, self._shape)
+    def parse(self, content: bytes) -> tuple[pl.DataFrame, int]:
+        if b'"id_orig_h"' in content[:HEAD_BYTES]:
+            content = content.replace(b'"id_', b'"id.')
+        if not (lines := cells.json_lines(content)):
+            return pl.DataFrame(), 0
         if self._label is not None and not self._labelled:
-            if not lines.str.contains(f'"{self._label}"', literal=True).any():
-                raise no_such_label(self._source, self._label, re.findall(r'"([\w.-]+)"\s*:', lines[0]))
+            if f'"{self._label}"'.encode(errors="replace") not in content:
+                raise no_such_label(self._source, self._label, cells.json_names(lines[0]))
             self._labelled = True
-        frame = _connections(fields, self._label)
+        frame = _connections(cells.json_fields(lines, self._schema), self._label)
         return frame, len(lines) - frame.height

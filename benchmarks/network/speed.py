@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +13,7 @@ from benchmarks.network.logs import from_bytes
 from selfright.network import model
 from selfright.sim import traffic
 
+SHIFT_S = 12 * 3600
 # Zeek's other fields, so that the lines are as long as real ones.
 PADDING = {"service": "-", "orig_bytes": "120", "resp_bytes": "480", "local_orig": "T", "local_resp": "F"}
 PADDING |= {"missed_bytes": "0", "history": "ShADadfF", "tunnel_parents": "-"}
@@ -22,11 +24,20 @@ used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(status, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"""
 
 
+def _rows(seed: int, lines: int, attacks: Sequence[str]) -> pl.DataFrame:
+    shift = traffic.traffic(seed, SHIFT_S / traffic.HOUR_S, attacks)
+    starts = range(0, SHIFT_S * (lines // shift.height + 1), SHIFT_S)
+    rows = pl.concat(shift.with_columns(pl.col("ts") + start) for start in starts)[:lines]
+    return rows.with_columns(**{name: pl.lit(text) for name, text in PADDING.items()})
+
+
+def large_log(seed: int, lines: int, attacks: Sequence[str] = ()) -> bytes:
+    """A Zeek log from our simulator: one shift, again and again."""
+    return traffic.zeek_log(_rows(seed, lines, attacks))
+
+
 def measure(seed: int, quick: bool) -> dict[str, float]:
-    lines = 100_000 if quick else 1_000_000
-    shift = traffic.traffic(seed + 1, 12, traffic.ATTACKS)
-    starts = range(0, 43_200 * (lines // shift.height + 1), 43_200)
-    ordinary = pl.concat(shift.with_columns(pl.col("ts") + start) for start in starts)[:lines]
+    ordinary = _rows(seed + 1, 100_000 if quick else 1_000_000, traffic.ATTACKS)
     flood = ordinary.with_columns(ts=traffic.START_S + pl.int_range(pl.len()) / 1000, conn_state=pl.lit("S0"))
     flood = flood.with_columns(pl.lit(traffic.HMI).alias("id.resp_h"), pl.lit(80).alias("id.resp_p"))
     table, found = [], {}
@@ -34,7 +45,7 @@ def measure(seed: int, quick: bool) -> dict[str, float]:
         log, learned = Path(folder) / "conn.log", Path(folder) / "net.model"
         model.learn([from_bytes(traffic.zeek_log(traffic.traffic(seed, 12)))]).save(learned)
         for name, rows in (("mixed", ordinary), ("flood", flood)):
-            log.write_bytes(traffic.zeek_log(rows.with_columns(**{key: pl.lit(v) for key, v in PADDING.items()})))
+            log.write_bytes(traffic.zeek_log(rows))
             command = [sys.executable, "-m", "selfright", "check", log, "--model", learned, "--json"]
             answer = subprocess.run([sys.executable, "-c", METER, *command], capture_output=True, text=True, check=True)
             status, seconds, megabytes = map(float, answer.stdout.split())

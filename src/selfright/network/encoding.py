@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from selfright.core.connections import KDD_CATEGORIES, KDD_FEATURES, NORMAL, Features
+from selfright.core.connections import FLOW_AMOUNTS, KDD_CATEGORIES, KDD_FEATURES, NORMAL, Features
 
 # Addresses are left out: a classifier that learned them would know last week's attacker and no other.
-FLOW_AMOUNTS = ("duration_s", "sent_bytes", "received_bytes", "sent_packets", "received_packets")
 CATEGORIES = {"kdd": KDD_CATEGORIES, "flows": ("protocol", "service")}
 NUMBERS = {
     "kdd": tuple(name for name in KDD_FEATURES if name not in KDD_CATEGORIES),

@@ -16,6 +16,8 @@ RANK = {reason: rank for rank, reason in enumerate(REASONS)}
 LEAD_INS = {"ports": "ports", "targets": "targets", "rate": "rate", "failures": "failures", "unfamiliar": "repeats"}
 OVERFLOW = ("overflow",)
 
+KEY = ("reason", "source", "target", "service", "function", "culprit")  # rows that share these are alike
+
 Alias = tuple[Any, ...]
 
 
@@ -26,7 +28,7 @@ class Episode:
     last: float
     heard: float = 0.0  # on the log's clock, which never goes back
     count: int = 0
-    weight: tuple[int, float] = (-len(REASONS), 0.0)  # of the row that tells its story best
+    weight: tuple[int, float, int] = (-len(REASONS), 0.0, 0)  # of the row that tells its story best, the earliest
     row: dict[str, Any] = field(default_factory=dict)
     sources: dict[str, None] = field(default_factory=dict)
     targets: dict[str, None] = field(default_factory=dict)
@@ -57,41 +59,37 @@ class Episodes:
         self._by_alias: dict[Alias, Episode] = {}
         self.open: list[Episode] = []
         self._clock = self._due = 0.0
+        self._flagged = 0
 
     def step(self, rows: pl.DataFrame) -> Iterator[tuple[Episode, bool]]:
         """Each incident as it is raised (False) and as it ends (True), as it stands at that moment."""
         rows = rows.with_columns(clock=pl.col("time").cum_max().clip(lower_bound=self._clock))
         self._clock = rows["clock"][-1]
         rows = rows.filter(pl.col("reason").is_not_null())
-        names = ("clock", "time", "score", "reason", "source", "target", "service", "function", "culprit")
-        columns = [rows[name].to_list() if name in rows else [None] * rows.height for name in names]
         best: dict[Episode, int] = {}  # fetching a whole row is slow, so it waits until it is needed
-        known: dict[Alias, Episode] = {}  # saves the search for a row like an earlier one, until an incident ends
 
         def settled(episode: Episode) -> Episode:
             if episode in best:
                 episode.row = rows.row(best.pop(episode), named=True)
             return episode
 
-        keys = zip(*columns[3:], strict=True)
-        for index, (clock, time, score, key) in enumerate(zip(*columns[:3], keys, strict=True)):
+        for first, clock, time, count, heard, last, highest, score, *key in self._alike(rows):
             if clock > self._due:
-                for ended in self._end(clock - self._quiet):
-                    known.clear()
-                    yield settled(ended), True
-            episode = known.get(key) or self._find(key, time, known)
-            episode.count += 1
-            episode.heard = clock
-            episode.culprits[key[-1]] += 1
-            if time > episode.last:
-                episode.last = time
-            if (weight := (-RANK[key[0]], score)) > episode.weight:
-                episode.weight, best[episode] = weight, index
-            if episode.count == 1:
-                row, count = settled(episode).row, LEAD_INS.get(key[0])
-                if f"{count}_since" in row:
-                    episode.start, episode.count = row[f"{count}_since"], int(row[str(count)])
+                yield from ((settled(ended), True) for ended in self._end(clock - self._quiet))
+            episode = self._find(key, time)
+            if not episode.count:
+                row, lead_in = rows.row(first, named=True), LEAD_INS.get(key[0])
+                episode.row, episode.count, episode.culprits[key[-1]] = row, 1, 1
+                if f"{lead_in}_since" in row:
+                    episode.start, episode.count = row[f"{lead_in}_since"], int(row[str(lead_in)])
                 yield episode, False
+                count -= 1
+            episode.count += count
+            episode.culprits[key[-1]] += count
+            episode.heard, episode.last = max(episode.heard, heard), max(episode.last, last)
+            if (weight := (-RANK[key[0]], score, -self._flagged - highest)) > episode.weight:
+                episode.weight, best[episode] = weight, highest
+        self._flagged += rows.height
         for episode in list(best):
             settled(episode)
         yield from ((ended, True) for ended in self._end(self._clock - self._quiet))
@@ -99,22 +97,35 @@ class Episodes:
     def finish(self) -> list[Episode]:
         return self._end(float("inf"))
 
-    def _find(self, key: Alias, time: float, known: dict[Alias, Episode]) -> Episode:
+    def _alike(self, rows: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
+        """Rows that are alike, within a span too short for their incident to end, are taken at once with the first."""
+        rows = rows.with_row_index().with_columns(pl.lit(None).alias(name) for name in KEY if name not in rows)
+        groups = rows.group_by(*KEY, span=pl.col("clock") // self._quiet, maintain_order=True).agg(
+            pl.col("index", "clock", "time").first(),
+            count=pl.len(),
+            heard=pl.col("clock").max(),
+            last=pl.col("time").max(),
+            highest=pl.col("index").filter(pl.col("score") == pl.col("score").max()).first(),
+            score=pl.col("score").max(),
+        )
+        return groups.select(pl.exclude(*KEY, "span"), *KEY).iter_rows()
+
+    def _find(self, key: list[Any], time: float) -> Episode:
         sought = _aliases(*key)
         if self._by_alias.keys().isdisjoint(sought) and len(self.open) >= MOST_OPEN:
-            sought = [OVERFLOW]
+            sought.append(OVERFLOW)
         episode = next((self._by_alias[alias] for alias in sought if alias in self._by_alias), None)
         if episode is None:
             self.open.append(episode := Episode(time, time, time))
         for alias in sought:
-            if alias not in self._by_alias and (len(episode.aliases) < MOST_NAMES or alias[0] == "scanner"):
+            if alias not in self._by_alias and (
+                len(episode.aliases) < MOST_NAMES or alias[0] in ("scanner", *OVERFLOW)
+            ):
                 self._by_alias[alias] = episode
                 episode.aliases.append(alias)
         for names, name in zip((episode.sources, episode.targets, episode.services), key[1:4], strict=True):
             if name is not None and len(names) < MOST_NAMES:
                 names[name] = None
-        if self._by_alias.get(sought[0]) is episode:  # no incident can come before its first choice
-            known[key] = episode
         return episode
 
     def _end(self, heard_before: float) -> list[Episode]:

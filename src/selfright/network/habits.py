@@ -3,13 +3,17 @@
 Each test gives its evidence on a scale of its own; a score is the evidence over the test's threshold.
 """
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from selfright.network.windows import COUNTS
+from selfright.network.windows import COUNTS, key_of, with_keys
 
 MODBUS = "tcp/502"
 MODBUS_READS = (1, 2, 3, 4)
@@ -48,21 +52,18 @@ def scores_alone(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select(pl.col(test) / PEAKS[test][2] for test in BURSTS)
 
 
-def _key(*names: str) -> pl.Expr:
-    return pl.struct(names).hash()
-
-
 class _Lookup:
-    """A value for each group of a table, to be looked up for rows with the same columns."""
+    """A value for each group of a table, to be looked up for rows with the same keys."""
 
     def __init__(self, table: pl.DataFrame, per: tuple[str, ...], value: pl.Expr) -> None:
-        groups = table.group_by(key=_key(*per)).agg(value=value.cast(pl.Float64)).sort("key")
+        keyed = table.with_columns(key=key_of(table, per))
+        groups = keyed.group_by("key").agg(value=value.cast(pl.Float64)).sort("key")
         self._per, self._keys = per, np.append(groups["key"].to_numpy(), np.uint64(2**64 - 1))
         self._values = np.append(groups["value"].to_numpy(), np.nan)
 
-    def __call__(self, rows: pl.DataFrame) -> np.ndarray:
+    def __call__(self, rows: pl.DataFrame | Mapping[str, Any]) -> np.ndarray:
         """NaN for a group that the table lacks."""
-        keys = rows.select(_key(*self._per)).to_series().to_numpy()
+        keys = key_of(rows, self._per)
         places = np.searchsorted(self._keys, keys)
         return np.where(self._keys[places] == keys, self._values[places], np.nan)
 
@@ -77,18 +78,9 @@ class Habits:
     conversations: pl.DataFrame  # CONVERSATION_SCHEMA; `minutes` counts those in which it took place
     requests: pl.DataFrame  # REQUEST_SCHEMA
 
-    @classmethod
-    def of(cls, rows: pl.DataFrame) -> "Habits":
-        minutes = (pl.col("time") // 60).n_unique()
-        connections = pl.col("function").null_count()
-        conversations = rows.group_by(CONVERSATION).agg(pl.col(*PEAKS).max(), minutes=minutes, count=connections)
-        requests = rows.select(REQUEST_SCHEMA.names()).drop_nulls().unique()
-        conversations = conversations.select(CONVERSATION_SCHEMA.names()).cast(CONVERSATION_SCHEMA)
-        return cls(conversations.sort(CONVERSATION), requests.sort(pl.all()))
-
     @cached_property
     def _lookups(self) -> dict[str, _Lookup]:
-        table, count = self.conversations, pl.len()
+        table, count = with_keys(self.conversations), pl.len()
         # A Modbus connection may stay open for ever, so its size is that of the capture.
         enough = (pl.col("count").sum() >= FEWEST_FOR_SIZES) & (pl.col("service").first() != MODBUS)
         return {
@@ -100,21 +92,28 @@ class Habits:
             "target|service": _Lookup(table, ("service",), _surprise("target")),
             "source|service": _Lookup(table, ("service",), _surprise("source")),
             "service|source": _Lookup(table, ("source",), _surprise("service")),
-            "request": _Lookup(self.requests, ("source", "target", "function"), count),
+            "request": _Lookup(with_keys(self.requests), ("source", "target", "function"), count),
         }
 
     @cached_property
     def _overall(self) -> tuple[float, ...]:
         return self.conversations.select(_surprise("source").alias("a"), _surprise("service").alias("b")).row(0)
 
-    def usual(self, test: str, rows: pl.DataFrame) -> np.ndarray:
+    def usual(self, test: str, rows: pl.DataFrame | Mapping[str, Any]) -> np.ndarray:
         return self._lookups[test](rows)
+
+    def knows(self, what: Literal["source", "service", "client"], row: Mapping[str, Any]) -> bool:
+        """Whether the row's source, its service, or that source on that service, was seen in training."""
+        lookup = {"source": "service|source", "service": "source|service", "client": "target|source,service"}[what]
+        return not np.isnan(self._lookups[lookup](row))
 
     def evidence(self, rows: pl.DataFrame) -> dict[str, np.ndarray]:
         evidence = {}
         for test, (_, least, _) in PEAKS.items():
-            usual = (np.maximum if test in SIZES else np.fmax)(self.usual(test, rows), least)
-            evidence[test] = np.nan_to_num(rows[test].to_numpy() / usual)
+            value = rows[test].to_numpy()
+            if value.any():  # most logs have long stretches without a failure
+                value = value / (np.maximum if test in SIZES else np.fmax)(self.usual(test, rows), least)
+            evidence[test] = np.fmax(value, 0.0, dtype=float)  # 0 where no size is usual
         # A novelty that keeps coming back counts for more than a one-off.
         repeats = np.maximum(rows["repeats"].to_numpy(), 1)
         return evidence | {"unfamiliar": self._novelty(rows) * (1 + np.log(repeats))}
@@ -123,7 +122,7 @@ class Habits:
         """How unlikely it was, in nats, that these hosts would start this conversation; 0 if they had it before."""
         look, novelty = self._lookups, np.zeros(rows.height)
         new = np.isnan(look["conversation"](rows)) & rows["function"].is_null().to_numpy()
-        rows = rows.select(*CONVERSATION, "failed").filter(new)
+        rows = rows.select("^.*_key$", "failed").filter(new)
         any_source, any_service = self._overall
         of_source, of_service = look["service|source"](rows), look["source|service"](rows)
         new_server = np.where(np.isnan(look["server"](rows)), look["target|service"](rows), 0)
@@ -140,7 +139,7 @@ class Habits:
         """Modbus has no login, so the list of who does what is the only check there is, and one breach is enough."""
         look, scores = self._lookups, {test: np.zeros(rows.height) for test in MODBUS_TESTS}
         modbus = ((rows["service"] == MODBUS) & rows["answered"]).to_numpy()
-        rows = rows.filter(modbus)
+        rows = rows.select("^.*_key$", "function").filter(modbus)
         function = rows["function"].to_numpy()
         stranger = np.isnan(look["conversation"](rows))
         new = ~stranger & ~np.isnan(function) & np.isnan(look["request"](rows)) & bool(self.requests.height)
@@ -151,15 +150,48 @@ class Habits:
         return scores
 
 
-def thresholds(rows: pl.DataFrame, false_alarms: float) -> dict[str, float]:
-    """Each stretch of the normal rows is judged by the habits of the other stretches."""
-    fold = np.arange(rows.height) * FOLDS // rows.height
-    held_out = [Habits.of(rows.filter(fold != k)).evidence(rows.filter(fold == k)) for k in range(FOLDS)]
-    level = 1 - false_alarms / len(LEAST_THRESHOLDS)
-    return {
-        test: max(least, MARGIN * float(np.quantile(np.concatenate([part[test] for part in held_out]), level)))
-        for test, least in LEAST_THRESHOLDS.items()
+class _Tally:
+    """Each conversation in each stretch of the rows, from which the habits of any of the stretches follow."""
+
+    def __init__(self, stretches: list[pl.DataFrame]) -> None:
+        keys = [pl.Series("key", key_of(rows, CONVERSATION)) for rows in stretches]
+        firsts = ((rows.select(CONVERSATION), key, key.arg_unique()) for rows, key in zip(stretches, keys, strict=True))
+        self._names = pl.concat(names[at].with_columns(key[at]) for names, key, at in firsts).unique("key").sort("key")
+        self._peaks = np.zeros((len(keys), len(PEAKS), self._names.height))
+        self._counts, self._minutes = np.zeros((len(keys), self._names.height)), []
+        for k, rows in enumerate(stretches):
+            number = np.searchsorted(self._names["key"].to_numpy(), keys[k].to_numpy())
+            for peaks, test in zip(self._peaks[k], PEAKS, strict=True):
+                np.maximum.at(peaks, number, rows[test].cast(pl.Float64).to_numpy())
+            self._counts[k] = np.bincount(number, rows["function"].is_null().to_numpy(), self._names.height)
+            self._minutes.append(np.sort(number << 32 | rows["time"].to_numpy().astype(np.int64) // 60))
+
+    def conversations(self, stretches: list[int]) -> pl.DataFrame:
+        stamps = np.sort(np.concatenate([self._minutes[k] for k in stretches]), kind="stable")  # which merges
+        minutes = np.bincount(stamps[np.diff(stamps, prepend=-1) > 0] >> 32, minlength=self._names.height)
+        peaks = dict(zip(PEAKS, self._peaks[stretches].max(axis=0), strict=True))
+        table = self._names.with_columns(minutes=minutes, count=self._counts[stretches].sum(axis=0), **peaks)
+        return table.filter(minutes > 0).select(CONVERSATION_SCHEMA.names()).cast(CONVERSATION_SCHEMA)
+
+
+def learn(rows: pl.DataFrame, false_alarms: float) -> tuple[Habits, dict[str, float]]:
+    """The habits in normal rows, and the thresholds: each stretch of the rows is judged by the habits of the others."""
+    starts = [math.ceil(k * rows.height / FOLDS) for k in range(FOLDS + 1)]
+    stretches = [rows[start:end] for start, end in pairwise(starts)]
+    tally = _Tally(stretches)
+    requests = rows.select(REQUEST_SCHEMA.names()).drop_nulls("function").unique().sort(pl.all())
+    # Only the highest values bear on a quantile near 1, so the others need not be kept.
+    place = (rows.height - 1) * false_alarms / len(LEAST_THRESHOLDS)  # from the top
+    highest = {test: np.zeros(0) for test in LEAST_THRESHOLDS}
+    for k, stretch in enumerate(stretches):
+        others = Habits(tally.conversations([other for other in range(FOLDS) if other != k]), requests)
+        for test, evidence in others.evidence(stretch).items():
+            highest[test] = np.sort(np.append(highest[test], evidence))[::-1][: int(place) + 2].copy()
+    thresholds = {
+        test: max(LEAST_THRESHOLDS[test], MARGIN * float(np.interp(place, np.arange(len(top)), top)))
+        for test, top in highest.items()
     }
+    return Habits(tally.conversations(list(range(FOLDS))).sort(CONVERSATION), requests), thresholds
 
 
 def one_off_bursts(rows: pl.DataFrame) -> np.ndarray:

@@ -18,7 +18,7 @@ from selfright.network.encoding import CATEGORIES, NUMBERS, Encoder
 from selfright.network.guard import FEATURE_NAMES, Guard
 from selfright.network.habits import Habits
 from selfright.network.judge import Judge
-from selfright.network.windows import Windows
+from selfright.network.windows import BLOCK_ROWS, Windows
 
 METHODS = ("default", "kernel-mlp")
 # Of normal connections. KDD records say nothing of hosts or time, so each stands alone and evidence cannot build up.
@@ -27,6 +27,7 @@ FEWEST_NORMAL = 10
 FEW_NORMAL = 500  # fewer seldom show all that a network does
 MOST_CLASSES = 64
 ENCODER_ARRAYS = ("largest", "usual", "spread")
+UNLEARNED = ("source_port", "target_port", "port", "port_key", "function_key", "repeats_since")  # they only take memory
 TABLES = {"conversations": habits.CONVERSATION_SCHEMA, "requests": habits.REQUEST_SCHEMA}
 
 
@@ -106,9 +107,9 @@ def learn(
     source, features = _agreed(inputs, method, false_alarms)
     warnings = [f"{one.source}: {defect}" for one in inputs for defect in one.defects]
     rows = pl.concat(_training_rows(one, warnings) for one in inputs)
-    normal = rows.filter(pl.col("label") == NORMAL)
     counts = dict(rows["label"].value_counts().sort("label").iter_rows())
     classes = tuple(name for name in counts if name != NORMAL)
+    normal = rows.filter(pl.col("label") == NORMAL) if classes else rows
     if normal.height < FEWEST_NORMAL:
         raise InputError(
             f"{source}: only {normal.height} normal connections to learn from; give {FEWEST_NORMAL} or more"
@@ -125,7 +126,7 @@ def learn(
     rate = false_alarms if false_alarms or method == "kernel-mlp" else FALSE_ALARMS[features]
     known, thresholds, classifier = None, {}, None
     if features == "flows" and method == "default":
-        known, thresholds = Habits.of(normal), habits.thresholds(normal, rate or 0)
+        known, thresholds = habits.learn(normal, rate or 0)
         sources, targets, services = (known.conversations[name].n_unique() for name in habits.CONVERSATION)
         summary[0] += f" (sources: {sources:,}, targets: {targets:,}, services: {services:,})"
         if functions := known.requests["function"].unique().sort().to_list():
@@ -167,7 +168,9 @@ def _agreed(inputs: Sequence[Connections], method: str, false_alarms: float | No
 
 def _training_rows(connections: Connections, warnings: list[str]) -> pl.DataFrame:
     rows, flows = connections.frame, connections.features == "flows"
-    rows = Windows().add(rows) if flows else rows
+    if flows:
+        windows = Windows()
+        rows = pl.concat(windows.add(block).drop(UNLEARNED) for block in rows.iter_slices(BLOCK_ROWS))
     if rows["label"].count():
         return rows.drop_nulls("label")
     if flows and (bursts := habits.one_off_bursts(rows)).any():

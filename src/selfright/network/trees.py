@@ -7,12 +7,11 @@ connection is a second witness. The two are joined by Fisher's method, on normal
 
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 
-import lightgbm
 import numpy as np
 import polars as pl
 
+from selfright.network import leaves
 from selfright.network.encoding import LEAST_SPREAD, Encoder
 from selfright.network.prototypes import prototypes, squared_distances
 
@@ -24,15 +23,23 @@ KNOTS = 64
 LEAST_THRESHOLD = np.log(10)  # from the trees alone, that is odds of 9 to 1
 COMMON = {"verbose": -1, "deterministic": True, "force_col_wise": True, "max_bin": 63, "num_threads": 1}
 TREES = 24
-SETTINGS = {"objective": "binary", "learning_rate": 0.45, "num_leaves": 31, "feature_fraction": 0.5, "lambda_l2": 1.0}
+SETTINGS = {
+    "objective": "binary",
+    "learning_rate": 0.45,
+    "num_leaves": leaves.MOST_LEAVES,
+    "feature_fraction": 0.5,
+    "lambda_l2": 1.0,
+}
 NAMED_ROWS = 400  # of each type of attack, so that a class is not just its commonest type
 
 
-def _trees(encoder: Encoder, x: np.ndarray, y: np.ndarray, weight: np.ndarray, seed: int) -> np.ndarray:
+def _trees(encoder: Encoder, x: np.ndarray, y: np.ndarray, weight: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+    import lightgbm
+
     small = {"min_data_in_leaf": int(np.clip(len(x) // 100, 1, 10)), "min_data_in_bin": 1}
     data = lightgbm.Dataset(x, y, weight=weight, categorical_feature=list(range(len(encoder.words))))
     booster = lightgbm.train(COMMON | SETTINGS | small | {"seed": seed}, data, TREES)
-    return np.frombuffer(booster.model_to_string().encode(), np.uint8)
+    return leaves.tables([tree["tree_structure"] for tree in booster.dump_model()["tree_info"]], x.shape[1])
 
 
 def _namer(encoder: Encoder, attacks: pl.DataFrame, seed: int) -> dict[str, np.ndarray]:
@@ -90,7 +97,7 @@ class Trees:
         strange = _scrambled(normal, x, random) if novelty else normal[:0]
         both = np.vstack([normal, strange, attacks])
         weight = np.concatenate([np.ones(len(normal) + len(strange)), _weights(classes)])
-        arrays = {"trees": _trees(encoder, both, np.arange(len(both)) >= len(normal), weight, seed)}
+        arrays = _trees(encoder, both, np.arange(len(both)) >= len(normal), weight, seed)
         if y.max() > 1:
             arrays |= _namer(encoder, rows.filter(y > 0), seed)
         if novelty:
@@ -102,26 +109,16 @@ class Trees:
         threshold = np.quantile(cls(encoder, arrays)._evidence(held_out), 1 - false_alarms, method="higher")
         return cls(encoder, arrays | {"threshold": np.array(max(threshold * 1.0001, LEAST_THRESHOLD))})
 
-    @cached_property
-    def _booster(self) -> lightgbm.Booster:
-        try:
-            return lightgbm.Booster(model_str=self.arrays["trees"].tobytes().decode())
-        except lightgbm.basic.LightGBMError as error:
-            raise ValueError("these are not LightGBM's trees") from error
-
-    def _log_odds(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(self._booster.predict(x, raw_score=True, num_threads=1))
-
     def _witnesses(self, x: np.ndarray) -> dict[str, np.ndarray]:
         wide = self.encoder.one_hot(x)
         wide *= self.arrays["scale"]
         distance = np.sqrt(squared_distances(wide, self.arrays["prototypes"], nearest=True))
-        return {"trees": self._log_odds(x), "distance": distance}
+        return {"trees": leaves.total(self.arrays, x), "distance": distance}
 
     def _evidence(self, x: np.ndarray) -> np.ndarray:
         """In nats."""
         if "prototypes" not in self.arrays:
-            return np.logaddexp(0, self._log_odds(x))
+            return np.logaddexp(0, leaves.total(self.arrays, x))
         return np.sum([np.interp(v, *self.arrays[f"tail_{name}"]) for name, v in self._witnesses(x).items()], axis=0)
 
     def scores(self, x: np.ndarray) -> np.ndarray:

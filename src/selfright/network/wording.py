@@ -4,12 +4,11 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from selfright.core.finding import Finding
 from selfright.network import firewall
 from selfright.network.episodes import MOST_NAMES, Episode
-from selfright.network.habits import BURSTS, CONVERSATION, MODBUS_READS, MODBUS_WRITES, PEAKS
+from selfright.network.habits import BURSTS, MODBUS_READS, MODBUS_WRITES, PEAKS
 from selfright.network.judge import CULPRITS, UNKNOWN, Judge
 
 MOST_SHOWN = 20  # addresses or services in a finding's details
@@ -55,7 +54,7 @@ def _standouts(row: dict[str, Any], judge: Judge) -> list[dict[str, Any]]:
         return []
     usual = np.nan
     if judge.habits:
-        usual = judge.habits.usual(reason, pl.DataFrame({name: [row[name]] for name in CONVERSATION}))[0]
+        usual = judge.habits.usual(reason, row).item()
     return [{"feature": reason, "value": row[reason], "usual": None if np.isnan(usual) else float(usual)}]
 
 
@@ -70,13 +69,13 @@ def _why(row: dict[str, Any], standouts: list[dict[str, Any]], judge: Judge) -> 
         before = f", against at most {_number(usual)} in training" if usual else ""
         return f"{'up to ' * (reason in BURSTS)}{_number(row[reason])} {STORIES[reason][1]}{before}"
     if reason == "unfamiliar" and judge.habits:
-        known = judge.habits.conversations
-        own = known.filter(pl.col("source") == row["source"])
-        if own.is_empty():
+        if not judge.habits.knows("source", row):
             return "the source is new"
-        if row["service"] not in known["service"]:
+        if not judge.habits.knows("service", row):
             return "no host used this service in training"
-        return f"the source never used this {'target for it' if row['service'] in own['service'] else 'service'} before"
+        return (
+            f"the source never used this {'target for it' if judge.habits.knows('client', row) else 'service'} before"
+        )
     return "these hosts have not spoken Modbus before" if reason == "master" else ""
 
 

@@ -21,7 +21,7 @@ def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
             seeds = [seed * SEEDS_APART + mission for mission in range(1 if quick else 2)]
             rows = _ROWS[vehicle][: 1 if quick else None]
             flights = [flight for row in rows for flight in scenarios.draw(row, seeds, airframe_seed)]
-            found = measure(fleet.model(method, vehicle, airframe_seed), flights)
+            found = measure(fleet.guards.model(method, vehicle, airframe_seed), flights)
             print(
                 f"{method}, {vehicle}",
                 *(f"  {name:32} {value:.6g}" for name, value in found.items()),

@@ -1,7 +1,6 @@
 """A few airframes, each with every method calibrated on its own clean flights, and the missions that they fly."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any
 
@@ -9,6 +8,7 @@ import selfright
 from benchmarks.flights.common import in_parallel
 from benchmarks.recovery import rivals, scenarios
 from benchmarks.recovery.scenarios import Flight
+from benchmarks.sweep import Sweep
 from selfright import Model, Recording
 from selfright.cli.workers import Workers
 from selfright.sim import simulate
@@ -26,12 +26,11 @@ Draw = Callable[[list[int], int], list[Flight]]  # from seeds and an airframe's 
 
 
 class Fleet:
-    """Missions are counted from 0. Whatever is learned is learned when it is first needed."""
+    """Missions are counted from 0."""
 
     def __init__(self, seed: int, lessons: int, workers: Workers | None = None) -> None:
-        self._seed, self._lessons, self._workers = seed, lessons, workers
-        self.recordings, self.model = cache(self._recordings), cache(self._model)
-        self._guard = cache(self._calibrate)
+        self._seed, self._sweep = seed, Sweep(workers, Guards, seed, lessons)
+        self.guards = self._sweep.shared
         self._compiled: set[tuple[str, str]] = set()
 
     def airframe_seed(self, mission: int) -> int:
@@ -42,19 +41,25 @@ class Fleet:
 
     def fly(self, method: str, draw: Draw, missions: Iterable[int]) -> list[Scores]:
         flights = [self.flight(draw, mission) for mission in missions]
-        if self._workers:
-            jobs = [partial(_score, self._seed, self._lessons, method, flight) for flight in flights]
-            with ThreadPoolExecutor(self._workers.count) as pool:
-                return list(pool.map(self._workers.call, jobs))
+        if self._sweep.workers:
+            return self._sweep.map(partial(Guards.score, method=method), flights)
         vehicles = sorted({(flight["vehicle"], flight["airframe_seed"]) for flight in flights})
-        in_parallel(lambda vehicle: self._guard(method, *vehicle), vehicles)
-        program, score = (method, flights[0]["vehicle"]), partial(self.score, method)
+        in_parallel(lambda vehicle: self.guards.of(method, *vehicle), vehicles)
+        program, score = (method, flights[0]["vehicle"]), partial(self.guards.score, method=method)
         first = [] if program in self._compiled else [score(flights[0])]  # alone, so that it is compiled once
         self._compiled.add(program)
         return first + in_parallel(score, flights[len(first) :])
 
-    def score(self, method: str, flight: Flight) -> Scores:
-        return fly_guarded([flight], *self._guard(method, flight["vehicle"], flight["airframe_seed"]))[0].scores
+
+class Guards:
+    """Every method for every airframe. Whatever is learned is learned when it is first needed."""
+
+    def __init__(self, seed: int, lessons: int) -> None:
+        self._seed, self._lessons = seed, lessons
+        self.recordings, self.model, self.of = cache(self._recordings), cache(self._model), cache(self._calibrate)
+
+    def score(self, flight: Flight, method: str) -> Scores:
+        return fly_guarded([flight], *self.of(method, flight["vehicle"], flight["airframe_seed"]))[0].scores
 
     def _recordings(self, vehicle: str, airframe_seed: int) -> list[Recording]:
         first = self._seed * SEEDS_APART + FIRST_LESSON + airframe_seed % AIRFRAMES * self._lessons
@@ -72,11 +77,3 @@ class Fleet:
             return Method(start, step), calibrate(self.recordings(vehicle, airframe_seed))
         model = self.model(method, vehicle, airframe_seed)
         return (recovery, (model.twin, model.pilot)) if method == DEFAULT else (pid_piper, model.pid_piper)
-
-
-_workers_own = cache(Fleet)
-
-
-def _score(seed: int, lessons: int, method: str, flight: Flight) -> Scores:
-    """On a worker, which learns each airframe for itself, from the same seeds."""
-    return _workers_own(seed, lessons).score(method, flight)

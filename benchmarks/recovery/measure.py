@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from benchmarks.flights.common import FLIGHT_LOGS, Answer, clean_flights, in_par
 from benchmarks.recovery import drags, intervals, outages, reckoning, scenarios, speed
 from benchmarks.recovery.fleet import AIRFRAMES, DEFAULT, IN_A_ROW, METHODS, UNGUARDED, Fleet
 from benchmarks.recovery.rivals import designs
-from selfright.cli.cluster import Cluster
+from benchmarks.sweep import workers_at
 from selfright.sim import simulate
 from selfright.trials import Scores, to_recording
 from selfright.vehicle.pilot_learning import mean_error_deg
@@ -59,7 +58,7 @@ QUICK = Size(
 
 def measure(shared: Path, seed: int, size: Size, cluster: str | None = None) -> dict[str, float]:
     """With the address of a Dask scheduler, its workers fly the missions."""
-    with nullcontext() if cluster is None else closing(Cluster(cluster)) as workers:
+    with workers_at(cluster) as workers:
         return _parts(Fleet(seed, size.lessons, workers), shared, seed, size)
 
 
@@ -146,7 +145,7 @@ def _pilot(fleet: Fleet, size: Size) -> dict[str, float]:
     errors_deg = []
     for first in range(0, min(size.missions, AIRFRAMES * IN_A_ROW), IN_A_ROW):
         flights = [simulate(**fleet.flight(CLEAN, mission)) for mission in range(first, min(first + 5, size.missions))]
-        pilot = fleet.model(DEFAULT, "copter", fleet.airframe_seed(first)).pilot
+        pilot = fleet.guards.model(DEFAULT, "copter", fleet.airframe_seed(first)).pilot
         errors_deg.append(mean_error_deg(pilot, [to_flight(to_recording(flight)).samples for flight in flights]))
     ours, level = np.mean(errors_deg, axis=0).tolist()
     rows = [("the pilot", f"{ours:.2f}"), ("a level attitude", f"{level:.2f}")]
@@ -157,14 +156,14 @@ def _pilot(fleet: Fleet, size: Size) -> dict[str, float]:
 def _designs(fleet: Fleet, seed: int) -> dict[str, float]:
     airframe_seed, seeds = fleet.airframe_seed(0), [fleet.flight(CLEAN, mission)["seed"] for mission in range(5)]
     errors = designs.compare(
-        fleet.recordings("copter", airframe_seed), seeds, seed, **scenarios.airframe(airframe_seed)
+        fleet.guards.recordings("copter", airframe_seed), seeds, seed, **scenarios.airframe(airframe_seed)
     )
     print(f"### PID-Piper's designs, as in section IV of its paper\n\n{designs.table(errors)}\n", flush=True)
     return {f"design_{name.lower().replace(', ', '_')}_deg": attacked for name, (_, attacked) in errors.items()}
 
 
 def _imu(fleet: Fleet, shared: Path) -> dict[str, float]:
-    logs = {"simulator": fleet.recordings("copter", fleet.airframe_seed(0))}
+    logs = {"simulator": fleet.guards.recordings("copter", fleet.airframe_seed(0))}
     if (shared / FLIGHT_LOGS).is_dir():
         logs["real Quiver flights"] = clean_flights(shared)
     drifts_m = {name: np.concatenate([reckoning.drifts_m(log) for log in each]) for name, each in logs.items()}

@@ -16,9 +16,9 @@ PEER_STEPS = 1500
 
 def measure(fleet: Fleet, clean: Draw) -> dict[str, float]:
     flights = [fleet.flight(clean, mission) for mission in range(MISSIONS)]
-    fleet.score(DEFAULT, flights[0])  # learns and compiles
+    fleet.guards.score(flights[0], DEFAULT)  # learns and compiles
     began_s = time.process_time()
-    steps = sum(fleet.score(DEFAULT, flight).end_s for flight in flights) / SUBSTEP_S
+    steps = sum(fleet.guards.score(flight, DEFAULT).end_s for flight in flights) / SUBSTEP_S
     ours = steps / (time.process_time() - began_s)
     theirs = _rotorpy_steps_per_s() if find_spec("rotorpy") else math.nan
     rows = [

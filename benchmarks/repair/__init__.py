@@ -3,7 +3,7 @@
 from pathlib import Path
 
 
-def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
+def run(shared: Path, seed: int, quick: bool, cluster: str | None = None) -> dict[str, float]:
     from benchmarks.repair.measure import FULL, QUICK, measure
 
-    return measure(seed, QUICK if quick else FULL)
+    return measure(seed, QUICK if quick else FULL, cluster)

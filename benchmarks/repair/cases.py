@@ -1,7 +1,7 @@
 """The airframes, their models, and the settings that they are flown with."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -44,7 +44,7 @@ class Case(NamedTuple):
     flight: Mapping[str, Any]  # the arguments of `simulate`
     setting: Mapping[str, float]
     changed_s: float  # 0 for a setting that is there from boot
-    unguarded: TunedTrial
+    unguarded: TunedTrial  # less what was heard, which is large and can be flown again
 
     @property
     def calm(self) -> bool:
@@ -63,35 +63,41 @@ class Fleet:
     def craft(self, autopilot: str, build: str) -> Craft:
         return Craft(autopilot, build, 2 * self._seed + 1 + AUTOPILOTS.index(autopilot))
 
-    def changed(self, autopilot: str, count: int, builds: tuple[str, ...], passed: list[Case]) -> Iterator[Case]:
-        """Settings of that many parameters that fail when sent in flight. Those that flew well go to `passed`."""
-        random = self._random(CHANGED, autopilot, count)
-        for build in itertools.cycle(builds):
-            craft = self.craft(autopilot, build)
-            while not (case := fly_case(craft, draw_setting(autopilot, count, random), random)).unguarded.incident:
-                passed.append(case)
-            yield case
+    def changed(self, row: tuple[str, int], builds: tuple[str, ...], wanted: int) -> tuple[list[Case], list[Case]]:
+        """A row is an autopilot and a number of parameters. Settings that fail when sent in flight, and calm ones."""
+        autopilot, count = row
+        random, failing, calm = self._random(CHANGED, autopilot, count), [], []
+        while len(failing) < wanted:
+            craft = self.craft(autopilot, builds[len(failing) % len(builds)])
+            case = fly_case(craft, draw_setting(autopilot, count, random), random)
+            if case.unguarded.incident:
+                failing.append(case)
+            elif case.calm:
+                calm.append(case)
+        return failing, calm
 
-    def from_the_start(self, autopilot: str, build: str) -> Iterator[Case]:
+    def from_the_start(self, craft: Craft, wanted: int) -> list[Case]:
         """Settings of any size that are there from boot and fail, but not before a guard has joined."""
-        random, craft = self._random(FROM_THE_START, autopilot, len(build)), self.craft(autopilot, build)
-        while True:
-            count = random.integers(2, len(RANGES[autopilot]) + 1)
-            case = fly_case(craft, draw_setting(autopilot, count, random), random, in_flight=False)
+        random, cases = self._random(FROM_THE_START, craft.autopilot, len(craft.build)), []
+        while len(cases) < wanted:
+            count = random.integers(2, len(RANGES[craft.autopilot]) + 1)
+            case = fly_case(craft, draw_setting(craft.autopilot, count, random), random, in_flight=False)
             if case.unguarded.incident and case.unguarded.incident_s > JOINS_S:
-                yield case
+                cases.append(case)
+        return cases
 
-    def tuned(self, autopilot: str, builds: tuple[str, ...]) -> Iterator[Case]:
+    def tuned(self, autopilot: str, builds: tuple[str, ...], wanted: int) -> list[Case]:
         """Changes such as an owner makes, after which the flight stayed calm."""
-        random = self._random(TUNED, autopilot, 0)
-        for build in itertools.cycle(builds):
-            owners = self.owners(craft := self.craft(autopilot, build))
+        random, cases, turns = self._random(TUNED, autopilot, 0), [], itertools.cycle(builds)
+        while len(cases) < wanted:
+            owners = self.owners(craft := self.craft(autopilot, next(turns)))
             names = random.choice([name for name in owners if owners[name]], random.integers(1, 7), replace=False)
             setting = {
                 str(name): float(f"{owners[name] * TUNING_FACTOR ** random.uniform(-1, 1):.4g}") for name in names
             }
             if (case := fly_case(craft, setting, random)).calm:
-                yield case
+                cases.append(case)
+        return cases
 
     def _random(self, stream: int, autopilot: str, number: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream, AUTOPILOTS.index(autopilot), number])
@@ -122,4 +128,4 @@ def fly_case(craft: Craft, setting: dict[str, float], random: np.random.Generato
     spec = ",".join(f"{name}={value}" for name, value in setting.items())
     how = {"attacks": [f"param:{spec},at={changed_s}"]} if in_flight else {"parameters": setting}
     flight = craft.choices | mission | how
-    return Case(craft, flight, setting, changed_s, fly_tuned(flight))
+    return Case(craft, flight, setting, changed_s, replace(fly_tuned(flight), heard=[]))

@@ -5,14 +5,14 @@ Both replay unguarded flights: up to its first write, a policy sees just the sam
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.repair.cases import Case, Fleet
-from benchmarks.repair.policies import CONFIX, DEFAULT, Guarded, policy_for
+from benchmarks.repair.policies import CONFIX, DEFAULT, METHODS, Guarded, policy_for
 from selfright.trials.incidents import SHAKING_RADPS
-from selfright.trials.tuning import Heard, tell
+from selfright.trials.tuning import Heard, fly_tuned, tell
 from selfright.vehicle.confix.policy import Rectifier
 from selfright.vehicle.confix.predictor import SEGMENT
 from selfright.vehicle.sample import GYRO
@@ -21,31 +21,33 @@ ALONE, RULE, ALWAYS = "default, from the flight alone", "two thresholds", "alway
 LAGGING_M = 3.0  # from the setpoint
 
 
-def segment_end(case: Case, random: np.random.Generator) -> int:
-    """The tick of the incident, as the paper has it; in a flight with none, any in the air after the change."""
-    samples = [each.sample for each in case.unguarded.heard]
-    time_s, landed = np.array([(each.time_s, each.landed) for each in samples]).T
-    if case.unguarded.incident:
-        return int(np.searchsorted(time_s, case.unguarded.incident_s))
-    return int(random.choice(np.flatnonzero((time_s > case.changed_s + 3) & (landed == 0))))
+class Replayed(NamedTuple):
+    unstable: dict[str, bool]  # what each detector says of the segment
+    undone: dict[str, bool]  # whether each method ever wanted to write; the others' only for a harmless change
 
 
-def replayed(fleet: Fleet, case: Case, end: int) -> tuple[dict[str, bool], bool]:
-    """What each detector says of the segment that ends there, and whether the default ever wanted to write."""
-    heard = case.unguarded.heard
+def replayed(fleet: Fleet, case: Case) -> Replayed:
+    heard = fly_tuned(case.flight).heard
+    end = _segment_end(case, heard)
     default, alarm, seen, wrote = Guarded(fleet.model(case.craft)), False, False, False
     for number, each in enumerate(heard[: end if case.unguarded.incident else None]):
         wrote |= bool(tell(default, each))
         if end - SEGMENT <= number < end:
             alarm, seen = alarm or default.alarm, seen or bool(default.policy.incident)
-    segment = heard[end - SEGMENT - 1 : end]
-    verdicts = {DEFAULT: alarm or seen, ALONE: seen, CONFIX: _by_confix(fleet, case, heard[:end])}
-    return verdicts | {RULE: _by_rule(segment), ALWAYS: True}, wrote
+    unstable = {DEFAULT: alarm or seen, ALONE: seen, CONFIX: _by_confix(fleet, case, heard[:end])}
+    unstable |= {RULE: _by_rule(heard[end - SEGMENT - 1 : end]), ALWAYS: True}
+    others = {method: policy_for(method, fleet, case) for method in METHODS[1:] if not case.unguarded.incident}
+    undone = {method: any(tell(policy, each) for each in heard) for method, policy in others.items()}
+    return Replayed(unstable, {DEFAULT: wrote} | undone)
 
 
-def undoes(method: str, fleet: Fleet, case: Case) -> bool:
-    policy = policy_for(method, fleet, case)
-    return any(tell(policy, each) for each in case.unguarded.heard)
+def _segment_end(case: Case, heard: Sequence[Heard]) -> int:
+    """The tick of the incident, as the paper has it; in a flight with none, any in the air after the change."""
+    time_s, landed = np.array([(each.sample.time_s, each.sample.landed) for each in heard]).T
+    if case.unguarded.incident:
+        return int(np.searchsorted(time_s, case.unguarded.incident_s))
+    random = np.random.default_rng(case.flight["seed"])
+    return int(random.choice(np.flatnonzero((time_s > case.changed_s + 3) & (landed == 0))))
 
 
 def _by_confix(fleet: Fleet, case: Case, heard: Sequence[Heard]) -> bool:

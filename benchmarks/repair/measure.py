@@ -1,11 +1,10 @@
 """Flies every part of the benchmark, and prints its tables."""
 
 import math
-import time
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import islice
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from benchmarks.recovery.intervals import share
 from benchmarks.repair import detection, speed
 from benchmarks.repair.cases import JOINS_S, Case, Fleet
 from benchmarks.repair.policies import CONFIX, DEFAULT, METHODS, OUTCOMES, OWNERS, RECTIFIED, REMEMBERING, outcome
+from benchmarks.sweep import Sweep, workers_at
 
 UNSUITED = ("nimble", "heavy")
 
@@ -37,35 +37,45 @@ FULL = Size(PAPERS_COUNTS, ("ordinary", "nimble", "heavy", "ordinary"), 10, 3, 6
 QUICK = Size({"ardupilot": (2, 20)}, ("nimble",), 3, 2, 3, 4, 2, 1)
 
 
-def measure(seed: int, size: Size) -> dict[str, float]:
-    fleet, passed, began_s = Fleet(seed), list[Case](), time.process_time()
-    rows = {
-        (autopilot, count): list(islice(fleet.changed(autopilot, count, size.builds, passed), size.sets))
-        for autopilot, counts in size.counts.items()
-        for count in counts
-    }
-    figures = _in_flight(fleet, rows, size.others)
-    crafts = [(autopilot, build) for autopilot in size.counts for build in UNSUITED if build in size.builds]
-    starts = [list(islice(fleet.from_the_start(*craft), size.from_the_start)) for craft in crafts]
-    figures |= _from_the_start(fleet, starts, math.ceil(size.others / 2))
-    tuned = [case for each in size.counts for case in islice(fleet.tuned(each, size.builds), size.tuned)]
-    failing = [case for cases in rows.values() for case in cases[: 2 * size.others]]
-    calm = [case for case in passed if case.calm]
-    figures |= _detection(fleet, failing, tuned, calm[:: math.ceil(len(calm) / size.wild) or 1], seed)
-    figures |= speed.measure(fleet, [case for cases in zip(*starts, strict=True) for case in cases][: size.searches])
-    print(f"It took {time.process_time() - began_s:.0f} s of processor time.")
-    return figures
+def measure(seed: int, size: Size, cluster: str | None = None) -> dict[str, float]:
+    """With the address of a Dask scheduler, its workers fly the missions. The search is timed here."""
+    with workers_at(cluster) as workers:
+        return _parts(Sweep(workers, Fleet, seed), size)
+
+
+def _parts(sweep: Sweep[Fleet], size: Size) -> dict[str, float]:
+    names = [(autopilot, count) for autopilot, counts in size.counts.items() for count in counts]
+    changed, calm = zip(*sweep.map(partial(Fleet.changed, builds=size.builds, wanted=size.sets), names), strict=True)
+    figures = _in_flight(sweep, dict(zip(names, changed, strict=True)), size.others)
+    crafts = [sweep.shared.craft(each, build) for each in size.counts for build in UNSUITED if build in size.builds]
+    starts = sweep.map(partial(Fleet.from_the_start, wanted=size.from_the_start), crafts)
+    figures |= _from_the_start(sweep, starts, math.ceil(size.others / 2))
+    tuned = _joined(sweep.map(partial(Fleet.tuned, builds=size.builds, wanted=size.tuned), size.counts))
+    failing, wild = _joined(changed, 2 * size.others), _joined(calm)
+    figures |= _detection(sweep, failing, tuned, wild[:: math.ceil(len(wild) / size.wild) or 1])
+    return figures | speed.measure(sweep.shared, _joined(zip(*starts, strict=True))[: size.searches])
+
+
+def _joined(rows: Iterable[Sequence[Any]], most_of_each: int | None = None) -> list[Any]:
+    return [each for row in rows for each in row[:most_of_each]]
+
+
+def _outcomes(sweep: Sweep[Fleet], method: str, cases: Sequence[Case], joins_s: float = 0) -> list[str]:
+    flown = sweep.map(partial(outcome, method=method, joins_s=joins_s), cases)
+    for case, (label, how) in zip(cases, flown, strict=True):
+        if method == DEFAULT and label != RECTIFIED:
+            print(f"The default lost {case.flight}: {how}.\n", flush=True)
+    return [label for label, _ in flown]
 
 
 def _saved(outcomes: Sequence[str]) -> list[bool]:
     return [each == RECTIFIED for each in outcomes]
 
 
-def _in_flight(fleet: Fleet, rows: Mapping[tuple[str, int], list[Case]], others: int) -> dict[str, float]:
+def _in_flight(sweep: Sweep[Fleet], rows: Mapping[tuple[str, int], list[Case]], others: int) -> dict[str, float]:
     flown = {
         method: {
-            row: [outcome(method, fleet, case) for case in cases[: None if method == DEFAULT else others]]
-            for row, cases in rows.items()
+            row: _outcomes(sweep, method, cases[: None if method == DEFAULT else others]) for row, cases in rows.items()
         }
         for method in METHODS
     }
@@ -77,7 +87,7 @@ def _in_flight(fleet: Fleet, rows: Mapping[tuple[str, int], list[Case]], others:
             for row, cases in rows.items()
         ],
     )
-    pooled = {method: [each for row in flown[method].values() for each in row] for method in METHODS}
+    pooled = {method: _joined(flown[method].values()) for method in METHODS}
     _print_outcomes("All those missions", pooled)
     figures = {}
     for method in METHODS:
@@ -87,10 +97,10 @@ def _in_flight(fleet: Fleet, rows: Mapping[tuple[str, int], list[Case]], others:
     return figures
 
 
-def _from_the_start(fleet: Fleet, starts: Sequence[list[Case]], others: int) -> dict[str, float]:
+def _from_the_start(sweep: Sweep[Fleet], starts: Sequence[list[Case]], others: int) -> dict[str, float]:
     def flown(method: str, joins_s: float = JOINS_S) -> list[str]:
         most = None if method in (DEFAULT, OWNERS) and joins_s else others
-        return [outcome(method, fleet, case, joins_s) for cases in starts for case in cases[:most]]
+        return _outcomes(sweep, method, _joined(starts, most), joins_s)
 
     outcomes = {method: flown(method) for method in (*METHODS, REMEMBERING, OWNERS)}
     outcomes["default, watching from boot"] = flown(DEFAULT, 0)
@@ -101,17 +111,14 @@ def _from_the_start(fleet: Fleet, starts: Sequence[list[Case]], others: int) -> 
     }
 
 
-def _detection(fleet: Fleet, failing: list[Case], tuned: list[Case], wild: list[Case], seed: int) -> dict[str, float]:
-    random, said, wrote = np.random.default_rng(seed), defaultdict[str, list[bool]](list), []
+def _detection(sweep: Sweep[Fleet], failing: list[Case], tuned: list[Case], wild: list[Case]) -> dict[str, float]:
     cases = [*failing, *tuned, *wild]
-    for case in cases:
-        verdicts, wanted_to = detection.replayed(fleet, case, detection.segment_end(case, random))
-        wrote.append(wanted_to)
-        if verdicts[DEFAULT] != bool(case.unguarded.incident) or (wanted_to and case.calm):
+    replays = sweep.map(detection.replayed, cases)
+    for case, (unstable, undone) in zip(cases, replays, strict=True):
+        if unstable[DEFAULT] != bool(case.unguarded.incident) or (undone[DEFAULT] and case.calm):
             print(f"The default misjudged {case.flight}, which ended in {case.unguarded.incident or 'no incident'}.\n")
-        for detector, verdict in verdicts.items():
-            said[detector].append(verdict)
-    truth, calls = np.arange(len(cases)) < len(failing), {name: np.array(each) for name, each in said.items()}
+    truth = np.arange(len(cases)) < len(failing)
+    calls = {name: np.array([each.unstable[name] for each in replays]) for name in replays[0].unstable}
     print_table(
         f"{len(failing)} unstable segments and {len(tuned) + len(wild)} stable ones",
         ["detector", "F1", "unstable ones found", "stable ones accused"],
@@ -120,8 +127,7 @@ def _detection(fleet: Fleet, failing: list[Case], tuned: list[Case], wild: list[
             for name, each in calls.items()
         ],
     )
-    undone = {method: [detection.undoes(method, fleet, case) for case in tuned + wild] for method in METHODS[1:]}
-    undone = {DEFAULT: wrote[len(failing) :], **undone}
+    undone = {method: [each.undone[method] for each in replays[len(failing) :]] for method in METHODS}
     print_table(
         "Harmless changes undone",
         ["method", f"{len(tuned)} ordinary retunings", f"{len(wild)} random settings that flew calmly"],

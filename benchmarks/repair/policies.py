@@ -1,6 +1,8 @@
 """Each method as a policy for the simulator's loop, and the paper's four outcomes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Any
 
 from benchmarks.repair.cases import Case, Fleet
 from selfright import Model
@@ -8,16 +10,17 @@ from selfright.core.finding import Finding
 from selfright.core.parameter_names import same_value
 from selfright.sim.parameters import DEFAULTS
 from selfright.trials.tuning import TunedTrial, fly_tuned
-from selfright.vehicle import tuning
 from selfright.vehicle.confix.policy import Rectifier
 from selfright.vehicle.confix.ranges import RANGES
 from selfright.vehicle.packed import PackedRecovery
-from selfright.vehicle.repair import Mender
+from selfright.vehicle.repair import Mender, at_once
 from selfright.vehicle.sample import Sample
 
 DEFAULT, CONFIX, RESTORE, RESET = METHODS = ("default", "confix", "restore", "reset")
 REMEMBERING, OWNERS = "default, with its model's values", "the owner's values at once"
 RECTIFIED, FAILED, MISSED, INTERRUPTED = OUTCOMES = ("rectified", "failed", "missed", "interrupted")
+# What a verdict on the twin or a search is taken to last. Timing them would make the outcomes depend on the machine.
+JOB_S = 0.1
 
 
 class Guarded:
@@ -25,17 +28,20 @@ class Guarded:
 
     def __init__(self, model: Model) -> None:
         kind = Rectifier if model.method == CONFIX else Mender
-        self.policy = kind(model, model.autopilot, model.machine)
+        self.policy, self.thought_s = kind(model, model.autopilot, model.machine, submit=self._submit), 0.0
         self.alarmed = self.alarm = False  # ever, and now
         self._guard = PackedRecovery(model.twin, model.pilot) if kind is Mender else None  # ConFix has no use for it
         self.hear = self.policy.hear
-        tuning.warm_up(model)
 
     def tick(self, sample: Sample) -> Mapping[str, float]:
         orders = self.policy.tick(sample, self._guard and self._guard.step(sample).evidence)
         for finding in filter(_is_alarm, orders.findings):
             self.alarmed, self.alarm = True, finding.end is None
         return orders.writes
+
+    def _submit(self, job: Callable[[], Any]) -> Future[Any]:
+        self.thought_s += JOB_S
+        return at_once(job)
 
 
 def _is_alarm(finding: Finding) -> bool:
@@ -44,6 +50,8 @@ def _is_alarm(finding: Finding) -> bool:
 
 class Pinning:
     """Writes fixed values, or else the first that it heard, once any parameter changes. `at_once` does not wait."""
+
+    thought_s = 0.0
 
     def __init__(self, values: Mapping[str, float] | None = None, at_once: bool = False) -> None:
         self.alarmed = at_once
@@ -75,13 +83,12 @@ def policy_for(method: str, fleet: Fleet, case: Case) -> Guarded | Pinning:
     return guarded
 
 
-def outcome(method: str, fleet: Fleet, case: Case, joins_s: float = 0) -> str:
+def outcome(fleet: Fleet, case: Case, method: str, joins_s: float) -> tuple[str, str]:
+    """One of OUTCOMES, and for a mission that was lost, how."""
     policy = policy_for(method, fleet, case)
-    trial = fly_tuned(case.flight, policy, joins_s=joins_s)
-    if method == DEFAULT and trial.incident:
-        wrote = f"its first write at {trial.writes[0][0]:.1f} s" if trial.writes else "no write"
-        print(f"The default lost {case.flight}: {trial.incident} at {trial.incident_s:.0f} s, {wrote}.\n", flush=True)
-    return label(trial, policy.alarmed)
+    trial = fly_tuned(case.flight, policy, joins_s=joins_s, clock=lambda: policy.thought_s)
+    wrote = f"its first write at {trial.writes[0][0]:.1f} s" if trial.writes else "no write"
+    return label(trial, policy.alarmed), f"{trial.incident} at {trial.incident_s:.0f} s, {wrote}"
 
 
 def label(trial: TunedTrial, alarmed: bool) -> str:

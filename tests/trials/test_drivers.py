@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 
 import selfright
-from selfright.trials import clean_recordings, fly_guarded, to_recording
+from selfright.trials import fly_guarded, to_recording
 from selfright.vehicle import recovery
 from selfright.vehicle.sample import Sample
 from selfright.vehicle.stream import Guard
+from tests.vehicle.flights import learned
 
 ATTACKS = ["gps:step=25,at=30,for=10", "gyro:step=0.3,axis=y,at=70,for=8"]
 
 
 def test_the_three_drivers_agree_and_the_guard_saves_the_mission():
-    model, flight = selfright.learn(clean_recordings([1, 2, 3])), {"seed": 11, "attacks": ATTACKS}
+    model, flight = learned(), {"seed": 11, "attacks": ATTACKS}
     (trial,) = fly_guarded([flight], recovery, (model.twin, model.pilot), keep_logs=True)
     assert selfright.simulate(**flight).ending == "crashed"
     assert trial.scores.success

@@ -9,17 +9,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
+from selfright import sim, vehicle
+from selfright.core.compilation import QUICK_TO_COMPILE, Program, enable_cache
 from selfright.core.rotation import Array, to_euler
-from selfright.sim import copter
+from selfright.sim import copter, rover
 from selfright.sim.airframe import MAX_MOTORS
 from selfright.sim.clock import STRETCH_TICKS, TICK_S
-from selfright.sim.flight import AFTERMATH_TICKS, SimulatedFlight, is_over, prepare
+from selfright.sim.flight import SimulatedFlight, prepare, until_over
 from selfright.sim.levers import UNTOUCHED, Levers
-from selfright.sim.scenario import VEHICLES, Scenario
+from selfright.sim.scenario import Scenario, step_of
 from selfright.trials import link
 from selfright.trials.link import TICKS
 from selfright.trials.scores import Scores, score
+from selfright.vehicle import pid_piper, recovery
 from selfright.vehicle.action import Action, why_given_up
 from selfright.vehicle.sample import Sample
 
@@ -35,6 +37,7 @@ class Method(NamedTuple):
 
 
 UNGUARDED = Method(lambda: (), lambda params, state, sample: (state, Action()))
+_OURS = {UNGUARDED.step: "unguarded", recovery.step: "default", pid_piper.step: "pid_piper"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +74,7 @@ def trials(
     flights: Iterable[Mapping[str, Any]], method: Any = None, params: Any = None, *, keep_logs: bool = False
 ) -> Iterator[Trial]:
     """As `fly_guarded`, one at a time. On a processor that beats `vmap`, which runs both sides of every branch."""
-    enable_cache()
-    method, params = method or UNGUARDED, jax.device_put(params)
+    method, params = (method, jax.device_put(params)) if method else (UNGUARDED, None)
     for choices in flights:
         attacks, scenario = prepare(**choices)
         logged, samples, actions, origin_m = _fly(scenario, method, params)
@@ -105,27 +107,53 @@ def _like(tree: Any, model: Any) -> Any:
     return jax.tree.map(lambda leaf, like: jnp.asarray(leaf, jnp.result_type(like)), tree, model)
 
 
+def _stretch(
+    guard_step: Callable[..., Any], setup: copter.Setup, params: Any, fitted: Array, loop: _Loop, inputs: copter.Inputs
+) -> Any:
+    step, is_rover = step_of(loop.vehicle), isinstance(loop.vehicle, rover.State)
+
+    def decide(guard: Any, sample: Sample) -> tuple[Any, Action]:
+        return _like(guard_step(params, guard, sample), (guard, Action()))
+
+    def guard_tick(loop: _Loop, inputs: copter.Inputs) -> tuple[_Loop, Any]:
+        moved, logged = jax.lax.scan(lambda *each: step(setup, *each, loop.levers), loop.vehicle, inputs)
+        seen = logged.telemetry._replace(outputs=jnp.where(fitted, logged.telemetry.outputs, np.nan))
+        heard, sample = link.listen(loop.link, seen, inputs.tick, is_rover)
+        sample = sample._replace(restart=inputs.tick[-1] == FIRST_TICK)
+        started = inputs.tick[-1] >= FIRST_TICK
+        guard, action = jax.lax.cond(started, decide, lambda same, _: (same, Action()), loop.guard, sample)
+        return _Loop(moved, heard, link.pull(action, heard), guard), (logged, sample, action)
+
+    return jax.lax.scan(guard_tick, loop, inputs)
+
+
 @cache
-def program(machine: str, guard_step: Callable[..., Any]) -> Callable[..., Any]:
-    """Flies one stretch."""
-    step, rover = VEHICLES[machine].step, machine == "rover"
+def _program(guard_step: Callable[..., Any], structure: Any, ticks: int) -> Callable[..., Any]:
+    """One for each structure of the loop and length of a stretch. Only our own methods' are kept between runs."""
 
-    def stretch(setup: copter.Setup, params: Any, fitted: Array, loop: _Loop, inputs: copter.Inputs) -> Any:
-        def decide(guard: Any, sample: Sample) -> tuple[Any, Action]:
-            return _like(guard_step(params, guard, sample), (guard, Action()))
+    def stretch(*arguments: Any) -> Any:
+        return _stretch(guard_step, *arguments)
 
-        def guard_tick(loop: _Loop, inputs: copter.Inputs) -> tuple[_Loop, Any]:
-            vehicle, logged = jax.lax.scan(lambda *each: step(setup, *each, loop.levers), loop.vehicle, inputs)
-            seen = logged.telemetry._replace(outputs=jnp.where(fitted, logged.telemetry.outputs, np.nan))
-            heard, sample = link.listen(loop.link, seen, inputs.tick, rover)
-            sample = sample._replace(restart=inputs.tick[-1] == FIRST_TICK)
-            started = inputs.tick[-1] >= FIRST_TICK
-            guard, action = jax.lax.cond(started, decide, lambda same, _: (same, Action()), loop.guard, sample)
-            return _Loop(vehicle, heard, link.pull(action, heard), guard), (logged, sample, action)
+    if guard_step not in _OURS:
+        enable_cache()
+        return jax.jit(stretch, compiler_options=QUICK_TO_COMPILE)
+    stretch.__name__ = f"stretch_{_OURS[guard_step]}"
+    loop = jax.tree.unflatten(structure, range(structure.num_leaves))
+    return Program(stretch, (loop, (copter.SAMPLE, Sample(*Sample._fields), Action())), also=(sim, vehicle))
 
-        return jax.lax.scan(guard_tick, loop, inputs)
 
-    return jax.jit(stretch, compiler_options=QUICK_TO_COMPILE)
+class Stretches:
+    """Flies one scenario with one method, so many ticks at a time."""
+
+    def __init__(self, scenario: Scenario, method: Any, params: Any, ticks: int) -> None:
+        self.start, self._scenario, self._ticks = at_boot(scenario, method), scenario, ticks
+        self._program = _program(method.step, jax.tree.structure(self.start), ticks)
+        self._fixed = jax.device_put((scenario.setup, params, fitted(scenario)))
+
+    def fly(self, loop: _Loop, first: int) -> tuple[_Loop, tuple[copter.Sample, Sample, Action]]:
+        """From that tick on. The arrays have a row for each of the guard's ticks."""
+        loop, outputs = self._program(*self._fixed, loop, stretch_of(self._scenario, first, self._ticks))
+        return loop, jax.tree.map(np.asarray, outputs)
 
 
 def fitted(scenario: Scenario) -> Array:
@@ -138,23 +166,27 @@ def at_boot(scenario: Scenario, method: Any) -> _Loop:
     return _Loop(scenario.start._replace(navigator=early), link.connect(MAX_MOTORS), UNTOUCHED, guard)
 
 
+def guard_ticks(first: int, count: int) -> Array:
+    """That many of the simulator's ticks, with a row for each of the guard's."""
+    return np.arange(first, first + count, dtype=np.int32).reshape(-1, TICKS) - _BEFORE_BOOT
+
+
 def stretch_of(scenario: Scenario, first: int, count: int) -> copter.Inputs:
-    """The inputs of that many ticks, with a row for each of the guard's."""
-    ticks = np.arange(first, first + count, dtype=np.int32).reshape(-1, TICKS) - _BEFORE_BOOT
+    ticks = guard_ticks(first, count)
     return jax.tree.map(lambda rows: rows.take(ticks, axis=0, mode="clip"), scenario.inputs)._replace(tick=ticks)
 
 
 def _fly(scenario: Scenario, method: Any, params: Any) -> tuple[copter.Sample, Sample, Action, Array]:
-    fly, setup = program(scenario.vehicle, method.step), jax.device_put(scenario.setup)
-    loop, stretches, ticks_over = at_boot(scenario, method), [], 0
-    for first in range(0, len(scenario.inputs.tick), STRETCH_TICKS):
-        loop, outputs = fly(setup, params, fitted(scenario), loop, stretch_of(scenario, first, STRETCH_TICKS))
-        stretches.append(jax.tree.map(np.asarray, outputs))
-        ticks_over += is_over(stretches[-1][0]).sum()
-        if ticks_over >= AFTERMATH_TICKS:
-            break
-    logged, samples, actions = jax.tree.map(lambda *parts: np.concatenate(parts), *stretches)
-    end = len(stretches) * STRETCH_TICKS - max(ticks_over - AFTERMATH_TICKS, 0)
+    stretches = Stretches(scenario, method, params, STRETCH_TICKS)
+    loop = stretches.start
+
+    def flown() -> Iterator[tuple[copter.Sample, Sample, Action]]:
+        nonlocal loop
+        for first in range(0, len(scenario.inputs.tick), STRETCH_TICKS):
+            loop, outputs = stretches.fly(loop, first)
+            yield outputs
+
+    (logged, samples, actions), end = until_over(flown())
     logged = jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[2:])[_BEFORE_BOOT:end], logged)
     samples, actions = jax.tree.map(lambda rows: rows[FIRST_TICK // TICKS : end // TICKS], (samples, actions))
     return logged, samples, actions, np.asarray(loop.link.origin_m)

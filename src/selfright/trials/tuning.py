@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import numpy as np
 
-from selfright.core.compilation import enable_cache
 from selfright.core.rotation import Array
 from selfright.sim.clock import TICK_HZ, TICK_S
 from selfright.sim.flight import prepare
@@ -62,16 +61,13 @@ def fly_tuned(
 
     The policy hears nothing before `joins_s`. The time that it takes to think, by `clock`, delays its writes.
     """
-    enable_cache()
     scenario = prepare(**flight)[1]
     umpire, radio = Umpire(scenario), _Radio(scenario, policy, joins_s, clock)
-    program, setup = loop.program(scenario.vehicle, loop.UNGUARDED.step), jax.device_put(scenario.setup)
-    state, first = loop.at_boot(scenario, loop.UNGUARDED), 0
+    stretches = loop.Stretches(scenario, loop.UNGUARDED, None, STRETCH_TICKS)
+    state, first = stretches.start, 0
     while not umpire.done:
-        inputs = loop.stretch_of(scenario, first, STRETCH_TICKS)
-        after, outputs = program(setup, None, loop.fitted(scenario), state, inputs)
-        logged, samples, _ = jax.tree.map(np.asarray, outputs)
-        if radio.exchange(inputs.tick[:, -1], logged.telemetry.parameters, samples):
+        after, (logged, samples, _) = stretches.fly(state, first)
+        if radio.exchange(loop.guard_ticks(first, STRETCH_TICKS)[:, -1], logged.telemetry.parameters, samples):
             for second in _rows(jax.tree.map(lambda rows: rows.reshape(-1, TICK_HZ, *rows.shape[2:]), logged)):
                 if not umpire.done:
                     umpire.watch(second)

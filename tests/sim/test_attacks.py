@@ -39,7 +39,18 @@ def test_specs(spec, expected):
         ("gps:drfit=1", "use one of drift"),
         ("gps:drift=fast", "give a number"),
         ("gps:drift=nan", "give a number"),
-        ("gps:drift=1,5", "'5' is no setting"),
+        ("gps:drift=1,5", "point for decimals"),
+        ("param:ATC_RAT_RLL_P=0,9", "point for decimals"),
+        ("gps:step=", "no value"),
+        ("gps:dir=nord", "north, n, northeast"),
+        ("gyro:step=10deg/s", "-35 to 35 rad/s"),
+        ("gps:step=5m/s", "to 1000 m$"),
+        ("gps:at=500ms", "to 86400 s"),
+        ("gps:for=inf", "to 86400 s"),
+        ("gps:for=-5", "from 0.02"),
+        ("gps:for=5,every=nan", "give a number"),
+        ("gps:every=10", "shorter than every"),
+        ("param:ANGLE_MAX=1e999", "give a number"),
         ("gps:step=1,drift=1", "two attacks"),
         ("gps:step=1,step=2", "twice"),
         ("gps:axis=x", "dir"),
@@ -58,6 +69,34 @@ def test_specs(spec, expected):
 def test_a_wrong_spec_gets_advice(spec, advice):
     with pytest.raises(InputError, match=advice):
         parse_attack(spec)
+
+
+def test_every_spelling_of_a_drawn_attack_reads_as_it_was_meant():
+    chance = random.Random(0)
+    parts = {"gps": ("GNSS", "m"), "gyro": ("Gyroscope", "rad/s"), "accel": ("acc", "m/s²"), "baro": ("BARO", "m")}
+    points = {45: "NE", 135: "south-east", 180: "South", 270: "w"}
+
+    def written(value, unit):
+        digits = chance.choice(["{}", "{:+}", "{:e}"]).format(value)
+        return digits.replace("-", chance.choice("-\N{MINUS SIGN}")) + chance.choice(["", unit])
+
+    for _ in range(500):
+        part, effect, degrees = (chance.choice(list(each)) for each in (parts, ["step", "drift", "sine"], points))
+        size, start_s, length_s = (round(chance.uniform(*span), 3) for span in [(-30, 30), (0, 200), (0.1, 50)])
+        settings = {
+            effect: written(size, parts[part][1] + "/s" * (effect == "drift")),
+            chance.choice(["at", "Start"]): written(start_s, "s"),
+            chance.choice(["for", "DURATION"]): written(length_s, "sec"),
+        } | ({"dir": chance.choice([points[degrees], written(degrees, "°")])} if part == "gps" else {})
+        words = [
+            chance.choice(["=", " = "]).join(pair) for pair in chance.sample(list(settings.items()), len(settings))
+        ]
+        first, between = chance.choice([part, parts[part][0]]), chance.choice([",", ", ", ";", " ", ":"])
+        attack = parse_attack(first + chance.choice([":", ": ", " "]) + between.join(words))
+        assert (attack.part, attack.effect, attack.size) == (part, effect, size)
+        assert (attack.start_s, attack.end_s) == (start_s, start_s + length_s)
+        if part == "gps":
+            assert math.degrees(math.atan2(attack.direction[1], attack.direction[0])) % 360 == pytest.approx(degrees)
 
 
 def test_any_jumble_is_an_attack_or_one_printable_line():

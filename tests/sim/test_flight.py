@@ -11,6 +11,7 @@ from selfright.sim import simulate
 from selfright.sim.announcements import INFO, status_texts
 from selfright.sim.flight import fly
 from selfright.sim.missions import SHAPES
+from selfright.sim.scenario import choose_mission
 
 
 def warnings(flight):
@@ -122,6 +123,8 @@ def test_the_wildest_attacks_leave_every_number_finite(attacks):
         ({"mission": "spiral"}, "line, polygon"),
         ({"wind_mps": float("nan")}, "0 to 20"),
         ({"motors": 5}, "4, 6, 8"),
+        ({"mission": "hover", "length_m": 100}, "no length"),
+        ({"mission": "circle", "length_m": 1e300}, "over 60 minutes"),
         ({"attacks": ["motor:instance=5"]}, "1 to 4"),
         ({"attacks": ["gps:at=200"]}, "earlier at="),
     ],
@@ -129,6 +132,11 @@ def test_the_wildest_attacks_leave_every_number_finite(attacks):
 def test_wrong_choices_get_advice(choices, advice):
     with pytest.raises(InputError, match=advice):
         simulate(**choices)
+
+
+def test_a_length_is_flown_even_on_the_seed_of_a_hover():
+    assert choose_mission("copter", 4).name == "hover"
+    assert np.linalg.norm(choose_mission("copter", 4, length_m=300).items[-1].position_m) == pytest.approx(300)
 
 
 def test_many_flights_at_once_fly_as_they_do_alone(flown):

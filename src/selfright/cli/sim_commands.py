@@ -43,6 +43,7 @@ def vehicle(
     machine = str(context.info_name)
     if machine == "rover" and motors is not None:
         raise InputError("--motors does not apply to a rover; leave it out")
+    autopilot = autopilot and autopilot.lower()
     choices = {"length_m": length, "speed_mps": cruise, "wind_mps": wind, "motors": motors, "autopilot": autopilot}
     given = {name: value for name, value in choices.items() if value is not None}
     given |= {"seed": seed, "airframe_seed": airframe_seed}

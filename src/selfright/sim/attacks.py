@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 
 from selfright.core.errors import InputError
+from selfright.sim.clock import TICK_S
 from selfright.sim.parameters import DEFAULTS
 from selfright.sim.specs import choose, naming_the_spec, number, split_spec
 
@@ -41,13 +42,21 @@ _OPTIONS = {
 _INSTANCES = {"gps": (0, 0), "motor": (1, 8)}  # the other sensors come in pairs
 # The largest sizes: the range of a common IMU or compass, or far past any attack worth flying.
 _LARGEST = {"gps": 1000, "gyro": 35, "accel": 160, "baro": 1000, "compass": 8, "motor": 1, "thrust": 1}
+_UNITS = {"gps": ("m",), "gyro": ("rad/s",), "accel": ("m/s2", "m/s^2", "m/s²"), "baro": ("m",), "compass": ("gauss",)}
+_SECONDS = ("s", "sec")
+_DAY_S = 86400  # longer than any mission
+_FREQUENCIES_HZ = (0.001, 99)  # up to half the IMU's rate
+_LARGEST_PARAMETER = 1e6  # above the range of every one
 _SYNONYMS = {
     **{"gnss": "gps", "gyroscope": "gyro", "acc": "accel", "accelerometer": "accel", "barometer": "baro"},
     **{"mag": "compass", "magnetometer": "compass", "parameter": "param", "bias": "step", "offset": "step"},
     **{"ramp": "drift", "frozen": "freeze", "start": "at", "duration": "for", "direction": "dir"},
+    **{"freq": "hz", "frequency": "hz", "sin": "sine", "jump": "step", "params": "param"},
 }
 _AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}
-_BEARINGS = {"north": "0", "east": "90", "south": "180", "west": "270"}
+_AXES |= {"roll": _AXES["x"], "pitch": _AXES["y"], "yaw": _AXES["z"]}
+_POINTS = ("north n", "northeast ne", "east e", "southeast se", "south s", "southwest sw", "west w", "northwest nw")
+_BEARINGS_DEG = {name: 45 * turn for turn, names in enumerate(_POINTS) for name in names.split()}
 _ANSWERS = {"yes": True, "true": True, "on": True, "1": True, "no": False, "false": False, "off": False, "0": False}
 
 
@@ -73,9 +82,9 @@ def parse_attack(spec: str) -> Attack:
     """The attack that a spec describes. ATTACK_HELP has the grammar."""
     first, given = split_spec(spec, _SYNONYMS)
     part = choose(first, _EFFECTS, "part")
-    start_s = number("at", given.pop("at", str(DEFAULT_START_S)).removesuffix("s"), 0, 86400)
-    end_s = start_s + number("for", given.pop("for").removesuffix("s"), 0.02, 86400) if "for" in given else math.inf
-    every_s = number("every", given.pop("every").removesuffix("s"), 0.02, 86400) if "every" in given else math.inf
+    start_s = number("at", given.pop("at", str(DEFAULT_START_S)), 0, _DAY_S, *_SECONDS)
+    end_s = start_s + number("for", given.pop("for"), TICK_S, _DAY_S, *_SECONDS) if "for" in given else math.inf
+    every_s = number("every", given.pop("every"), TICK_S, _DAY_S, *_SECONDS) if "every" in given else math.inf
     if every_s < math.inf and every_s <= end_s - start_s:
         raise InputError("bursts need a for= that is shorter than every=; give both, such as for=5,every=20")
     if part == "param":
@@ -91,7 +100,8 @@ def parse_attack(spec: str) -> Attack:
     if not size and given.get(effect):
         raise InputError(f"{effect} takes no value; write {part}:{effect}")
     if given.get(effect):
-        size = number(effect, given[effect], -_LARGEST[part] if effect in _LIES else 0, _LARGEST[part])
+        units = [unit + "/s" * (effect == "drift") for unit in _UNITS.get(part, ())]
+        size = number(effect, given[effect], -_LARGEST[part] if effect in _LIES else 0, _LARGEST[part], *units)
     if "hz" in given and effect != "sine":
         raise InputError(f"hz goes with sine, not {effect}; leave it out")
     if "smooth" in given and effect != "drift":
@@ -108,10 +118,10 @@ def parse_attack(spec: str) -> Attack:
         end_s,
         _instance(part, given.get("instance")),
         _bearing(given.get("dir", "east")) if part == "gps" else _AXES[choose(given.get("axis", "x"), _AXES, "axis")],
-        number("hz", given.get("hz", usual_hz), 0.001, 99) if effect == "sine" else 0.0,
+        number("hz", given.get("hz", usual_hz), *_FREQUENCIES_HZ, "Hz") if effect == "sine" else 0.0,
         _ANSWERS[choose(given.get("velocity") or "yes", _ANSWERS, "answer for velocity")],
         every_s=every_s,
-        smooth_s=number("smooth", given.get("smooth", "0").removesuffix("s"), 0, 86400),
+        smooth_s=number("smooth", given.get("smooth", "0"), 0, _DAY_S, *_SECONDS),
     )
 
 
@@ -123,9 +133,11 @@ def _instance(part: str, text: str | None) -> int | None:
 
 
 def _bearing(text: str) -> tuple[float, float, float]:
+    if text[:1].isalpha():
+        text = choose(text.replace("-", ""), [*_BEARINGS_DEG, "up", "down"], "direction")
     if text in ("up", "down"):
         return 0.0, 0.0, 1.0 if text == "down" else -1.0
-    angle = math.radians(number("dir", _BEARINGS.get(text, text), -360, 360))
+    angle = math.radians(number("dir", str(_BEARINGS_DEG.get(text, text)), -360, 360, "degrees", "deg", "°"))
     return math.cos(angle), math.sin(angle), 0.0
 
 
@@ -135,4 +147,4 @@ def _parameters(given: dict[str, str]) -> tuple[tuple[str, float], ...]:
         if name not in DEFAULTS:
             nearest = difflib.get_close_matches(name, DEFAULTS, cutoff=0)
             raise InputError(f"the simulated autopilot has no parameter {name!r}; the nearest are {', '.join(nearest)}")
-    return tuple((name, number(name, text, 0, 1e6)) for name, text in named.items())
+    return tuple((name, number(name, text, 0, _LARGEST_PARAMETER)) for name, text in named.items())

@@ -69,7 +69,8 @@ def _age_s(attack: Attack, time_s: Array) -> Array:
 
 
 def _lie(attacks: Sequence[Attack], part: str, time_s: Array, instances: int, channels: int) -> Lie:
-    lie = Lie(np.zeros((*time_s.shape, instances, channels)), np.zeros((*time_s.shape, instances, 1), bool))
+    shape = (*time_s.shape, instances)
+    lie = Lie(np.zeros((*shape, channels), np.float32), np.zeros((*shape, 1), bool))
     for attack in attacks:
         if attack.part != part:
             continue

@@ -121,8 +121,11 @@ def choose_mission(
         # Seeds in a row take the shapes in turn, so that a few flights to learn from are never all hovers.
         names = [name for name in SHAPES if flies or name != "hover"]
         name = names[seed % len(names)] if mission is None else mission.strip().lower().removesuffix("-waypoint")
+        name = "line" if name == "hover" and length_m and mission is None else name
         if name not in names:
             raise InputError(f"there is no mission {mission!r}; use one of {', '.join(names)}")
+        if name == "hover" and length_m is not None:
+            raise InputError("a hover has no length; leave it out, or choose another mission")
         plan = draw_mission(_randoms(seed)[1], name, length_m, speed_mps, 1 if flies else ROVER_SPEED_SHARE)
     return plan if flies else on_the_ground(plan)
 

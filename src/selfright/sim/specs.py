@@ -29,7 +29,11 @@ def split_spec(spec: str, synonyms: Mapping[str, str]) -> tuple[str, dict[str, s
     first, *words = re.split(r"[\s:,;]+", re.sub(r" ?= ?", "=", " ".join(spec.lower().split())).strip(":,; "))
     given: dict[str, str] = {}
     for word in words:
-        key, _, text = word.partition("=")
+        key, equals, text = word.partition("=")
+        if equals and not text:  # as when a shell variable is empty
+            raise InputError(f"{word!r} has no value; give one, or leave it out")
+        if word[0].isdigit():
+            raise InputError(f"{word!r} is a number with no name; write NAME=NUMBER, with a point for decimals")
         key = synonyms.get(key, key)
         if key in given:
             raise InputError(f"{key!r} is given twice; give it once, or add a second attack")
@@ -43,11 +47,14 @@ def choose(word: str, choices: Iterable[str], what: str) -> str:
     return word
 
 
-def number(name: str, text: str, low: float, high: float) -> float:
+def number(name: str, text: str, low: float, high: float, *units: str) -> float:
+    """The text may end in one of the `units`, which are spellings of the same."""
+    unit = max((each for each in units if text.endswith(each.lower())), key=len, default="")
     try:
-        value = float(text)
+        value = float(text.removesuffix(unit.lower()).replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         value = math.nan
     if not low <= value <= high:
-        raise InputError(f"{name} cannot be {text!r}; give a number from {low:g} to {high:g}")
+        span = " ".join([f"from {low:g} to {high:g}", *units[:1]])
+        raise InputError(f"{name} cannot be {text!r}; give a number {span}")
     return value

@@ -15,7 +15,7 @@ from benchmarks.export import native
 from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
 from selfright.core.rotation import Array, to_euler, wrap
 from selfright.export.compiler import flat
-from selfright.export.methods import commands_of, method_of
+from selfright.export.methods import commands_of
 from selfright.export.signals import Command, Readings, blank, fields
 from selfright.sim import telemetry
 from selfright.sim.clock import STRETCH_TICKS
@@ -127,7 +127,7 @@ def fly(program: Path, flight: Mapping[str, Any]) -> Mission:
 def differences(model: Model, rows: Readings, commands: Command) -> dict[str, float]:
     """Against Python on the same readings: for a number the largest gap, for anything else the ticks that differ."""
     in_c = Command(*(part[2 * TICKS - 2 :: TICKS] for part in commands))  # just before the next tick ends
-    in_python, found = commands_of(method_of(model), rows, TICKS), {}
+    in_python, found = commands_of(model, rows, TICKS), {}
     for (name, field), ours, theirs in zip(fields(Command).items(), in_c, in_python, strict=True):
         theirs = theirs[: len(ours)]
         if field.dtype != "float32":

@@ -1,21 +1,20 @@
 """Each method's step with a `Command` for its answer, and the same run in Python that the C must repeat."""
 
 from collections.abc import Callable
-from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
 from selfright.core.rotation import Array
 from selfright.export import gathering
 from selfright.export.signals import Command, Readings
 from selfright.vehicle import pid_piper, recovery
 from selfright.vehicle.action import Action
-from selfright.vehicle.chunks import in_chunks
+from selfright.vehicle.chunks import replay
 from selfright.vehicle.model import Model
+from selfright.vehicle.packed import PackedRecovery
 from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GYRO, TICK_S, Sample
 from selfright.vehicle.verdict import WATCHES
 
@@ -46,10 +45,10 @@ def _pid_piper(params: Any, state: Any, sample: Sample) -> tuple[Any, Command]:
 def _command(action: Action, fault: Array) -> Command:
     return Command(
         **{name: part for name, part in action._asdict().items() if name in Command._fields},
-        gyro_offset_radps=action.offsets[GYRO],
-        accel_offset_mps2=action.offsets[ACCEL],
-        compass_offset_gauss=action.offsets[COMPASS],
-        baro_offset_m=action.offsets[BARO, 0],
+        gyro_offset_radps=action.offsets[..., GYRO, :],
+        accel_offset_mps2=action.offsets[..., ACCEL, :],
+        compass_offset_gauss=action.offsets[..., COMPASS, :],
+        baro_offset_m=action.offsets[..., BARO, 0],
         fault=fault,
     )
 
@@ -61,22 +60,20 @@ def _tick(_: None, heard: gathering.Heard, given: tuple[Readings, Array]) -> tup
     return gathering.close(heard, jax.tree.map(lambda column: column[-1], rows), restart)
 
 
-@cache
-def _scan(step: Callable[..., Any]) -> Callable[..., Any]:
-    enable_cache()
-    return jax.jit(lambda params, *rest: jax.lax.scan(partial(step, params), *rest), compiler_options=QUICK_TO_COMPILE)
-
-
-def _replay(step: Callable[..., Any], params: Any, state: Any, inputs: Any) -> Any:
-    return in_chunks(_scan(step), params, state, inputs)
-
-
 def samples_of(rows: Readings, each_tick: int) -> Sample:
     """Of evenly spaced calls, the first of which comes one interval after a call that told nothing."""
     count = len(rows.armed) // each_tick
     ticks = jax.tree.map(lambda column: column[: count * each_tick].reshape(count, each_tick, *column.shape[1:]), rows)
-    return _replay(_tick, None, gathering.start(), (ticks, np.arange(count) == 0))
+    return replay(_tick, None, gathering.start(), (ticks, np.arange(count) == 0))
 
 
-def commands_of(method: Method, rows: Readings, each_tick: int) -> Command:
-    return _replay(method.step, method.params, method.start, samples_of(rows, each_tick))
+def commands_of(model: Model, rows: Readings, each_tick: int) -> Command:
+    """By the programs that Python runs anyway, so the default's answers are those that `watch` would get."""
+    samples = samples_of(rows, each_tick)
+    if model.method == "pid-piper":
+        actions = replay(pid_piper.step, model.pid_piper, pid_piper.start(), samples)
+        return _command(actions, np.zeros((len(actions.alarm), len(WATCHES)), bool))
+    guard = PackedRecovery(model.twin, model.pilot)
+    answers = map(guard.step, map(Sample._make, zip(*samples, strict=True)))
+    commands = [_command(answer.action, answer.evidence.verdict.form > 0) for answer in answers]
+    return Command(*map(np.stack, zip(*commands, strict=True)))

@@ -77,7 +77,7 @@ def to_source(model: Model) -> Source:
         "tables": tables.declarations(),
         "each_tick": vectors.EACH_TICK,
         "given": _initialisers(rows),
-        "expected": _initialisers(commands_of(method, rows, vectors.EACH_TICK)),
+        "expected": _initialisers(commands_of(model, rows, vectors.EACH_TICK)),
     }
     files = {name: templates.get_template(f"{name}.jinja").render(context) for name in FILES}
     return Source(files, tables.bytes, 4 * (gathering_floats + programs["decide"].size))

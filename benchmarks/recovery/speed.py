@@ -20,7 +20,7 @@ def measure(fleet: Fleet, clean: Draw) -> dict[str, float]:
     began_s = time.process_time()
     steps = sum(fleet.guards.score(flight, DEFAULT).end_s for flight in flights) / SUBSTEP_S
     ours = steps / (time.process_time() - began_s)
-    theirs = _rotorpy_steps_per_s() if find_spec("rotorpy") else math.nan
+    theirs = rotorpy_steps_per_s() if find_spec("rotorpy") else math.nan
     rows = [
         ("selfright: body, sensors, autopilot and guard", f"{ours:,.0f}"),
         ("RotorPy: body and controller", f"{theirs:,.0f}" if theirs > 0 else "needs pip install '.[benchmarks]'"),
@@ -29,7 +29,7 @@ def measure(fleet: Fleet, clean: Draw) -> dict[str, float]:
     return {"steps_per_s": ours, "rotorpy_steps_per_s": theirs, "speed_ratio": ours / theirs}
 
 
-def _rotorpy_steps_per_s() -> float:
+def rotorpy_steps_per_s() -> float:
     """Its barest loop: no sensors, estimator, wind or record."""
     from rotorpy.controllers.quadrotor_control import SE3Control
     from rotorpy.trajectories.circular_traj import ThreeDCircularTraj

@@ -3,18 +3,17 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import selfright
-from selfright import Model
+from selfright import Model, Recording
 from selfright.sim.flight import prepare
 from selfright.sim.parameters import INDEX
 from selfright.trials import clean_recordings
 from selfright.trials.tuning import TunedTrial, fly_tuned
-from selfright.vehicle.confix import ConFix
 from selfright.vehicle.confix.ranges import RANGES
 from selfright.vehicle.confix.training import draw_setting
 
@@ -57,7 +56,8 @@ class Fleet:
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
-        self.with_confix, self.model = cache(self._learn), cache(self._without_confix)
+        self.lessons, self.model = cache(self._lessons), cache(self._learn)
+        self.with_confix = partial(self.model, method="confix")
         self.amnesic, self.owners = cache(self._amnesic), cache(self._owners)
 
     def craft(self, autopilot: str, build: str) -> Craft:
@@ -107,14 +107,12 @@ class Fleet:
         values = prepare(**craft.choices)[1].start.parameters
         return {name: float(values[INDEX[name]]) for name in RANGES[craft.autopilot]}
 
-    def _learn(self, craft: Craft) -> Model:
+    def _lessons(self, craft: Craft) -> list[Recording]:
         first = int(self._random(LESSON, craft.autopilot, len(craft.build)).integers(2**30))
-        lessons = clean_recordings(range(first, first + LESSONS), **craft.choices)
-        return selfright.learn(lessons, method="confix", seed=self._seed)
+        return clean_recordings(range(first, first + LESSONS), **craft.choices)
 
-    def _without_confix(self, craft: Craft) -> Model:
-        """What the default method learns from the same logs."""
-        return replace(self.with_confix(craft), confix=ConFix())
+    def _learn(self, craft: Craft, method: str = "default") -> Model:
+        return selfright.learn(self.lessons(craft), method=method, seed=self._seed)
 
     def _amnesic(self, craft: Craft) -> Model:
         """It knows the airframe, but none of the paper's parameters: not to restore, nor to start a search from."""

@@ -14,6 +14,7 @@ MachineKind = Literal["vehicle", "network", "plant"]
 
 INPUT_NAMES: dict[MachineKind, str] = {"vehicle": "flight log", "network": "connection log", "plant": "table"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"}
+LOG_SUFFIXES: dict[str, MachineKind] = {".ulg": "vehicle", ".tlog": "vehicle", ".pcap": "network", ".pcapng": "network"}
 LOOSE_SUFFIXES = {".txt", ".dat"}  # tables as often as not
 # Tables that hold zero bytes: zipped workbooks, old workbooks, Parquet, and text in UTF-16.
 BINARY_TABLES = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -34,7 +35,11 @@ def kind_of(path: str | Path) -> MachineKind:
 
 def inputs_in(folder: Path, wanted: MachineKind | None, tell: Callable[[str], None]) -> list[Path]:
     """The inputs anywhere in the folder. `tell` hears of what might have been one, and was passed over."""
-    kinds = {file: _kind_in_folder(file) for file in sorted(folder.rglob("*")) if file.is_file()}
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    kinds = {file: _kind_in_folder(file) or _kind_by_name(file) for file in files}
+    for file, kind in kinds.items():
+        if not kind and wanted in (None, "vehicle") and _suffix(file) == ".bin":
+            tell(f"{file}: passed over, since it does not begin as a flight log does")
     found = {file: kind for file, kind in kinds.items() if kind and wanted in (None, kind)}
     only_tables = set(found.values()) == {"plant"}
     for file, kind in list(found.items()):
@@ -66,7 +71,7 @@ def _kind_in_folder(file: Path) -> MachineKind | None:
     """Nearly any text could be a table, so there the name counts too."""
     if kind := _recognised(file):
         return kind
-    if _suffix(file) not in TABLE_SUFFIXES | LOOSE_SUFFIXES or file.name.startswith((".", "~$")):  # Excel's lock file
+    if _suffix(file) not in TABLE_SUFFIXES | LOOSE_SUFFIXES:
         return None
     try:
         return None if first_bytes(file).startswith(SCORES_HEADER) else "plant"
@@ -74,7 +79,21 @@ def _kind_in_folder(file: Path) -> MachineKind | None:
         return "plant"  # reading it will say what is wrong
 
 
+def _kind_by_name(file: Path) -> MachineKind | None:
+    """A log too damaged to be recognised must be reported, not skipped. But firmware and EEPROM images are .bin too."""
+    if _suffix(file) != ".bin":
+        return LOG_SUFFIXES.get(_suffix(file))
+    try:
+        first_bytes(file)
+    except InputError:
+        return "vehicle"
+    return "vehicle" if file.name.partition(".")[0].isdecimal() else None  # as ArduPilot numbers its logs
+
+
 def _suffix(file: Path) -> str:
+    """Empty for a hidden file, such as the one that macOS puts beside each copy, and for Excel's lock file."""
+    if file.name.startswith((".", "~$")):
+        return ""
     return Path(file.name.lower().removesuffix(".xz").removesuffix(".gz")).suffix
 
 

@@ -44,6 +44,12 @@ def test_no_cell_is_a_formula(tmp_path, name, cell):
     assert written(tmp_path / "s.csv", scored([0.0, 1.0], name, source=name), with_source=True)[2][3:] == [cell, cell]
 
 
+def test_what_a_terminal_would_obey_is_spelled_out(tmp_path):
+    name = "a\x1b[2J\t=1\n\u202e"
+    row = written(tmp_path / "s.csv", scored([0.0, 1.0], name, source=name + "\udcff"), with_source=True)[2]
+    assert row[3:] == [r"a\x1b[2J\t=1\n\u202e", r"a\x1b[2J\t=1\n\u202e\udcff"]
+
+
 def test_no_scores_leave_the_old_file(tmp_path):
     (tmp_path / "s.csv").write_text("old")
     assert written(tmp_path / "s.csv", results.clean()) == [["old"]]

@@ -63,3 +63,23 @@ def test_hundreds_of_findings_take_one_screen():
     assert alarms[1] == "  Alarm        tag1, from row 60 to row 80, raised at row 62: tag1 reads 2 too high"
     assert alarms[-1].startswith("  Alarm        and 280 more: tag20 (10), ")
     assert len(lines) < 50
+
+
+def test_two_pieces_of_advice_for_one_name_are_told_apart():
+    findings = [
+        results.finding(culprit="unknown", instance=None, advice=text, start=at)
+        for text, at in (("Ask.", 5), ("Look.", 9))
+    ]
+    result = results.clean(
+        findings=(*findings, results.finding(culprit="dos", instance=None, advice="Block.")), clock="row"
+    )
+    assert wording.advice(result) == [
+        "For unknown from row 5: Ask.",
+        "For unknown from row 9: Look.",
+        "For dos: Block.",
+    ]
+
+
+def test_large_numbers_in_details_are_grouped():
+    finding = results.finding(details={"count": 14_000, "features": [{"feature": "bytes", "value": 12_345_678.0}]})
+    assert wording.details(finding) == {"count": "14,000", "features": "bytes, value 12,345,678"}

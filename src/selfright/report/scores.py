@@ -10,6 +10,7 @@ import polars as pl
 
 from selfright.core.files import replacing
 from selfright.core.finding import Result
+from selfright.report.wording import printable
 
 ROWS_AT_ONCE = 500_000  # bounds the memory that a long table takes as text
 SCORE_DIGITS = 6
@@ -43,18 +44,19 @@ def _rows(result: Result, with_source: bool) -> Iterator[bytes]:
         time = milliseconds.cast(pl.Datetime("ms"))
     elif result.clock == "row":
         time = time.cast(pl.Int64)
+    spelled = {name: printable(name) for name in result.scores["culprit"].drop_nulls().unique()}
     columns = [
         time,
         pl.col("score").cast(pl.Float64).fill_nan(None).round_sig_figs(SCORE_DIGITS),
         pl.col("alarm").cast(pl.UInt8),
-        _inert(pl.col("culprit").cast(pl.String)),
+        _inert(pl.col("culprit").cast(pl.String).replace(spelled)),
     ]
     if with_source:
-        columns.append(_inert(pl.lit(result.source.encode(errors="backslashreplace").decode())).alias("source"))
+        columns.append(_inert(pl.lit(printable(result.source))).alias("source"))
     for piece in result.scores.iter_slices(ROWS_AT_ONCE):
         yield piece.select(columns).write_csv(include_header=False, datetime_format=layout).encode()
 
 
 def _inert(text: pl.Expr) -> pl.Expr:
-    """An apostrophe keeps a spreadsheet from running a cell, also where it splits the row at semicolons or tabs."""
-    return text.str.replace_all(r"""(^|[;\t\r\n])([\s"]*[=+\-@])""", "${1}'${2}")
+    """An apostrophe keeps a spreadsheet from running a cell, also where it splits the row at semicolons."""
+    return text.str.replace_all(r"""(^|;)([\s"]*[=+\-@])""", "${1}'${2}")

@@ -67,7 +67,7 @@ def lanes(result: Result, findings: Sequence[Finding], axis: TimeAxis) -> dict[s
             Bar(mode.time_s, end, "mode", f"{mode.text} from {mode.time_s:.1f} s", mode.text)
             for mode, end in zip(result.modes, changes_s[1:], strict=True)
         ],
-        "Flying or driving": [Bar(*span, "active", "{:.1f} s to {:.1f} s".format(*span)) for span in result.active_s],
+        "Under way": [Bar(*span, "active", "{:.1f} s to {:.1f} s".format(*span)) for span in result.active_s],
     }
     named = dict(Counter(map(wording.part, findings)).most_common(MOST_LANES))
     for number, finding in sorted(enumerate(findings, 1), key=lambda item: wording.part(item[1]) not in named):

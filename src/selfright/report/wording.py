@@ -133,7 +133,9 @@ def _spelled(value: Any) -> str:
         return ", ".join(text if name == "feature" else f"{name} {text}" for name, text in known.items())
     if isinstance(value, list | tuple):
         return ("; " if any(isinstance(each, dict) for each in value) else ", ").join(map(_spelled, value))
-    return f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value)
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:,.6g}"
+    return f"{value:,}" if type(value) is int else "" if value is None else str(value)
 
 
 def tally(findings: Iterable[Finding]) -> str:
@@ -145,14 +147,18 @@ def tally(findings: Iterable[Finding]) -> str:
 
 def advice(result: Result) -> list[str]:
     """What to inspect next, each thing once, the alarms' first."""
-    parts: dict[str, dict[str, None]] = {}
+    advised: dict[str, list[Finding]] = {}
     for finding in alarms_first(result):
         if finding.advice and finding.muted is None:
-            parts.setdefault(finding.advice, {})[part(finding)] = None
-    if is_vehicle(result) or len(parts) == 1:
-        return list(parts)
-    named = {text: ", ".join(list(names)[:MOST_PARTS]) for text, names in list(parts.items())[:MOST_ADVICE]}
-    return [text if names in text else f"For {names}: {text}" for text, names in named.items()]
+            advised.setdefault(finding.advice, []).append(finding)
+    if is_vehicle(result) or len(advised) == 1:
+        return list(advised)
+    named = {text: ", ".join([*dict.fromkeys(map(part, each))][:MOST_PARTS]) for text, each in advised.items()}
+    uses, steps = Counter(named.values()), []
+    for text, names in list(named.items())[:MOST_ADVICE]:
+        when = f" from {moment(advised[text][0].start, result.clock)}" if uses[names] > 1 else ""  # tells them apart
+        steps.append(text if names in text else f"For {names}{when}: {text}")
+    return steps
 
 
 def alarms_first(result: Result) -> list[Finding]:

@@ -41,7 +41,7 @@ def test_a_loop_gives_the_samples_of_its_log():
         "accel": {0: logged("accel", rows.accel_new[:, 0], rows.accel_mps2[:, 0])},
         "compass": {0: logged("compass", rows.compass_new[:, 0], rows.compass_gauss[:, 0] / GAUSS_PER_TESLA)},
         "baro": {0: logged("baro", rows.baro_new[:, 0], rows.baro_m[:, :1])},
-        "motors": {0: Series(time_s, rows.outputs[:, :4].astype(float), motor_columns(4))},
+        "motors": {0: Series(time_s, rows.outputs[:, :4].astype(float), motor_columns([1, 2, 3, 4]))},
     }
     from_log = to_flight(Recording("loop", signals, "copter")).samples
     from_loop = samples_of(rows, EACH_TICK)

@@ -19,7 +19,7 @@ def hovering(outputs, shake_mps2, rate_hz=100):
     values = {"gyro": still, "attitude": still + np.array([0.3, 0, 0]), "armed": still[:, :1] + 1}
     values["accel"] = still + shake[:, None] * [0, 0, 1]
     signals = {name: {0: Series(time_s, each, COLUMNS[name])} for name, each in values.items()}
-    signals["motors"] = {0: Series(time_s, np.tile(outputs, (len(time_s), 1)), motor_columns(4))}
+    signals["motors"] = {0: Series(time_s, np.tile(outputs, (len(time_s), 1)), motor_columns([1, 2, 3, 4]))}
     flight = selfright.samples(Recording("log", signals, "copter", booted_s=1e9))
     return with_vitals(results.clean(active_s=((10.0, 50.0),)), flight)
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Floats = NDArray[np.float64]
+Autopilot = Literal["ardupilot", "px4", "unknown"]
 Machine = Literal["copter", "rover", "plane", "other"]
 
 
@@ -78,7 +79,7 @@ class Recording:
     source: str
     signals: Mapping[str, Mapping[int, Series]]  # name -> instance -> series; never an empty one
     machine: Machine = "other"
-    autopilot: Literal["ardupilot", "px4", "unknown"] = "unknown"
+    autopilot: Autopilot = "unknown"
     firmware: str = ""  # as the log names it, such as "ArduCopter V4.5.7"
     modes: tuple[Event, ...] = ()
     messages: tuple[Event, ...] = ()  # context for people, never evidence

@@ -1,5 +1,7 @@
 """The signals of a vehicle's recording: SI units, world axes north-east-down, body axes forward-right-down."""
 
+from collections.abc import Iterable
+
 COLUMNS: dict[str, tuple[str, ...]] = {
     # Sensors, one series for each instance.
     "gyro": ("x_radps", "y_radps", "z_radps"),
@@ -45,5 +47,5 @@ SPOOFED = (2, 3, 4)  # the values of `spoofing` that say so
 MOTORS = "motors"
 
 
-def motor_columns(count: int) -> tuple[str, ...]:
-    return tuple(f"motor_{number}" for number in range(1, count + 1))
+def motor_columns(numbers: Iterable[int]) -> tuple[str, ...]:
+    return tuple(f"motor_{number}" for number in numbers)

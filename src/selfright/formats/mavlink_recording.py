@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
-from selfright.core.recording import Event, Floats, MissionItem, Recording
+from selfright.core.recording import Autopilot, Event, Floats, MissionItem, Recording
 from selfright.formats import clock, damage, history, identity, limits, mavlink_notes, mavlink_signals, modes, vehicles
 from selfright.formats.mavlink_signals import Vehicle
 from selfright.formats.signal_set import repeats
@@ -21,7 +20,6 @@ CLOCK_SOURCES = (
     ("RAW_IMU", "HIGHRES_IMU", "SERVO_OUTPUT_RAW"),
     mavlink_signals.RECEIVERS,
 )
-Autopilot = Literal["ardupilot", "px4", "unknown"]
 AUTOPILOTS: dict[int, Autopilot] = {3: "ardupilot", 12: "px4"}  # MAV_AUTOPILOT
 NOT_AN_AUTOPILOT = 8
 ACCESSORY_TYPES = (6, 18, 26, 27, 30)  # MAV_TYPE: ground station, companion computer, gimbal, ADS-B, camera

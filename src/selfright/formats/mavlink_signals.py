@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.recording import Floats, Machine
+from selfright.core.rotation import GRAVITY_MPS2
 from selfright.formats import mavlink_notes, outputs
 from selfright.formats.signal_set import (
-    STANDARD_GRAVITY_MPS2,
     TESLA_PER_GAUSS,
     TESLA_PER_MILLIGAUSS,
     SignalSet,
@@ -115,7 +115,7 @@ def _sensors(found: SignalSet, tables: Tables) -> None:
         with _source(found, tables, name) as table:
             for instance, imu in _by(table, "id").items() if name == "RAW_IMU" else [(SCALED_IMUS.index(name), table)]:
                 add("gyro", imu, imu.stack("xgyro", "ygyro", "zgyro") * 1e-3, instance)
-                add("accel", imu, imu.stack("xacc", "yacc", "zacc") * 1e-3 * STANDARD_GRAVITY_MPS2, instance)
+                add("accel", imu, imu.stack("xacc", "yacc", "zacc") * 1e-3 * GRAVITY_MPS2, instance)
                 add("compass", imu, imu.stack("xmag", "ymag", "zmag") * TESLA_PER_MILLIGAUSS, instance)
     for instance, name in enumerate(PRESSURES):
         with _source(found, tables, name) as table:

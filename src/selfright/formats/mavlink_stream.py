@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
+from selfright.core.rotation import GRAVITY_MPS2, wrap
 from selfright.formats import mavlink_signals as batch
 from selfright.formats.clock import DISORDER_S, JUST_AFTER_S
 from selfright.formats.mavlink_notes import PLAYED_GPS
@@ -15,7 +16,6 @@ from selfright.formats.signal_set import (
     ABSENT_IF_ALWAYS_ZERO,
     FIX_3D,
     NO_FIX,
-    STANDARD_GRAVITY_MPS2,
     TESLA_PER_GAUSS,
     TESLA_PER_MILLIGAUSS,
     standard_altitude_m,
@@ -26,7 +26,7 @@ Row = tuple[float, float, Sequence[float]]  # when it was taken, from when it co
 _MOST_WAITING = 1000  # rows of one track, should the clock stop; a tick of a 1 kHz IMU has a hundred
 _LARGEST = 1e6  # beyond any sensor's range
 _GAUSS_PER_MILLIGAUSS = TESLA_PER_MILLIGAUSS / TESLA_PER_GAUSS
-_MPS2_PER_MILLI_G = 1e-3 * STANDARD_GRAVITY_MPS2
+_MPS2_PER_MILLI_G = 1e-3 * GRAVITY_MPS2
 _PULSES = attrgetter(*batch.SERVO_FIELDS)
 
 
@@ -236,7 +236,7 @@ def _is_located(place: Sequence[float]) -> bool:
 
 
 def _wrapped(*angles_rad: float) -> list[float]:
-    return [each if abs(each) <= math.pi else (each + math.pi) % math.tau - math.pi for each in angles_rad]
+    return [each if abs(each) <= math.pi else wrap(each) for each in angles_rad]
 
 
 def _euler(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from selfright.core.recording import Floats, Series
-from selfright.core.signals import COLUMNS, MOTORS
+from selfright.core.rotation import wrap
+from selfright.core.signals import COLUMNS, MOTORS, motor_columns
 from selfright.formats.table import Mask, Table
 
-STANDARD_GRAVITY_MPS2 = 9.80665
 TESLA_PER_GAUSS = 1e-4
 TESLA_PER_MILLIGAUSS = 1e-7
 FIX_3D = 3  # GPS_FIX_TYPE
@@ -64,10 +64,10 @@ class SignalSet(dict[str, dict[int, Series]]):
         if outputs:
             numbers = sorted(outputs)
             values = np.clip(np.column_stack([outputs[number] for number in numbers]), 0, 1)
-            self.add(MOTORS, time_s, values, columns=tuple(f"motor_{number}" for number in numbers))
+            self.add(MOTORS, time_s, values, columns=motor_columns(numbers))
 
     def add_angles(self, name: str, time_s: Floats, angles_rad: Floats) -> None:
-        self.add(name, time_s, np.where(np.abs(angles_rad) > np.pi, _wrapped(angles_rad), angles_rad))
+        self.add(name, time_s, np.where(np.abs(angles_rad) > np.pi, wrap(angles_rad), angles_rad))
 
     def add_place(self, name: str, time_s: Floats, place: Floats) -> None:
         located = is_located(place)
@@ -151,7 +151,7 @@ def displaced(place: Floats, north_east_down_m: Floats) -> Floats:
     metres_per_degree = 111_319.5
     north_m, east_m, down_m = north_east_down_m.T
     longitude = place[:, 1] + east_m / (metres_per_degree * np.cos(np.radians(place[:, 0])))
-    longitude = np.degrees(_wrapped(np.radians(longitude)))
+    longitude = np.degrees(wrap(np.radians(longitude)))
     return np.column_stack([place[:, 0] + north_m / metres_per_degree, longitude, place[:, 2] - down_m])
 
 
@@ -161,7 +161,3 @@ def resampled(time_s: Floats, known_s: Floats, values: Floats) -> Floats:
         return np.full(len(time_s), np.nan)
     covered = (time_s > known_s[0] - 1) & (time_s < known_s[-1] + 1)
     return np.where(covered, np.interp(time_s, known_s, values), np.nan)
-
-
-def _wrapped(angle_rad: Floats) -> Floats:
-    return (angle_rad + np.pi) % (2 * np.pi) - np.pi

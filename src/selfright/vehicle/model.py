@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import jax
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding, Result
 from selfright.core.modelfile import damaged, write_model
+from selfright.core.recording import Autopilot, Machine
 from selfright.vehicle.airframe import experience, hover_thrust, motor_count
 from selfright.vehicle.checking import check_flight, vehicle_name
 from selfright.vehicle.confix import ConFix
@@ -105,9 +106,11 @@ def _filled(blank: Any, arrays: Mapping[str, np.ndarray], prefix: str = "") -> A
 
 def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: Mapping[str, Any]) -> Model:
     try:
+        if description["machine"] not in get_args(Machine) or description["autopilot"] not in get_args(Autopilot):
+            raise damaged(path)
         return Model(
             twin=_filled(Twin(), arrays),
-            pilot=_filled(Pilot(), arrays, "pilot.") if "pilot.known" in arrays else Pilot(),
+            pilot=_filled(Pilot(), arrays, "pilot."),
             pid_piper=_filled(PidPiper(), arrays, "pid_piper.") if "pid_piper.known" in arrays else PidPiper(),
             confix=_filled(ConFix(), arrays, "confix.") if "confix.known" in arrays else ConFix(),
             response=_filled(Response(), arrays, "response."),

@@ -4,14 +4,17 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from selfright.core.errors import InputError
+
 if TYPE_CHECKING:
     import polars as pl
 
-BLOCK_CELLS = 2**20  # how much of a table is worked on at once
+BLOCK_CELLS = 2**17  # how much of a table is worked on at once: little enough to stay in the processor's cache
 
 
 class Spool:
@@ -21,22 +24,24 @@ class Spool:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as this object
         weakref.finalize(self, self._file.close)
         self._shape = (0, width)
-        self._rows: np.ndarray | None = None
-        self._columns: list[int] = list(range(width))
+
+    def __len__(self) -> int:
+        return self._shape[0]
 
     def append(self, block: np.ndarray) -> None:
-        self._file.write(np.ascontiguousarray(block, np.float64).data)
-        self._file.flush()
+        try:
+            self._file.write(np.ascontiguousarray(block, np.float64).data)
+            self._file.flush()
+        except OSError as error:
+            way_out = "make room there, or name another folder in TMPDIR"
+            raise InputError(
+                f"{tempfile.gettempdir()}: cannot hold a large table ({error.strerror}); {way_out}"
+            ) from error
         self._shape = (self._shape[0] + len(block), self._shape[1])
 
-    def arrange(self, rows: np.ndarray | None, columns: list[int]) -> None:
-        """From now on, show only these rows and columns, in this order."""
-        self._rows, self._columns = rows, columns
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
         # Mapped anew each time, so that the pages that were read do not stay with the process.
-        mapped = np.memmap(self._file, np.float64, "r", shape=self._shape)
-        return np.array(mapped[rows if self._rows is None else self._rows[rows]][:, self._columns])
+        return np.array(np.memmap(self._file, np.float64, "r", shape=self._shape)[rows])
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Table:
         """All of it at once. `blocks` keeps memory bounded."""
         return self.cells[:]
 
-    @property
+    @cached_property
     def interval_s(self) -> float | None:
         """The usual time between rows; None without a time column."""
         steps = np.diff(self.time_s)

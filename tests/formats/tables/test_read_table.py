@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from selfright.core.errors import InputError
 from selfright.core.table import Spool
-from selfright.formats.tables import assembly, from_frame, read_table, sources
+from selfright.formats.tables import delimited, from_frame, gathering, read_table
 
 START = datetime(2024, 3, 4, 22, tzinfo=UTC)  # 3 April would be a date too
 TIMES = [START + timedelta(minutes=30 * row) for row in range(12)]
@@ -63,8 +63,8 @@ def test_frames_parquet_workbooks_and_long_tables_agree(tmp_path):
 
 
 def test_a_large_table_is_kept_on_disk_and_reads_the_same(tmp_path, monkeypatch):
-    monkeypatch.setattr(assembly, "MEMORY_CELLS", 8)
-    monkeypatch.setattr(sources, "BATCH_CHARACTERS", 100)
+    monkeypatch.setattr(gathering, "MEMORY_CELLS", 8)
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 100)
     rows = [f"{TIMES[i]:%d/%m/%Y %H:%M},{VALUES[i, 0]},idle,{i % 2}" for i in reversed(range(12))]
     table = read(tmp_path, "\n".join(["Time,Level °,Remark,Pump", *rows]))
     assert isinstance(table.cells, Spool)

@@ -27,10 +27,8 @@ def from_frame(
     ignore: Iterable[str] = (),
     label: str | None = None,
 ) -> Table:
-    """From a Polars frame, or anything that Polars makes one of, such as a dictionary of columns."""
-    import polars as pl
-
+    """From a frame of Polars or pandas, or a dictionary of columns."""
     from selfright.formats.tables.assembly import assemble
-    from selfright.formats.tables.sources import Sheet
+    from selfright.formats.tables.frames import read_frame
 
-    return assemble(source, Sheet(iter([pl.DataFrame(frame)])), time, tuple(ignore), label)
+    return assemble(source, read_frame(source, frame), time, tuple(ignore), label)

@@ -2,91 +2,38 @@
 
 from dataclasses import replace
 from itertools import chain
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from selfright.core.errors import InputError
-from selfright.core.table import Spool, Table
-from selfright.formats.tables import cells, times
-from selfright.formats.tables.roles import Roles, assign_roles, plain
-from selfright.formats.tables.sources import Sheet
+from selfright.core.finding import Clock
+from selfright.core.table import BLOCK_CELLS, Spool, Table
+from selfright.formats.tables import limits, times, trends
+from selfright.formats.tables.gathering import BLANK, Gathered
+from selfright.formats.tables.names import plain
+from selfright.formats.tables.roles import Roles, assign_roles
+from selfright.formats.tables.sheet import Sheet
 
-MEMORY_CELLS = 2**24  # 128 MB; a larger table is kept on disk
-MOST_LONG_CELLS = 2**27  # a long table is turned wide in memory
-LARGEST_READING = 1e30  # historians write the largest float for "no value"
-
-
-class _Gathered:
-    """The batches so far, as numbers."""
-
-    def __init__(self, roles: Roles, first: pl.DataFrame, mark: str) -> None:
-        self.roles, self.mark = roles, mark
-        self.stamped = bool(roles.time) and times.looks_like_stamps(first[roles.time[0]])
-        self.classic_opc = {name: "192" in cells.words(first[name]) for name in set(roles.quality.values())}
-        self.blocks: list[np.ndarray] = []
-        self.spool: Spool | None = None
-        self.beside: list[pl.DataFrame] = []  # each row's time, label and tag name
-        self.good, self.bad = np.zeros((2, len(roles.tags)), int)
-        self.blanks: list[np.ndarray] = []
-
-    def add(self, frame: pl.DataFrame) -> None:
-        roles = self.roles
-        read = pl.DataFrame([cells.numbers(frame[tag], self.mark) for tag in roles.tags])
-        values = read.to_numpy(writable=True)
-        blank = read.select(pl.all().is_null()).to_numpy()
-        values[~(np.abs(values) < LARGEST_READING)] = np.nan
-        for tag, name in roles.quality.items():
-            values[~cells.is_good(frame[name], self.classic_opc[name]).to_numpy(), roles.tags.index(tag)] = np.nan
-        beside = self._time(frame)
-        timed = beside["seconds"].is_finite().fill_null(False).to_numpy() if roles.time else False
-        kept = timed | ~np.isnan(values).all(axis=1)  # what is neither is an empty row, a footer or a header again
-        if roles.label:
-            beside = beside.with_columns(abnormal=cells.is_abnormal(frame[roles.label]))
-        if roles.names:
-            beside = beside.with_columns(
-                tag=frame[roles.names].cast(pl.String).str.strip_chars().str.normalize().cast(pl.Categorical)
-            )
-        values, blank = values[kept], blank[kept]
-        self.good += (~np.isnan(values)).sum(axis=0)
-        self.bad += (np.isnan(values) & ~blank).sum(axis=0)
-        self.beside.append(beside.filter(kept))
-        self.blocks.append(values)
-        self.blanks.append(blank)
-        if not roles.names and (self.spool or sum(block.size for block in self.blocks) > MEMORY_CELLS):
-            self.spool = self.spool or Spool(len(roles.tags))
-            for block in self.blocks:
-                self.spool.append(block)
-            self.blocks, self.blanks = [], []
-
-    def _time(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if not self.roles.time:
-            return pl.DataFrame({"seconds": np.zeros(frame.height, bool)})
-        column = frame[self.roles.time[-1]]
-        if len(self.roles.time) == 2:
-            date = frame[self.roles.time[0]].cast(pl.String).str.replace(r"[ T]00:00.*", "")
-            column = date + " " + column.cast(pl.String)
-        if column.dtype in (pl.Datetime, pl.Date):
-            return pl.DataFrame({"seconds": column.dt.epoch("us") / 1e6})
-        if column.dtype == pl.Duration:
-            return pl.DataFrame({"seconds": column.dt.total_microseconds() / 1e6})
-        return times.stamp_fields(column) if self.stamped else cells.numbers(column, self.mark).to_frame("seconds")
+ON_CHANGE_SHARE = 0.45  # a tag that is blank in more of the rows is written only when it is sampled or changes
+SUMMARY_ROWS = 20  # of totals and the like, above or below the readings
+LISTED_TAGS = 10
 
 
 def assemble(source: str, sheet: Sheet, time: str | None, ignore: tuple[str, ...], label: str | None) -> Table:
-    first = next(sheet.batches, pl.DataFrame())
-    empty = InputError(f"{source}: holds no readings; give a table with one column of numbers for each tag")
+    first, later = next(sheet.batches, pl.DataFrame()), sheet.batches
     if first.is_empty():
-        raise empty
+        raise _empty(source, first, None)
+    if not label and (size := trends.columns_per_tag(first)):
+        first, later, time = trends.stacked(first, size), (trends.stacked(frame, size) for frame in later), None
     roles = assign_roles(source, first, time, ignore, label)
     if not roles.tags:
-        raise empty
-    gathered = _Gathered(roles, first, cells.decimal_mark(source, first.select(roles.tags), sheet.separator))
-    for frame in chain([first], sheet.batches):
+        raise _empty(source, first, roles)
+    gathered = Gathered(source, sheet, roles, first)
+    for frame in chain([first], later):
         gathered.add(frame)
     if not gathered.good.any():
-        raise empty
+        raise _empty(source, first, roles)
     notes = sheet.notes + roles.notes
     beside = pl.concat(gathered.beside)
     time_s, clock = _seconds(source, roles, beside, notes)
@@ -95,31 +42,42 @@ def assemble(source: str, sheet: Sheet, time: str | None, ignore: tuple[str, ...
     time_s = time_s[rows]
     abnormal = beside["abnormal"].to_numpy()[rows] if roles.label else None
     if roles.names:
-        listed = beside[rows].with_columns(seconds=time_s, value=np.concatenate(gathered.blocks)[rows, 0])
-        return replace(_widened(source, listed, clock, ignore, notes), time_column=time)
-    columns = [int(index) for index in np.flatnonzero(gathered.good)]
+        listed = beside["tag"][rows], time_s, gathered.cells()[rows][:, 0], abnormal
+        return replace(_widened(source, *listed, ignore, notes), clock=clock, time_column=time)
+    columns = np.flatnonzero(gathered.good)
     tags = tuple(roles.tags[index] for index in columns)
-    if unread := [tag for tag in roles.tags if tag not in tags and not tag.startswith("unnamed_")]:
-        notes.append(f"left out, since they hold no numbers: {', '.join(unread)}")
-    notes += _bad_samples(tags, gathered.bad[columns])
-    values: np.ndarray | Spool
-    if gathered.spool:
-        values = gathered.spool
-        values.arrange(order, columns)
-    else:
-        values = _held(np.concatenate(gathered.blocks)[rows], np.concatenate(gathered.blanks)[rows])[:, columns]
+    unread = [tag for tag, good in zip(roles.tags, gathered.good, strict=True) if not good]
+    if unread := [tag for tag in unread if not tag.startswith("unnamed_")]:
+        notes.append(f"left out, since they hold no numbers: {_listed(unread)}")
+    notes += _bad_samples(tags, (gathered.rows - gathered.good - gathered.blank)[columns])
+    values = gathered.cells()
+    if order is not None or len(tags) < len(roles.tags) or gathered.blank.any():
+        values = _finished(values, order, columns, gathered.blank[columns] > ON_CHANGE_SHARE * gathered.rows)
     return Table(source, tags, _spread(time_s), values, clock, tuple(notes), abnormal, time)
+
+
+def _empty(source: str, first: pl.DataFrame, roles: Roles | None) -> InputError:
+    if roles and roles.quality:
+        name = next(iter(roles.quality.values()))
+        return InputError(
+            f"{source}: holds no reading that {name!r} marks as good; to read them, give --ignore {name!r}"
+        )
+    if first.width == 1 and any(separator in first.columns[0] for separator in ",;\t"):
+        return InputError(f"{source}: has each whole row in one cell; split it into columns, or give the first export")
+    return InputError(f"{source}: holds no readings; give a table with one column of numbers for each tag")
+
+
+def _listed(items: list[str]) -> str:
+    more = f" and {len(items) - LISTED_TAGS} more tags" if len(items) > LISTED_TAGS else ""
+    return ", ".join(items[:LISTED_TAGS]) + more
 
 
 def _bad_samples(tags: tuple[str, ...], counts: np.ndarray) -> list[str]:
     listed = [f"{count} of {tag}" for tag, count in zip(tags, counts, strict=True) if count]
-    more = f" and some of {len(listed) - 10} more tags" if len(listed) > 10 else ""
-    return [f"bad samples, taken as missing: {', '.join(listed[:10])}{more}"] if listed else []
+    return [f"bad samples, taken as missing: {_listed(listed)}"] if listed else []
 
 
-def _seconds(
-    source: str, roles: Roles, beside: pl.DataFrame, notes: list[str]
-) -> tuple[np.ndarray, Literal["boot", "calendar", "row"]]:
+def _seconds(source: str, roles: Roles, beside: pl.DataFrame, notes: list[str]) -> tuple[np.ndarray, Clock]:
     if not roles.time:
         return np.arange(1.0, beside.height + 1), "row"
     if "a" in beside.columns:
@@ -129,17 +87,18 @@ def _seconds(
 
 def _order(source: str, roles: Roles, time_s: np.ndarray, notes: list[str]) -> np.ndarray | None:
     """The rows that have a time, earliest first; None if they stand so already."""
-    timeless = int((~np.isfinite(time_s)).sum())
-    if timeless > max(2, len(time_s) // 10) or timeless == len(time_s):
+    if np.isfinite(time_s).all() and (time_s[1:] >= time_s[:-1]).all():
+        return None
+    timed = np.flatnonzero(np.isfinite(time_s))
+    timeless = len(time_s) - len(timed)
+    around = min(SUMMARY_ROWS, len(timed), len(time_s) - 1 - int(np.ptp(timed))) if len(timed) else 0
+    if not len(timed) or timeless - around > max(2, len(time_s) // 10):
         raise InputError(
             f"{source}: {timeless} rows of {roles.time[0]!r} hold no time that can be read; "
             "write times as 2024-12-31 23:59:59, or name another column with --time"
         )
     if timeless:
         notes.append(f"left out {timeless} rows that have no time")
-    elif (np.diff(time_s) >= 0).all():
-        return None
-    timed = np.flatnonzero(np.isfinite(time_s))
     if time_s[timed[0]] > time_s[timed[-1]]:  # newest first, so that is also the order of rows with one stamp
         timed = timed[::-1]
     return timed[np.argsort(time_s[timed], kind="stable")]
@@ -157,42 +116,68 @@ def _spread(time_s: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(time_s + tick_s * place / np.repeat(usual, counts))
 
 
-def _held(values: np.ndarray, blank: np.ndarray) -> np.ndarray:
-    """A tag that is blank in most rows is written only when it is sampled or changes, so its value stands."""
-    for column in np.flatnonzero(blank.mean(axis=0) > 0.45):
-        latest = np.maximum.accumulate(np.where(blank[:, column], 0, np.arange(len(values))))
-        values[:, column] = values[latest, column]
-    return values
+def _finished(
+    cells: np.ndarray | Spool, order: np.ndarray | None, columns: np.ndarray, on_change: np.ndarray
+) -> np.ndarray | Spool:
+    """These rows and columns. A blank becomes a missing sample or, if its tag is written on change, the last one."""
+    count, size = len(cells if order is None else order), max(1, BLOCK_CELLS // len(columns))
+    done = Spool(len(columns)) if isinstance(cells, Spool) else np.empty((count, len(columns)))
+    standing = np.full((1, on_change.sum()), np.nan)
+    for start in range(0, count, size):
+        rows = slice(start, start + size)
+        block = cells[rows if order is None else order[rows]].take(columns, axis=1)
+        held = np.concatenate([standing, block[:, on_change]])
+        latest = np.maximum.accumulate(np.where(held == BLANK, 0, np.arange(len(held))[:, None]))
+        block[:, on_change] = np.take_along_axis(held, latest[1:], axis=0)
+        standing = block[-1:, on_change]
+        block[block == BLANK] = np.nan
+        if isinstance(done, Spool):
+            done.append(block)
+        else:
+            done[rows] = block
+    return done
 
 
 def _widened(
     source: str,
-    listed: pl.DataFrame,
-    clock: Literal["boot", "calendar", "row"],
+    names: pl.Series,
+    seconds: np.ndarray,
+    value: np.ndarray,
+    abnormal: np.ndarray | None,
     ignore: tuple[str, ...],
     notes: list[str],
 ) -> Table:
+    """From one sample a row, in the order of time."""
     ignored = set(map(plain, ignore))
-    names = listed["tag"].cast(pl.String)
-    readable = names.filter(listed["value"].is_not_nan()).drop_nulls().unique(maintain_order=True)
-    tags = tuple(name for name in readable if name and plain(name) not in ignored)
+    readable = names.filter(np.isfinite(value)).drop_nulls().unique(maintain_order=True)
+    tags = tuple(name for name in readable if name and plain(name) not in ignored and not name.startswith("$RT_"))
     if not tags:
         raise InputError(f"{source}: names no tag, or only ignored ones; fill in the column of tag names")
-    listed = listed.with_columns(tag=names.cast(pl.Enum(tags), strict=False).to_physical()).drop_nulls("tag")
-    seconds, column, value = (listed[name].to_numpy() for name in ("seconds", "tag", "value"))
+    limits.require_size(source, 0, len(tags))
+    known = names.cast(pl.Enum(tags), strict=False).to_physical()
+    kept = known.is_not_null().to_numpy() if known.has_nulls() else slice(None)
+    seconds, column, value = seconds[kept], known.drop_nulls().to_numpy(), value[kept]
+    time_s, row = _rows(seconds, column)
+    limits.require_size(source, len(time_s), len(tags), limits.MOST_LONG_CELLS)
+    values = np.full((len(time_s), len(tags)), BLANK)
+    values[row, column] = np.where(value == BLANK, np.nan, value)
+    notes += _bad_samples(tags, np.isnan(values).sum(axis=0))
+    on_change = (values == BLANK).mean(axis=0) > ON_CHANGE_SHARE
+    abnormal = None if abnormal is None else np.bincount(row, abnormal[kept]) > 0
+    return Table(
+        source, tags, time_s, _finished(values, None, np.arange(len(tags)), on_change), "row", tuple(notes), abnormal
+    )
+
+
+def _rows(seconds: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The times of a wide table's rows, and the row of each sample."""
     step = pl.col("seconds").diff()
-    steps = listed.group_by("tag").agg(step.filter(step > 0).median())["seconds"].drop_nulls().to_numpy()
-    time_s, row = np.unique(seconds, return_inverse=True)
+    by_tag = pl.DataFrame({"seconds": seconds, "tag": column}).group_by("tag").agg(step.filter(step > 0).median())
+    steps = by_tag["seconds"].drop_nulls().to_numpy()
+    new = np.r_[True, seconds[1:] > seconds[:-1]]
+    time_s, row = seconds[new], np.cumsum(new, dtype=np.int32) - 1
     if len(steps) and np.median(np.diff(time_s)) < 0.5 * steps.min():  # each tag is stamped a little apart
         starts = np.flatnonzero(np.diff(np.floor((time_s - time_s[0]) / steps.min() + 0.25), prepend=-1))
-        row = np.searchsorted(starts, row, side="right") - 1
+        row = np.searchsorted(starts, row, side="right").astype(np.int32) - 1
         time_s = np.maximum.reduceat(time_s, starts)
-    if len(time_s) * len(tags) > MOST_LONG_CELLS:
-        raise InputError(
-            f"{source}: over {MOST_LONG_CELLS:,} cells once wide; export a column for each tag, or split it"
-        )
-    values, blank = np.full((len(time_s), len(tags)), np.nan), np.ones((len(time_s), len(tags)), bool)
-    values[row, column], blank[row, column] = value, False
-    abnormal = np.bincount(row, listed["abnormal"].to_numpy()) > 0 if "abnormal" in listed.columns else None
-    notes += _bad_samples(tags, (np.isnan(values) & ~blank).sum(axis=0))
-    return Table(source, tags, time_s, _held(values, blank), clock, tuple(notes), abnormal)
+    return time_s, row

@@ -1,31 +1,19 @@
 """What each column is for: time, a tag, a quality code, a label, or nothing."""
 
-import re
 from dataclasses import dataclass
 
 import polars as pl
 
 from selfright.core.errors import InputError
+from selfright.formats.tables import names as naming
 from selfright.formats.tables.cells import numbers, words
-from selfright.formats.tables.times import looks_like_stamps
-
-TIME = re.compile(
-    r"(t|ts|time|date|date ?time|time ?stamp|elapsed( time)?|epoch|unix( ?time)?|zeit|seconds)"
-    r"( (s|sec|secs|seconds|ms|us|ns|min|minutes|h|hours|utc))?"
-)
-LABEL = re.compile(
-    r"(is )?(labels?|att flag|attack|anomaly|anomalous|change ?point|boundary|normal attack|ground truth)( \w+)?"
-    r"|class|target|is fault|faulty|fault ?(number|id|label|type)"
-)
-COUNTER = re.compile(r"unnamed \d+|index|idx|id|row( number)?|no|sample|index level 0")
-LONG_TAG = re.compile(r"tag( ?(name|id))?|name|variable|signal|sensor( ?(name|id))?|point( ?name)?|item|metric|field")
-LONG_VALUE = re.compile(r"(ip trend |tag ?)?(value|val)|reading|measurement|wert")
-QUALITY = re.compile(r"(?:(.*) )?(quality|q ?status|status|qual|q)")
+from selfright.formats.tables.names import plain
+from selfright.formats.tables.times import SAMPLED_CELLS, joined, looks_like_stamps
 
 
 @dataclass(frozen=True)
 class Roles:
-    time: list[str]  # none, one, or a date and a time of day
+    time: list[str]  # none; one; a date and a time of day; or a year, a month and so on
     tags: list[str]  # in a long table, the one column of values
     names: str | None  # in a long table, the column of tag names
     quality: dict[str, str]  # tag -> the column that vouches for it
@@ -33,8 +21,33 @@ class Roles:
     notes: list[str]
 
 
-def plain(name: str) -> str:
-    return " ".join(re.sub(r"[\W_]+", " ", name.casefold()).split())
+def assign_roles(
+    source: str, frame: pl.DataFrame, time: str | None, ignore: tuple[str, ...], label: str | None
+) -> Roles:
+    label = label and _named(source, frame, label, "--label")
+    ignored = set(map(plain, ignore))
+    rest = [name for name in frame.columns if plain(name) not in ignored and name != label]
+    times = _named_time(source, frame, time) if time else _time_columns(source, frame[rest])
+    rest = [name for name in rest if name not in times and not _counts(frame[name], timed=bool(times))]
+    labels = [name for name in rest if _labels(frame[name])]
+    notes = [f"left out as labels: {', '.join(labels)}"] if labels else []
+    rest = [name for name in rest if name not in labels]
+    codes = {name: match for name in rest if (match := naming.QUALITY.fullmatch(plain(name)))}
+    if long := _long_columns(source, frame, times, [name for name in rest if name not in codes]):
+        return Roles(times, [long[1]], long[0], dict(zip([long[1]], codes, strict=False)), label, notes)
+    unknown = ignored - set(map(plain, frame.columns))
+    notes += [f"there is no column {name!r} to ignore" for name in ignore if plain(name) in unknown]
+    quality: dict[str, str] = {}
+    by_plain_name = {plain(name): name for name in rest}
+    for name, match in codes.items():
+        if not _vouches(frame[name], match[2]):
+            continue
+        if match[1] in by_plain_name:
+            quality[by_plain_name[match[1]]] = name
+        elif not match[1] and (len(rest) == 2 or match[2] == "quality" or "good" in words(frame[name])):
+            quality |= {tag: name for tag in rest if tag != name}
+    vouching = set(quality.values())
+    return Roles(times, [name for name in rest if name not in vouching], None, quality, label, notes)
 
 
 def _named(source: str, frame: pl.DataFrame, wanted: str, option: str) -> str:
@@ -46,65 +59,99 @@ def _named(source: str, frame: pl.DataFrame, wanted: str, option: str) -> str:
     return matches[0]
 
 
-def _time_columns(frame: pl.DataFrame) -> list[str]:
-    stamps = [name for name in frame.columns if looks_like_stamps(frame[name])]
-    stamps.sort(key=lambda name: not TIME.fullmatch(plain(name)))
-    texts = {name: frame[name].drop_nulls().head(50).cast(pl.String).str.strip_chars() for name in stamps}
-    clocks = [name for name in stamps if texts[name].str.contains(r"^\d\d?:\d\d").all()]
-    dates = [name for name in stamps if not texts[name].str.contains(r"[1-9]\d?:|:0?[1-9]").any()]
-    if clocks and (dates := [name for name in dates if name not in clocks]):
-        return [dates[0], clocks[0]]
-    return stamps[:1] or [name for name in frame.columns if TIME.fullmatch(plain(name)) and _rises(frame[name])][:1]
+def _named_time(source: str, frame: pl.DataFrame, wanted: str) -> list[str]:
+    """With the date that belongs to a time of day, or the other way round."""
+    name = _named(source, frame, wanted, "--time")
+    pair = _date_and_clock(frame, [other for other in frame.columns if looks_like_stamps(frame[other])])
+    return pair if name in pair else [name]
+
+
+def _date_and_clock(frame: pl.DataFrame, stamps: list[str]) -> list[str]:
+    texts = {name: words(frame[name].drop_nulls().head(SAMPLED_CELLS)) for name in stamps}
+    clocks = [name for name in stamps if texts[name].str.contains(r"^\d\d?:\d\d\S*( [ap]m)?$").mean() > 0.5]  # type: ignore[operator]
+    midnight = r"^[^:]+$|[ t](0?0:00(:00(\.0+)?)?|12:00(:00)? am)$"
+    dates = [name for name in stamps if name not in clocks and texts[name].str.contains(midnight).all()]
+    return [dates[0], clocks[0]] if dates and clocks else []
+
+
+def _time_columns(source: str, frame: pl.DataFrame) -> list[str]:
+    by_name = {plain(name): name for name in frame.columns}
+    named = [name for name in frame.columns if naming.TIME.fullmatch(plain(name))]
+    stamps = sorted((column.name for column in frame if looks_like_stamps(column)), key=lambda name: name not in named)
+    if found := _date_and_clock(frame, stamps) or stamps[:1] or [name for name in named if _rises(frame[name])][:1]:
+        return found
+    for count in range(len(naming.CALENDAR), 2, -1):
+        if all(part in by_name for part in naming.CALENDAR[:count]):
+            return [by_name[part] for part in naming.CALENDAR[:count]]
+    for name in named:
+        if plain(name) not in naming.MAYBE_TEMPERATURE and _is_text(frame[name]):
+            raise InputError(
+                f"{source}: {frame[name].drop_nulls()[0][:40]!r} in {name!r} is no time that can be read; "
+                f"write times as 2024-12-31 23:59:59, or give --ignore {name!r} to go by row numbers"
+            )
+    return []
+
+
+def _is_text(column: pl.Series) -> bool:
+    values = numbers(column, ".").drop_nulls()
+    return not column.dtype.is_numeric() and 2 * values.is_nan().sum() > len(values)
+
+
+def _steps(column: pl.Series) -> pl.Series:
+    return numbers(column, ".").drop_nulls().drop_nans().diff().drop_nulls()
 
 
 def _rises(column: pl.Series) -> bool:
     """A column called T may be a temperature."""
-    steps = numbers(column, ".").drop_nulls().drop_nans().diff().drop_nulls().sign()
-    return len(steps) > 0 and (plain(column.name) not in ("t", "ts") or abs(float(steps.sum())) > 0.9 * len(steps))
+    signs = _steps(column).sign()
+    doubtful = plain(column.name) in naming.MAYBE_TEMPERATURE
+    return len(signs) > 0 and (not doubtful or abs(float(signs.sum())) > 0.9 * len(signs))
+
+
+def _counts(column: pl.Series, timed: bool) -> bool:
+    """Whether it only counts the rows, or tells the time once more."""
+    name = plain(column.name)
+    if naming.COUNTER.fullmatch(name):
+        return bool((_steps(column).abs() == 1).all()) and not _is_text(column)
+    if timed and naming.TIME.fullmatch(name) and name not in naming.MAYBE_TEMPERATURE:
+        return bool((_steps(column) > 0).all() or (_steps(column) < 0).all())
+    return timed and bool(naming.MILLISECONDS.fullmatch(name))
+
+
+def _labels(column: pl.Series) -> bool:
+    """A target with decimals is a set point."""
+    return bool(naming.LABEL.fullmatch(plain(column.name))) and not (numbers(column, ".").drop_nans() % 1 > 0).any()
+
+
+def _long_columns(source: str, frame: pl.DataFrame, times: list[str], rest: list[str]) -> tuple[str, str] | None:
+    """The columns of tag names and of values, if each row is one sample of one tag."""
+    names = [name for name in rest if naming.LONG_TAG.fullmatch(plain(name))]
+    values = [name for name in rest if naming.LONG_VALUE.fullmatch(plain(name))]
+    if names and values:
+        if not times:
+            raise InputError(f"{source}: lists tags and values but no times; name the time column with --time")
+        return names[0], values[0]
+    moments = joined(frame[times]).alias("moment") if times else None
+    if moments is None or (len(rest) > 2 and 4 * moments.n_unique() > 3 * frame.height):
+        return None
+    texts = [name for name in rest if _is_text(frame[name])]
+    values = values or [name for name in rest if name not in texts and numbers(frame[name], ".").count()]
+    for name in texts:
+        pairs = pl.DataFrame([moments, frame[name].alias("name")]).drop_nulls()
+        if pairs["moment"].n_unique() < 0.95 * pairs.height < pairs.n_unique() and values:
+            if len(values) > 1:
+                raise InputError(
+                    f"{source}: has a row for each {name!r} at each time, with several values; "
+                    "export one column for each tag, or name the column of values 'value'"
+                )
+            return name, values[0]
+    return None
 
 
 def _vouches(column: pl.Series, word: str) -> bool:
     """A status may as well be a pump's: then it is on or off, and often on."""
     values = numbers(column, ".").drop_nulls().drop_nans()
-    if word.startswith("qual") or words(column).str.starts_with("good").any():
-        return values.n_unique() <= 16
+    if word.startswith(("qual", "valid")) or words(column).str.starts_with("good").any():
+        return values.n_unique() <= 16 and not (values % 1 > 0).any()
     coded = len(values) > 0 and values.is_in([0.0, 1.0, 2.0, 4.0, 5.0, 6.0, 192.0]).all()
     return word != "q" and coded and 2 * values.is_in([0.0, 4.0, 192.0]).sum() >= len(values) > 4 * (values == 1).sum()
-
-
-def assign_roles(
-    source: str, frame: pl.DataFrame, time: str | None, ignore: tuple[str, ...], label: str | None
-) -> Roles:
-    label = label and _named(source, frame, label, "--label")
-    ignored = set(map(plain, ignore))
-    rest = [name for name in frame.columns if plain(name) not in ignored and name != label]
-    times = [_named(source, frame, time, "--time")] if time else _time_columns(frame.select(rest))
-    rest = [name for name in rest if name not in times]
-    labels = [name for name in rest if LABEL.fullmatch(plain(name))]
-    notes = [f"left out as labels: {', '.join(labels)}"] if labels else []
-    rest = [name for name in rest if name not in labels and not _counts_rows(frame[name])]
-    names = next((name for name in rest if LONG_TAG.fullmatch(plain(name))), None)
-    values = [name for name in rest if LONG_VALUE.fullmatch(plain(name))]
-    if times and len(rest) == 2 and not (names and values):
-        texts = [name for name in rest if numbers(frame[name], ".").is_nan().all()]
-        if len(texts) == 1 and frame[times[-1]].n_unique() < frame.height:
-            names, values = texts[0], [name for name in rest if name not in texts]
-    codes = {name: match for name in rest if (match := QUALITY.fullmatch(plain(name)))}
-    if names and values:
-        if not times:
-            raise InputError(f"{source}: lists tags and values but no times; name the time column with --time")
-        return Roles(times, values[:1], names, dict(zip(values[:1], codes, strict=False)), label, notes)
-    unknown = ignored - set(map(plain, frame.columns))
-    notes += [f"there is no column {name!r} to ignore" for name in ignore if plain(name) in unknown]
-    quality: dict[str, str] = {}
-    for name, match in codes.items():
-        if _vouches(frame[name], match[2]):
-            whole_row = not match[1] and (len(rest) == 2 or match[2] == "quality" or "good" in words(frame[name]))
-            quality |= {tag: name for tag in rest if tag != name and (whole_row or plain(tag) == match[1])}
-    return Roles(times, [name for name in rest if name not in quality.values()], None, quality, label, notes)
-
-
-def _counts_rows(column: pl.Series) -> bool:
-    if not COUNTER.fullmatch(plain(column.name)):
-        return False
-    return bool((numbers(column, ".").drop_nulls().drop_nans().diff().abs() == 1).all())

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from selfright.core.errors import InputError
+from selfright.formats.tables.cells import WRAPPING, numbers
+from selfright.formats.tables.names import OWN_TIME, plain
 
 DAY_S = 86_400
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -14,16 +16,60 @@ _DATE = r"(?:[a-z]{3,9},? )??(?<a>\d{1,4}|[a-z]{3,9})[-/. ]+(?<b>\d\d?|[a-z]{3,9
 _CLOCK = r"(?<h>\d\d?)(?:[:.](?<m>\d\d)(?:[:.](?<s>\d\d(?:[.,]\d+)?))?)?\s*(?<half>[ap])?(?:\.?m\.?)?"
 _ZONE = r"\s*(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zh>\d\d):?(?<zm>\d\d)?)?"
 STAMP = rf"^(?:{_DATE})?(?:(?:^|[t ,_]+){_CLOCK}{_ZONE})?$"
-COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)[t _]?(\d\d):?(\d\d):?(\d\d)"
+# Other spellings, in lower case, and how each becomes one that `STAMP` knows.
+RESPELLINGS = (
+    (r"\s{2,}|[^\S ]", " "),
+    (WRAPPING, ""),
+    (r"^((?:19|20)\d\d)([01]\d)([0-3]\d)[t _]?(\d\d):?(\d\d):?(\d\d)", "$1-$2-$3 $4:$5:$6"),
+    (r"^((?:19|20)\d\d)([01]\d)([0-3]\d)[t _]?(\d\d):?(\d\d)$", "$1-$2-$3 $4:$5"),
+    (r"^((?:19|20)\d\d)([01]\d)([0-3]\d)( |$)", "$1-$2-$3$4"),
+    (r"^(?:dt#)?(\d{4}-\d\d-\d\d)-(\d\d[:.])", "$1 $2"),  # IEC 61131-3
+    (r"^[a-z]{3} ([a-z]{3} \d\d?) ([\d:.]+)(?: [a-z]+)? (\d{4})$", "$1 $3 $2"),  # C's and Java's
+    (r"^(\d\d?:[\d:.]+(?: ?[ap]m)?),? (\d+[-/.]\w+[-/.]\d+)$", "$2 $1"),  # the time of day first
+    (r"(\d:\d\d:\d\d):(\d{3})", "$1.$2"),
+    (r"(:\d\d(?:[.,]\d+)?(?: ?[ap]m)?(?: ?[-+][\d:]+)?)(?: [a-z]{2,4}[tcz]| ?\[[\w/]+\])$", "$1"),  # a zone's name
+    (r"mär|mrz", "mar"),
+)
+ISO_FORMATS = ("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.fZ")
+GERMAN_MONTHS = {"mai": 5, "okt": 10, "dez": 12}
 EXCEL_EPOCH_DAYS = 25_569  # from 30 December 1899 to 1970
+SAMPLED_CELLS = 50
 Clock = Literal["boot", "calendar"]
+
+
+def joined(columns: pl.DataFrame) -> pl.Series:
+    """As one column: a date and a time of day, or a year, a month, a day and so on."""
+    if columns.width == 1:
+        return columns.to_series()
+    if columns.width == 2:
+        date, clock = (column.cast(pl.String) for column in columns)
+        return date.str.replace(r"[ T](00:00|12:00:00 AM).*", "") + " " + clock
+    fields = [numbers(column, ".").cast(pl.Int64, strict=False).cast(pl.String).str.zfill(2) for column in columns]
+    return pl.select(pl.format("{}-{}-{} {}:{}:{}", *fields, *[pl.lit("00")] * (6 - len(fields)))).to_series()
 
 
 def stamp_fields(column: pl.Series) -> pl.DataFrame:
     """The date's three fields as written (null without a date), and the seconds into that day (null if no stamp)."""
-    text = pl.first().cast(pl.String).str.strip_chars().str.to_lowercase().str.replace_all(r"\s+", " ")
-    parts = column.to_frame().select(text.str.replace(COMPACT, "$1-$2-$3 $4:$5:$6").str.extract_groups(STAMP))
-    months = {name: NAMED + number for number, name in enumerate(MONTHS, 1)}
+    column = column.cast(pl.String)
+    for spelling in ISO_FORMATS:  # the commonest, several times as fast
+        if column.head(1).str.to_datetime(spelling, strict=False, cache=False).count():
+            moments = column.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+            if moments.count() == column.count():
+                date = {"a": moments.dt.year(), "b": moments.dt.month(), "c": moments.dt.day()}
+                seconds = moments.dt.epoch("us") % (DAY_S * 10**6) / 1e6
+                return pl.DataFrame(date).cast(pl.Int16).with_columns(seconds=seconds)
+    runs = column.rle().struct.field("value")  # a long table repeats each stamp
+    return _spelled_fields(runs)[column.rle_id()]
+
+
+def _spelled_fields(column: pl.Series) -> pl.DataFrame:
+    text = column.str.strip_chars().str.to_lowercase()
+    for spelling, usual in RESPELLINGS:
+        if text.str.contains(spelling).any():
+            text = text.str.replace_all(spelling, usual)
+    months = {
+        name: NAMED + number for name, number in [*zip(MONTHS, range(1, 13), strict=True), *GERMAN_MONTHS.items()]
+    }
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
@@ -36,17 +82,21 @@ def stamp_fields(column: pl.Series) -> pl.DataFrame:
         pl.when(pl.col("half").is_null()).then(number("h")).otherwise(number("h") % 12 + 12 * (pl.col("half") == "p"))
     )
     zone = (number("zh") * 3600 + number("zm") * 60) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    seconds = pl.when(pl.col("c").is_not_null() | pl.col("s").is_not_null() | column.cast(pl.String).str.contains(":"))
+    seconds = pl.when(pl.col("c").is_not_null() | pl.col("s").is_not_null() | text.str.contains(":"))
     known = pl.col("c").is_not_null() | pl.col("h").is_not_null()
     total = pl.when(known).then(hour * 3600 + number("m") * 60 + number("s") - zone)
-    return parts.to_series().struct.unnest().select(*map(date_field, "abc"), seconds=seconds.then(total))
+    return text.str.extract_groups(STAMP).struct.unnest().select(*map(date_field, "abc"), seconds=seconds.then(total))
 
 
 def looks_like_stamps(column: pl.Series) -> bool:
+    """Digits alone, such as 20241231, are a date only under a name that says so."""
     if column.dtype.is_temporal():
         return True
-    sample = column.drop_nulls().head(50)
-    if column.dtype != pl.String or not sample.str.contains(r"\d[-/.: ]\w+[-/.:, ]+\d|\d:\d\d|\d{8}").any():
+    named = bool(OWN_TIME.fullmatch(plain(column.name)))
+    if column.dtype != pl.String and not (named and column.dtype.is_integer()):
+        return False
+    sample = column.drop_nulls().head(SAMPLED_CELLS).cast(pl.String)
+    if not sample.str.contains(r"\d[-/.: ]+\w+[-/.:, ]+\d|\d:\d\d|\d{14}|\d{8}[T_ ]\d" + r"|\d{8}" * named).any():
         return False
     return 2 * stamp_fields(sample)["seconds"].count() > len(sample)
 
@@ -98,7 +148,7 @@ def from_counts(name: str, counts: np.ndarray) -> tuple[np.ndarray, Clock]:
     for per_second in (1, 1e3, 1e6, 1e9):
         if 6e8 < typical / per_second < 4.2e9:  # 1989 to 2103
             return counts / per_second, "calendar"
-    unit = name.lower().replace("_", " ").strip(" )]").replace("(", " ").replace("[", " ").split()[-1]
+    unit = plain(name).rpartition(" ")[2]
     units_s = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "minutes": 60, "h": 3600, "hours": 3600, "s": 1, "sec": 1}
     serial = unit not in units_s and len(known) and known.min() > 32_874 and known.max() < 73_051  # 1990 to 2100
     if serial and ("date" in name.lower() or (np.abs(known - known.round(3)) > 1e-6).mean() > 0.5):

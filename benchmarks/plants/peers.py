@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 
 from selfright.core.table import Table
-from selfright.plant.model import learn
 
 Alarms = Callable[[Table], np.ndarray]
 Method = Callable[[Table], Alarms]
@@ -19,6 +18,8 @@ def always(normal: Table) -> Alarms:
 
 
 def ours(method: str, seed: int) -> Method:
+    from selfright.plant.model import learn  # late, so that timing a peer does not import it
+
     def fit(normal: Table) -> Alarms:
         model = learn([normal], method=method, seed=seed)
         return lambda table: model.check(table).scores["alarm"].to_numpy()

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
-from selfright.core.table import Table
+from selfright.core.table import BLOCK_CELLS, Table
 from selfright.plant.guard import Guard
 from selfright.plant.lessons import FEWEST_ROWS, Lesson, gather
 from selfright.plant.model import Model, learn_lesson
@@ -30,7 +29,10 @@ def _only(lesson: Lesson, kept: np.ndarray) -> Lesson:
 def _agreeing(lesson: Lesson, kept: np.ndarray) -> np.ndarray:
     """The rows in which a model of the kept ones finds nothing."""
     detector = learn_lesson(_only(lesson, kept)).detector()
-    return ~maximum_filter1d(detector.advance(lesson.values, lesson.gaps).held.any(axis=1), 2 * MARGIN_ROWS + 1)
+    size = max(1, BLOCK_CELLS // len(lesson.tags))
+    parts = (slice(start, start + size) for start in range(0, len(kept), size))
+    held = np.concatenate([detector.advance(lesson.values[rows], lesson.gaps[rows]).held.any(axis=1) for rows in parts])
+    return ~np.convolve(held, np.ones(2 * MARGIN_ROWS + 1, bool), "same")
 
 
 def robust_model(table: Table) -> Model:

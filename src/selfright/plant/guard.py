@@ -57,8 +57,9 @@ class Guard:
         taken, gaps = self._pacer.take(time_s)
         findings, scores = [], self._scores
         if len(taken):
-            marks = self._detector.advance(values[taken], gaps)
-            findings = self._episodes.take(time_s[taken], values[taken], marks) + self._too_slow(time_s[taken], gaps)
+            values = values if len(taken) == len(values) else values[taken]
+            marks = self._detector.advance(values, gaps)
+            findings = self._episodes.take(time_s[taken], values, marks) + self._too_slow(time_s[taken], gaps)
             self._latest = Marks(*(array[-1] for array in marks))
             scores = Scores(*(np.concatenate(pair) for pair in zip(scores, _scores(marks), strict=True)))
             self._scores = Scores(*(array[-1:] for array in scores))

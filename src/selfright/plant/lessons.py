@@ -31,7 +31,9 @@ def in_order(table: Table, tags: tuple[str, ...]) -> np.ndarray:
 
 
 def arranged(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return np.where(columns >= 0, values[:, columns], np.nan)
+    if np.array_equal(columns, np.arange(values.shape[1])):
+        return values
+    return np.where(columns >= 0, values.take(columns, axis=1), np.nan)
 
 
 def gather(tables: list[Table], interval_s: float | None = None, least_gap: float = 1.5) -> Lesson:
@@ -58,7 +60,9 @@ def gather(tables: list[Table], interval_s: float | None = None, least_gap: floa
     if (usable := np.count_nonzero(~gaps[1:] & ~gaps[:-1])) < FEWEST_ROWS or not seen.any():
         raise InputError(f"{source}: has {usable} normal rows in sequence; learning needs {FEWEST_ROWS}, better 1,000s")
     warnings += [f"{source}: left out {tag}, which has no normal sample" for tag in np.array(tags)[~seen]]
-    return Lesson(tuple(np.array(tags)[seen].tolist()), values[:, seen], gaps, pace, tuple(warnings))
+    return Lesson(
+        tuple(np.array(tags)[seen].tolist()), arranged(values, np.flatnonzero(seen)), gaps, pace, tuple(warnings)
+    )
 
 
 def _paced(table: Table, tags: tuple[str, ...], pace: Pace, every: int) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -1,53 +1,109 @@
 """How far a statistic strays on normal data, extended to the rarity that the user asked for."""
 
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
-from scipy import special
-from scipy.signal import lfilter
 
 SPANS = (1, 4, 16, 64)  # rows: each signal is averaged over these, so that a faint fault counts if it lasts
-BLOCKS = 24
-PEAKS = 8
+BLOCKS = 24  # of the rows, each of which has one peak
+PEAKS = 8  # the highest of those, which give the width of the tail
 MARGIN = 1.1  # plants are never quite as they were
+PIECE_ROWS = 16
+
+
+def or_zero(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), 0, values)
+
+
+def known_mean(values: np.ndarray) -> np.ndarray:
+    """Along the last axis; 0 if none is known."""
+    known = ~np.isnan(values)
+    return np.where(known, values, 0).sum(axis=-1) / np.maximum(np.count_nonzero(known, axis=-1), 1)
+
+
+@cache
+def _fading(decay: float) -> np.ndarray:
+    """How much of each row of a piece is left in each later one."""
+    rows = np.arange(PIECE_ROWS)
+    return np.triu(decay ** np.abs(rows - rows[:, None]))
+
+
+def faded(values: np.ndarray, decay: float, gain: float = 1.0) -> np.ndarray:
+    """y[t] = decay y[t - 1] + gain x[t] along the last axis, from zero. SciPy's filter takes a second to import."""
+    *others, rows = values.shape
+    padded = np.zeros((*others, -(-rows // PIECE_ROWS) * PIECE_ROWS))
+    padded[..., :rows] = values
+    pieces = padded.reshape(*others, -1, PIECE_ROWS)
+    if rows > PIECE_ROWS:  # what each piece hands on to the next follows the same law
+        ends = pieces[..., :-1, :] @ _fading(decay)[:, -1].copy()
+        pieces[..., 1:, 0] += decay * (faded(ends, decay**PIECE_ROWS) if decay**PIECE_ROWS > 1e-17 else ends)
+    return (pieces @ (gain * _fading(decay))).reshape(padded.shape)[..., :rows]
 
 
 def averaged(signal: np.ndarray, span: int) -> np.ndarray:
     """Exponential averages along the last axis, from zero, as the guard keeps them."""
-    return signal if span == 1 else lfilter([1 / span], [1, 1 / span - 1], signal)
+    return signal if span == 1 else faded(signal, 1 - 1 / span, 1 / span)
 
 
-def independent_rows(signal: np.ndarray) -> np.ndarray:
-    """How many independent values each row of `signal` is worth, by its autocorrelation."""
-    rows = signal.shape[-1]
-    centred = signal - signal.mean(axis=-1, keepdims=True)
-    power = np.einsum("...t,...t", centred, centred) + 1e-30
-    lags = np.unique(np.geomspace(1, max(rows // 4, 1), 14).astype(int))
-    alike = np.array([np.einsum("...t,...t", centred[..., lag:], centred[..., :-lag]) / power for lag in lags])
+@cache
+def _lags(rows: int) -> list[int]:
+    return sorted(set(np.geomspace(1, max(rows // 4, 1), 14).astype(int).tolist()))
+
+
+def _independent_rows(centred: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """How many independent values each row is worth, by its autocorrelation. `power` is its sum of squares."""
+    rows = centred.shape[-1]
+    alike = np.array([np.vecdot(centred[..., lag:], centred[..., :-lag]) for lag in _lags(rows)]) / (power + 1e-30)
     alike = np.minimum.accumulate(np.maximum(alike, 0), axis=0)  # a cycle that repeats is well known, not rare
-    memory = 1 + alike[0] + 2 * np.trapezoid(alike, lags, axis=0)
-    return rows / memory
+    return rows / (1 + alike[0] + 2 * np.trapezoid(alike, _lags(rows), axis=0))
 
 
-def upper_limit(statistic: np.ndarray, independent: np.ndarray, chance: float) -> np.ndarray:
-    """For each row of `statistic`, which is centred on zero, the level that it passes with this chance a step."""
+def _seen(statistic: np.ndarray, chance: float) -> np.ndarray:
+    """(2, signals): how far below and above zero each goes with this chance a row."""
     rows = statistic.shape[-1]
+    if (expected_passes := chance * rows) >= 1:
+        low, high = np.quantile(statistic, [chance, 1 - chance], axis=-1)
+        return np.stack([-low, high])
     edges = np.linspace(0, rows, min(BLOCKS, rows), endpoint=False).astype(int)
-    peaks = -np.sort(-np.maximum.reduceat(statistic, edges, axis=-1), axis=-1)
-    expected_passes = chance * rows
-    if expected_passes >= 1:
-        seen = np.quantile(statistic, 1 - chance, axis=-1)
-    else:  # an exponential tail, as wide as the highest peaks lie apart
-        tail = (peaks[..., :PEAKS] - peaks[..., PEAKS : PEAKS + 1]).mean(axis=-1)
-        seen = peaks[..., 0] + tail * np.log(1 / expected_passes)
+    extremes = [-np.minimum.reduceat(statistic, edges, axis=-1), np.maximum.reduceat(statistic, edges, axis=-1)]
+    peaks = np.sort(extremes, axis=-1)[..., ::-1]
+    # An exponential tail, as wide as the highest peaks lie apart.
+    tail = (peaks[..., :PEAKS] - peaks[..., PEAKS : PEAKS + 1]).mean(axis=-1)
+    return peaks[..., 0] + tail * np.log(1 / expected_passes)
+
+
+def bounds(statistic: np.ndarray, chance: float, independent: bool = False) -> np.ndarray:
+    """How far below and above zero it may go. `independent`: count each row as a value of its own."""
+    from scipy import special  # only learning needs it
+
+    centred = statistic - statistic.mean(axis=-1, keepdims=True)
+    power = np.vecdot(centred, centred)
     # A slow wanderer has shown little of its range: Student's t says how much more there may be.
-    unseen = special.ndtri(chance) - special.stdtrit(np.maximum(independent - 1, 1), chance)
-    return MARGIN * (np.maximum(seen, 0) + unseen * statistic.std(axis=-1))
+    worth = statistic.shape[-1] if independent else _independent_rows(centred, power)
+    unseen = special.ndtri(chance) - special.stdtrit(np.maximum(worth - 1, 1), chance)
+    return MARGIN * (np.maximum(_seen(statistic, chance), 0) + unseen * np.sqrt(power / statistic.shape[-1]))
 
 
-def limits(signals: np.ndarray, chance: float) -> np.ndarray:
-    """(2, spans, signals): how far below and above zero each average may go."""
-    found = []
-    for span in SPANS:
-        statistic = averaged(signals, span)
-        independent = independent_rows(statistic)
-        found.append([upper_limit(side * statistic, independent, chance) for side in (-1, 1)])
-    return np.array(found).swapaxes(0, 1)
+class Spread(NamedTuple):
+    """Of some signals, which lie along the last axis."""
+
+    seen: np.ndarray  # in any row
+    centre: np.ndarray
+    deviation: np.ndarray
+    limits: np.ndarray  # (2, spans, signals): how far below and above the centre each average may go
+
+    @staticmethod
+    def of(signals: np.ndarray, chance: float) -> "Spread":
+        centre = known_mean(signals)
+        centred = or_zero(signals - centre[:, None])
+        limits = np.stack([bounds(averaged(centred, span), chance) for span in SPANS], axis=1)
+        deviation = np.sqrt(np.vecdot(centred, centred) / centred.shape[1])
+        return Spread(~np.isnan(signals).all(axis=1), centre, deviation, limits)
+
+    @staticmethod
+    def joined(of_tags: list["Spread"], together: "Spread") -> "Spread":
+        """In the twin's order: kind by kind, then that of all tags together."""
+        by_kind = (np.stack(parts, axis=-1) for parts in zip(*of_tags, strict=True))
+        flat = (each.reshape(*each.shape[:-2], -1) for each in by_kind)
+        return Spread(*(np.concatenate(pair, axis=-1) for pair in zip(flat, together, strict=True)))

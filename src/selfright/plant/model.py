@@ -100,7 +100,7 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
     try:
         twin = (Network if description["method"] == "rnn" else tw.Twin)(**arrays)
         ranges = {tag: (float(low), float(high)) for tag, (low, high) in description["ranges"].items()}
-        if len(ranges) != len(twin.low):
+        if len(ranges) != len(twin.low) or not (isinstance(twin, Network) or tw.is_sound(twin)):
             raise damaged(path)
         pace, warnings = Pace(*description["pace"]), tuple(description["warnings"])
         return Model(ranges, pace, description["rows"], warnings, twin, description["time_column"])

@@ -6,6 +6,10 @@ import numpy as np
 
 from selfright.core.table import Table
 
+# Of rows that are at least this many intervals apart, each is taken, but perhaps for the first few.
+UNHURRIED = 0.7
+SETTLING_ROWS = 3
+
 
 @dataclass(frozen=True)
 class Pace:
@@ -36,6 +40,15 @@ class Pacer:
         interval_s = self._pace.interval_s
         if interval_s is None:
             return np.arange(len(time_s)), np.zeros(len(time_s), bool)
+        steps_s = np.diff(time_s[SETTLING_ROWS - 1 :])
+        if not len(steps_s) or np.diff(time_s).min() < UNHURRIED * interval_s:
+            return self._one_by_one(time_s, interval_s)
+        taken, gaps = self._one_by_one(time_s[:SETTLING_ROWS], interval_s)
+        self._taken_s = self._seen_s = float(time_s[-1])
+        self._due_s = self._taken_s + interval_s
+        return np.r_[taken, SETTLING_ROWS : len(time_s)], np.r_[gaps, steps_s > self._pace.gap_s]
+
+    def _one_by_one(self, time_s: np.ndarray, interval_s: float) -> tuple[np.ndarray, np.ndarray]:
         taken, gaps = [], []
         for index, now_s in enumerate(time_s.tolist()):
             if now_s < self._seen_s:  # the clock was set back

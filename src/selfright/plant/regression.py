@@ -11,7 +11,8 @@ EVIDENCE = 13.0  # the squared t statistic that a linear term must reach; the be
 LEAST_GAIN = 0.004  # of the remaining variance: below it a term is real but not worth having
 PRODUCT_PRICE = 4.0  # products extrapolate badly, so they must earn this many times more
 RIDGE = 1e-7  # on features that span 0 to 1: no relation rests on differences under 0.03% of a range
-Term = tuple[int, ...]  # indices of features
+PIECE_ROWS = 4096  # few enough to stay in the processor's cache
+Term = tuple[int, ...]  # indices of features, the first of which is the constant
 
 
 def select(gram: np.ndarray, cross: np.ndarray, variance: float, needed: np.ndarray) -> list[int]:
@@ -46,12 +47,12 @@ def least_gain(rows: float) -> float:
     return max(EVIDENCE / rows, LEAST_GAIN)
 
 
-def columns(features: np.ndarray, terms: list[Term]) -> np.ndarray:
-    """(terms, rows) from (features, rows)."""
-    values = np.empty((len(terms), features.shape[1]))
+def columns(features: list[np.ndarray], terms: list[Term]) -> np.ndarray:
+    """(terms, rows)."""
+    values = np.empty((len(terms), len(features[0])))
     for row, term in zip(values, terms, strict=True):
-        row[:] = features[term[0]]
-        for index in term[1:]:
+        np.multiply(features[term[0]], features[term[1]] if term[1:] else 1.0, out=row)
+        for index in term[2:]:
             row *= features[index]
     return values
 
@@ -60,15 +61,27 @@ def smoothed(values: np.ndarray, width: int) -> np.ndarray:
     """Means over `width` rows, along the last axis."""
     if width == 1:
         return values
-    return values[..., : values.shape[-1] // width * width].reshape(*values.shape[:-1], -1, width).mean(axis=-1)
+    count = values.shape[-1] // width
+    return values[..., : count * width].reshape(*values.shape[:-1], count, width) @ np.full(width, 1 / width)
+
+
+def _covariances(features: list[np.ndarray], terms: list[Term], width: int) -> np.ndarray:
+    """Of the terms' means over `width` rows."""
+    products = np.zeros((1 + len(terms), 1 + len(terms)))
+    for start in range(0, len(features[0]), PIECE_ROWS):
+        piece = [feature[start : start + PIECE_ROWS] for feature in features]
+        values = smoothed(columns(piece, [(0,), *terms]), width)
+        products += values @ values.T
+    means = products[0, 1:] / products[0, 0]
+    return products[1:, 1:] / products[0, 0] - np.outer(means, means)
 
 
 def with_products(
-    features: np.ndarray, target: np.ndarray, terms: list[Term], spare: list[int], own: int, width: int
+    features: list[np.ndarray], target: np.ndarray, terms: list[Term], spare: list[int], own: int, width: int
 ) -> list[Term]:
     """Chooses again, among the terms, some spare features, and products of what was chosen and the target's past."""
-    target = smoothed(target, width)
-    if len(target) * LEAST_GAIN * 4 < EVIDENCE:
+    rows = len(target) // width
+    if rows * LEAST_GAIN * 4 < EVIDENCE:
         return terms  # too few rows to tell a curve from chance
     for size in range(2, FACTORS + 1):
         pool = list(dict.fromkeys([own, *(index for term in terms for index in term)]))[:9]
@@ -77,10 +90,9 @@ def with_products(
         if not products:
             break
         candidates = list(dict.fromkeys([*terms, *((index,) for index in pool + spare), *products]))
-        values = smoothed(columns(features, candidates), width)
-        values -= values.mean(axis=1, keepdims=True)
-        needed = least_gain(len(target)) * np.array([PRODUCT_PRICE if len(term) > 1 else 1 for term in candidates])
-        chosen = select(values @ values.T / len(target), values @ target / len(target), target.var(), needed)
+        covariances = _covariances([*features, target], [*candidates, (len(features),)], width)
+        needed = least_gain(rows) * np.array([PRODUCT_PRICE if len(term) > 1 else 1 for term in candidates])
+        chosen = select(covariances[:-1, :-1], covariances[-1, :-1], covariances[-1, -1], needed)
         terms = [candidates[index] for index in chosen]
     return terms
 

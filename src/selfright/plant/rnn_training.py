@@ -9,7 +9,7 @@ import optax
 
 from selfright.core.compilation import enable_cache
 from selfright.core.errors import InputError
-from selfright.plant.limits import upper_limit
+from selfright.plant.limits import bounds
 from selfright.plant.rnn import WINDOW, Network, differences, forecast
 
 UNITS_PER_TAG = 10  # 140 for the canal lock's 14 signals
@@ -74,9 +74,8 @@ def train(values: np.ndarray, gaps: np.ndarray, false_alarms: float, seed: int, 
         raise InputError(f"--method rnn: too few unbroken runs of {reach + 1} complete rows; give a longer recording")
 
     def examples(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return scaled[starts[..., None] + np.arange(WINDOW)], scaled[starts[..., None] + WINDOW - 1 + ahead][
-            ..., outputs
-        ]
+        later = scaled[starts[..., None] + WINDOW - 1 + ahead]
+        return scaled[starts[..., None] + np.arange(WINDOW)], later[..., outputs]
 
     weights = best = _initial(random, len(ahead), len(low), len(outputs))
     moments, losses = ADAM.init(weights), [np.inf]
@@ -91,5 +90,5 @@ def train(values: np.ndarray, gaps: np.ndarray, false_alarms: float, seed: int, 
     apart = np.abs(differences(network, scaled[starts[split] :], gaps[starts[split] :]))
     apart = apart[:, ~np.isnan(apart).any(axis=(0, 2))].swapaxes(1, 2)
     # The paper gives no threshold. Each row counts as independent, since its rule looks at each alone.
-    independent = np.full(apart.shape[:-1], apart.shape[-1])
-    return network._replace(limits=upper_limit(apart, independent, false_alarms / independent.size) + 1e-6)
+    chance = false_alarms / (len(ahead) * len(outputs))
+    return network._replace(limits=bounds(apart, chance, independent=True)[1] + 1e-6)

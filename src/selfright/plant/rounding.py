@@ -22,16 +22,18 @@ class Rounding:
     def __init__(self, learned: np.ndarray) -> None:
         self._learned, self._seen = learned, np.full(len(learned), -1, np.int8)
 
-    def steps(self, values: np.ndarray) -> np.ndarray:
-        """For each value the step that it may have been rounded to, or 0 if it is as fine as what was learned."""
-        steps = np.zeros(values.shape)
+    def changes(self, values: np.ndarray) -> dict[int, np.ndarray]:
+        """By the row from which they hold: the step that each tag may be rounded to, or 0 if as fine as learned."""
         coarse = np.flatnonzero((self._seen < self._learned) & (self._learned > 0))
-        if len(coarse) and len(values):
-            places = np.where(np.abs(values[:, coarse]) > 0, decimals(values[:, coarse]), -1)  # zero tells nothing
-            seen = np.maximum(np.maximum.accumulate(places), self._seen[coarse])
-            self._seen[coarse] = seen[-1]
-            steps[:, coarse] = np.where((seen >= 0) & (seen < self._learned[coarse]), 10.0**-seen, 0)
-        return steps
+        if not len(coarse):
+            return {}
+        places = np.where(np.abs(values[:, coarse]) > 0, decimals(values[:, coarse]), -1)  # zero tells nothing
+        seen = np.maximum.accumulate(np.vstack([self._seen[coarse], places]))
+        found = {}
+        for row in np.flatnonzero((seen[1:] != seen[:-1]).any(axis=1)).tolist():
+            self._seen[coarse] = seen[row + 1]
+            found[row] = np.where((self._seen >= 0) & (self._seen < self._learned), 10.0**-self._seen, 0)
+        return found
 
 
 def blur(twin: Twin, steps: np.ndarray) -> np.ndarray:
@@ -40,4 +42,4 @@ def blur(twin: Twin, steps: np.ndarray) -> np.ndarray:
     own = (twin.terms[..., 0] == feature(LAST, np.arange(len(steps)), len(steps))[:, None]) & (twin.terms[..., 1] == 0)
     kept = 1 + (twin.weights * own).sum(axis=-1)  # an equation gives the change, so the last reading is in it too
     of_equations = steps * (1 + np.abs(kept)) + (np.abs(twin.weights) * ~own * of_factors.sum(axis=-1)).sum(axis=-1)
-    return (np.vstack([of_equations, steps]) / 2).astype(np.float32)
+    return np.vstack([of_equations, steps]) / 2

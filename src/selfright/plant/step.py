@@ -1,305 +1,376 @@
-"""One row through the twin, as a pure function: predict, weigh the evidence, hold or clear, and let suspects run free.
+"""One row through the twin: predict, weigh the evidence, hold or clear, and let suspects run free.
 
 Evidence is always taken from the readings as they are. Beside that, each tag has a twin that follows the reading
 loosely while it is trusted and not at all once it is blamed, so a lie cannot drag it along and it has no time to drift.
+
+All of this is compiled. A missing value is NaN, with which every comparison is false.
 """
 
-from typing import NamedTuple
+from math import isnan, log1p, nan, sqrt
+from typing import Any, TypeAlias
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.evidence import follow
-from selfright.core.rotation import Array
 from selfright.plant import twin as tw
+from selfright.plant.compiled import inner, kept
 from selfright.plant.limits import SPANS
 from selfright.plant.marks import Marks
+from selfright.plant.wiring import FREE, LONGEST_LULL, NOISE, OFF, ON, OWN, READ, TRUSTED, UPSET, State, Wiring
+
+Record: TypeAlias = Any  # one element of an array of `wiring.TAG` or `wiring.LEARNED`
 
 CAP = 1.15  # of its limit: an average goes no further, so that it comes back soon after the fault
-HOLD = 0.8  # of its limit: an alarm stands until the evidence is below this
-FORECAST_HOLD = (0.8, 0.7, 0.6, 0.75)  # for each span of a forecast, in which a leak shows more or less as flows change
-LEVEL_HOLD = 0.92  # for a level, which may well stay at the edge of its range for long
-FROZEN_HOLD = 0.25  # and for a blamed reading that stands still
-CALM_ROWS = 2  # and has been for so long
+FROZEN_HOLD = 0.25  # of its limit: a blamed reading that stands still for so long stays blamed
+CALM_ROWS = 2  # without evidence, after which a tag is let go
 PATIENCE = 1.5  # times the last lull: how long an alarm that came back waits before it clears again
 PATIENCE_KEPT = 0.98  # of that, after each row of evidence
-LONGEST_LULL = 48  # rows: after a longer one, an alarm is a new one
 SETTLED = 1.5  # times its slowest limit: how far a signal's limits may give way to a plant that wanders
 HUSHED_ROWS = 256  # the slowest tests of all tags rest during a loud alarm, but for no longer than this
-INDIRECT = 0.4
+INDIRECT = 0.4  # the weight of evidence that is more often effect than cause
 JUMP = 1.5  # of its limit: so large an error in one row is a reading that has jumped
 JUMP_ROWS = 6  # a jump that keeps growing for these rows was a flow after all
 AGREED_ROWS = 8  # a reading that jumped is trusted again once it has agreed with its twin for so long
 EXCUSED_ROWS = 40  # an actuator is cleared if the trouble has gone on without it for so long
 LARGEST = 1e4  # ranges: readings are clipped to this, so that no product overflows
+JUST_TURNED = tw.SETTLING**2 + 2e-8  # the upset of a switch is above this in the row that it turns, and the next
+NEGLIGIBLE = 1e-30
+QUICK, MIDDLE = 0b0011, 0b0100  # bits of `State.firing`: the two shortest spans, and the third
+SLOWEST = len(SPANS) - 1
+
+_beyond, _scatter = inner(tw.beyond), inner(tw.scatter)
 
 
-class State(NamedTuple):
-    past: Array  # (3, tags): the readings one and two rows ago, and their average
-    twin_past: Array
-    unbroken: Array  # rows since the last gap
-    quiet: Array  # rows since there was evidence anywhere
-    patience: Array  # how many of those clear an alarm
-    upset: Array
-    bias: Array  # the average error of each relation
-    settled: Array  # (signals,) where each has lately been, from its centre
-    averages: Array  # (spans, signals)
-    firing: Array
-    still: Array  # (tags,) rows without change
-    held: Array
-    blamed: Array
-    calm: Array  # rows without evidence
-    age: Array
-    suspicion: Array
-    jump: Array  # the jump that it is held for, or 0
-    owed: Array  # its last jump, if it has not jumped back; kept after the alarm, since that return is no new fault
-    jump_age: Array
-    agreed: Array
-    doubt: Array  # the variance of the free twin's error
-    weak: Array  # (tags, drivers): 0 not suspected, 1 suspected, 2 the trouble stopped when it did
-    since: Array  # (tags,) rows since it was switched on (positive) or off (negative)
+@inner
+def _or_zero(value: float) -> float:
+    return 0.0 if isnan(value) else value
 
 
-def start(tags: int) -> State:
-    past, averages = np.full((3, tags), np.nan, np.float32), np.zeros((len(SPANS), tw.SIGNALS * tags + 1), np.float32)
-    state = State(*[np.zeros(tags, np.float32)] * len(State._fields))
-    state = state._replace(past=past, twin_past=past, averages=averages, firing=averages > 0, unbroken=np.float32(0))
-    state = state._replace(quiet=np.float32(LONGEST_LULL), patience=np.float32(0), settled=averages[0])
-    return state._replace(
-        held=np.zeros(tags, bool), blamed=np.zeros(tags, bool), weak=np.zeros((tags, tw.DRIVERS), np.int32)
-    )
+@inner
+def _clip(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value
 
 
-def _features(now: Array, past: Array) -> Array:
-    return jnp.concatenate([jnp.ones(1), now, past.ravel()])
+@inner
+def _flushed(value: float) -> float:
+    """What decays for long enough becomes subnormal, and a hundred times slower to compute with."""
+    return 0.0 if abs(value) < NEGLIGIBLE else value
 
 
-def _at(values: Array, indices: Array) -> Array:
-    return values.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+@inner
+def _follow(average: float, now: float) -> float:
+    """A missing reading ends the average, and the next one starts it again."""
+    return now if isnan(average) else _flushed(average + tw.AVERAGE_GAIN * (now - average))
 
 
-def _change(terms: Array, weights: Array, features: Array) -> Array:
-    return (weights * _at(features, terms[..., 0]) * _at(features, terms[..., 1]) * _at(features, terms[..., 2])).sum(
-        -1
-    )
+@inner
+def _take(wiring: Wiring, state: State, values: np.ndarray, gap: bool) -> None:
+    """Lays out the features of a row."""
+    plant, features = state.plant[0], state.features
+    plant.unbroken = 0 if gap else plant.unbroken
+    warm = plant.unbroken >= tw.WARM_ROWS
+    for i in range(len(values)):
+        tag, learned = state.tags[i], wiring.learned[i]
+        now = _clip((values[i] - learned.low) / learned.width, -LARGEST, LARGEST)
+        features[OWN, i] = features[OWN + tw.LAST, i]
+        read = (now, tag.last, tag.before, tag.average)
+        for when in range(4):
+            features[TRUSTED + when, i] = features[OWN + when, i] if tag.blamed or isnan(read[when]) else read[when]
+        if gap:
+            tag.last = tag.before = tag.average = nan
+        features[READ, i], features[READ + tw.LAST, i], features[READ + tw.BEFORE, i] = now, tag.last, tag.before
+        features[READ + tw.AVERAGE, i] = tag.average if warm else nan
+        features[UPSET, i] = _flushed(tw.SETTLING * features[UPSET, i] + _or_zero(abs(now - tag.last)))
+        features[ON, i], features[OFF, i] = now > 0.5, now <= 0.5
+        tag.since_before = tag.since
+        if not isnan(now):
+            tag.since = max(tag.since, 0) + 1 if now > 0.5 else min(tag.since, 0) - 1
+    plant.unbroken += 1
 
 
-def _remember(past: Array, now: Array) -> Array:
-    return jnp.stack([now, past[0], jnp.where(jnp.isnan(now), jnp.nan, follow(past[2], now, tw.AVERAGE_GAIN))])
+@inner
+def _add_up(wiring: Wiring, state: State) -> None:
+    features, sums, place = state.features.flat, state.sums.flat, np.uint64(0)
+    for index in range(len(wiring.ends)):
+        total = 0.0
+        while place < wiring.ends[index]:
+            term = wiring.terms[place]
+            total += term.weight * features[term.first] * features[term.second] * features[term.third]
+            place += np.uint64(1)
+        sums[index] = total
 
 
-class Wiring(NamedTuple):
-    """What follows from a twin, worked out once."""
-
-    free_terms: Array  # (tags, terms, factors): a tag's own features point into a second list, of the twins' values
-    free_weights: Array
-    parents: Array  # (2, tags, terms): the tag of each term's first factor, or the tag itself
-
-
-def wire(twin: tw.Twin) -> Wiring:
-    tags = np.arange(len(twin.low))
-    owners = tw.tag_of(twin.terms, len(tags))
-    terms = twin.terms + (owners == tags[:, None, None]) * (1 + 4 * len(tags))
-    other = np.where(owners == tags[:, None, None], -1, owners).max(axis=-1)
-    parents = np.where(other < 0, tags[:, None], other).astype(np.int32)
-    return Wiring(terms[twin.runs_on, tags].astype(np.int32), twin.weights[twin.runs_on, tags], parents)
+@inner
+def _turning(wiring: Wiring, state: State, i: int) -> bool:
+    """Whether a switch in its equations has just turned."""
+    for parent in wiring.parents[i]:
+        if wiring.learned[parent].switch and state.features[UPSET, parent] > JUST_TURNED:
+            return True
+    return False
 
 
-def _expect(wiring: Wiring, state: State, now: Array) -> Array:
-    """Each tag from its own twin's past and from the trusted readings of the others."""
-    own = state.twin_past
-    trusted_now = jnp.where(state.blamed | jnp.isnan(now), own[0], now)
-    trusted_past = jnp.where(state.blamed | jnp.isnan(state.past), own, state.past)
-    features = jnp.concatenate([_features(trusted_now, trusted_past), _features(own[0], own)])
-    change = _change(wiring.free_terms, wiring.free_weights, features)
-    return jnp.clip(own[0] + jnp.nan_to_num(change), jnp.minimum(own[0], -0.5), jnp.maximum(own[0], 1.5))
+@inner
+def _measure(wiring: Wiring, state: State, blur: np.ndarray) -> bool:
+    """Works out the signals, and says whether a loud alarm is young enough to hush the slowest tests."""
+    count, signals, sums, firing = len(state.tags), state.signals, state.sums, state.firing
+    squares, known, hushed = 0.0, 0, False
+    for i in range(count):
+        tag, learned, now = state.tags[i], wiring.learned[i], state.features[READ, i]
+        errors = (now - tag.last - sums[tw.FORECAST, i], now - tag.last - sums[tw.RELATION, i])
+        tag.error = errors[1] if learned.runs_on == tw.RELATION else errors[0]
+        forecast = _beyond(errors[0], blur[tw.FORECAST, i] + 0.5 * learned.switch) / sums[NOISE + tw.FORECAST, i]
+        relation = _beyond(errors[1], blur[tw.RELATION, i] + 0.5 * learned.switch) / sums[NOISE + tw.RELATION, i]
+        # A command that is at rest just as its switch turns, a valve opened by 0%, is too rare to have been learned.
+        tag.resting = abs(now - learned.rest) < 1e-6
+        if tag.resting and not learned.store and not learned.switch and _turning(wiring, state, i):
+            forecast = relation = nan
+        tag.bias = _flushed(tag.bias + (_or_zero(relation) - tag.bias) / tw.SCATTER_SPAN)
+        scatter = _scatter(relation, tag.bias)
+        if not isnan(scatter):
+            squares, known = squares + min(scatter, tw.LARGEST_SURPRISE) ** 2, known + 1
+        of_kind = (forecast, relation, now, scatter)
+        for kind in range(tw.SIGNALS):
+            signals[kind * count + i] = of_kind[kind] - wiring.centres[kind * count + i]
+            hushed |= (firing[kind * count + i] & QUICK != 0) & (tag.age < HUSHED_ROWS)
+        state.slack[tw.LEVEL * count + i] = blur[tw.LEVEL, i]
+    signals[-1] = squares / known - wiring.centres[-1]
+    return hushed
 
 
-def _weigh(twin: tw.Twin, averages: Array, signals: Array, slack: Array, hushed: Array) -> tuple[Array, Array]:
-    """The new averages, and each over its limit: negative below the centre, and 0 where the signal is missing."""
-    below, above = twin.limits + slack
-    kept, ratios = [], []
-    known, loud = ~jnp.isnan(signals), jnp.zeros(signals.shape, bool)
-    for index, span in enumerate(SPANS):
-        # While a quicker test speaks, the slower ones are not wound up: they would only prolong the alarm.
-        value = jnp.where(loud | hushed & (span == SPANS[-1]), 0, signals)
-        average = jnp.where(known, averages[index] + (value - averages[index]) / span, averages[index] * (1 - 1 / span))
-        ratios.append(average / jnp.where(average < 0, below[index], above[index]))
-        kept.append(jnp.clip(average, -CAP * below[index], CAP * above[index]))
-        loud |= jnp.abs(ratios[-1]) >= 1
-    return jnp.stack(kept), jnp.stack(ratios)
+@inner
+def _weigh(wiring: Wiring, state: State, hushed: bool) -> None:
+    """Averages each signal over each span, and holds that against its limits."""
+    for s in range(len(state.signals)):
+        state.strength[s] = 0
+    for span in range(len(SPANS)):
+        averages, ratios, holds = state.averages[span], state.ratios[span], wiring.holds[span]
+        lows, highs = wiring.limits[0, span], wiring.limits[1, span]
+        share, bit, resting = 1 / SPANS[span], 1 << span, hushed and span == SLOWEST
+        for s in range(len(averages)):
+            signal, settled, strength, firing = state.signals[s], state.settled[s], state.strength[s], state.firing[s]
+            below = lows[s] + state.slack[s] + max(-settled, 0.0)
+            above = highs[s] + state.slack[s] + max(settled, 0.0)
+            # While a quicker test speaks, the slower ones are not wound up: they would only prolong the alarm.
+            value = 0.0 if (strength >= 1) | resting | isnan(signal) else signal
+            average = averages[s] + (value - averages[s]) * share
+            ratio, hold = average / (below if average < 0 else above), holds[s]
+            averages[s], ratios[s] = _flushed(min(max(average, -CAP * below), CAP * above)), ratio
+            state.strength[s] = max(strength, abs(ratio))
+            state.firing[s] = firing | bit if abs(ratio) >= (hold if firing & bit else 1.0) else firing & ~bit
 
 
-def _actuators(twin: tw.Twin, state: State, now: Array, off_by: Array, evident: Array) -> tuple[Array, Array]:
-    """A weak pump shows only while it runs, so its alarm must outlast its rests.
-
-    `off_by` has the sign of a tag's error, where that is evident and may be an actuator's doing.
-    """
-    on, since = now > 0.5, state.since
-    since = jnp.where(jnp.isnan(now), since, jnp.where(on, jnp.maximum(since, 0) + 1, jnp.minimum(since, 0) - 1))
-    running, evident = since[twin.drivers], evident[:, None]
-    # The trouble must not be older than this run of the actuator.
-    short = (running > 0) & (twin.effects * off_by[:, None] < 0) & ((state.age * state.held)[:, None] <= running)
-    weak = jnp.where(short, jnp.maximum(state.weak, 1), state.weak)
-    weak = jnp.where((weak > 0) & (running < 0) & ~evident, 2, weak)
-    working = (running > 0) & ~evident & ((weak == 1) | (running >= twin.showing_rows))
-    return jnp.where(working | (running < -EXCUSED_ROWS) & evident, 0, weak), since
+@inner
+def _forgive(state: State, signal: int) -> None:
+    state.firing[signal] = 0
+    for span in range(len(SPANS)):
+        state.averages[span, signal] = 0
 
 
-def step(
-    twin: tw.Twin, wiring: Wiring, state: State, now: Array, echo: Array, blur: Array, gap: Array
-) -> tuple[State, Marks]:
-    tags = len(now)
-    every = jnp.arange(tags)
-    past = jnp.where(gap, jnp.nan, state.past)
-    unbroken = jnp.where(gap, 0, state.unbroken)
-    warm = past.at[2].set(jnp.where(unbroken < tw.WARM_ROWS, jnp.nan, past[2]))
-    errors = now - past[0] - _change(twin.terms, twin.weights, _features(now, warm))
-    upset = tw.SETTLING * state.upset + jnp.nan_to_num(jnp.abs(now - past[0]))
-    activity = jnp.concatenate([jnp.ones(1), upset, now > 0.5, now <= 0.5])
-    noise = (twin.noise_weights * _at(activity, twin.noise_terms)).sum(-1)
-    surprise = tw.beyond(errors, blur[:2] + 0.5 * twin.switch) / noise
+@inner
+def _spot_lies(tag: Record, learned: Record, now: float, echo: int, blurred: bool) -> None:
+    """`blurred`: it is rounded so coarsely that it may well stand still, or repeat itself."""
+    if not isnan(now - tag.last):
+        tag.still = tag.still + 1 if now == tag.last else 0
+    tag.frozen = 0.0
+    if tag.still and not blurred and not isnan(now):
+        tag.frozen = tag.still / (learned.longest_resting if tag.resting else learned.longest_moving)
+    tag.replayed = echo + tag.blamed >= 2 and not blurred
+    tag.false = tag.replayed or tag.frozen >= (FROZEN_HOLD if tag.blamed else 1.0)
 
-    # A command that is at rest just as its switch turns, a valve opened by 0%, is too rare to have been learned.
-    turning = (_at(upset * twin.switch, wiring.parents) > tw.SETTLING**2).any(axis=(0, 2))
-    resting = jnp.abs(now - twin.rest) < 1e-6
-    surprise = jnp.where(turning & resting & ~twin.store & ~twin.switch, jnp.nan, surprise)
-    bias = state.bias + (jnp.nan_to_num(surprise[1]) - state.bias) / tw.SCATTER_SPAN
-    scatter = tw.scatter(surprise[1], bias)
-    together = jnp.nanmean(jnp.minimum(scatter, tw.LARGEST_SURPRISE) ** 2)
-    signals = jnp.concatenate([surprise.ravel(), now, scatter, together[None]])
-    slack = jnp.zeros(len(signals)).at[tw.LEVEL * tags : tw.SCATTER * tags].set(blur[2])
-    hushed = (state.firing[:2, :-1].any(axis=0) & jnp.tile(state.age < HUSHED_ROWS, tw.SIGNALS)).any()
-    signals -= twin.centres
-    slack += jnp.maximum(jnp.stack([-state.settled, state.settled]), 0)[:, None]
-    averages, ratios = _weigh(twin, state.averages, signals, slack, hushed)
-    each = ratios[:, :-1].reshape(len(SPANS), tw.SIGNALS, tags)
 
-    still = jnp.where(now == past[0], state.still + 1, jnp.where(jnp.isnan(now - past[0]), state.still, 0))
-    longest = jnp.where(resting, twin.longest_still[1], twin.longest_still[0])
-    blurred = blur[2] > noise[0] / 4  # rounded so coarsely that it may well stand still, or repeat itself
-    frozen = jnp.where(blurred | jnp.isnan(now), 0, still / longest)
-    replayed = (echo + state.blamed >= 2) & ~blurred
-    false = replayed | (frozen >= jnp.where(state.blamed, FROZEN_HOLD, 1))
+@inner
+def _follow_jumps(wiring: Wiring, state: State, i: int, gap: bool) -> None:
+    """A reading that jumps goes on moving as it should, so only its distance from the free twin still shows the lie."""
+    tag, learned, now, own = state.tags[i], wiring.learned[i], state.features[READ, i], state.features[OWN, i]
+    expected = _clip(own + _or_zero(state.sums[FREE, i]), min(own, -0.5), max(own, 1.5))
+    if isnan(own) or (gap and not tag.blamed):
+        expected = now
+    apart, apart_before = now - expected, tag.last - own
+    sudden = abs(state.ratios[0, learned.runs_on * len(state.tags) + i])
+    leap = sudden >= JUMP and learned.store
+    tag.restored = False
+    if sudden >= 1 and not tag.false:
+        back = abs(apart) < 0.5 * abs(apart_before) or (leap and tag.error * apart_before < 0)
+        tag.restored = (tag.held and back) or abs(tag.error + tag.owed) < 0.3 * abs(tag.owed)
+    tag.doubt = learned.memory**2 * tag.doubt + learned.wander if tag.held else 0.0
+    tag.expected, tag.jump_age = expected, tag.jump_age + 1
+    if leap and not tag.blamed and not tag.restored:
+        tag.expected, tag.jump, tag.owed, tag.jump_age, tag.agreed = now - tag.error, tag.error, tag.error, 0, 0
+    elif tag.restored or (tag.jump_age <= JUMP_ROWS and apart * tag.jump > 2.5 * tag.jump**2):
+        tag.jump = tag.owed = 0.0
+    elif tag.jump:
+        allowed = max(0.7 * state.sums[NOISE + tw.FORECAST, i] * wiring.limits[1, 0, i], 3 * sqrt(tag.doubt))
+        tag.agreed = 0 if abs(apart) > allowed or tag.false else tag.agreed + 1
+        if tag.agreed >= AGREED_ROWS:
+            tag.jump = 0.0
 
-    # A reading that jumps goes on moving as it should, so only its distance from the free twin still shows the lie.
-    expected = _expect(wiring, state, now)
-    expected = jnp.where(jnp.isnan(expected) | gap & ~state.blamed, now, expected)
-    error = jnp.where(twin.runs_on == tw.RELATION, errors[1], errors[0])
-    sudden = jnp.abs(jnp.where(twin.runs_on == tw.RELATION, each[0, 1], each[0, 0]))
-    apart, apart_before = now - expected, past[0] - state.twin_past[0]
-    back = (jnp.abs(apart) < 0.5 * jnp.abs(apart_before)) | (error * apart_before < 0) & (sudden >= JUMP) & twin.store
-    repaid = (sudden >= 1) & (jnp.abs(error + state.owed) < 0.3 * jnp.abs(state.owed))
-    restored = (state.held & (sudden >= 1) & back | repaid) & ~false
-    jumped = ~state.blamed & ~restored & (sudden >= JUMP) & twin.store
-    expected = jnp.where(jumped, now - error, expected)
-    jump_age = jnp.where(jumped, 0, state.jump_age + 1)
-    doubt = jnp.where(state.held, twin.memory**2 * state.doubt + twin.wander, 0)
-    limit = noise[0] * twin.limits[1, 0, :tags]
-    disagrees = jnp.abs(now - expected) > jnp.maximum(0.7 * limit, 3 * jnp.sqrt(doubt))
-    agreed = jnp.where(disagrees | jumped | false, 0, state.agreed + 1)
-    flowing = (jump_age <= JUMP_ROWS) & (apart * state.jump > 2.5 * state.jump**2)
-    jump = jnp.where(jumped, error, jnp.where(restored | flowing | (agreed >= AGREED_ROWS), 0, state.jump))
-    owed = jnp.where(jumped, error, jnp.where(restored | flowing, 0, state.owed))
-    forgiven = jnp.concatenate([jnp.tile(restored, tw.SIGNALS), restored.any()[None]])
-    averages, bias = jnp.where(forgiven, 0, averages), jnp.where(restored, 0, bias)
-    kind = np.arange(len(signals)) // tags
-    hold = np.select([kind == tw.FORECAST, kind == tw.LEVEL], [np.array(FORECAST_HOLD)[:, None], LEVEL_HOLD], HOLD)
-    firing = (jnp.abs(ratios) >= jnp.where(state.firing, hold, 1)) & ~forgiven
-    by_span = firing[:, :-1].reshape(len(SPANS), tw.SIGNALS, tags)
-    fired = by_span.any(axis=0)
 
-    kinds = jnp.concatenate([jnp.abs(each).max(axis=0), frozen[None], 1.0 * replayed[None], 1.0 * (jump != 0)[None]])
-    level = kinds[tw.LEVEL]  # anywhere inside its range a tag is equally well
-    kinds = jnp.where(restored, 0, kinds.at[tw.LEVEL].set(jnp.clip(1 - 8 * (1 - level), 0, level)))
-    health = kinds.max(axis=0)
-    evident = fired.any(axis=0) | (health >= 1) | false
-    calm = jnp.where(evident, 0, state.calm + 1)
+@inner
+def _sum_up(state: State, i: int) -> None:
+    """A tag's strongest evidence, and whether any counts."""
+    tag, count = state.tags[i], len(state.tags)
+    health, evidence, firing = 0.0, tw.FORECAST, 0
+    for kind in range(tw.SIGNALS):
+        if tag.restored:
+            _forgive(state, kind * count + i)
+            tag.bias = 0.0
+        else:
+            strength = state.strength[kind * count + i]
+            if kind == tw.LEVEL:  # anywhere inside its range a tag is equally well
+                strength = min(1 - 8 * (1 - strength), strength)
+            evidence = kind if strength > health else evidence
+            health = max(health, strength)
+            firing |= state.firing[kind * count + i]
+    if tag.jump and health < 1:
+        health, evidence = 1.0, tw.JUMPED
+    tag.health = 0.0 if tag.restored else max(health, tag.frozen, 1.0 * tag.replayed)
+    tag.evidence = tw.FROZEN if tag.frozen >= 1 else tw.REPLAYED if tag.replayed else evidence
+    tag.evident = firing != 0 or tag.health >= 1 or tag.false
+    tag.calm = 0 if tag.evident else tag.calm + 1
+
+
+@inner
+def _suspect_actuators(wiring: Wiring, state: State, i: int) -> None:
+    """A weak pump shows only while it runs, so its alarm must outlast its rests."""
+    tag, count = state.tags[i], len(state.tags)
+    forecast, relation = state.firing[tw.FORECAST * count + i], state.firing[tw.RELATION * count + i]
+    erring = forecast | (relation | state.firing[tw.SCATTER * count + i] if wiring.learned[i].store else 0)
     # A faint error may as well be a leak's, unless it comes out of a long calm just as the actuator starts.
-    starting = (state.quiet >= LONGEST_LULL) & (state.since[twin.drivers[:, 0]] <= SPANS[2])
-    erring = by_span[:, tw.FORECAST] | twin.store & (by_span[:, tw.RELATION] | by_span[:, tw.SCATTER])
-    plain = erring[:2].any(axis=0) | starting & erring[2]
-    off_by = each[:, tw.FORECAST].sum(axis=0) * plain
-    weak, since = _actuators(twin, state, now, off_by, by_span[:-1, :2].any(axis=(0, 1)))
-    weak = jnp.where((restored | replayed | (frozen >= 1) | (jump != 0))[:, None], 0, weak)
-    # An alarm that came back is not let go so soon again: it waits longer than the lull that it has just seen.
-    back_after = jnp.where(state.quiet < LONGEST_LULL, state.quiet, 0)
-    patience = jnp.where(state.quiet < LONGEST_LULL, state.patience, 0)
-    stirring = evident.any() | firing[:, -1].any()
-    patience = jnp.where(stirring, jnp.maximum(patience * PATIENCE_KEPT, PATIENCE * back_after), patience)
-    quiet = jnp.where(stirring, 0, state.quiet + 1)
-    waiting = ~stirring & (quiet < patience) & ~restored.any()
-    held = evident | state.held & ((calm < CALM_ROWS) | waiting) | (weak > 0).any(axis=1)
-    all_health = jnp.abs(ratios[:, -1]).max()
-
-    # What a level or a scatter shows, and what follows from a greater suspect, is more often effect than cause.
-    explained = (_at(state.suspicion, wiring.parents) > state.suspicion[:, None]).any(axis=(0, 2)) & ~false
-    direct = (fired[tw.FORECAST] | fired[tw.RELATION]) & ~explained
-    gained = jnp.log1p(health) * evident * jnp.where(direct, 1, INDIRECT) + (jump != 0) + 3 * false
-    suspicion = jnp.where(held, state.suspicion + gained, 0)
-    lying = fired[tw.FORECAST] | fired[tw.RELATION] | false | (jump != 0)
-    failing = (weak == 2).any(axis=1)
-    blamed = held & (lying | state.blamed) & ~explained & ~failing & ~restored
-    trusted = jnp.where(state.blamed | twin.switch, now, expected + twin.gain * (now - expected))
-    twin_now = jnp.where(blamed | jnp.isnan(now), expected, trusted)
-    age = jnp.where(held | (health > 0.6), state.age + 1, 0)
-    reach = jnp.where(by_span.any(axis=1), np.array(SPANS)[:, None], SPANS[-1]).min(
-        axis=0
-    )  # of the quickest that fires
-    onset = jnp.where(frozen >= 1, still, jnp.where(replayed, twin.echo_rows, jnp.minimum(age, reach)))
-    age = jnp.where(held & ~state.held, onset, age)
-
-    at_its_start = ((weak > 0) & (since[twin.drivers] - age[:, None] < SPANS[2])).any(axis=1)
-    alone = (firing[:, -1].any() | waiting) & ~held.any() & (every == jnp.argmax(health))
-    marks = Marks(
-        held | alone,
-        blamed,
-        jnp.where(every == jnp.argmax(health), jnp.maximum(health, all_health), health),
-        jnp.where(held, suspicion, 1e-3 * health),
-        expected,
-        jnp.where(
-            alone,
-            tw.TOGETHER,
-            jnp.where(
-                frozen >= 1, tw.FROZEN, jnp.where(replayed, tw.REPLAYED, kinds.at[tw.FROZEN].set(0).argmax(axis=0))
-            ),
-        ),
-        age,
-        jnp.where(failing | at_its_start, twin.drivers[every, weak.argmax(axis=1)], -1),
-    )
-    # Plants warm up and wear. While all is well, limits give way, about as slowly as the recording was long.
-    settled = state.settled + jnp.nan_to_num(signals - state.settled) * twin.settling * ~(held.any() | stirring)
-    settled = jnp.clip(settled, -SETTLED * twin.limits[0, -1], SETTLED * twin.limits[1, -1])
-    twin_past = _remember(jnp.where(state.blamed & ~blamed, past, state.twin_past), twin_now)
-    memory = (
-        _remember(past, now),
-        twin_past,
-        unbroken + 1,
-        quiet,
-        jnp.where(restored.any(), 0, patience),
-        upset,
-        bias,
-        settled,
-        averages,
-        firing,
-        still,
-        held,
-        blamed,
-        calm,
-        age,
-        suspicion,
-    )
-    return State(*memory, jump, owed, jump_age, agreed, doubt, weak, since), marks
+    starting = state.plant[0].quiet >= LONGEST_LULL and state.tags[wiring.drivers[i, 0]].since_before <= SPANS[2]
+    off_by = 0.0
+    if erring & QUICK or (starting and erring & MIDDLE):
+        for span in range(len(SPANS)):
+            off_by += state.ratios[span, tw.FORECAST * count + i]
+    evident = (forecast | relation) & (QUICK | MIDDLE) != 0
+    lying = tag.restored or tag.replayed or tag.frozen >= 1 or tag.jump != 0
+    tag.weakened = False
+    for place in range(tw.DRIVERS):
+        running, weak = state.tags[wiring.drivers[i, place]].since, state.weak[i, place]
+        # The trouble must not be older than this run of the actuator.
+        if running > 0 and wiring.effects[i, place] * off_by < 0 and tag.age * tag.held <= running:
+            weak = max(weak, 1)
+        if weak and running < 0 and not evident:
+            weak = 2
+        working = running > 0 and not evident and (weak == 1 or running >= wiring.showing_rows[i, place])
+        state.weak[i, place] = 0 if lying or working or (running < -EXCUSED_ROWS and evident) else weak
+        tag.weakened |= state.weak[i, place] > 0
 
 
+@inner
+def _outranked(wiring: Wiring, state: State, i: int) -> bool:
+    """Whether a tag in its equations is under greater suspicion."""
+    for parent in wiring.parents[i]:  # noqa: SIM110 - generators do not compile
+        if state.tags[parent].suspicion > state.tags[i].suspicion:
+            return True
+    return False
+
+
+@inner
+def _wait(plant: Record, stirring: bool, restored: bool) -> bool:
+    """An alarm that came back is not let go so soon again: it waits longer than the lull that it has just seen."""
+    lull, patience = (plant.quiet, plant.patience) if plant.quiet < LONGEST_LULL else (0, 0.0)
+    if stirring:
+        patience = max(patience * PATIENCE_KEPT, PATIENCE * lull)
+    plant.quiet, plant.patience = 0 if stirring else plant.quiet + 1, 0.0 if restored else patience
+    return not stirring and plant.quiet < plant.patience
+
+
+@inner
+def _onset(wiring: Wiring, state: State, i: int) -> int:
+    """How many rows ago the trouble of a newly held tag began."""
+    tag, count, reach = state.tags[i], len(state.tags), SPANS[SLOWEST]
+    for span in range(len(SPANS)):
+        for kind in range(tw.SIGNALS):
+            if state.firing[kind * count + i] >> span & 1:
+                reach = min(reach, SPANS[span])
+    return tag.still if tag.frozen >= 1 else wiring.learned[i].echo_rows if tag.replayed else min(tag.age, reach)
+
+
+@inner
+def _accuse(wiring: Wiring, state: State, i: int) -> tuple[bool, int]:
+    """Of a held tag: whether its reading is to blame, and the actuator that fails to move it, or -1."""
+    tag, count = state.tags[i], len(state.tags)
+    if not tag.held:
+        tag.age = _onset(wiring, state, i)
+    erring = state.firing[tw.FORECAST * count + i] | state.firing[tw.RELATION * count + i] != 0
+    if tag.evident:  # what a level or a scatter shows, and what follows from a greater suspect, is more often effect
+        tag.suspicion += log1p(tag.health) * (1.0 if erring and not tag.explained else INDIRECT)
+    tag.suspicion += (tag.jump != 0) + 3 * tag.false
+    weakest, at_its_start = 0, False
+    for place in range(tw.DRIVERS):
+        weakest = place if state.weak[i, place] > state.weak[i, weakest] else weakest
+        at_its_start |= state.weak[i, place] > 0 and state.tags[wiring.drivers[i, place]].since - tag.age < SPANS[2]
+    failing = state.weak[i, weakest] == 2
+    lying = erring or tag.false or tag.jump != 0 or tag.blamed
+    actuator = np.int64(wiring.drivers[i, weakest]) if failing or at_its_start else -1
+    return lying and not (tag.explained or failing or tag.restored), actuator  # type: ignore[return-value]
+
+
+@inner
+def _remember(state: State, learned: Record, i: int, blamed: bool) -> None:
+    """Moves the tag and its twin on by one row."""
+    tag, own, now = state.tags[i], state.features[OWN:], state.features[READ, i]
+    if blamed or isnan(now):
+        twin = tag.expected
+    else:
+        twin = now if tag.blamed or learned.switch else tag.expected + learned.gain * (now - tag.expected)
+    last, average = (tag.last, tag.average) if tag.blamed and not blamed else (own[tw.LAST, i], own[tw.AVERAGE, i])
+    own[tw.LAST, i], own[tw.BEFORE, i], own[tw.AVERAGE, i] = twin, last, _follow(average, twin)
+    tag.last, tag.before, tag.average, tag.blamed = now, tag.last, _follow(tag.average, now), blamed
+
+
+@inner
+def _mark(wiring: Wiring, state: State, waiting: bool, marks: Marks, row: int) -> bool:
+    """Holds or clears each tag, and says whether any is held."""
+    worst, worst_health, any_held = 0, 0.0, False
+    for i in range(len(state.tags)):
+        tag, learned = state.tags[i], wiring.learned[i]
+        held = tag.evident or tag.weakened or (tag.held and (tag.calm < CALM_ROWS or waiting))
+        tag.age = tag.age + 1 if held or tag.health > 0.6 else 0
+        blamed, actuator = _accuse(wiring, state, i) if held else (False, -1)
+        tag.held, tag.suspicion = held, tag.suspicion if held else 0.0
+        _remember(state, learned, i, blamed)
+        marks.held[row, i], marks.blamed[row, i], marks.health[row, i] = held, blamed, tag.health
+        marks.suspicion[row, i] = tag.suspicion if held else 1e-3 * tag.health
+        marks.expected[row, i] = learned.low + learned.width * tag.expected
+        marks.evidence[row, i], marks.age[row, i], marks.actuator[row, i] = tag.evidence, tag.age, actuator
+        worst, worst_health = i if tag.health > worst_health else worst, max(tag.health, worst_health)
+        any_held |= held
+    marks.health[row, worst] = max(worst_health, state.strength[-1])
+    if (state.firing[-1] or waiting) and not any_held:
+        marks.held[row, worst], marks.evidence[row, worst] = True, tw.TOGETHER
+    return any_held
+
+
+@inner
+def _settle(wiring: Wiring, state: State) -> None:
+    """Plants warm up and wear. While all is well, limits give way, about as slowly as the recording was long."""
+    lows, highs = wiring.limits[0, SLOWEST], wiring.limits[1, SLOWEST]
+    for s in range(len(state.signals)):
+        settled = state.settled[s] + _or_zero(state.signals[s] - state.settled[s]) * wiring.settling
+        state.settled[s] = min(max(settled, -SETTLED * lows[s]), SETTLED * highs[s])
+
+
+@kept
 def steps(
-    twin: tw.Twin, wiring: Wiring, state: State, rows: Array, echoes: Array, gaps: Array, blur: Array, count: Array
-) -> tuple[State, Array]:
-    """The first `count` rows. A file and a live link thus run the very same compiled program."""
-
-    def one(row: Array, carried: tuple[State, Array]) -> tuple[State, Array]:
-        state, marks = step(twin, wiring, carried[0], rows[row], echoes[row], blur, gaps[row])
-        return state, carried[1].at[row].set(jnp.stack(marks, dtype=jnp.float32))
-
-    return jax.lax.fori_loop(0, count, one, (state, jnp.zeros((len(rows), len(Marks._fields), rows.shape[1]))))
+    wiring: Wiring, state: State, rows: np.ndarray, echoes: np.ndarray, gaps: np.ndarray, blur: np.ndarray, marks: Marks
+) -> None:
+    """Fills in the marks of each row. A file and a live link run this very same program."""
+    for row in range(len(rows)):
+        _take(wiring, state, rows[row], gaps[row])
+        _add_up(wiring, state)
+        _weigh(wiring, state, _measure(wiring, state, blur))
+        stirring = restored = False
+        for i in range(len(state.tags)):
+            tag, blurred = state.tags[i], blur[tw.LEVEL, i] > state.sums[NOISE + tw.FORECAST, i] / 4
+            _spot_lies(tag, wiring.learned[i], state.features[READ, i], echoes[row, i], blurred)
+            _follow_jumps(wiring, state, i, gaps[row])
+            _sum_up(state, i)
+            if tag.evident or tag.held:
+                _suspect_actuators(wiring, state, i)
+                tag.explained = not tag.false and _outranked(wiring, state, i)
+            stirring, restored = stirring | tag.evident, restored | tag.restored
+        if restored:
+            _forgive(state, len(state.signals) - 1)
+        stirring |= state.firing[-1] != 0
+        if not (_mark(wiring, state, _wait(state.plant[0], stirring, restored), marks, row) or stirring):
+            _settle(wiring, state)

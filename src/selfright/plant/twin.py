@@ -11,6 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.rotation import Array
+from selfright.plant.echoes import SAFETY, TRIED_ROWS
+from selfright.plant.limits import SPANS
+from selfright.plant.regression import FACTORS, TERMS
 
 FORECAST, RELATION, LEVEL, SCATTER, FROZEN, REPLAYED, JUMPED, TOGETHER = range(8)  # the kinds of evidence
 SIGNALS = 4  # the first four are averaged and held against limits
@@ -49,18 +52,38 @@ class Twin(NamedTuple):
     effects: Array  # (tags, drivers): which way, or 0
 
 
+def is_sound(twin: Twin) -> bool:
+    """Whether all shapes agree and all indices are in range, on which the compiled step relies unchecked."""
+    tags, signals = len(twin.low), SIGNALS * len(twin.low) + 1
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(Twin._fields, (tags,)) | dict.fromkeys(
+        ("drivers", "showing_rows", "effects"), (tags, DRIVERS)
+    )
+    shapes |= dict.fromkeys(("noise_terms", "noise_weights"), (2, tags, NOISE_TERMS))
+    shapes |= {"terms": (2, tags, TERMS, FACTORS), "weights": (2, tags, TERMS), "longest_still": (2, tags)}
+    shapes |= {"centres": (signals,), "limits": (2, len(SPANS), signals), "settling": ()}
+    highest = {"terms": 4 * tags, "noise_terms": 3 * tags, "runs_on": RELATION, "drivers": tags - 1}
+    arrays = twin._asdict()
+    return (
+        tags > 0
+        and all(arrays[name].shape == shape for name, shape in shapes.items())
+        and all(arrays[name].dtype.kind == "i" for name in (*highest, "echo_rows"))
+        and all(arrays[name].min() >= 0 and arrays[name].max() <= most for name, most in highest.items())
+        and set(twin.echo_rows.tolist()) <= {0, *(SAFETY * rows for rows in TRIED_ROWS)}
+    )
+
+
 def feature(when: int, tag: Array, tags: int) -> Array:
     return 1 + when * tags + tag
 
 
 def beyond(errors: Array, allowed: Array) -> Array:
     """What is left of each error outside a band. A switch has a band of a half: it is either right or wrong."""
-    return errors - errors.clip(-allowed, allowed)
+    return errors - np.minimum(np.maximum(errors, -allowed), allowed)
 
 
 def scatter(surprise: Array, bias: Array) -> Array:
     """The size of an error, leaving out the part that has been there for a while."""
-    return abs(surprise - bias).clip(None, abs(surprise))
+    return np.minimum(abs(surprise - bias), abs(surprise))
 
 
 def tag_of(terms: Array, tags: int) -> Array:

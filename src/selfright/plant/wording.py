@@ -49,7 +49,8 @@ def describe(
         advice = f"Find out who or what changed {tag}. If that was planned, learn again with the new recording"
         return "process", f"{tag} read {read}, and had always been {low}", advice
     if reading.evidence == tw.FROZEN:
-        message = f"{tag} is frozen at {read}, for longer than it ever stands still; {expected} was expected"
+        message = f"{tag} is frozen at {read}, for longer than it ever stands still"
+        message += f"; {expected} was expected" * (expected != read)
         return "sensor", message, f"{by_hand}, and check its transmitter and its path to the PLC"
     if reading.evidence == tw.REPLAYED:
         advice = f"{by_hand}. Noise does not repeat itself: look for whoever plays back a recording of it"

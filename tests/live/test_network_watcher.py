@@ -5,9 +5,18 @@ import pytest
 
 from selfright.core.errors import InputError
 from selfright.formats.connections import read_connections
+from selfright.links import tail
+from selfright.live import network
 from selfright.live.network import open_watcher
 from selfright.network import model
 from selfright.sim import traffic
+from tests.live.scripted import patrolling, receiver, wait_for
+
+
+@pytest.fixture(autouse=True)
+def no_pauses_and_own_state(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr(network, "POLL_S", 0.001)
 
 
 @pytest.mark.parametrize("with_model", [True, False])
@@ -49,6 +58,41 @@ def test_lines_written_just_before_closing_are_judged_even_in_another_format(tmp
     assert [(finding.severity, finding.kind) for finding in watcher.poll()] == [("note", "link")]
     rows.write_ndjson(path)
     assert [finding.culprit for finding in watcher.close()] == ["probe", "probe"]
+
+
+def test_a_restart_posts_only_the_alarms_that_have_not_got_through(tmp_path, monkeypatch):
+    path, rows = tmp_path / "conn.log", traffic.traffic(0, 0.2, ["scan"])
+
+    def watched(hook):
+        with patrolling(open_watcher(path, None), webhook=hook) as patrol:
+            wait_for(lambda: patrol.board.snapshot.totals)
+        return [request["body"]["raised"] for request in requests]
+
+    path.write_bytes(traffic.zeek_log(rows))
+    with receiver(404) as (url, requests):
+        (refused,) = watched(f"{url}/key")
+        assert watched(f"{url}/key") == watched(f"{url}/key") == [refused] * 2
+        with path.open("ab") as file:
+            file.write(traffic.zeek_log(rows.with_columns(rows["ts"] + 86_400)))
+        _, _, missed = watched(f"{url}/key")
+        assert missed > refused
+        assert watched(f"{url}/other")[3:] == [refused, missed]
+        monkeypatch.setenv("XDG_STATE_HOME", str(path))  # no folder
+        assert watched(f"{url}/key")[5:] == [refused, missed]
+
+
+def test_a_log_that_outruns_the_watch_is_told(tmp_path, monkeypatch):
+    for module in (tail, network):
+        monkeypatch.setattr(module, "READ_BYTES", 1000)
+    monkeypatch.setattr(network, "MOST_LAG_BYTES", 5000)
+    path, content = tmp_path / "conn.log", traffic.zeek_log(traffic.traffic(0, 0.2))
+    path.write_bytes(content)
+    watcher = open_watcher(path, None)
+    watcher.start()
+    assert (watcher.poll(), watcher.status().state) == ([], "catching up, 1 MB to go")
+    path.write_bytes(content * 2)
+    assert ["grows faster than it is checked" in told for told in watcher.poll()] == [True]
+    assert ["stopped 1 MB before its end" in told for told in watcher.close()] == [True]
 
 
 def test_a_compressed_log_is_refused(tmp_path):

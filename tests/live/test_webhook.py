@@ -9,7 +9,7 @@ from selfright.live.webhook import Webhook
 from tests.live.scripted import ScriptedWatcher, patrolling, receiver, wait_for
 from tests.report.results import finding
 
-ALARM = finding(end=None, message="<!channel> & more")
+ALARM = finding(end=None, message="<!channel> & `@all\n")
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +30,9 @@ def test_an_alarm_arrives_as_its_json_with_a_text_for_chat():
     with receiver() as (url, requests):
         assert sent(url.replace("//", "//me:p%40ss@") + "/hook/é?key=1") == []
     (request,) = requests
-    assert request["body"] == ALARM.to_json() | {"text": "selfright: logs/flight.bin: &lt;!channel&gt; &amp; more"}
+    assert request["body"] == ALARM.to_json() | {
+        "text": "selfright: `logs/flight.bin: &lt;!channel&gt; &amp; '@all\\n`"
+    }
     assert (request["path"], request["headers"]["Authorization"]) == ("/hook/%C3%A9?key=1", "Basic bWU6cEBzcw==")
 
 
@@ -72,7 +74,10 @@ def test_only_new_alarms_are_posted():
     assert [request["body"]["raised"] for request in requests] == [ALARM.raised, 200]
 
 
-@pytest.mark.parametrize("url", ["", "file:///tmp/x", "127.0.0.1/hook", "http://", "http://127.0.0.1:x", "http://a b/"])
+@pytest.mark.parametrize(
+    "url",
+    ["", "file:///tmp/x", "127.0.0.1/hook", "http://", "http://127.0.0.1:x", "http://a b/", "http://127.0.0.1/\udcff"],
+)
 def test_what_is_no_url_is_refused(url):
     with pytest.raises(InputError, match="not an http or https URL"):
         Webhook(url, print)

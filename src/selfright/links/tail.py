@@ -1,7 +1,6 @@
 """Follows a growing file of lines, across rotation, truncation and half-written lines."""
 
 import os
-import time
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,7 +9,6 @@ from selfright.core.errors import InputError
 
 READ_BYTES = 2**22  # at a time, so that a backlog does not block its reader
 MARK_BYTES = 256  # the last ones read, which must still be in their place
-PAUSE_S = 0.05
 
 
 class Tail:
@@ -34,17 +32,16 @@ class Tail:
     def present(self) -> bool:
         return self.path.is_file()
 
-    def read(self, timeout_s: float = 0.0) -> bytes:
-        """The whole lines that are new, or nothing if none comes in time."""
-        deadline = time.monotonic() + timeout_s
-        while not (lines := self._read()) and time.monotonic() < deadline:
-            time.sleep(PAUSE_S)
-        return lines
+    @property
+    def unread_bytes(self) -> int:
+        """In the file that is being read."""
+        return max(os.fstat(self._file.fileno()).st_size - self._file.tell(), 0)
 
     def close(self) -> None:
         self._file.close()
 
-    def _read(self) -> bytes:
+    def read(self) -> bytes:
+        """The whole lines that are new, if any."""
         if self._replaced or self._rewritten():
             self._file.seek(0)
             self._partial = self._mark = b""
@@ -66,7 +63,7 @@ class Tail:
             return b""  # rotated again, or not yet given its permissions
         self._file.close()
         self._file, self._replaced = new, True
-        return self._partial + b"\n" if self._partial else self._read()
+        return self._partial + b"\n" if self._partial else self.read()
 
     def _rewritten(self) -> bool:
         """The size alone would miss a file that was emptied and has grown back between two reads."""

@@ -11,7 +11,7 @@ from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.live.board import Board
 from selfright.live.mutes import Mutes
-from selfright.live.watcher import Act, Lingering, Told, Watcher
+from selfright.live.watcher import Act, Lingering, Replaying, Told, Watcher
 from selfright.live.webhook import Webhook
 
 FINDINGS_FILE, ACTIONS_FILE = "findings.jsonl", "actions.jsonl"
@@ -25,7 +25,8 @@ class Patrol(threading.Thread):
         super().__init__(name="guard", daemon=True)
         self.told: SimpleQueue[Told] = SimpleQueue()
         self.board = Board(source, mutes)
-        self.webhook = Webhook(webhook, self.told.put) if webhook is not None else None
+        log = watcher.log if isinstance(watcher, Replaying) else None
+        self.webhook = Webhook(webhook, self.told.put, log) if webhook is not None else None
         self.ready = self.stopping = self.ever_connected = False
         self.unresolved = 0  # alarms that only ended because the watch did
         self.error: Exception | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from selfright.core.finding import Finding
@@ -68,6 +69,13 @@ class Watcher(Protocol):
 
     def close(self) -> Sequence[Told]:
         """Let go of the source, even if `start` failed, and end the findings that are still open."""
+
+
+@runtime_checkable
+class Replaying(Protocol):
+    """A watcher that finds the same old alarms in `log` each time that it starts."""
+
+    log: Path
 
 
 @runtime_checkable

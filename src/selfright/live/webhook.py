@@ -8,10 +8,12 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
+from selfright.live.posted import Posted, mark_of
 from selfright.report import wording
 
 MOST_WAITING = 1000
@@ -23,37 +25,45 @@ CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
 }
 
 
+def _body(alarm: Finding) -> bytes:
+    """`text` is what chat services show. Set as code, a name in it cannot become a mention, a link or emphasis."""
+    words = wording.without_markup(f"{alarm.source}: {alarm.message}").replace("`", "'")
+    return json.dumps(alarm.to_json() | {"text": f"selfright: `{words}`"}).encode()
+
+
 class Webhook:
     """Talks to the URL's host alone: no proxy and no redirect. Warnings leave out the path, which is often a key."""
 
-    def __init__(self, url: str, warn: Callable[[str], None]) -> None:
+    def __init__(self, url: str, warn: Callable[[str], None], log: Path | None = None) -> None:
+        """With a `log`, those of its alarms that got through in an earlier run are not posted again."""
         try:
             parts = urlsplit(url)
             kind = CONNECTIONS[parts.scheme]
             host, port = parts.hostname or "", parts.port or kind.default_port
             kind(host.encode("idna").decode() or " ", port)  # refuses what is no host
+            self._target = quote((parts.path or "/") + f"?{parts.query}" * bool(parts.query), safe="%/?&=:@!$'()*+,;")
+            login = unquote(f"{parts.username}:{parts.password or ''}").encode()
         except (KeyError, ValueError, http.client.InvalidURL) as error:
             raise InputError("--webhook: not an http or https URL; give one such as https://HOST/PATH") from error
         self._connect = lambda: kind(host, port, timeout=TIMEOUT_S)
-        self._target = quote((parts.path or "/") + (f"?{parts.query}" if parts.query else ""), safe="%/?&=:@!$'()*+,;")
         self._headers = {"Content-Type": "application/json", "User-Agent": "selfright"}
         if parts.username:
-            login = unquote(f"{parts.username}:{parts.password or ''}")
-            self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
         self._name, self._warn = f"webhook at {host}", warn
-        self._waiting: deque[bytes] = deque()  # the first is being sent
+        self._waiting: deque[Finding] = deque()  # the first is being sent
+        self._posted = Posted(log, url, warn) if log else None
         self._change = threading.Condition()
         self._closed = self._failing = False
         self.lost = 0
         threading.Thread(target=self._work, name="webhook", daemon=True).start()
 
     def send(self, alarm: Finding) -> None:
-        """Returns at once. `text` is what chat services show, and they read <, > and & as markup."""
-        text = f"selfright: {alarm.source}: {alarm.message}"
-        body = alarm.to_json() | {"text": wording.without_markup(text)}
+        """Returns at once."""
+        if self._posted and mark_of(alarm) in self._posted.earlier:
+            return
         with self._change:
             if len(self._waiting) < MOST_WAITING:
-                self._waiting.append(json.dumps(body).encode())
+                self._waiting.append(alarm)
                 self._change.notify_all()
             else:
                 self.lost += 1
@@ -75,8 +85,10 @@ class Webhook:
                 self._change.wait_for(lambda: self._waiting or self._closed)
                 if self._closed:
                     return
-                body = self._waiting[0]
-            problem = self._deliver(body)
+                alarm = self._waiting[0]
+            problem = self._deliver(_body(alarm))
+            if self._posted and not problem:
+                self._posted.add(mark_of(alarm))
             with self._change:
                 if self._closed:
                     return

@@ -1,9 +1,13 @@
 import json
+import random
+import re
 
+import pymap3d
 import pytest
-from pymavlink import mavextra, mavwp
+from pymavlink import mavextra, mavutil, mavwp
 
 from selfright.core.errors import InputError
+from selfright.formats import missions
 from selfright.formats.missions import read_mission
 
 HOME = (47.0, 8.0, 400.0)
@@ -61,9 +65,10 @@ def test_jumps_speeds_and_heights_above_the_sea_are_resolved(read):
         (waypoints().replace("\t", ", "), "utf-8"),
         (waypoints().replace("\t", ";").replace(".", ","), "utf-8"),
         (waypoints().replace("\t", "  ").lower(), "utf-8"),
+        (waypoints().replace("-", "\u2212"), "utf-8"),
         (f"Feld Süd\n{waypoints()}# the end\n", "cp1252"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_the_same_mission_saved_another_way_reads_the_same(read, text, encoding):
     assert read(text, encoding) == read(waypoints())
@@ -83,13 +88,15 @@ def test_a_loop_without_end_is_flown_once(read):
         (waypoints([(1, 16, 0, 0, 0, 0, 5, 5, 5)]), "frame 1"),
         (waypoints([ROWS[4]], home=(0, 0, 0)), "there is no home"),
         (waypoints([ROWS[2], (3, 177, 9, 1, 0, 0, 0, 0, 0)]), "item 9, which is not there"),
-        (waypoints([ROWS[2], (3, 177, 1, 1e9, 0, 0, 0, 0, 0)]), "over 20000 steps"),
+        (waypoints([ROWS[2], (3, 177, 1, 1e9, 0, 0, 0, 0, 0)]), "over 20,000 steps"),
         (waypoints([(3, 21, 0, 0, 0, 0, *EAST, 0), *ROWS]), "takes off again"),
         (plan()[:-30], "not a whole"),
         ('{"mission": {"items": [{"complexItemType": "StructureScan"}]}}', "StructureScan"),
         ('{"mission":' * 100_000, "not a whole"),
+        (waypoints([ROWS[2]] * 20_002) + "never reached", "over 20,000 steps"),
+        ("{" + " " * missions.LARGEST_BYTES, "limit of 8 MiB"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_what_cannot_be_flown_as_planned_is_refused(read, text, cause):
     with pytest.raises(InputError, match=f"mission: .*{cause}"):
@@ -103,3 +110,36 @@ def test_places_agree_with_pymavlink(shared):
     for step, item in zip(read_mission(path).steps, items, strict=True):
         place = mavextra.gps_offset(home.x, home.y, *step.place_m[::-1])
         assert (*place, step.height_m) == pytest.approx((item.x, item.y, item.z), abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_pymavlink_writes_is_read_back(tmp_path, seed):
+    draw, writer = random.Random(seed), mavwp.MAVWPLoader()
+    home = (draw.uniform(-60, 60), draw.uniform(-179, 179))
+    legs = [(draw.uniform(-200, 200), draw.uniform(-200, 200), draw.uniform(1, 90)) for _ in range(draw.randint(1, 30))]
+    writer.add(mavutil.mavlink.MAVLink_mission_item_message(1, 1, 0, 0, 16, 0, 1, 0, 0, 0, 0, *home, 400))
+    for north, east, height in legs:
+        writer.add_latlonalt(*pymap3d.ned2geodetic(north, east, 0, *home, 0)[:2], height)
+    writer.save(str(tmp_path / "mission"))
+    steps = read_mission(tmp_path / "mission").steps
+    # It writes six decimals of a degree, which is 0.11 m.
+    assert [(*step.place_m, step.height_m) for step in steps] == [pytest.approx(leg, abs=0.12) for leg in legs]
+
+
+@pytest.mark.parametrize("clean", [waypoints(), plan()], ids=["waypoints", "plan"])
+def test_damage_gives_finite_steps_or_one_line(read, clean):
+    draw, refused = random.Random(0), 0
+    for _ in range(200):
+        words = re.split(r"([-\d.]+)", clean)
+        for _ in range(draw.randint(1, 2)):
+            words[draw.randrange(len(words))] = draw.choice(
+                ["", "0", "-1", "177", "21", "1e308", "NaN", "null", "[]", '"', "\x1b"]
+            )
+        try:
+            steps = read("".join(words))
+        except InputError as error:
+            refused += 1
+            assert str(error).isprintable()
+        else:
+            json.dumps(steps, allow_nan=False)
+    assert 20 < refused < 190

@@ -71,11 +71,12 @@ def test_values_from_no_file_and_packed_files_are_read_back(parsed):
         (PLAIN.replace("\n", "\r\n") + "\r\nATC_RAT_", "line 6"),
         ("ATC_RAT_PIT_P,about 0.1\n" + PLAIN, "line 1"),
         ("1\t1\tATC_RAT_PIT_P\t\t9\n" + QGC, "line 1"),
+        (QGC + "1\t1\tWPNAV_SPEED\t1 500.0\t9\n", "line 6"),
         ("WPNAV_SPEED;1,500\n", "two ways"),
         ("A_B;0,5\nC_D;0.5\n", "decimal point"),
         (QGC + "2\t1\tTUNE\t0\t2\n", "2 vehicles"),
         ("A_B," + "1" * 5000, "characters long"),
-        ("A_B,1\n" * (parameter_files.LARGEST_BYTES // 5), "over 4 MB"),
+        ("A_B,1\n" * (parameter_files.LARGEST_BYTES // 5), "limit of 1 MiB"),
     ],
     ids=lambda each: each[:20],
 )
@@ -98,6 +99,21 @@ def test_damage_gives_values_or_one_line(parsed):
             read += 1
             assert file.with_values({}) == content
     assert 50 < read < 350
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_pymavlink_writes_is_read_back_and_it_reads_our_changes(tmp_path, seed):
+    draw, theirs, path = random.Random(seed), mavparm.MAVParmDict(), str(tmp_path / "theirs.parm")
+    for _ in range(50):
+        name = f"{draw.choice('AEX')}{''.join(draw.choices('ABEFINX019_', k=draw.randint(1, 15)))}"
+        theirs[name] = round(draw.uniform(-1, 1) * 10 ** draw.randint(-4, 6), draw.choice([0, 6]))
+    theirs.save(path)
+    file = read_parameters(path)
+    assert file.values == dict(theirs)
+    changes = {name: round(draw.uniform(-9, 9), 5) for name in [*draw.sample(list(theirs), 5), "NEW_ONE"]}
+    (tmp_path / "theirs.parm").write_bytes(file.with_values(changes))
+    theirs.load(path, use_excludes=False)
+    assert dict(theirs) == file.values | changes
 
 
 def test_real_files_equal_pymavlinks_reading(shared):

@@ -1,3 +1,4 @@
+import random
 import time
 from dataclasses import replace
 
@@ -28,6 +29,7 @@ def mutes(tmp_path):
     [
         ('culprit = "FT[1]"', True),
         ('culprit = "ft*"', True),
+        ('culprit = "\uff26T[1]"', True),
         ('culprit = "FT"', False),
         ('culprit = "FT?1?"', False),
         ('kind = "sensor"\nsource = "*/flight.bin"', True),
@@ -66,12 +68,30 @@ def test_a_mute_ends_at_local_midnight_and_says_so_once(mutes, monkeypatch, unti
         (f'{ENTRY}until = 2999-01-01\nculprit = ["a"]', "must match texts"),
         ('[mute]\nculprit = "a"', r"\[\[mute\]\]"),
         ("mute it", "not TOML"),
+        pytest.param("a." * 100_000 + "a = 1", "limit of 50 dots", id="long key"),
+        pytest.param("a = " + "[" * 100_000, "not TOML", id="deep"),
         pytest.param("#" * 2**21, "limit", id="huge"),
     ],
 )
 def test_a_wrong_file_is_refused(mutes, text, cause):
     with pytest.raises(InputError, match=rf"mutes.toml: [^\n]*{cause}[^\n]*$"):
         mutes(text)
+
+
+def test_damage_gives_mutes_or_one_line(mutes):
+    draw, refused = random.Random(0), 0
+    entry = {"reason": '"known"', "until": "2999-01-01", "culprit": '"FT*"', "details.target_port": "502"}
+    values = [*entry.values(), "", "[]", "{}", "true", "1.5", "12:00:00", "9999-12-31", "0001-01-01", '"["', '"\\n"']
+    for _ in range(200):
+        changed = entry | {draw.choice([*entry, "details", "kind", "instance", '"\\n"']): draw.choice(values)}
+        try:
+            grade = mutes("[[mute]]\n" + "\n".join(map(" = ".join, changed.items()))).mark(ALARM).grade
+        except InputError as error:
+            refused += 1
+            assert "\n" not in str(error)
+        else:
+            assert grade == "alarm" or changed["culprit"] == entry["culprit"]
+    assert 20 < refused < 190
 
 
 def test_a_standing_alarm_follows_the_file_and_a_broken_edit_changes_nothing(mutes, tmp_path):

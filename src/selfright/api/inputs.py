@@ -129,13 +129,6 @@ def _is_read(source: Any) -> bool:
 
 def _as_connections(frame: Any) -> "Connections | None":
     """A frame with the columns that `read` gives connections, such as a filtered one."""
-    import polars as pl
+    from selfright.formats.connections.frames import from_frame
 
-    from selfright.core.connections import FLOW_SCHEMA, KDD_FEATURES, Connections
-
-    names = set(frame if isinstance(frame, Mapping) else frame.columns)
-    if names >= set(FLOW_SCHEMA):
-        return Connections(FRAME, FRAME, "flows", pl.DataFrame(frame).select(FLOW_SCHEMA.names()).cast(FLOW_SCHEMA))
-    if names >= {*KDD_FEATURES, "label", "attack"}:
-        return Connections(FRAME, FRAME, "kdd", pl.DataFrame(frame))
-    return None
+    return from_frame(FRAME, frame)

@@ -12,8 +12,9 @@ import pymap3d
 
 from selfright.core.errors import InputError
 from selfright.core.plan import Plan, Step
+from selfright.formats import small_files
 
-LARGEST_BYTES = 2**24
+LARGEST_BYTES = 2**23  # a .plan takes about 700 bytes an item
 MOST_STEPS = 20_000  # with jumps unrolled; ArduPilot stores about 700 items
 FIELDS = 12  # in a row of a .waypoints file
 
@@ -24,6 +25,7 @@ _TAKEOFFS, _LANDINGS = (TAKEOFF, VTOL_TAKEOFF), (LAND, VTOL_LAND)
 _PLACED = (WAYPOINT, LOITER_FOREVER, LOITER_TURNS, LOITER_TIME, LOITER_TO_HEIGHT, SPLINE, *_TAKEOFFS, *_LANDINGS)
 _ABOVE_SEA, _ABOVE_HOME = (0, 5), (3, 6, 10, 11)  # MAV_FRAME; the simulator's terrain is level with home
 _GROUND_SPEEDS = (0, 1)  # SPEED_TYPE; a copter takes airspeed as ground speed
+_TOO_LONG = f"the mission has over {MOST_STEPS:,} steps; shorten it, or repeat its loops less"
 _NO_MISSION = "not a mission file; give a .waypoints file that starts with QGC WPL, or a .plan"
 
 
@@ -36,18 +38,11 @@ class _Item(NamedTuple):
 
 def read_mission(path: str | Path) -> Plan:
     """The format follows from the content. Commands that do not move the vehicle are passed over."""
+    content = small_files.whole(path, LARGEST_BYTES, "a mission")
     try:
-        with Path(path).open("rb") as file:
-            content = file.read(LARGEST_BYTES + 1)
-        if len(content) > LARGEST_BYTES:
-            raise InputError(
-                f"over {LARGEST_BYTES >> 20} MB, far more than any mission; check that it is the right file"
-            )
         text = content.decode(json.detect_encoding(content), "replace")
         items, home, speed_mps = _from_json(text) if text.lstrip().startswith("{") else _from_rows(text)
         return Plan(str(path), tuple(_steps(items, home, speed_mps)))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -60,10 +55,12 @@ def _numbers(values: list[Any]) -> tuple[float, ...]:
 
 
 def _from_rows(text: str) -> tuple[list[_Item], tuple[float, ...] | None, None]:
-    lines = enumerate((line.replace('"', "").strip("\t ;,\n") for line in io.StringIO(text, newline=None)), 1)
+    lines = enumerate(
+        (line.replace('"', "").replace("\u2212", "-").strip("\t ;,\n") for line in io.StringIO(text, newline=None)), 1
+    )
     if not any(re.match(r"QGC[\s;,]+WPL", line, re.IGNORECASE) for _, line in lines):
         raise InputError(_NO_MISSION)
-    items = []
+    items: list[_Item] = []
     for line_number, line in lines:
         if not (line := line.partition("#")[0].strip()):
             continue
@@ -77,6 +74,8 @@ def _from_rows(text: str) -> tuple[list[_Item], tuple[float, ...] | None, None]:
             params = []
         if len(fields) != FIELDS or not params:
             raise InputError(f"line {line_number} is not {FIELDS} numbers; save the mission again from the planner")
+        if len(items) > MOST_STEPS:
+            raise InputError(_TOO_LONG)
         items.append(_Item(number, frame, command, tuple(params)))
     # ArduPilot's planners put home first; PX4's do not.
     if items and items[0].number == 0 and items[0].command in (0, WAYPOINT) and items[0].frame in _ABOVE_SEA:
@@ -122,7 +121,7 @@ def _in_order(items: list[_Item]) -> Iterator[_Item]:
             jumped[index] += 1
             index = index_of[target] - 1
         index += 1
-    raise InputError(f"the mission has over {MOST_STEPS} steps; shorten it, or repeat its loops less")
+    raise InputError(_TOO_LONG)
 
 
 def _steps(items: list[_Item], home: tuple[float, ...] | None, speed_mps: float | None) -> Iterator[Step]:

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selfright.core.errors import InputError
-from selfright.formats import unpacking
+from selfright.formats import small_files
 from selfright.formats.history import printable
 
-LARGEST_BYTES = 2**22  # a whole vehicle is about 50 kB
+LARGEST_BYTES = 2**20  # a whole vehicle is about 50 kB
 LONGEST_LINE = 4096
 AUTOPILOT = "1"  # MAV_COMP_ID_AUTOPILOT1
 FLOAT_TYPE = "9"  # MAV_PARAM_TYPE_REAL32; the types below it are whole numbers
+TYPES = [str(number) for number in range(1, 11)]  # MAV_PARAM_TYPE
 
 _GAP = r"""[\s\0,;|:="']"""
 _ENTRY = re.compile(
@@ -92,7 +93,7 @@ def new_parameter_file(values: Mapping[str, float], autopilot: str) -> bytes:
 
 def read_parameters(path: str | Path) -> ParameterFile:
     """The layout follows from the content. Only the autopilot's parameters are kept, not a camera's or a gimbal's."""
-    content = _content(path)
+    content = small_files.whole(path, LARGEST_BYTES, "a parameter file")
     encoding = json.detect_encoding(content)
     try:
         text = content.decode(encoding, "surrogateescape")
@@ -108,17 +109,6 @@ def read_parameters(path: str | Path) -> ParameterFile:
 
 def _digits(value: float) -> str:
     return f"{float(f'{value:.7g}'):.10f}".rstrip("0").rstrip(".")
-
-
-def _content(path: str | Path) -> bytes:
-    content = b""
-    for chunk in unpacking.chunks(path):
-        if chunk is None:
-            raise InputError(f"{path}: the compressed file is damaged; copy it again")
-        content += chunk
-        if len(content) > LARGEST_BYTES:
-            raise InputError(f"{path}: over {LARGEST_BYTES >> 20} MB, far more than any parameter file; {_WAY_OUT}")
-    return content
 
 
 def _entries(text: str) -> Iterator[_Entry]:
@@ -151,7 +141,10 @@ def _entry(line: str, number: int, line_at: int) -> _Entry | None:
     owner = (parts["system"], parts["component"]) if parts["system"] else None
     if bool(further) != bool(owner):  # only QGroundControl has a number after the value: NAME,0,135 is unclear
         return None
-    whole = bool(further and further[1].removesuffix(".0") in list("12345678"))
+    kind = further[1].removesuffix(".0") if further else FLOAT_TYPE
+    if kind not in TYPES:  # such as the end of 1 500
+        return None
+    whole = int(kind) < int(FLOAT_TYPE)
     before = line[: parts.start("name")]
     return _Entry(
         number, parts["name"].upper(), value[0], owner, whole, line_at + parts.start("rest"), before, gap, after

@@ -2,17 +2,21 @@
 
 import time
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, get_args
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding, Kind, Result
+from selfright.formats import small_files
+from selfright.report.wording import printable
 
 LARGEST_BYTES = 2**20  # thousands of entries
+MOST_DOTS = 50  # in a line: tomllib's time and memory grow with the square of the parts of a key
 SELECTORS = ("culprit", "kind", "instance", "source", "details")
 
 
@@ -30,8 +34,13 @@ def _matches(value: Any, pattern: str) -> bool:
     """A list must match in every member, or a known host would hide a stranger that joins it."""
     if isinstance(value, list):
         return bool(value) and all(_matches(member, pattern) for member in value)
-    literal = pattern.casefold().replace("[", "[[]").replace("?", "[?]")  # tags have names such as FT[1]
-    return value is not None and fnmatchcase(str(value).casefold(), literal)
+    literal = _folded(pattern).replace("[", "[[]").replace("?", "[?]")  # tags have names such as FT[1]
+    return value is not None and fnmatchcase(_folded(str(value)), literal)
+
+
+def _folded(text: str) -> str:
+    """Without what cannot be seen: how an accent is composed, or which kind of space it is."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 class Mutes:
@@ -73,14 +82,11 @@ class Mutes:
 
 
 def _read(path: Path) -> list[Mute]:
+    content = small_files.whole(path, LARGEST_BYTES, "a mute file")
+    if any(line.count(b".") > MOST_DOTS for line in content.split(b"\n")):
+        raise InputError(f"{path}: a line has more than the limit of {MOST_DOTS} dots; write one key a line")
     try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_BYTES + 1)
-        if len(content) > LARGEST_BYTES:
-            raise InputError(f"{path}: larger than the limit of 1 MiB for a mute file; remove expired entries")
         document = tomllib.loads(content.decode("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}); check the name and its permissions") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not TOML in UTF-8 ({error}); correct it") from error
     entries = document.pop("mute", [])
@@ -92,7 +98,9 @@ def _read(path: Path) -> list[Mute]:
 def _entry(where: str, entry: dict[str, Any]) -> Mute:
     reason, until = entry.pop("reason", None), entry.pop("until", None)
     if unknown := sorted(entry.keys() - SELECTORS):
-        raise InputError(f"{where} has the unknown key `{unknown[0]}`; use reason, until, {', '.join(SELECTORS)}")
+        raise InputError(
+            f"{where} has the unknown key `{printable(unknown[0])}`; use reason, until, {', '.join(SELECTORS)}"
+        )
     if not isinstance(reason, str) or not reason.strip():
         raise InputError(f'{where} has no reason; add one, as in reason = "transmitter on order"')
     details = entry.pop("details", {})
@@ -112,6 +120,6 @@ def _expiry_s(where: str, until: Any) -> float:
             until = (date if len(until) == len("2030-01-31") else datetime).fromisoformat(until)
         if isinstance(until, datetime):
             return until.timestamp()
-        return datetime(until.year, until.month, until.day).timestamp() + timedelta(days=1).total_seconds()
-    except (AttributeError, ValueError, OverflowError) as error:
+        return datetime.combine(until, datetime.max.time()).timestamp()
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{where} has no usable expiry; add one, as in until = 2030-01-31") from error

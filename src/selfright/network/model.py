@@ -124,7 +124,8 @@ def learn(
         warnings.append(f"Only {normal.height} normal connections: expect alarms on whatever they do not show")
     summary = [f"Learned {normal.height:,} normal connections"]
     rate = false_alarms if false_alarms or method == "kernel-mlp" else FALSE_ALARMS[features]
-    known, thresholds, classifier = None, {}, None
+    thresholds: dict[str, float] = {}
+    known = classifier = None
     if features == "flows" and method == "default":
         known, thresholds = habits.learn(normal, rate or 0)
         sources, targets, services = (known.conversations[name].n_unique() for name in habits.CONVERSATION)

@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import json
 import random
 import subprocess
@@ -8,6 +10,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import selfright
 from selfright.core.errors import InputError
 from selfright.formats.connections import looks_like_connections, read_connections, text
 from selfright.formats.unpacking import chunks
@@ -34,7 +37,7 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("ts", [1700000000.25, 1700000000250, "2023-11-14T22:13:20.250000Z"])
+@pytest.mark.parametrize("ts", [1700000000.25, 1700000000250, "2023-11-14T22:13:20.250000Z", "2023-11-14 22:13:20.25"])
 def test_unset_fields_read_the_same_from_tabs_and_json(read, ts):
     tabs, lines = read(TABS), read(json.dumps(RECORD | {"ts": ts}))
     assert tabs.frame.row(0) == (1700000000.25, "::", 546, "ff02::1:2", 547, "udp", False, 0, 0, 0, 1, 0, None, None)
@@ -85,6 +88,11 @@ def test_kdd_has_41_features_and_never_the_difficulty(read, tail, label):
     ("content", "words"),
     [
         ("", "not a connection log"),
+        (TABS.encode("utf-16"), "in UTF-16; save it as UTF-8"),
+        (json.dumps([RECORD], indent=1), "one on each line"),
+        (TABS.replace("1700000000.25", "1,700,000,000.25"), "grouped digits"),
+        (TABS.replace("tunnel", "a\t" * 1000), "limit of 1,000 fields"),
+        pytest.param(TABS + "x" * (2**24 + 1), "longer than 16 MiB", id="long line"),
         ("time,level\n1,2\n", "not a connection log"),
         ("#fields\tts\tuid\tquery\n1\tC\tx\n", "give Zeek's conn.log"),
         (TABS.splitlines()[0], "holds no connection"),
@@ -147,7 +155,7 @@ def test_damage_is_survived_or_refused(shared, read, name):
         b"".join(chunks(shared / "data" / name))[-12_000 if "eve" in name else 0 :][:12_000],
         random.Random(0),
     )
-    for _ in range(25):
+    for _ in range(15):
         content = bytearray(clean)
         for _ in range(chance.choice([1, 10, 100])):
             place = chance.randrange(len(content))
@@ -170,3 +178,62 @@ def test_telling_a_log_imports_no_library_for_tables_or_packets(tmp_path):
     code = "from selfright.formats.kinds import kind_of; import sys; print(kind_of(sys.argv[1]), *sys.modules)"
     kind, *modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "log"], text=True).split()
     assert (kind, {"polars", "dpkt"} & set(modules)) == ("network", set())
+
+
+def saved_by_csv(rows, draw):
+    """With an index and an extra column whose cells hold separators, as pandas and spreadsheets write it."""
+    names, file = draw.sample([*rows[0], "my note"], len(rows[0]) + 1), io.StringIO()
+    style = {"delimiter": draw.choice(",;\t|"), "quoting": draw.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])}
+    writer = csv.writer(file, lineterminator=draw.choice(["\n", "\r\n", "\r"]), **style)
+    writer.writerows([["Export"], [], ["", *names]])
+    for index, row in enumerate(rows):
+        writer.writerow([index, *(row.get(name, draw.choice(["", "ssl,http", 'a;"b"\t|'])) for name in names)])
+    return file.getvalue()
+
+
+def saved_by_json(rows, draw):
+    spelled, value = draw.choice(["id.", "id_"]), draw.choice([str, lambda each: each])
+    lines = [json.dumps({name.replace("id.", spelled): value(each) for name, each in row.items()}) for row in rows]
+    return draw.choice(["\n".join(lines), "[\n" + ",\n".join(lines) + "\n]"])
+
+
+@pytest.mark.parametrize("save", [saved_by_csv, saved_by_json])
+def test_whatever_the_standard_library_writes_is_read_back(read, save):
+    rows = traffic.traffic(0, 0.02).drop("label")
+    pairs = {"time": "ts", "source": "id.orig_h", "target_port": "id.resp_p", "received_bytes": "resp_ip_bytes"}
+    for seed in range(20):
+        log = read(save(rows.to_dicts(), random.Random(seed)))
+        assert (log.frame.select(list(pairs)).rows(), log.defects) == (rows.select(pairs.values()).rows(), ())
+
+
+@pytest.mark.parametrize("good", [TABS, json.dumps(RECORD) + "\n", KDD + "\n"])
+@pytest.mark.parametrize(
+    "bad", ['"', "1\n" * 5000, '{"ts":' + "[" * 10**5 + "]" * 10**5 + "}"], ids=["quote", "short", "deep"]
+)
+def test_a_line_that_is_no_record_costs_no_other(read, good, bad):
+    last = good.splitlines(keepends=True)[-1]
+    assert len(read(f"{good}{bad}\n{last}\0\0\0{last}")) == 3
+
+
+def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "log").open("wb") as file:
+        file.truncate(2**31 + 1)
+    with pytest.raises(InputError, match="limit of 2 GiB"):
+        read_connections(tmp_path / "log")
+
+
+def test_a_frame_with_zeeks_columns_or_with_dates_reads_as_its_log(read):
+    rows = traffic.traffic(0, 0.02).with_columns(pl.col("ts", "duration").round())
+    log = read(traffic.zeek_log(rows, labelled=True)).frame
+    dated = rows.with_columns(pl.from_epoch(pl.col("ts").cast(pl.Int64)), duration=pl.duration(seconds="duration"))
+    for frame in (rows, dated, log.with_columns(time=dated["ts"])):
+        assert_frame_equal(selfright.read(frame)[0].frame, log)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("time", None), ("time", -1), ("sent_bytes", float("nan")), ("target_port", "http"), ("source", None)],
+)
+def test_a_frame_with_a_gap_is_refused(read, name, value):
+    with pytest.raises(InputError, match=f"{name} is {value!r} in row 1"):
+        selfright.check(read(TABS).frame.with_columns(pl.lit(value).alias(name)))

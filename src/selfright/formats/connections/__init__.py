@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from selfright.core.errors import InputError
 from selfright.formats import unpacking
-from selfright.formats.connections.recognition import HEAD_BYTES, is_capture, text_kind
+from selfright.formats.connections.recognition import HEAD_BYTES, is_capture, is_wide_text_log, text_kind
 
 if TYPE_CHECKING:
     from selfright.core.connections import Connections
@@ -44,7 +44,7 @@ def looks_like_connections(path: str | Path) -> bool:
         head = _Content(path).head if Path(path).is_file() else b""
     except (InputError, OSError):
         return False
-    return is_capture(head) or text_kind(head) is not None
+    return is_capture(head) or text_kind(head) is not None or is_wide_text_log(head)
 
 
 def read_connections(path: str | Path, *, label: str | None = None) -> "Connections":
@@ -54,6 +54,8 @@ def read_connections(path: str | Path, *, label: str | None = None) -> "Connecti
     from selfright.core.connections import Connections
     from selfright.formats.connections.text import NOT_A_LOG, TextLog
 
+    if Path(path).is_file():
+        unpacking.require_size(path, Path(path).stat().st_size)
     content, source = _Content(path), str(path)
     if is_capture(content.head):
         from selfright.formats.connections import capture
@@ -67,6 +69,8 @@ def read_connections(path: str | Path, *, label: str | None = None) -> "Connecti
         frames = list(log.read(content))
         frame, defects = pl.concat(frames, rechunk=False) if frames else pl.DataFrame(), log.defects
         name, features, way_out = log.format.name, log.format.features, log.format.way_out
+    elif is_wide_text_log(content.head):
+        raise InputError(f"{path}: a connection log in UTF-16; save it as UTF-8")
     else:
         raise InputError(f"{path}: {NOT_A_LOG}")
     if frame.is_empty():

@@ -12,6 +12,8 @@ DEEPEST_JSON = 500  # opening brackets in a line, since the parser recurses; a c
 ONE_A_LINE = "give whole records, one on each line, as `jq -c` writes them"
 QUOTED = re.compile(rb'"([^"\n]*)"')
 
+Columns = Mapping[int, pl.DataType]  # by their place in a line, which names them in a frame
+
 
 def separator_of(line: bytes) -> bytes:
     return max(SEPARATORS, key=line.count)
@@ -21,17 +23,31 @@ def filled_lines(content: bytes) -> list[bytes]:
     return [line for line in content.split(b"\n") if line.strip(b' "\t;,|')]
 
 
-def separated(content: bytes, separator: bytes, width: int, wanted: Mapping[int, pl.DataType]) -> pl.DataFrame:
-    """The columns at the wanted places, with a row for each line. A cell that is missing or wrong is null."""
+def separated(content: bytes, separator: bytes, least: int, wanted: Columns) -> tuple[pl.DataFrame, int]:
+    """The wanted columns of the lines with at least so many cells, and the number of lines that are not empty.
+
+    A cell that is missing or wrong is null.
+    """
     if b'"' in content:  # Polars would let a stray quote swallow the lines after it
         content = QUOTED.sub(lambda cell: cell[1].replace(separator, b"."), content).replace(b'"', b"")
     if separator != b",":
         content = content.replace(b",", b".")  # decimal commas
+    wanted = {least - 1: pl.String(), **wanted}
+    frame = _parsed(content, separator, wanted, most_rows=len(content) // least + 2)
+    if not frame[str(least - 1)].has_nulls():
+        return frame, frame.height
+    filled = filled_lines(content)  # some cell is empty, or some line empty or cut off
+    whole = b"\n".join(line for line in filled if line.count(separator) >= least - 1)
+    return _parsed(whole, separator, wanted), len(filled)
+
+
+def _parsed(content: bytes, separator: bytes, wanted: Columns, most_rows: int | None = None) -> pl.DataFrame:
     types, padded = {str(place): kind for place, kind in wanted.items()}, b" " in content
     frame = pl.read_csv(
-        separator.join(b"%d" % place for place in range(width)) + b"\n" + content,
+        separator.join(b"%d" % place for place in range(max(wanted) + 1)) + b"\n" + content,
         columns=sorted(wanted),
         separator=separator.decode(),
+        n_rows=most_rows,
         quote_char=None,
         infer_schema=False,
         schema_overrides=None if padded else types,

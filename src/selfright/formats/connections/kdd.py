@@ -24,7 +24,7 @@ TYPES = {
 class Kdd:
     name = "KDD records"
     features: Features = "kdd"
-    way_out = "check that each line has all 41 features, as numbers without grouped digits"
+    way_out = "each needs all 41 features, as numbers without grouped digits"
 
     def __init__(self, source: str, label: str | None) -> None:
         self._started = False  # the label has its fixed place, whatever it is called
@@ -36,11 +36,9 @@ class Kdd:
             content if self._started else content[first.start() :],
             True,
         )  # less a title or a header
-        lines = cells.filled_lines(content.translate(None, b"' ").lower())
-        fields = cells.separated(
-            b"\n".join(lines), cells.separator_of(first[0]), len(TYPES), dict(enumerate(TYPES.values()))
-        )
-        fields.columns = list(TYPES)
+        content, separator = content.translate(None, b"' ").lower(), cells.separator_of(first[0])
+        fields, lines = cells.separated(content, separator, len(KDD_FEATURES), dict(enumerate(TYPES.values())))
+        fields = fields.select(pl.col(str(place)).alias(name) for place, name in enumerate(TYPES))
         numbers = pl.exclude(*KDD_CATEGORIES, "attack")
         whole = pl.all_horizontal(pl.col("src_bytes", "dst_bytes") % 1 == 0)  # 5.450 may have been 5450
         frame = (
@@ -48,4 +46,4 @@ class Kdd:
             .filter(pl.all_horizontal(numbers.is_finite() & (numbers >= 0)), whole)
             .with_columns(label=label_of(pl.col("attack").replace(CLASS_OF)))
         )
-        return frame, len(lines) - frame.height
+        return frame, lines - frame.height

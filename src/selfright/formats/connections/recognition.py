@@ -1,5 +1,6 @@
 """Which kind of connection log some bytes are from. It imports nothing heavy, since every stray file is asked."""
 
+import codecs
 import re
 from typing import Literal
 
@@ -27,6 +28,12 @@ def text_kind(head: bytes) -> TextKind | None:
     return next(filter(None, map(_kind, plain_lines(head[:HEAD_BYTES]).split(b"\n"))), None)
 
 
+def is_wide_text_log(head: bytes) -> bool:
+    """In UTF-16, as PowerShell's `>` writes it. It would else pass for a plant's table."""
+    wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return wide and text_kind(head[:HEAD_BYTES].decode("utf-16", "ignore").encode()) is not None
+
+
 def plain_lines(content: bytes) -> bytes:
     """With one kind of line break. Zeros are one too: a log that is emptied under its writer starts with them."""
     if b"\r" in content:
@@ -38,7 +45,7 @@ def plain_lines(content: bytes) -> bytes:
 
 def zeek_names(header: bytes) -> list[str]:
     """Some sensors write id_orig_h. A column without a name keeps its place."""
-    line = re.sub(r"^ *#fields.", "", header.decode(errors="replace").lower().replace('"', "")).rstrip("\t;,| ")
+    line = re.sub(r"^\s*#fields.", "", header.decode(errors="replace").lower().replace('"', "")).rstrip("\t;,| ")
     names = re.split(r"[\t;,|]", line) if re.search(r"[\t;,|]", line) else line.split()
     return [re.sub(r"^id_", "id.", name.strip()) for name in names]
 

@@ -31,7 +31,7 @@ class Suricata:
         self._source, self._label, self._unseen_label = source, label or "label", label is not None
         if label in (*FIELDS, *FLOW.to_schema(), "tcp_flags_tc"):
             raise InputError(f"{source}: {label!r} is part of the flow itself; name the field of labels")
-        self._schema = pl.Schema({**FIELDS, self._label: pl.String})
+        self._schema = pl.Schema({**FIELDS, self._label: pl.String()})
 
     def parse(self, content: bytes) -> tuple[pl.DataFrame, int]:
         if not (lines := list(filter(FLOW_EVENT.search, cells.json_lines(content)))):

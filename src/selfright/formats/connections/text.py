@@ -13,13 +13,16 @@ from selfright.formats.connections.suricata import Suricata
 from selfright.formats.connections.zeek import ZeekJson, ZeekTable
 
 BATCH_BYTES = 2**22
-NOT_A_LOG = "not a connection log; give a Zeek conn.log, Suricata's eve.json, a pcap or pcapng capture, or KDD records"
+COMMON_SHARE = 0.05  # a guess: with more lines unreadable, the cause is how the file was saved
+NOT_A_LOG = (
+    "not a connection log in UTF-8; give a Zeek conn.log, Suricata's eve.json, a pcap or pcapng capture, or KDD records"
+)
 
 
 class Format(Protocol):
     name: str
     features: Features
-    way_out: str  # when nothing could be read
+    way_out: str  # when many lines cannot be read
 
     def __init__(self, source: str, label: str | None) -> None: ...
 
@@ -41,7 +44,7 @@ class TextLog:
         self._format: Format | None = None
         self._unrecognised_bytes = 0
         self.may_change_format = True  # at the start of a file
-        self.unreadable = 0  # lines
+        self._readable = self.unreadable = 0  # lines
 
     @property
     def format(self) -> Format:
@@ -52,7 +55,9 @@ class TextLog:
     @property
     def defects(self) -> tuple[str, ...]:
         lines = "1 line is" if self.unreadable == 1 else f"{self.unreadable:,} lines are"
-        return (f"{lines} cut off or damaged, and left out",) if self.unreadable else ()
+        common = self.unreadable > max(self._readable * COMMON_SHARE, 2)
+        cause = f"; {self.format.way_out}" if common else ""
+        return (f"{lines} cut off or damaged, and left out{cause}",) if self.unreadable else ()
 
     def parse(self, content: bytes) -> pl.DataFrame:
         """The connections in some whole lines."""
@@ -65,7 +70,7 @@ class TextLog:
         if self._format is None and self._unrecognised_bytes < HEAD_BYTES:
             return pl.DataFrame()
         frame, unreadable = self.format.parse(plain_lines(content))
-        self.unreadable += unreadable
+        self._readable, self.unreadable = self._readable + frame.height, self.unreadable + unreadable
         return frame
 
     def read(self, pieces: Iterable[bytes]) -> Iterator[pl.DataFrame]:
@@ -73,7 +78,8 @@ class TextLog:
         return (frame for frame in map(self.parse, self._batches(pieces)) if frame.height)
 
     def _batches(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
-        pending, size, line_bytes = [], 0, 0
+        pending: list[bytes] = []
+        size = line_bytes = 0
         for piece in pieces:
             end = max(piece.rfind(b"\n"), piece.rfind(b"\r")) + 1
             size, line_bytes = size + len(piece), len(piece) - end + line_bytes * (not end)

@@ -21,15 +21,16 @@ STOCK_FIELDS = (  # for lines cut from a log without its header
 )
 MOST_FIELDS = 1000  # Zeek writes 22, and its packages add a few dozen
 UNANSWERED_STATES = ("S0", "REJ", "RSTOS0", "SH")  # the responder sent nothing, or a refusal
-HEADER = re.compile(rb"(?im)^(#fields.*|.*id[._]orig_h.*)")
-COMMENT = re.compile(rb'(?m)^"?#.*\n?')
+HEADER = re.compile(rb"(?im)^([ \t]*+#fields.*|.*id[._]orig_h.*)")
+COMMENT = re.compile(rb'(?m)^[ \t"]*+#.*\n?')
 
 
 def _type(name: str) -> pl.DataType:
     return pl.Float64() if name in NUMBERS else pl.String()
 
 
-def _connections(fields: pl.DataFrame, label: str | None) -> pl.DataFrame:
+def connections(fields: pl.DataFrame, label: str | None) -> pl.DataFrame:
+    """From columns under Zeek's names."""
     fields = fields.with_columns(pl.lit(None, pl.String).alias(name) for name in OPTIONAL if name not in fields)
     state, labels = pl.col("conn_state").str.to_uppercase(), label_of(pl.col("label"))
     if label is not None:  # a detailed label is left unset, or says more, where the plain one says benign
@@ -56,7 +57,7 @@ def _connections(fields: pl.DataFrame, label: str | None) -> pl.DataFrame:
 class ZeekTable:
     name = "Zeek log"
     features: Features = "flows"
-    way_out = "check that ts holds seconds since 1970 or ISO 8601, and that each line has all the header's fields"
+    way_out = "each needs all the header's fields, ts in seconds or ISO 8601, and numbers without grouped digits"
 
     def __init__(self, source: str, label: str | None) -> None:
         self._source, self._label = source, label and label.lower()
@@ -66,7 +67,8 @@ class ZeekTable:
     def parse(self, content: bytes) -> tuple[pl.DataFrame, int]:
         if b" " in content and b"\t" in content:
             content = content.replace(b"   ", b"\t")  # IoT-23 sets its labels off by three spaces
-        frames, unreadable = [], 0
+        frames: list[pl.DataFrame] = []
+        unreadable = 0
         for header, parts in groupby(self._sections(content), key=lambda section: section[0]):
             if header != self._header and header is not None:
                 unreadable *= bool(frames or self._header)  # what stood above the first header was a title
@@ -95,18 +97,14 @@ class ZeekTable:
     def _rows(self, rows: bytes) -> tuple[pl.DataFrame, int]:
         """The connections, and the number of lines."""
         separator, width = cells.separator_of(self._header or b"\t"), len(self._names)
+        if separator not in rows:  # the header passed for a comment, and was left as it was
+            separator = cells.separator_of(rows)
         places = {
             name: self._names.index(name) for name in (*ZEEK_NEEDED, *OPTIONAL, self._label) if name in self._names
         }
-        wanted = {width - 1: _type("")} | {place: _type(name) for name, place in places.items()}
-        fields = cells.separated(rows, separator, width, wanted)
-        lines = fields.height
-        if fields[str(width - 1)].has_nulls():  # an empty cell, an empty line, or a line that is cut off
-            filled = cells.filled_lines(rows)
-            whole = b"\n".join(line for line in filled if line.count(separator) >= width - 1)
-            fields, lines = cells.separated(whole, separator, width, wanted), len(filled)
+        fields, lines = cells.separated(rows, separator, width, {place: _type(name) for name, place in places.items()})
         named = fields.select(pl.col(str(place)).alias(name) for name, place in places.items())
-        return _connections(named, self._label if self._label in places else None), lines
+        return connections(named, self._label if self._label in places else None), lines
 
 
 class ZeekJson:
@@ -127,5 +125,5 @@ class ZeekJson:
             if f'"{self._label}"'.encode(errors="replace") not in content:
                 raise no_such_label(self._source, self._label, cells.json_names(lines[0]))
             self._labelled = True
-        frame = _connections(cells.json_fields(lines, self._schema), self._label)
+        frame = connections(cells.json_fields(lines, self._schema), self._label)
         return frame, len(lines) - frame.height

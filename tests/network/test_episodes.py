@@ -1,0 +1,28 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from selfright.network import episodes
+from selfright.network.episodes import Episodes
+
+
+@pytest.mark.parametrize("most_open", [2, 500])
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_taken_together_give_the_incidents_of_rows_taken_one_by_one(seed, most_open, monkeypatch):
+    monkeypatch.setattr(episodes, "MOST_OPEN", most_open)
+    random, count = np.random.default_rng(seed), 120
+    words = {"source": "abc", "target": "xyz", "service": "pq", "reason": ["ports", "rate", "master"], "culprit": "uv"}
+    rows = pl.DataFrame({name: random.choice(list(choices), count) for name, choices in words.items()})
+    times = np.cumsum(random.exponential(2, count)) - random.exponential(3, count) + 100
+    rows = rows.with_columns(time=times, score=random.integers(1, 4, count).astype(float))
+
+    def told(batches):
+        open_ones = Episodes(quiet=10)
+        events = (event for batch in batches for event in open_ones.step(batch))
+        return [
+            (ended, e.count, e.raised, e.last, e.row, e.culprits.most_common(), [*e.sources]) for e, ended in events
+        ]
+
+    whole = told([rows])
+    assert len(whole) > 5
+    assert whole == told(rows.iter_slices(1))

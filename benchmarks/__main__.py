@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="end with the figures as one line of JSON")
     default_data = HERE.parents[1] / "shared"
     parser.add_argument("--data", type=Path, default=default_data, metavar="DIR", help="default: %(default)s")
-    parser.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, for the sweeps of recovery")
+    parser.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, for the sweeps of recovery and repair")
     options = parser.parse_args()
     if not options.data.is_dir():
         parser.error(f"{options.data}: no such folder; give the folder of recordings with --data")

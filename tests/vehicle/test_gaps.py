@@ -156,3 +156,12 @@ def test_the_simulators_truth_is_not_used(tmp_path, tlog):
     (seeing,), (unseeing,) = check_bytes(tmp_path, tlog), check_bytes(tmp_path, blind)
     assert seeing.findings == unseeing.findings != ()
     np.testing.assert_allclose(seeing.estimated_track.position_m, unseeing.estimated_track.position_m, atol=0.01)
+
+
+def test_an_alarm_counts_as_a_check_where_no_other_could_run():
+    only_imu = without(recorded(), "attitude", "gps", "baro", "compass", "motors", "throttle")
+    assert not check(only_imu).checked
+    stuck = edited(only_imu, "accel", lambda time_s, values: np.where(time_s[:, None] > 45, [0, 0, -9.8], values))
+    result = check(stuck)
+    assert [alarm.culprit for alarm in result.alarms] == ["accel"]
+    assert result.checked == ("accelerometer in part",)

@@ -1,6 +1,5 @@
 """Gets many logs checked: recalls those that are unchanged, and shares out the rest to threads or to workers."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -37,7 +36,7 @@ class Batch:
         with ExitStack() as stack:
             if workers is None and len(self._to_check) >= FEWEST_FOR_PROCESSES:
                 workers = stack.enter_context(closing(Processes(min(cores(), len(self._to_check) // LOGS_A_PROCESS))))
-            threads = workers.count if workers else min(MOST_THREADS, os.cpu_count() or 1)
+            threads = workers.count if workers else min(MOST_THREADS, cores())
             pool = ThreadPoolExecutor(threads)
             stack.callback(pool.shutdown, wait=False, cancel_futures=True)
             started = _ahead((pool.submit(self._check, log, workers) for log in self._to_check), AHEAD * threads)

@@ -21,7 +21,7 @@ from selfright.vehicle.sampling import Flight
 from selfright.vehicle.scan import scan
 from selfright.vehicle.traces import traces, tracks
 from selfright.vehicle.twin import Twin
-from selfright.vehicle.wording import to_finding
+from selfright.vehicle.wording import NAMES, to_finding
 
 if TYPE_CHECKING:
     from selfright.vehicle.model import Model
@@ -96,7 +96,7 @@ def check_flight(
     about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
     if not len(flight):
         notes += changes.on_changes(recording, predict=predict)
-        return _result(recording, about, notes, (), "the log has no sensors or attitude", basis)
+        return result_of(recording, about, notes, (), "the log has no sensors or attitude", basis)
     run = run_guard(flight, twin) if twin else run_self_calibrated(flight)
     active = "under way" if recording.machine == "rover" else "in the air"
     if run.under_way_s < LEAST_UNDER_WAY_S and not run.findings:
@@ -104,7 +104,9 @@ def check_flight(
         notes += tuple(remarks.at_rest(flight)) if rested else ()
         notes += changes.on_changes(recording, predict=predict)
         reason = f"the vehicle was never {active} for {LEAST_UNDER_WAY_S:.0f} s"
-        return _result(recording, [*about, f"not {active}"], notes, (AT_REST,) * bool(rested), reason, "physics alone")
+        return result_of(
+            recording, [*about, f"not {active}"], notes, (AT_REST,) * bool(rested), reason, "physics alone"
+        )
 
     evidence = run.evidence
     notes += tuple(remarks.on_flight(flight, run.twin, evidence, flight.time_s < run.healthy_until_s))
@@ -117,7 +119,7 @@ def check_flight(
     edges = np.flatnonzero(np.diff(evidence.under_way & ~flight.samples.restart, prepend=False, append=False))
     reported, estimated = tracks(flight, evidence) if flight.origin else (None, None)
     return replace(
-        _result(recording, [*about, f"{run.under_way_s:.0f} s {active}"], findings, checked, "", basis),
+        result_of(recording, [*about, f"{run.under_way_s:.0f} s {active}"], findings, checked, "", basis),
         not_checked=not_checked,
         active_s=tuple(
             (float(flight.time_s[first]), float(flight.time_s[stop - 1])) for first, stop in edges.reshape(-1, 2)
@@ -137,7 +139,7 @@ def _off_course(flight: Flight, evidence: Evidence) -> list[Finding]:
     return [replace(each, traces=(trace,)) for each in ended]
 
 
-def _result(
+def result_of(
     recording: Recording,
     about: list[str],
     findings: tuple[Finding, ...],
@@ -145,12 +147,15 @@ def _result(
     reason: str,
     basis: str,
 ) -> Result:
+    """`reason` is why the other checks did not run. A log with an alarm never counts as unchecked."""
+    alarms = (finding for finding in findings if finding.severity == "alarm")
+    blamed = ("parameters" if each.kind == "config" else NAMES.get(each.culprit or "", "vehicle") for each in alarms)
     return Result(
         source=recording.source,
         subject=", ".join(filter(None, about)),
         span_s=recording.span_s,
         findings=tuple(sorted(findings, key=lambda finding: (finding.raised, finding.kind != "config"))),
-        checked=checked,
+        checked=checked or tuple(dict.fromkeys(f"{part} in part" for part in blamed)),
         not_checked=dict.fromkeys(CHECKS + CHECKS_OF_VEHICLE, reason),
         basis=basis,
         modes=recording.modes,

@@ -152,6 +152,13 @@ def test_a_slow_swing_that_the_guard_excuses_undoes_a_change_but_a_corner_does_n
     assert orders.writes == writes
 
 
+def test_a_script_that_never_stops_writing_is_reported_in_parts_and_not_kept_for_ever():
+    vehicle = Vehicle().fly(1)
+    for second in range(1, 5002):
+        vehicle.mender.hear(second, "RTL_ALT", 2000 + second)
+    assert [each.suspects for each in vehicle.mender.decide(5001, True).findings] == [("RTL_ALT",)]
+
+
 def test_the_autotune_is_left_alone():
     vehicle = Vehicle().fly(5)
     vehicle.mender.autotuning(vehicle.time_s)

@@ -14,7 +14,8 @@ from selfright.vehicle.confix.policy import Rectifier
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.model import Model
 from selfright.vehicle.parameters import AUTOTUNE_MODE, AUTOTUNE_SWITCH, AUTOTUNE_TEXT
-from selfright.vehicle.repair import Mender, Orders, Submit
+from selfright.vehicle.repair import Mender
+from selfright.vehicle.repair_orders import Orders, Submit
 from selfright.vehicle.sample import Sample
 
 _NAMED = 4  # parameters in one sentence
@@ -58,8 +59,7 @@ class Repair:
             self.rest()
 
     def changed(self, name: str, old: float | None, new: float, ours: bool) -> None:
-        # The gate sets aside an answer that was given before our write, and arrived after its echo.
-        self._mender.hear(self._cockpit.time_s, name, self._cockpit.parameters.values.get(name, new), ours)
+        self._mender.hear(self._cockpit.time_s, name, new, ours)
         if old is not None:
             self.rest()
 

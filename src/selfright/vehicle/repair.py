@@ -1,20 +1,22 @@
 """The default repair of bad parameters: values and ticks in, findings and wanted writes out. It does no I/O."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
 
 from selfright.core.finding import Finding
 from selfright.core.parameter_names import canonical, canonical_one, native, same_value
 from selfright.core.recording import ParameterChange
 from selfright.vehicle import suspicion, tuning
+from selfright.vehicle.appraisal import Appraisal
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.known_good import KnownGood, Values, changed
 from selfright.vehicle.model import Model
-from selfright.vehicle.parameters import AUTOTUNE_SWITCH, AUTOTUNED, BURST_S, CROSSING_S, is_deliberate, is_self_made
+from selfright.vehicle.parameters import AUTOTUNE_SWITCH, AUTOTUNED, BURST_S, is_deliberate, is_self_made
+from selfright.vehicle.recent_changes import MOST_CHANGES, RecentChanges
+from selfright.vehicle.repair_orders import Orders, Submit, at_once
 from selfright.vehicle.sample import TICK_S, Sample
 from selfright.vehicle.suspicion import MATTERS_S, Harm
 from selfright.vehicle.tuning.verdict import Verdict
@@ -26,15 +28,6 @@ PATIENCE_S = {"oscillation": 10.0, "thrust-loss": 10.0, "trajectory-offset": 25.
 _LISTING_S = 0.5  # the first values are judged once they have stopped coming
 _SECOND_POLL_S = 0.5  # after a change; PX4 drops the echo of a write that closely follows another
 _AUTOTUNE_S = 15.0  # its twitches are no incident for this long after its last word
-
-Submit = Callable[[Callable[[], Any]], Future[Any]]
-
-
-class Orders(NamedTuple):
-    findings: list[Finding]  # each alarm twice: when it is raised, and when it has ended
-    writes: dict[str, float]  # in the vehicle's names and units, the most urgent first, until they are heard back
-    news: list[str]  # for the operator
-    poll: bool  # read all the judged names now
 
 
 @dataclass
@@ -48,15 +41,9 @@ class _Case:
     target: Values | None = None
     origin: str = ""  # of the target
     plan: Future[tuple[Values, str] | None] | None = None
-    restored: dict[str, float] = field(default_factory=dict)  # name -> when it was first heard back
+    restored: set[str] = field(default_factory=set)  # the names that have been heard back
     mended_s: float | None = None  # since when the values have been ones to fly with
     stopped: bool = False
-
-
-def at_once(job: Callable[[], Any]) -> Future[Any]:
-    future: Future[Any] = Future()
-    future.set_result(job())
-    return future
 
 
 class Mender:
@@ -75,12 +62,9 @@ class Mender:
         self._good = KnownGood({name: learned[name] for name in self.names if name in learned})
         self._told: dict[str, float] = {}  # all, as the vehicle spells them
         self._values: Values = {}  # the judged ones, in canonical names
-        self._verdict: Verdict | None = None  # on those; None until they are judged, or if they need not be
-        self._judging: tuple[Values, Future[Verdict | None]] | None = None
-        self._due_s, self._poll_s = math.inf, list[float]()
-        self._suspected = False  # the last verdict was unsafe, but the values had moved on
-        self._burst: list[ParameterChange] = []
-        self._recent: list[tuple[float, ParameterChange]] = []  # each with the time flown until then
+        self._appraisal = Appraisal(self._judge, self._is_autotuned, submit)  # of those
+        self._changes = RecentChanges()
+        self._poll_s: list[float] = []
         self._case: _Case | None = None
         self._time_s = self._flown_s = 0.0
         self._harmed_s = self._autotune_s = -math.inf
@@ -118,7 +102,8 @@ class Mender:
         if known in self.names:
             self._values = self._values | {known: amount}
             if old is None:
-                self._due_s = min(self._due_s, time_s) if self._burst else time_s + _LISTING_S
+                appraisal = self._appraisal
+                appraisal.due_s = min(appraisal.due_s, time_s) if self._changes.burst else time_s + _LISTING_S
             elif not self._is_our_write(change, known, ours):
                 self._remember(change)
                 self._suspect(time_s, known)
@@ -145,14 +130,15 @@ class Mender:
         if self._armed and not armed:
             self._landed()
         self._armed = armed
-        self._take_verdict()
-        if self._burst and time_s - self._burst[-1].time_s > BURST_S and not self.undecided:
+        if self._appraisal.step(time_s, self._values, self._good) and not self._case:
+            self._open(list(self._changes.burst), None)
+        if self._changes.burst_is_over(time_s) and not self.undecided:
             self._end_burst()
         if self.harm and not self._case:
             self._blame(self.harm)
         if self._case:
             self._pursue(self._case)
-        elif not (self._burst or self.undecided or self.harm):
+        elif not (self._changes.burst or self.undecided or self.harm):
             self._good.add(self._values)
         poll = any(due_s <= time_s for due_s in self._poll_s)
         self._poll_s = [due_s for due_s in self._poll_s if due_s > time_s]
@@ -171,11 +157,7 @@ class Mender:
     @property
     def undecided(self) -> bool:
         """The twin's verdict on the present values is not in yet."""
-        return self._judging is not None or self._due_s < math.inf
-
-    @property
-    def _unsafe(self) -> bool:
-        return self._verdict is not None and self._verdict.verdict == "unsafe"
+        return self._appraisal.undecided
 
     def _is_our_write(self, change: ParameterChange, name: str, ours: bool) -> bool:
         case = self._case
@@ -185,17 +167,15 @@ class Mender:
         if not (same_value(value, wanted) or (ours and value == round(wanted))):
             return False
         case.target = case.target | {name: self._values[name]}  # the vehicle may have rounded it
-        case.restored.setdefault(name, change.time_s)
+        case.restored.add(name)
         self._written[name] = self._written.get(name, change)._replace(new=change.new)
-        self._verdict = None
+        self._appraisal.verdict = None
         return True
 
     def _remember(self, change: ParameterChange) -> None:
-        if self._burst and change.time_s - self._burst[-1].time_s > BURST_S:
+        if self._changes.burst_is_over(change.time_s):
             self._end_burst()
-        self._burst.append(change)
-        self._recent = [each for each in self._recent[-200:] if self._flown_s - each[0] < 2 * MATTERS_S]
-        self._recent.append((self._flown_s, change))
+        self._changes.add(change, self._flown_s)
 
     def _suspect(self, time_s: float, name: str) -> None:
         """Someone else has changed a judged value."""
@@ -204,67 +184,40 @@ class Mender:
         self._written.pop(name, None)
         if case:
             same_go = bool(case.changes) and time_s - case.changes[-1].time_s < BURST_S
-            case.changes = [*case.changes[-200:], self._burst[-1]]
+            case.changes = [*case.changes[-MOST_CHANGES:], self._changes.burst[-1]]
             case.mended_s = None
-            if case.target and same_go and time_s - case.restored.get(name, math.inf) < CROSSING_S:
+            if case.target and same_go and name not in case.restored:
                 return  # more of what is being put back already
             case.target, case.plan = None, None
-        self._due_s, self._verdict = time_s, None
-
-    def _take_verdict(self) -> None:
-        if self._judging is None and self._due_s <= self._time_s:
-            self._due_s = math.inf
-            job = partial(self._weigh, self._values, self._good.is_proven(self._values), self._good.proven())
-            self._judging = self._values, self._submit(job)
-        if self._judging is None or not self._judging[1].done():
-            return
-        (values, future), self._judging = self._judging, None
-        verdict = future.result()
-        unsafe = verdict is not None and verdict.verdict == "unsafe" and not self._is_autotuned(values)
-        # Half of a sound retuning can be unsound, so a burst gets one more look before it is undone.
-        if values is not self._values and not (unsafe and self._suspected and not self._good.has(self._values)):
-            self._suspected = unsafe
-            self._take_verdict()
-            return
-        self._suspected, self._due_s = False, math.inf
-        self._verdict = verdict if unsafe or (verdict and verdict.verdict != "unsafe") else None
-        if unsafe and not self._case:
-            self._open(list(self._burst), None)
-
-    def _weigh(self, values: Values, proven: bool, flown: Values | None) -> Verdict | None:
-        """Flight outranks the twin, and a twin that condemns values which have flown well is not believed."""
-        if proven:
-            return None
-        verdict = self._judge(values)
-        return None if verdict.verdict == "unsafe" and flown and self._judge(flown).verdict == "unsafe" else verdict
+        self._appraisal.due_s, self._appraisal.verdict = time_s, None
 
     def _is_autotuned(self, values: Values) -> bool:
         names = changed(values, self._good.newest())
         return self._armed and self._autotune_s > -math.inf and all(map(AUTOTUNED.fullmatch, names))
 
     def _end_burst(self) -> None:
-        rest = [change for change in self._burst if not (self._case and change in self._case.changes)]
+        rest = [change for change in self._changes.take_burst() if not (self._case and change in self._case.changes)]
         if rest:
             tuned = self._autotune_s > -math.inf and all(AUTOTUNED.fullmatch(change.name) for change in rest)
             self._findings.append(suspicion.on_changes(self._source, rest, who="The autotune" if tuned else "Someone"))
-        self._burst = []
 
     def _blame(self, harm: Harm) -> None:
         """An incident is the parameters' doing if they were new when it began, or were never known to be sound."""
         onset_s = self._flown_s - (self._time_s - harm.start_s)
         changes = [
             change
-            for flown_s, change in self._recent
-            if onset_s - flown_s < MATTERS_S and harm.follows(change) and self._told[change.name] == change.new
+            for change in self._changes.new_at(onset_s)
+            if harm.follows(change) and self._told[change.name] == change.new
         ]
-        answered = any(change.time_s > harm.start_s for _, change in self._recent)
+        answered = self._changes.any_after(harm.start_s)
         young = self._good.flown_s(self._values) < MATTERS_S and not answered and not self.undecided
-        doubted = self._verdict is not None and self._verdict.verdict != "safe"
+        doubted = (verdict := self._appraisal.verdict) is not None and verdict.verdict != "safe"
         if changes or (young and (doubted or self._good.before(self._values))):
             self._open(changes, harm)
 
     def _open(self, changes: list[ParameterChange], harm: Harm | None) -> None:
-        case = self._case = _Case(self._worded(changes, self._verdict, harm), self._verdict, harm, changes)
+        verdict = self._appraisal.verdict
+        case = self._case = _Case(self._worded(changes, verdict, harm), verdict, harm, changes)
         case.finding = replace(case.finding, raised=round(self._time_s, 1))
         self._findings.append(case.finding)
 
@@ -281,11 +234,11 @@ class Mender:
         if self.undecided:
             return
         idle = case.plan is None and case.target is None and self._armed and not case.stopped
-        if idle and (self._unsafe or (case.harm and not case.origin)):
+        if idle and (self._appraisal.unsafe or (case.harm and not case.origin)):
             self._try(case)
         if case.plan and case.plan.done():
             self._adopt(case, case.plan.result())
-        if case.plan or self._unsafe or (case.target and changed(self._values, case.target)):
+        if case.plan or self._appraisal.unsafe or (case.target and changed(self._values, case.target)):
             return
         case.mended_s = self._time_s if case.mended_s is None else case.mended_s
         if not self._armed or self._time_s - max(case.mended_s, self._harmed_s) > CALM_S:
@@ -300,16 +253,16 @@ class Mender:
         if self._tries >= MOST_TRIES:
             self._stop(case, f"{MOST_TRIES} tries are all that one flight gets")
             return
-        if case.harm and not self._unsafe and self._good.flown_s(self._values) >= MATTERS_S:
+        if case.harm and not self._appraisal.unsafe and self._good.flown_s(self._values) >= MATTERS_S:
             self._stop(case, "the values that it can write have flown well")
             return
         self._tries += 1
-        back = self._good.retreat(self._values, failed_in_flight=not self._unsafe)
+        back = self._good.retreat(self._values, failed_in_flight=not self._appraisal.unsafe)
         case.mended_s = None
         if back is not None and back is not self._good.learned:
             self._adopt(case, (back, "the last good values"))
             return
-        case.target, case.plan = None, self._submit(partial(self._plan, self._values, back, self._verdict))
+        case.target, case.plan = None, self._submit(partial(self._plan, self._values, back, self._appraisal.verdict))
 
     def _plan(self, values: Values, learned: Values | None, verdict: Verdict | None) -> tuple[Values, str] | None:
         """Of the model's values it takes only those that it must: the others may have been changed for a reason."""
@@ -321,7 +274,7 @@ class Mender:
         return (dict(found), "values that were found on the twin") if found else None
 
     def _adopt(self, case: _Case, plan: tuple[Mapping[str, float], str] | None) -> None:
-        case.plan, case.restored = None, {}
+        case.plan, case.restored = None, set()
         if plan is None:
             self._stop(case, "no better values are known, and the twin finds none")
             return
@@ -350,8 +303,7 @@ class Mender:
                 end=end_s,
             )
         )
-        self._burst = [change for change in self._burst if change not in case.changes]
-        self._recent = [each for each in self._recent if each[1] not in case.changes]
+        self._changes.drop(case.changes)
         self._case = None
 
     def _landed(self) -> None:
@@ -359,5 +311,5 @@ class Mender:
             self._news.append(f"leave the repair on the vehicle: {suspicion.listed(list(self._written.values()))}")
         if self._case:
             self._case.target, self._case.plan, self._case.stopped = None, None, False
-            self._due_s = self._time_s
+            self._appraisal.due_s = self._time_s
         self._written, self._tries, self._autotune_s, self.harm = {}, 0, -math.inf, None

@@ -12,7 +12,7 @@ from selfright.live import repair
 from selfright.sim.served.vehicle import ServedVehicle
 from selfright.vehicle import tuning
 from selfright.vehicle.parameters import is_self_made
-from selfright.vehicle.repair import at_once
+from selfright.vehicle.repair_orders import at_once
 from tests.live.vehicle.rig import Rig
 from tests.vehicle.flights import learned
 

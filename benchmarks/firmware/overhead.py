@@ -19,6 +19,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from benchmarks.firmware.guard import SELFRIGHT, FlightError, Guard
 from benchmarks.firmware.relay import TRUTH, queued_bytes
+from benchmarks.firmware.replay import free_port
 from benchmarks.firmware.wire import LOOPBACK, Wire
 from benchmarks.flights.common import print_table
 
@@ -51,17 +52,11 @@ def _selfright(*arguments: object) -> None:
     subprocess.run([SELFRIGHT, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
 
 
-def _free_port(kind: socket.SocketKind) -> int:
-    with socket.socket(type=kind) as probe:
-        probe.bind((LOOPBACK, 0))
-        return probe.getsockname()[1]
-
-
 @contextmanager
 def _watching(folder: Path, *options: str) -> Iterator[Guard]:
     acting = ("--act", "--allow", "offsets", "--allow", "takeover", "--model", str(folder / "model"))
     run = Path(tempfile.mkdtemp(dir=folder))
-    guard = Guard(run, (*acting, "--record", str(run / "record"), *options), _free_port(socket.SOCK_DGRAM))
+    guard = Guard(run, (*acting, "--record", str(run / "record"), *options), free_port(socket.SOCK_DGRAM))
     try:
         guard.start()
         guard.wait_until_ready()
@@ -72,7 +67,7 @@ def _watching(folder: Path, *options: str) -> Iterator[Guard]:
 
 def _timing(folder: Path, seed: int) -> dict[str, float]:
     """In real time, on a vehicle that answers, through an attack and its recovery."""
-    page = _free_port(socket.SOCK_STREAM)
+    page = free_port(socket.SOCK_STREAM)
     with _watching(folder, "--serve", str(page)) as guard:
         flight = (*_sim(seed), "--seed", seed, "--attack", ATTACK, "--serve", f"udp:{LOOPBACK}:{guard.port}")
         with subprocess.Popen([SELFRIGHT, *map(str, flight)], stdout=subprocess.DEVNULL) as vehicle:

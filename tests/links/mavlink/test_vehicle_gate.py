@@ -23,7 +23,7 @@ class Bench:
         self.sent, self.path, self.ledger = [], folder / "state" / "selfright" / "journal.jsonl", ledger.Ledger()
         self.ledger.open(self.path)
         self.gate = gate.Gate(self, self, self.ledger, map(rules.Lever, allowed))
-        self.now = gate.Situation(10.0, 0.0, 50, fits=True, by_hand=False)
+        self.now = gate.Situation(10.0, 0.0, 50, fits=True, by_hand=False, baseline=True)
         self.after(0)
 
     def transmit(self, message):
@@ -114,7 +114,9 @@ def test_a_new_gate_lets_nothing_through(tmp_path):
     for fields in ({}, {"fits": True}, {"fits": True, "delay_s": 0}, {"fits": True, "delay_s": 0, "imu_hz": 50}):
         bench.gate.advance(gate.Situation(**fields))
         assert bench.gate.refusal(rules.Lever.TAKEOVER)
-    bench.gate.advance(gate.Situation(delay_s=0, imu_hz=50))
+    bench.gate.advance(gate.Situation(delay_s=0, imu_hz=50, fits=True))
+    assert bench.write(0.5) == "NO_BASELINE"
+    bench.gate.advance(gate.Situation(delay_s=0, imu_hz=50, baseline=True))
     assert bench.write(0.5) == "UNPROVEN"
     assert gate.Gate(bench, bench, bench.ledger, rules.Lever).refusal(rules.Lever.LAND)
 
@@ -128,6 +130,7 @@ def test_each_lever_needs_a_fit_fresh_data_and_a_quick_link(tmp_path):
 
     assert refusals() == refusals(delay_s=0.3, imu_hz=18) == {}
     assert set(refusals(fits=False)) == {"gps", "imu", "repair", "offsets", "takeover"}
+    assert refusals(baseline=False) == dict.fromkeys(("gps", "imu", "offsets", "takeover"), "NO_BASELINE")
     assert refusals(delay_s=0.31) == {"offsets": "STALE", "takeover": "STALE"}
     assert len(refusals(delay_s=3.1)) == len(refusals(delay_s=math.nan)) == len(rules.Lever)
     assert refusals(imu_hz=17) == {"offsets": "SLOW_LINK", "takeover": "SLOW_LINK"}
@@ -214,18 +217,52 @@ def test_nothing_is_written_that_cannot_be_journalled(tmp_path):
     assert unopened.held == {} and unopened.memory == {}
 
 
-def test_a_write_is_repeated_until_it_is_read_back(tmp_path):
+def test_a_write_that_is_not_read_back_is_asked_after_but_never_repeated_unbidden(tmp_path):
     bench = Bench(tmp_path)
     bench.write(0.5)
+    bench.sent.clear()
     assert bench.echo(0.25) and not bench.gate.settled(OFFSET)  # the old value, crossing our write
-    bench.after(0.2, delay_s=0.1)
-    assert len(bench.sent) == 2 and bench.write(0.6) == "TOO_SOON"
-    bench.after(0.1)
-    assert bench.sent == [(OFFSET, 0.5), OFFSET] * 2
-    bench.after(1.2, delay_s=math.inf)
-    assert len(bench.sent) == 6 and bench.echo(0.5)
+    for seconds, delay_s, reads in [(0.45, 0.1, 0), (0.1, 0.1, 1), (0.1, 0.1, 1), (1.5, math.inf, 2), (20, 0, 3)]:
+        bench.after(seconds, delay_s=delay_s)
+        assert bench.sent == [OFFSET] * reads
+    assert bench.echo(0.25) and bench.gate.settled(OFFSET)  # it never arrived
     bench.after(5)
-    assert len(bench.sent) == 6
+    assert bench.sent == [OFFSET] * 3
+
+
+def test_a_second_try_has_the_newest_value_and_passes_every_check_again(tmp_path):
+    bench = Bench(tmp_path)
+    bench.write(0.5)
+    bench.write(1, "GPS_PRIMARY", "gps")
+    bench.after(0.2, delay_s=0.1)
+    assert bench.write(0.6) == "TOO_SOON"
+    bench.after(0.1, delay_s=0.31)
+    assert bench.write(0.6) == "STALE"
+    bench.after(0, delay_s=0.1)
+    assert bench.write(0.6) == bench.write(1, "GPS_PRIMARY", "gps") == "SENT" and (OFFSET, 0.6) in bench.sent
+    assert bench.echo(0.5) and bench.values[OFFSET] == 0.5 and not bench.gate.settled(OFFSET)  # it was only slow
+    assert bench.echo(0.25) and bench.values[OFFSET] == 0.5
+    assert bench.echo(0.6) and bench.gate.settled(OFFSET)
+
+
+def test_a_first_try_that_is_told_after_the_second_is_no_override(tmp_path):
+    bench = Bench(tmp_path)
+    for value in (0.5, 0.6):
+        bench.after(0.2)
+        assert bench.write(value) == "SENT"
+    assert bench.echo(0.6)
+    for _ in range(2):
+        assert bench.echo(0.5) and bench.values[OFFSET] == 0.6
+
+
+def test_an_undo_is_tried_again_but_never_follows_a_write_that_is_still_on_its_way(tmp_path):
+    bench = Bench(tmp_path)
+    bench.write(0.5)
+    bench.after(0.3, delay_s=0.1)
+    assert not bench.gate.undo(OFFSET, "why") and (OFFSET, 0.25) not in bench.sent and bench.echo(0.5)
+    for seconds, tries in [(0, 1), (0.2, 1), (0.1, 2)]:
+        bench.after(seconds)
+        assert not bench.gate.undo(OFFSET, "why") and bench.sent.count((OFFSET, 0.25)) == tries
 
 
 def test_a_value_that_is_told_after_its_successor_is_no_override(tmp_path):
@@ -234,8 +271,8 @@ def test_a_value_that_is_told_after_its_successor_is_no_override(tmp_path):
         bench.after(0.25)
         assert bench.write(value) == "SENT" and bench.echo(value)
     assert bench.echo(0.5) and bench.values[OFFSET] == 0.75 and not bench.gate.settled(OFFSET)
-    bench.after(0.25)
-    assert bench.sent[-2:] == [(OFFSET, 0.75), OFFSET] and bench.echo(0.75) and bench.gate.settled(OFFSET)
+    bench.after(0.5)
+    assert bench.sent[-3:] == [(OFFSET, 0.75), OFFSET, OFFSET] and bench.echo(0.75) and bench.gate.settled(OFFSET)
     assert not bench.gate.undo(OFFSET, "why") and bench.echo(0.5) and bench.values[OFFSET] == 0.75
     assert bench.echo(0.25) and bench.echo(0.75) and bench.gate.original(OFFSET) == 0.25
     assert bench.echo(0.25) and not bench.echo(0.25) and bench.gate.settled(OFFSET)
@@ -255,7 +292,7 @@ def test_writes_are_paced_one_by_one_and_all_together(tmp_path):
     assert burst(0.3) == 3
     assert not bench.gate.undo(names[0], "why") and bench.gate.settled(names[0])
     bench.after(0.0625)
-    assert not bench.gate.undo(names[0], "why") and bench.echo(0, names[0])
+    assert not bench.gate.undo(names[0], "why") and (names[0], 0) in bench.sent and bench.echo(0, names[0])
     bench.after(100)
     assert burst(0.4) == 18
     bench.after(0.125)
@@ -264,7 +301,7 @@ def test_writes_are_paced_one_by_one_and_all_together(tmp_path):
     assert [bench.write(0.6, name) for name in names] == ["SENT"] * 18
     bench.sent.clear()
     bench.after(0.25)
-    assert len(bench.sent) == 2 * 7  # repeats count too
+    assert [bench.write(0.6, name) for name in names].count("SENT") == 7  # second tries count too
 
 
 def test_an_undo_waits_for_nothing_but_consent_and_ends_when_read_back(tmp_path):
@@ -325,14 +362,14 @@ def test_the_next_run_takes_up_what_a_killed_one_left(tmp_path):
         )
         resumed = gate.Gate(bench, bench, again, rules.Lever)
         resumed.advance(bench.now._replace(fits=False))
-        assert resumed.hear(OFFSET, value) and not resumed.refusal(rules.Lever.OFFSETS)
+        assert resumed.hear(OFFSET, value) and resumed.refusal(rules.Lever.OFFSETS)  # a journal vouches for no fit
     again.open(tmp_path / "another vehicle")
     assert not again.held and not again.memory
     with pytest.raises(InputError, match="journal cannot be read"):
         again.open(tmp_path)
 
 
-def test_a_reboot_ends_the_repeats_and_the_pacing(tmp_path):
+def test_a_reboot_ends_the_waiting_and_the_pacing(tmp_path):
     bench = Bench(tmp_path)
     bench.write(0.5)
     bench.after(0)

@@ -9,7 +9,7 @@ import selfright
 from selfright.links.mavlink.rules import FAIL_SAFE, Lever
 from selfright.live.vehicle import crews
 from selfright.sim.served.vehicle import ServedVehicle
-from tests.live.vehicle.rig import Rig
+from tests.live.vehicle.rig import Rig, packed
 from tests.vehicle.flights import SEED, learned, recorded
 
 AT_S = 20
@@ -133,6 +133,23 @@ def test_after_a_kill_the_next_start_resumes_in_the_air(attack):
     assert_saved(vehicle)
 
 
+def test_a_guard_that_joins_under_a_lie_corrects_nothing_when_it_ends_and_says_so():
+    vehicle = attacked("gyro:step=0.08,for=14")
+    unguarded(vehicle, AT_S + 2)
+    rig = guarded(vehicle, AT_S + 17)
+    assert not written(rig) and "missed part of this flight" in deeds(rig, sent=False)[0]
+    assert any("did not see this flight begin" in each.message for each in rig.findings)
+
+
+def test_restarted_in_a_takeover_under_a_lie_that_no_offset_shows_it_lands_and_blames_nothing():
+    vehicle = attacked("gps:drift=3")
+    vehicle.step([mavlink.MAVLink_param_set_message(1, 1, b"GPS2_TYPE", 1, mavlink.MAV_PARAM_TYPE_INT8)])
+    guarded(vehicle, AT_S + 10)
+    assert vehicle.mode == "GUIDED_NOGPS"
+    rig = guarded(vehicle, AT_S + 13)
+    assert vehicle.mode == "LAND" and deeds(rig) == ["land: the last run's recovery cannot be resumed"]
+
+
 def test_after_a_kill_the_autopilot_lands_and_the_next_start_tells_or_undoes_what_is_left():
     vehicle = attacked("gps:step=30")
     guarded(vehicle, AT_S + 3)
@@ -163,3 +180,33 @@ def test_a_rover_finishes_under_both_attacks():
     vehicle = attacked("gps:step=30,for=8", "gyro:step=0.2,axis=z,for=8", machine="rover")
     guarded(vehicle, model=rover_model())
     assert vehicle.miss_m < 5 and vehicle.changed == {}, vehicle.outcome
+
+
+def test_an_offset_that_was_lost_before_a_cut_link_is_not_sent_after_it():
+    vehicle = attacked("gyro:step=0.1,for=4")
+    rig = guarded(vehicle, AT_S)
+    rig.fly(vehicle, until=lambda: written(rig))  # and that write never arrives
+    unguarded(vehicle, 8)
+    rig.send([], lasts_s=8)
+    rig.answers.clear()
+    back_s = vehicle.time_s
+    rig.fly(vehicle, until=lambda: vehicle.time_s > back_s + 1)
+    assert not written(rig)
+
+
+def test_nothing_is_sent_on_packets_that_have_waited_nor_into_a_silence():
+    vehicle = attacked("gps:step=30")
+    rig = guarded(vehicle, AT_S + 2)
+    waiting = [[packed(each) for each in vehicle.step([])] for _ in range(100)]
+    rig.answers.clear()
+    rig.wall_s += 2
+    for packets in waiting:
+        rig.send(packets, lasts_s=0)
+    assert not written(rig)
+    rig.fly(vehicle, until=lambda: vehicle.time_s > AT_S + 5)
+    assert written(rig)
+    rig.answers.clear()
+    rig.send([], lasts_s=3.5)
+    rig.watcher.leave()  # which would land it, though a pilot may have taken over since
+    rig.send([])
+    assert not written(rig)

@@ -10,6 +10,7 @@ from pymavlink.dialects.v20 import development
 import selfright
 from selfright import InputError
 from selfright.links.mavlink.rules import Lever
+from selfright.live.vehicle import watcher
 from selfright.live.vehicle.watcher import open_watcher
 from selfright.sim.served.vehicle import ServedVehicle
 from tests.live.vehicle.rig import Rig, free_port, messages_in, packed
@@ -73,6 +74,18 @@ def test_a_reboot_a_lost_link_and_absurd_values_are_no_alarm(journals):
     asked = {"HEARTBEAT", "TIMESYNC", "COMMAND_LONG", "REQUEST_DATA_STREAM", "PARAM_REQUEST_READ", "PARAM_REQUEST_LIST"}
     assert {each.get_type() for each in rig.answers} <= {*asked, "STATUSTEXT"}
     assert not journals.exists()
+
+
+def test_a_clock_that_races_cannot_hold_the_watch(monkeypatch):
+    monkeypatch.setattr(watcher, "LONGEST_BATCH_S", 0)
+    rig, first = Rig(learned()), {each.get_type(): each for each in until(2, logged())}
+    for start in (1, 1001):
+        racing = [packed(first["ATTITUDE"], time_boot_ms=900 * count) for count in range(start, start + 999)]
+        rig.send([packed(first["HEARTBEAT"]), *racing])
+    counters = rig.watcher.status().counters
+    rig.close()
+    assert counters["shed"] > 1900 and 0 < counters["ticks"] < 400
+    assert len(rig.warnings) == 1 and "flooded" in rig.warnings[0]
 
 
 def test_with_no_model_it_calibrates_and_then_finds_the_lie():

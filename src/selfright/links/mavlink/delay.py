@@ -41,6 +41,12 @@ class Delay:
             del self._asked_s[next(iter(self._asked_s))]
         return mavlink.MAVLink_timesync_message(0, token)
 
+    def forget(self) -> None:
+        """What was measured no longer holds, and neither would the answer to a probe from before."""
+        self._answers_s.clear()
+        self._asked_s.clear()
+        self._probed_s = -math.inf
+
     def take(self, timesync: Any) -> None:
         if timesync.tc1 and (asked_s := self._asked_s.pop(timesync.ts1, None)) is not None:
             delay_s = math.remainder(timesync.tc1 * 1e-9 - asked_s, MILLISECOND_WRAP_S)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, Protocol
 from selfright.links.mavlink.ledger import Ledger
 from selfright.links.mavlink.rules import FEEDS, NEEDS, WRITES, Lever, is_question
 
-RETRY_S = 0.15  # between tries of a write that has not been read back
+RETRY_S = 0.15  # beyond the link's delay, after which a write that has not been read back may be followed by another
+REREAD_S = 0.4  # the same, after which the parameter is read again; longer, since each write brings a read
 ECHO_S = 1.0  # ArduPilot answers reads and writes from two queues, so a value may be told after its successor
 MOST_WRITES_PS = 20.0  # ArduPilot's save queue holds 30, and overflowing it is an internal error
 
@@ -40,6 +41,7 @@ class Situation(NamedTuple):
     imu_hz: float = 0.0
     fits: bool = False  # the twin has been seen to fit this flight
     by_hand: bool = True
+    baseline: bool = False  # the guard knows what the honest sensors read
 
 
 class Outcome(Enum):
@@ -48,6 +50,7 @@ class Outcome(Enum):
     OUT_OF_BOUNDS = "the value is out of bounds"
     READ_ONLY = "it takes --act"
     NOT_ALLOWED = "it takes --allow"
+    NO_BASELINE = "the guard has missed part of this flight, and may blame the wrong sensor"
     UNPROVEN = "the twin has not been seen to fit this flight"
     STALE = "the data is stale"
     SLOW_LINK = "the link is too slow for it"
@@ -65,11 +68,14 @@ class _Pending:
 
 
 class Gate:
+    """It writes only when it is called to, and never repeats a write by itself: the value might be old by then."""
+
     def __init__(self, wire: Wire, store: Store, ledger: Ledger, allowed: Collection[Lever] = ()) -> None:
         self.situation, self.ledger = Situation(), ledger
         self._wire, self._store, self._allowed = wire, store, frozenset(allowed)
         self._pending: dict[str, _Pending] = {}
         self._sent_s: dict[str, float] = {}
+        self._read_s: dict[str, float] = {}
         self._replaced: dict[str, list[_Pending]] = {}  # the writes of the last moments
         self._overridden: set[str] = set()
         self._credit = MOST_WRITES_PS
@@ -90,7 +96,8 @@ class Gate:
         checks = (
             (self.acting, Outcome.READ_ONLY),
             (lever in self._allowed, Outcome.NOT_ALLOWED),
-            (now.fits or self.ledger.held or not needs.fit, Outcome.UNPROVEN),  # an earlier run has seen it fit
+            (now.baseline or not needs.baseline, Outcome.NO_BASELINE),
+            (now.fits or not needs.fit, Outcome.UNPROVEN),
             (now.delay_s <= needs.delay_s, Outcome.STALE),
             (now.imu_hz >= needs.imu_hz, Outcome.SLOW_LINK),
             (not (now.by_hand and needs.automatic), Outcome.BY_HAND),
@@ -113,7 +120,7 @@ class Gate:
         return Outcome.SENT
 
     def write(self, lever: Lever, name: str, value: float, reason: str) -> Outcome:
-        """Sets a parameter. It is sent again until it has been read back."""
+        """Sets a parameter. Call it until that has been read back, each time with the value that is right by then."""
         rule = next((each for each in WRITES[lever] if re.fullmatch(each.pattern, name)), None)
         if rule is None or name not in self._store.values:
             return Outcome.NOT_LISTED
@@ -122,9 +129,10 @@ class Gate:
             return Outcome.OUT_OF_BOUNDS
         if name in self._overridden:
             return Outcome.OVERRIDDEN
-        if refusal := self.refusal(lever) or self._too_soon(name, rule.pace_s):
+        pace_s = RETRY_S + self._delay_s if name in self._pending else rule.pace_s
+        if refusal := self.refusal(lever) or self._too_soon(name, pace_s):
             return refusal
-        if self._credit < 1 or name in self._pending:
+        if self._credit < 1:
             return Outcome.TOO_SOON
         if not self.ledger.write(lever, name, old, value, reason):
             return Outcome.NO_JOURNAL
@@ -136,11 +144,15 @@ class Gate:
 
         Handing control back waits for no fit, no fresh data and no disk.
         """
-        held = self.ledger.held.get(name)
-        if held and self.acting and name in self._store.values and name not in self._pending and self._credit >= 1:
+        held, pending = self.ledger.held.get(name), self._pending.get(name)
+        if held is None:
+            return True
+        # While another value is on its way, an old answer could pass for the echo of this one.
+        free = not pending or (pending.new == held.original and not self._too_soon(name, RETRY_S + self._delay_s))
+        if free and self.acting and name in self._store.values and self._credit >= 1:
             self.ledger.write(held.lever, name, self._store.values[name], held.original, reason)
             self._set(name, self._store.values[name], held.original)
-        return held is None
+        return False
 
     def original(self, name: str) -> float:
         held = self.ledger.held.get(name)
@@ -150,16 +162,21 @@ class Gate:
         return name not in self._pending
 
     def hear(self, name: str, value: float) -> bool:
-        """The vehicle has told a parameter's value. True if that value is our doing."""
+        """The vehicle has told a parameter's value. True if that value is our doing.
+
+        An answer that our write has overtaken is taken out of the store again, so that nobody else need know of those.
+        """
         pending, held = self._pending.get(name), self.ledger.held.get(name)
         lately = self._lately(name)
         if pending and value == pending.new:
             del self._pending[name]
             self.ledger.confirm(name, value)
             return True
-        if any(value == write.old != lately[-1].new for write in lately):  # it may have crossed our write on the way
-            self._store.values[name] = pending.old if pending else lately[-1].new
-            self._pending.setdefault(name, _Pending(lately[-1].new, lately[-1].new, self.situation.time_s))
+        if any(value in (write.old, write.new) for write in lately) and value != lately[-1].new:
+            if pending is lately[-1] and all(value != write.old for write in lately):  # an earlier try has arrived
+                pending.old = value
+            pending = self._pending.setdefault(name, _Pending(lately[-1].new, lately[-1].new, self.situation.time_s))
+            self._store.values[name] = pending.old
             return True
         self._pending.pop(name, None)
         if held and value in held.ours:
@@ -178,13 +195,18 @@ class Gate:
         else:
             self._credit = min(self._credit + MOST_WRITES_PS * (now.time_s - self.situation.time_s), MOST_WRITES_PS)
         self.situation = now
-        for name, pending in self._pending.items():
-            if now.time_s - pending.sent_s >= RETRY_S + min(now.delay_s, 1) and self._credit >= 1:
-                self._set(name, pending.old, pending.new)
+        for name in self._pending:
+            if now.time_s - self._read_s[name] >= REREAD_S + self._delay_s:
+                self._read(name)
 
     def forget_overrides(self) -> None:
         """The flight is over, and with it anyone's objection."""
         self._overridden.clear()
+
+    @property
+    def _delay_s(self) -> float:
+        """How long an answer is waited for, even while the delay is not known."""
+        return min(self.situation.delay_s, 1)
 
     def _too_soon(self, name: str, pace_s: float) -> Outcome | None:
         return Outcome.TOO_SOON if self.situation.time_s - self._sent_s.get(name, -math.inf) < pace_s else None
@@ -198,4 +220,8 @@ class Gate:
         self._pending[name] = _Pending(old, new, self.situation.time_s)
         self._replaced[name] = [*self._lately(name), self._pending[name]]
         self._wire.transmit(self._store.write_message(name, new))
-        self._wire.transmit(self._store.read_message(name))  # an echo is not promised
+        self._read(name)  # an echo is not promised
+
+    def _read(self, name: str) -> None:
+        self._read_s[name] = self.situation.time_s
+        self._wire.transmit(self._store.read_message(name))

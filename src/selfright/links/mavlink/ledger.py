@@ -17,7 +17,7 @@ from selfright.links.mavlink.rules import Lever
 class Held:
     lever: Lever
     original: float
-    ours: tuple[float, ...]  # what the vehicle may hold by our doing: the last value that was read back, and any since
+    ours: set[float]  # what the vehicle may hold by our doing: the last value that was read back, and any since
 
 
 class Ledger:
@@ -77,11 +77,11 @@ class Ledger:
         name = entry["parameter"]
         if "new" in entry:
             old = float(entry["old"])
-            held = self.held.setdefault(name, Held(Lever(entry["lever"]), old, (old,)))
-            held.ours += (float(entry["new"]),)
+            held = self.held.setdefault(name, Held(Lever(entry["lever"]), old, {old}))
+            held.ours.add(float(entry["new"]))
         elif held_before := self.held.get(name):
             value = entry.get("read_back")
-            held_before.ours = (value,) if value is not None else ()
+            held_before.ours = {value}
             if value in (None, held_before.original) or held_before.lever is Lever.REPAIR:  # a repair stays
                 del self.held[name]
 

@@ -24,13 +24,14 @@ class Needs(NamedTuple):
     imu_hz: float  # at least
     automatic: bool = False  # not while a pilot flies by hand
     fit: bool = True
+    baseline: bool = True  # it rests on which sensor is blamed
 
 
 NEEDS = {
     Lever.GPS: Needs(0.5, 9),  # the guard cannot integrate an IMU under 10 Hz
     Lever.IMU: Needs(1.0, 9),
-    Lever.LAND: Needs(3.0, 0, automatic=True, fit=False),
-    Lever.REPAIR: Needs(3.0, 0),
+    Lever.LAND: Needs(3.0, 0, automatic=True, fit=False, baseline=False),
+    Lever.REPAIR: Needs(3.0, 0, baseline=False),
     Lever.OFFSETS: Needs(0.3, 18),  # stock firmware survives 0.15 rad of false turning: 0.3 s of 0.5 rad/s
     Lever.TAKEOVER: Needs(0.3, 18, automatic=True),
 }
@@ -75,9 +76,10 @@ _REPAIRS = {
     r"MPC_THR_(HOVER|MAX)": (0.1, 1),
 }
 
+SECOND_GPS_TYPES = ("GPS2_TYPE", "GPS_TYPE2")  # ArduPilot's, from 4.6 and before
 WRITES = {
     Lever.GPS: (
-        Write(r"GPS2_TYPE|GPS_TYPE2", 1, (14,)),  # MAVLink
+        Write("|".join(SECOND_GPS_TYPES), 1, (14,)),  # MAVLink
         Write(r"GPS_AUTO_SWITCH|EKF2_GPS_CTRL", 1, (0,)),
         Write(r"GPS_PRIMARY", 1, (1,)),
         Write(r"EKF2_EV_CTRL", 1, (5,)),  # level position and velocity

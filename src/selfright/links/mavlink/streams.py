@@ -51,6 +51,9 @@ class Streams:
         """Infinite until the vehicle has answered, and when it has stopped."""
         return self._delay.delay_s
 
+    def forget_delay(self) -> None:
+        self._delay.forget()
+
     def take(self, message: Any) -> None:
         kind = message.get_type()
         self._counts[kind] += 1

@@ -1,13 +1,12 @@
 """Pulls the levers that each tick's action asks for, and sees to it that nothing of ours is left behind."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from selfright.core.finding import Finding
 from selfright.links.mavlink.rules import Lever
 from selfright.live.levers.imu import DropImu
+from selfright.live.levers.leftovers import Leftovers
 from selfright.live.levers.modes import MODES, Halt
 from selfright.live.levers.offsets import Offsets
 from selfright.live.levers.position import Odometry, SecondGps
@@ -15,10 +14,13 @@ from selfright.live.levers.takeover import LONGEST_S, Takeover
 from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle.action import CAUSES, Action, Reason
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.sample import GPS_POSITION, GPS_VELOCITY, Sample
+from selfright.vehicle.remarks import note
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GPS_POSITION, GPS_VELOCITY, SENSORS, Sample
 
 _STILL_MPS = 0.3
-_READING_S = 3.0  # what an earlier run left is not trusted before the vehicle has been asked, for at most this long
+_CHANNELS = dict(zip(SENSORS, CHANNEL_OF_SENSOR, strict=True))
+_JOINED_LATE = "The guard did not see this flight begin, so it corrects no sensor until the vehicle has been disarmed"
+_START_EARLIER = "It could take a lie that is already there for the truth. Start it before arming."
 
 
 class Levers:
@@ -27,16 +29,11 @@ class Levers:
         self._position = (Odometry if cockpit.autopilot == "px4" else SecondGps)(cockpit)
         self._offsets, self._imu = Offsets(cockpit), DropImu(cockpit)
         self._takeover, self._halt = Takeover(cockpit, self._modes), Halt(cockpit, self._modes)
+        self._left = Leftovers(cockpit)
         parts = (self._position, self._offsets, self._imu, self._takeover)
-        self.wanted = list(dict.fromkeys([*self._held, *(name for part in parts for name in part.wanted)]))
-        self._inherited = bool(self._held)  # and not yet taken up
-        self._began_s = cockpit.time_s
-        self._leftover: Finding | None = None
-        self._undoing = self._flown = self._moving = False
-
-    @property
-    def _held(self) -> list[str]:
-        return [name for name, held in self._gate.ledger.held.items() if held.lever is not Lever.REPAIR]
+        self.wanted = list(dict.fromkeys([*self._left.names, *(name for part in parts for name in part.wanted)]))
+        self._inherited = self._engaged  # and not yet taken up
+        self._undoing = self._flown = self._moving = self._told_late = False
 
     def hear(self, message: Any) -> None:
         self._position.hear(message)
@@ -50,86 +47,85 @@ class Levers:
         if not self._cockpit.armed:
             return self.rest()
         self._flown, self._moving = True, bool(np.hypot(*action.velocity_mps[:2]) > _STILL_MPS)
-        self._tell_leftovers()
+        self._mind_leftovers()
         if self._inherited:
-            return self._resume(sample, evidence)
+            return self._take_up(sample, evidence)
+        self._tell_if_late()
         self._offsets.tick(evidence, action)
         self._position.tick(sample, evidence, action)
         self._imu.tick(evidence)
         self._takeover.tick(sample, evidence, action)
-        if action.give_up:
+        if self._gate.acting and self._engaged:
+            self._left.note([name for name, form in zip(SENSORS, evidence.verdict.form, strict=False) if form])
+        # A frozen IMU needs no baseline to be told. A lost position follows from blaming the GPS, which does.
+        if action.give_up and (self._gate.situation.baseline or action.reason != Reason.POSITION_UNKNOWN):
             self._halt.ask(CAUSES[Reason(int(action.reason))])
         elif self._takeover.overdue:
             self._halt.ask(f"the autopilot was still astray after {LONGEST_S:.0f} s of takeover")
         return None
 
     def rest(self) -> None:
-        self._tell_leftovers()
-        held = self._held
-        if held and self._gate.acting and not self._reading:
+        self._mind_leftovers()
+        names = self._left.names
+        if names and self._gate.acting and not self._left.reading:
             self._undoing = True
-            for name in held:
+            for name in names:
                 self._gate.undo(name, "the vehicle is disarmed")
-        elif not held:
-            if self._undoing:
-                self._cockpit.act("put back every parameter that the recovery had changed")
-            self._undoing = self._inherited = False
+        elif not names and self._undoing:
+            self._cockpit.act("put back every parameter that the recovery had changed")
+            self._undoing = False
         if self._flown:
-            self._flown = self._offsets.imu_accused = False
+            self._flown = self._told_late = self._offsets.imu_accused = self._imu.stays_out = False
             self._takeover, self._halt = Takeover(self._cockpit, self._modes), Halt(self._cockpit, self._modes)
         self._gate.forget_overrides()
 
     def leave(self) -> bool:
-        if not self._gate.acting or not (self._held or self._takeover.active):
+        if not (self._gate.acting and self._engaged):
             return True
         if self._cockpit.armed:
             self._halt.ask("the guard was told to stop in mid-recovery")
         # A rover that holds stays armed, and its sensor may still lie: the next start puts things back.
         if parked := self._cockpit.machine == "rover" and self._halt.halted and not self._moving:
-            self._tell_left("are left changed, since the rover is still armed")
+            self._left.tell("are left changed, since the rover is still armed", "alarm")
         return parked
 
     @property
-    def _reading(self) -> bool:
-        unheard = any(name not in self._cockpit.parameters.values for name in self._held)
-        return unheard and self._cockpit.time_s - self._began_s < _READING_S
+    def _engaged(self) -> bool:
+        return bool(self._left.names) or self._takeover.active
 
-    def _tell_leftovers(self) -> None:
-        if self._leftover and not self._held:
-            self._cockpit.tell(replace(self._leftover, end=round(self._cockpit.time_s, 1)))
-            self._leftover = None
-        elif self._inherited and self._held and not self._reading:
-            self._tell_left("were left changed by a guard that did not end cleanly")
+    def _mind_leftovers(self) -> None:
+        self._left.tell_if_gone()
+        self._inherited &= self._engaged
+        if self._inherited and not self._left.reading:
+            how = "were left changed by a guard that did not end cleanly"
+            self._left.tell(how, "note" if self._gate.acting else "alarm")
 
-    def _tell_left(self, how: str) -> None:
-        if self._leftover or not (held := self._held):
+    def _tell_if_late(self) -> None:
+        cockpit = self._cockpit
+        if cockpit.joined_late and self._gate.acting and not self._told_late:
+            self._told_late = True
+            cockpit.tell(note(cockpit.source, "config", None, [cockpit.time_s], _JOINED_LATE, _START_EARLIER))
+
+    def _take_up(self, sample: Sample, evidence: Evidence) -> None:
+        """Resumes the last run's recovery if every lie that it was fighting is known. Else all stays as it is."""
+        parts, replaced = self._offsets.false_parts(), self._position.switch in self._left.names
+        if self._left.reading or not evidence.under_way or (parts is None and not self._left.overdue):
             return
-        cockpit, now_s = self._cockpit, round(self._cockpit.time_s, 1)
-        listed = ", ".join(f"{name} (was {self._gate.original(name):g})" for name in held)
-        self._leftover = Finding(
-            cockpit.source,
-            "note" if self._gate.acting and self._inherited else "alarm",
-            "config",
-            held[0],
-            None,
-            tuple(held),
-            now_s,
-            now_s,
-            None,
-            f"Parameters {how}: {listed}",
-            "Do not fly so. Run `selfright watch` with --act while the vehicle is disarmed, or put them back by hand.",
-        )
-        cockpit.tell(self._leftover)
-
-    def _resume(self, sample: Sample, evidence: Evidence) -> None:
-        parts = self._offsets.false_parts()
-        if self._reading or parts is None or not evidence.under_way:
+        known = [] if parts is None else [name for name, at in _CHANNELS.items() if parts[at].any()]
+        if parts is None or not self._left.explain(known + ["gps"] * replaced):
+            self._stand_off()
             return
-        if self._position.switch in self._held:
+        if replaced:
             if (lie := self._position.false_parts(sample)) is None:
                 return
             parts[[GPS_POSITION, GPS_VELOCITY]] = lie
-        self._inherited = False
+        self._inherited, self._imu.stays_out = False, bool(self._imu.grip.held)
         self._cockpit.resume(np.nan_to_num(parts).astype(np.float32))
-        if self._held:
-            self._cockpit.act("resume the recovery from the journal", sent=self._gate.acting)
+        self._cockpit.act("resume the recovery from the journal", sent=self._gate.acting)
+
+    def _stand_off(self) -> None:
+        """A vehicle flies on without one IMU, but not with a correction that nobody keeps up."""
+        self._tell_if_late()
+        levers = {held.lever for held in self._gate.ledger.held.values()}
+        if self._takeover.flying or levers & {Lever.GPS, Lever.OFFSETS}:
+            self._halt.ask("the last run's recovery cannot be resumed")

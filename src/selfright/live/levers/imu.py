@@ -23,14 +23,15 @@ class DropImu:
         self.wanted = _SWITCHES[cockpit.autopilot]
         self._accused_ticks = self._agreed_ticks = 0
         self._deed = ""
+        self.stays_out = False  # an earlier run dropped it, so this one has never seen it agree
 
     def tick(self, evidence: Evidence) -> None:
         bad, any_lie = self._accused(evidence)
         self._accused_ticks = self._accused_ticks + 1 if len(bad) == 1 else 0
         # On the ground the guard judges nothing, and PX4 stops reporting an IMU that is off.
-        agrees = not any_lie and evidence.under_way and self._cockpit.autopilot != "px4"
+        agrees = not any_lie and evidence.under_way and self._cockpit.autopilot != "px4" and not self.stays_out
         self._agreed_ticks = self._agreed_ticks + 1 if agrees else 0
-        if self._accused_ticks >= _SURE_TICKS and not self.grip.held:
+        if self._accused_ticks >= _SURE_TICKS:
             self._drop(*bad)
         elif self._agreed_ticks >= _AGREED_TICKS and self.grip.put_back(self.grip.held, "the IMU agrees again"):
             self.grip.let_go(self._deed, "take the IMU back into use")
@@ -48,6 +49,8 @@ class DropImu:
 
     def _drop(self, instance: int) -> None:
         values, switches = self._cockpit.parameters.values, dict(enumerate(self.wanted))
+        if any(name != switches.get(instance) or not values[name] for name in self.grip.held):
+            return  # one is out of use already, or another may be
         in_use = [each for each in self._cockpit.instances["gyro"] if values.get(switches.get(each, ""), 0)]
         enough = instance in in_use and len(in_use) > _LEAST_LEFT[self._cockpit.autopilot]
         self._deed = f"drop IMU {instance}"

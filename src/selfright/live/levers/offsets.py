@@ -76,7 +76,8 @@ class Offsets:
             if lying:
                 self._alike[sensor] = evidence.verdict.which[index] == EVERY_SLOT or len(instances) == 1
                 self.imu_accused |= sensor != "baro"
-            # The recovery also steadies an IMU that only seems wrong on the ground, which a rough landing can fake.
+            # At touchdown the recovery also steadies an IMU that no alarm has named, which a rough landing can fake.
+            # In firmware that costs nothing. Here each offset goes to flash, and outlives a guard that is switched off.
             if action.offsets[channel].any() and (self.imu_accused or sensor == "baro"):
                 self._follow(
                     sensor, deed, action.offsets[channel] - action.unwinding[channel], action.unwinding[channel]

@@ -8,8 +8,9 @@ import numpy as np
 import pymap3d
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.links.mavlink.rules import Lever
+from selfright.links.mavlink.rules import SECOND_GPS_TYPES, Lever
 from selfright.live.levers.grip import Grip
+from selfright.live.levers.leftovers import NOTE_S
 from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
@@ -62,11 +63,12 @@ class Position:
         if action.replace_gps:
             self._needed_s = sample.time_s
             if self.grip.may(_DEED, self._obstacle()):
-                self._feed()
+                self._cockpit.gate.feed(Lever.GPS, self._message())
                 self._switch_over()
                 self._note(float(sample.time_s), evidence)
         elif self.grip.held:
-            self._feed()
+            if not self._obstacle() and math.isfinite(self._cockpit.gate.situation.delay_s):  # which dates the fix
+                self._cockpit.gate.feed(Lever.GPS, self._message())
             if not self.grip.put_back([self.switch], "the GPS agrees again"):
                 self._needed_s = sample.time_s
             elif sample.time_s - self._needed_s > self.overlap_s:
@@ -87,13 +89,9 @@ class Position:
         raise NotImplementedError
 
     def _note(self, time_s: float, evidence: Evidence) -> None:
-        if time_s - self._noted_s >= 1:
+        if time_s - self._noted_s >= NOTE_S:
             self._noted_s, lie = time_s, evidence.false_part[[GPS_POSITION, GPS_VELOCITY]]
             self._cockpit.gate.ledger.remember(gps_lie=np.append(time_s, lie).round(3).tolist())
-
-    def _feed(self) -> None:
-        if not self._obstacle() and not self._cockpit.gate.refusal(Lever.GPS):
-            self._cockpit.gate.feed(Lever.GPS, self._message())
 
     def _motion(self, before_arrival_s: float) -> tuple[np.ndarray, np.ndarray]:
         """Position and velocity, this long before a message that is sent now reaches the autopilot."""
@@ -104,9 +102,8 @@ class Position:
 
 
 class SecondGps(Position):
-    _TYPES = ("GPS2_TYPE", "GPS_TYPE2")
     _DELAYS = ("GPS2_DELAY_MS", "GPS_DELAY_MS2")
-    wanted = (*_TYPES, *_DELAYS, "GPS_AUTO_SWITCH", "GPS_PRIMARY")
+    wanted = (*SECOND_GPS_TYPES, *_DELAYS, "GPS_AUTO_SWITCH", "GPS_PRIMARY")
     overlap_s, switch = 1.0, "GPS_PRIMARY"
     _accepted_s = -math.inf
 
@@ -118,7 +115,7 @@ class SecondGps(Position):
         return next((name for name in names if name in self._cockpit.parameters.values), "")
 
     def _obstacle(self) -> str:
-        kind = self._existing(self._TYPES)
+        kind = self._existing(SECOND_GPS_TYPES)
         if not (kind and self._existing(("GPS_AUTO_SWITCH",)) and self._existing((self.switch,))):
             return "the parameters of a second GPS have not been read"
         if self._cockpit.gate.original(kind):
@@ -126,7 +123,7 @@ class SecondGps(Position):
         return "" if self._cockpit.origin else "there has been no fix to start from"
 
     def _switch_over(self) -> None:
-        self.grip.set(self._existing(self._TYPES), _MAVLINK_GPS, _REASON)
+        self.grip.set(self._existing(SECOND_GPS_TYPES), _MAVLINK_GPS, _REASON)
         fixed = self.grip.set("GPS_AUTO_SWITCH", 0, _REASON)
         if fixed and self._cockpit.time_s - self._accepted_s < 1:  # else it would switch to a receiver with no fix
             self.grip.set(self.switch, 1, _REASON)

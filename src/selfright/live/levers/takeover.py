@@ -13,7 +13,6 @@ from selfright.live.levers.modes import Modes, ask_for
 from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.recovery import ASTRAY_M, ASTRAY_RAD
 from selfright.vehicle.sample import TICK_S, Sample, ticks
 
 LONGEST_S = 45.0  # the mission does not advance meanwhile, so the pilot can only reach the next waypoint
@@ -47,6 +46,11 @@ class Takeover:
         return self._taken_from is not None
 
     @property
+    def flying(self) -> bool:
+        """The vehicle waits for our targets."""
+        return self.active and self._cockpit.custom_mode == self._modes.steered
+
+    @property
     def overdue(self) -> bool:
         return self._flown_ticks > ticks(LONGEST_S)
 
@@ -68,7 +72,7 @@ class Takeover:
             self._down_m = float(action.position_m[2])
         if math.isfinite(lift := float(sample.throttle * _uprightness(evidence.attitude_rad))):
             self._hover = lift if math.isnan(self._hover) else self._hover + _HOVER_GAIN * (lift - self._hover)
-        if astray and not self.active and _misled(sample, evidence, action):
+        if astray and not self.active and action.misled:
             self._begin_if_due()
         if (mission := self._taken_from) is None:
             return
@@ -121,12 +125,6 @@ class Takeover:
             0, *self._cockpit.target, _NO_RATES, attitude, 0, 0, 0, thrust
         )
         self._cockpit.gate.feed(Lever.TAKEOVER, target)
-
-
-def _misled(sample: Sample, evidence: Evidence, action: Action) -> bool:
-    """An autopilot that is wrong only in its heading still flies its mission, which a takeover would halt."""
-    apart_m, tilted_rad = (sample.position - action.position_m)[:2], (sample.attitude - evidence.attitude_rad)[:2]
-    return bool(np.hypot(*apart_m) > ASTRAY_M or np.hypot(*tilted_rad) > ASTRAY_RAD)
 
 
 def _uprightness(attitude_rad: np.ndarray) -> float:

@@ -4,7 +4,6 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +19,10 @@ from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.gate import Gate, Situation
 from selfright.links.mavlink.ledger import Ledger
 from selfright.links.mavlink.parameters import Parameters
-from selfright.links.mavlink.rules import Lever
+from selfright.links.mavlink.rules import SECOND_GPS_TYPES, Lever
 from selfright.links.mavlink.streams import Streams
+from selfright.live.vehicle import standing
+from selfright.live.vehicle.baseline import Baseline
 from selfright.live.vehicle.cockpit import Crew
 from selfright.live.vehicle.crews import crews_for
 from selfright.live.vehicle.desk import Desk
@@ -36,7 +37,6 @@ from selfright.vehicle.sampling import kind_of_mode
 
 # Beside the automatic modes, the sticks fly in none of these. They do in a LOITER of ArduCopter's, but of no other.
 _HANDS_OFF = frozenset({"GUIDED", "GUIDED_NOGPS", "OFFBOARD", "HOLD", "AUTO_RTL", "FOLLOW", "FOLLOWME", "DOCK"})
-_SECOND_GPS = ("GPS2_TYPE", "GPS_TYPE2")
 _RATE_TICKS = ticks(2)
 
 
@@ -62,6 +62,7 @@ class Boot:
         self.ticker = Ticker(heartbeat.type, self.autopilot)
         self.judge = Judge(orders.source, orders.model, self.ticker, self._recording, self._announce)
         self.outlook = Outlook(orders.source, self.ticker, self.judge, self._announce)
+        self.baseline = Baseline()
         self._crews: list[Crew] = []
         self._standing: list[Finding] = []
         self._crewed_as = ""
@@ -71,6 +72,10 @@ class Boot:
     @property
     def machine(self) -> str:
         return self.ticker.stream.vehicle.machine
+
+    @property
+    def joined_late(self) -> bool:
+        return self.baseline.missed
 
     @property
     def origin(self) -> tuple[float, float, float] | None:
@@ -93,6 +98,7 @@ class Boot:
 
     def resume(self, false_parts: Array) -> None:
         self.judge.resume(false_parts)
+        self.baseline.vouch()
 
     def act(self, text: str, sent: bool = True) -> None:
         self._desk.act(text, sent, self.time_s)
@@ -112,7 +118,7 @@ class Boot:
         self._herald.announce(finding)
 
     def take(self, message: Any, time_s: float, newest_s: Callable[[], float], arrived_s: float) -> None:
-        """`newest_s` gives the clock by the last message that has been received; `arrived_s` is on `perf_counter`."""
+        """`newest_s` gives the vehicle's clock by now, as far as is known; `arrived_s` is on `perf_counter`."""
         self.time_s, kind = time_s, message.get_type()
         self.streams.take(message)
         if kind == "HEARTBEAT":
@@ -139,6 +145,11 @@ class Boot:
         self.parameters.pump(self.time_s)
         self._herald.pump(self.time_s)
 
+    def lose_touch(self) -> None:
+        """What was heard last is old, and what comes next may have waited: no lever works until a probe is answered."""
+        self.streams.forget_delay()
+        self.gate.advance(self.gate.situation._replace(delay_s=math.inf))
+
     def leave(self) -> bool:
         ready = []
         for crew in self._crews:
@@ -154,7 +165,7 @@ class Boot:
         self.judge.finish()
         self.outlook.finish(self.time_s)
         for finding in list(self._standing):
-            self.tell(replace(finding, end=max(round(self.time_s, 1), finding.raised)))
+            self.tell(standing.ended(finding, self.time_s))
 
     def _ask(self, message: Any) -> bool:
         return self.gate.ask(message)
@@ -186,8 +197,9 @@ class Boot:
 
     def _hear_parameter(self, message: Any) -> None:
         if heard := self.parameters.take(message):
-            name, old, new = heard
-            ours = self.gate.hear(name, new)
+            name, old, told = heard
+            ours = self.gate.hear(name, told)
+            new = self.parameters.values[name]  # the gate sets a late answer aside
             if old is None or (old != new and not (math.isnan(old) and math.isnan(new))):
                 self.ticker.hear_parameter(name, new)
                 self._each_crew(lambda crew: crew.changed(name, old, new, ours))
@@ -195,19 +207,27 @@ class Boot:
     def _tick(self, sample: Sample, behind_s: float, arrived_s: float) -> None:
         if self._crewed_as != self.machine and not (self._crewed_as and self.armed):
             self._muster()
-        delay_s = self.streams.delay_s + max(behind_s, 0)
-        self.gate.advance(Situation(self.time_s, delay_s, self._imu_hz(), self.judge.fits, self.by_hand))
+        disarmed = bool(self.mode) and not self.armed  # only a heartbeat of this boot says so
+        self._mind_the_baseline(sample, disarmed)
+        delay_s, fits = self.streams.delay_s + max(behind_s, 0), self.judge.fits
+        self.gate.advance(Situation(self.time_s, delay_s, self._imu_hz(), fits, self.by_hand, self.baseline.known))
         if answer := self.judge.step(sample):
             self._each_crew(lambda crew: crew.tick(sample, answer.evidence, answer.action))
             self._desk.answered(time.perf_counter() - arrived_s)
-        elif self.mode and not self.armed:  # only a heartbeat of this boot says that it is safe to undo
+        elif disarmed:
             self._each_crew(lambda crew: crew.rest())
             self.parameters.download()
-        if any(name in self.gate.ledger.held for name in _SECOND_GPS):
+        if any(name in self.gate.ledger.held for name in SECOND_GPS_TYPES):
             self._play_gps()
         self._desk.counters["ticks"] += 1
         self.judge.report(sample)
         self.outlook.step(sample, answer)
+
+    def _mind_the_baseline(self, sample: Sample, disarmed: bool) -> None:
+        missed, troubled = self.baseline.missed, self.judge.troubled or bool(self.gate.ledger.held)
+        self.baseline.step(sample, self.machine == "rover", disarmed, troubled)
+        if missed and not self.baseline.missed:
+            self.judge.forget()
 
     def _muster(self) -> None:
         self._crewed_as = self.machine

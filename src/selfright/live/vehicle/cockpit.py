@@ -31,6 +31,10 @@ class Cockpit(Protocol):
         """Such as "copter" or "rover"."""
 
     @property
+    def joined_late(self) -> bool:
+        """The flight was under way when the guard first saw it, and it has not resumed an earlier run."""
+
+    @property
     def origin(self) -> tuple[float, float, float] | None:
         """Of `Sample`'s positions."""
 

@@ -50,6 +50,7 @@ class Judge:
         self._unreported: list[tuple[Sample, Answer]] = []
         self._armed_s = self._judged_s = -np.inf
         self._told_overdue = self._misfit = False
+        self.troubled = False  # by the last verdict
 
     @property
     def fits(self) -> bool:
@@ -83,6 +84,7 @@ class Judge:
         self._announce(self._spoofing.step(time_s, bool(latest.armed), self._ticker.spoofed(time_s)))
         unreported, self._unreported = self._unreported, []
         for sample, answer in unreported:
+            self.troubled = bool(answer.evidence.verdict.troubled)
             if self.fit:
                 self._weigh(self.fit, sample, answer)
             elif self.calibration is None:
@@ -95,6 +97,10 @@ class Judge:
 
     def finish(self) -> None:
         self._announce(self._reporter.finish(self._ticker.instances, self.messages) + self._spoofing.finish())
+
+    def forget(self) -> None:
+        """What the guard has learned of the sensors may be a lie."""
+        self._recovery.state = recovery.start()
 
     def resume(self, false_parts: Array) -> None:
         self._recovery.state = recovery.resumed(self._recovery.state, false_parts)

@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from selfright.core.finding import Finding
+from selfright.live.vehicle import standing
 from selfright.live.vehicle.judge import Judge
 from selfright.live.vehicle.ticking import Ticker
 from selfright.live.watcher import Place
@@ -64,7 +64,7 @@ class Outlook:
 
     def finish(self, time_s: float) -> None:
         if self._note:
-            self._tell(replace(self._note, end=round(time_s, 1)))
+            self._tell(standing.ended(self._note, time_s))
             self._note = None
 
     def _review(self, sample: Sample) -> None:
@@ -88,9 +88,9 @@ class Outlook:
             return
         lacking = [what for what, count in self._lacks.items() if count > _REVIEW_TICKS / 2]
         message = f"On this link the guard cannot check {', nor '.join(lacking)}" if lacking else ""
-        self._lacks, self._reviewed, now_s = {}, 0, round(float(sample.time_s), 1)
+        self._lacks, self._reviewed, now_s = {}, 0, float(sample.time_s)
         if message != (self._note.message if self._note else ""):
             self.finish(now_s)
             if message:
-                self._note = Finding(self._source, "note", "link", None, None, (), now_s, now_s, None, message, _ADVICE)
+                self._note = standing.raised(self._source, "link", now_s, message, _ADVICE)
                 self._tell(self._note)

@@ -20,21 +20,26 @@ from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.ledger import Ledger
 from selfright.links.mavlink.rules import FAIL_SAFE, NEED_CONSENT, NEEDS, Lever
 from selfright.links.mavlink.signing import read_key
-from selfright.live.vehicle import crews
+from selfright.live.vehicle import crews, standing
 from selfright.live.vehicle.boot import Boot, Orders
 from selfright.live.vehicle.desk import Desk
 from selfright.live.watcher import Status, Told
 from selfright.vehicle.model import Model
 from selfright.vehicle.packed import PackedRecovery
 from selfright.vehicle.pilot import Pilot
+from selfright.vehicle.remarks import note
 from selfright.vehicle.twin import Twin
 
 POLL_S = 0.25  # of the wall's clock: how often the status is renewed while there is nothing to tell
+STALE_S = 0.5  # with no news of the vehicle's clock, whether the link was cut or the guard held up
 LOST_S = 3.0
 LEAVING_SILENCE_S = 5.0
 UNTIMED_S = 10.0  # for which a vehicle may send nothing but heartbeats before that is told
+# On the processor. A batch can hold minutes of flight if the sender's clock races, and the watch must stay in control.
+LONGEST_BATCH_S = 2.0
 _TURN_S = 0.0005  # for which the page's thread may keep the guard's waiting; Python's default is its whole budget
-_COUNTED = ("received", "lost", "sent", "garbage_bytes", "unsigned", "badly_signed", "replayed")
+_CLOCKED_EVERY = 16  # messages
+_COUNTED = ("flood_bytes", "received", "lost", "sent", "garbage_bytes", "unsigned", "badly_signed", "replayed")
 
 
 class VehicleWatcher:
@@ -42,7 +47,7 @@ class VehicleWatcher:
         self.boot: Boot | None = None
         self._orders, self._connection, self._clock = orders, connection, clock
         self._ledger, self._desk, self._timeline = Ledger(), Desk(), Timeline()
-        self._heard_s = self._met_s = clock()
+        self._heard_s = self._timed_s = self._met_s = clock()
         self._lost: Finding | None = None
         self._told_untimed = False
 
@@ -69,9 +74,13 @@ class VehicleWatcher:
         arrived_s = time.perf_counter() - (time.thread_time() - began_s)  # less the wait, it was spent on decoding
         now_s = self._clock()
         self._desk.told += self._connection.notices()
+        if self.boot and now_s - self._timed_s > STALE_S:
+            self.boot.lose_touch()
         if batch:
-            self._heard_s = now_s
+            self._heard_s, before_s = now_s, self._timeline.time_s
             self._take(batch, now_s, arrived_s)
+            if self._timeline.time_s != before_s:
+                self._timed_s = now_s
         if self.boot:
             self._mind_the_link(self.boot, now_s)
         if self.boot and batch:
@@ -87,7 +96,7 @@ class VehicleWatcher:
 
     def status(self) -> Status:
         boot, desk = self.boot, self._desk
-        counters = {"ticks": 0, "reboots": 0, "faults": 0, **desk.counters}
+        counters = {"ticks": 0, "reboots": 0, "faults": 0, "shed": 0, **desk.counters}
         counters |= {name: self._connection.counters[name] for name in _COUNTED}
         status = Status(False, "waiting for a vehicle", counters=counters, latency=desk.latency)
         if boot is None:
@@ -117,9 +126,13 @@ class VehicleWatcher:
             return
 
         def newest_s() -> float:
-            return timeline.foreseen_s(reversed(batch))
+            return timeline.foreseen_s(reversed(batch)) + self._clock() - now_s
 
-        for received in batch:
+        began_s = time.thread_time()
+        for count, received in enumerate(batch, 1):
+            if count % _CLOCKED_EVERY == 0 and time.thread_time() - began_s > LONGEST_BATCH_S:
+                self._shed(len(batch) - count + 1)
+                return
             for message in timeline.take(received, now_s):
                 try:
                     if message is REBOOT:
@@ -130,6 +143,13 @@ class VehicleWatcher:
                     raise
                 except Exception as error:
                     self._desk.fault("the guard", error)
+
+    def _shed(self, messages: int) -> None:
+        if not self._desk.counters["shed"]:
+            self._desk.told.append(
+                f"the link is flooded: what takes over {LONGEST_BATCH_S:g} s to judge at one go is dropped"
+            )
+        self._desk.counters["shed"] += messages
 
     def _meet(self, batch: list[Any]) -> Boot | None:
         heartbeat = next((message for message in reversed(batch) if message.get_type() == "HEARTBEAT"), None)
@@ -155,17 +175,18 @@ class VehicleWatcher:
                 self._told_untimed = True
                 message = "Nothing can be checked on this link, since the vehicle sends no sensors or attitude"
                 advice = "See that the vehicle can hear the guard, or set the port's stream rates."
-                self._desk.tell(Finding(boot.source, "note", "link", None, None, (), 0, 0, 0, message, advice))
+                self._desk.tell(note(boot.source, "link", None, [0], message, advice))
         elif self._lost is None:
-            last_s = round(boot.time_s, 1)
-            message = f"The link was lost at {last_s:.1f} s, with the vehicle {'armed' if boot.armed else 'disarmed'}"
+            message = (
+                f"The link was lost at {boot.time_s:.1f} s, with the vehicle {'armed' if boot.armed else 'disarmed'}"
+            )
             advice = "Nothing is checked or corrected until it is back. Check the cable or the radio."
-            self._lost = Finding(boot.source, "note", "link", None, None, (), last_s, last_s, None, message, advice)
+            self._lost = standing.raised(boot.source, "link", boot.time_s, message, advice)
             self._desk.tell(self._lost)
 
     def _end_the_loss(self, boot: Boot) -> None:
         if self._lost:
-            self._desk.tell(replace(self._lost, end=max(round(boot.time_s, 1), self._lost.raised)))
+            self._desk.tell(standing.ended(self._lost, boot.time_s))
             self._lost = None
 
     def _state(self, boot: Boot) -> str:
@@ -176,6 +197,8 @@ class VehicleWatcher:
             return "waiting for the vehicle to arm"
         if not judge.judging:
             return judge.calibration.state if judge.calibration else "calibrating"
+        if self._orders.allowed and not boot.baseline.known:
+            return "watching; no sensor is corrected, since the guard has missed part of this flight"
         if self._orders.allowed and not judge.fits:
             return "watching; no acting before the model is seen to fit"
         if self._orders.allowed and boot.gate.situation.delay_s > NEEDS[Lever.GPS].delay_s:

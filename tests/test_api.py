@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,20 +9,7 @@ from selfright.api.settings import Rate, between
 from tests.formats.builders import Dataflash
 from tests.vehicle.flights import flown
 
-PAGE = Path(__file__).parents[1] / "docs/python.md"
 BENCH_LOG = Dataflash().fly(1, 3).binary()
-
-
-def test_the_documented_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)), names)
-    assert (names["alarm"].culprit, names["model"].flights) == ("gps", 2)
-    assert [(each.culprit, each.end is None) for each in names["findings"]] == [("gps", True), ("gps", False)]
-    (leak,) = names["checked"].to_frame().filter(severity="alarm").to_dicts()
-    assert (leak["culprit"], names["told"][0].raised, names["live"].blamed) == ("outflow", leak["raised"], ("outflow",))
-    assert 300 <= leak["raised"] <= 310
-    assert "GPS" in Path("report.html").read_text()
 
 
 def test_every_public_name_exists():

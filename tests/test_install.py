@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -137,4 +138,9 @@ def test_each_demo_runs_from_the_wheel(installed, machine, culprit):
     ran = installed("selfright", "demo", machine)
     assert ran.returncode == 0, ran.stderr
     assert any(line.split()[:1] == ["Alarm"] and culprit in line for line in ran.stdout.splitlines())
-    assert "Plotly" in Path(ran.stdout.partition("in a browser: ")[2].strip()).read_text()
+    page = Path(ran.stdout.partition("in a browser: ")[2].strip()).read_text()
+    assert "plotly.js" in page
+    if culprit == "gps":
+        assert "GPS" in page.partition("<h1>")[2].partition("</h1>")[0]
+        misses_m = dict(re.findall(r"True track, (\w+) \((\d+) m from the goal", page))
+        assert int(misses_m["guarded"]) < 10 < int(misses_m["unguarded"])

@@ -6,46 +6,43 @@ from pathlib import Path
 import pytest
 from pymavlink import mavutil
 
-from selfright import cli
+from tests.vehicle.flights import flown
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo") / "new"
-    assert cli.run(["demo", "-o", str(folder)]) == 0
+def logs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logs")
+    for seed in (1, 2, 3):
+        flown(seed=seed).write_tlog(folder / f"clean-{seed}.tlog")
+    flown("gps:drift=1,dir=180,at=50", seed=4, mission="polygon").write_tlog(folder / "gps-drift.tlog")
+    (folder / "report.html").write_text("<!doctype html>")
     return folder
 
 
-def test_the_demo_reports_the_drift(demo):
-    html = (demo / "demo-report.html").read_text()
-    assert "GPS" in html.partition("<h1>")[2].partition("</h1>")[0]
-    assert "True track, unguarded" in html and "True track, guarded" in html
-
-
-def test_a_learned_model_finds_the_drift_and_passes_a_flight_it_has_not_seen(selfright, demo):
-    learned = selfright("learn", demo / "demo-clean-1.tlog", demo / "demo-clean-2.tlog", "-o", "m", "--seed", 3)
+def test_a_learned_model_finds_the_drift_and_passes_a_flight_it_has_not_seen(selfright, logs):
+    learned = selfright("learn", logs / "clean-1.tlog", logs / "clean-2.tlog", "-o", "m", "--seed", 3)
     assert learned.status == 0
     assert learned.out
-    assert selfright("check", demo / "demo-clean-3.tlog", "--model", "m").status == 0
-    checked = selfright("check", demo / "demo-gps-drift.tlog", "--model", "m", "--json")
+    assert selfright("check", logs / "clean-3.tlog", "--model", "m").status == 0
+    checked = selfright("check", logs / "gps-drift.tlog", "--model", "m", "--json")
     alarm = next(f for f in map(json.loads, checked.out.splitlines()) if f["severity"] == "alarm")
     assert (checked.status, alarm["culprit"]) == (1, "gps")
     assert alarm["raised"] > 50
 
 
-@pytest.mark.parametrize("others", [["demo-clean-1.tlog"], ["demo-clean-2.tlog"]])
-def test_a_model_never_replaces_a_log(selfright, demo, others):
-    log = demo / "demo-clean-1.tlog"
+@pytest.mark.parametrize("others", [["clean-1.tlog"], ["clean-2.tlog"]])
+def test_a_model_never_replaces_a_log(selfright, logs, others):
+    log = logs / "clean-1.tlog"
     before = log.read_bytes()
-    ran = selfright("learn", "-o", log, *(demo / name for name in others))
+    ran = selfright("learn", "-o", log, *(logs / name for name in others))
     assert (ran.status, log.read_bytes()) == (2, before)
     assert "would overwrite a log" in ran.err
 
 
-def test_a_file_that_is_no_model_is_named(selfright, demo):
-    ran = selfright("check", demo / "demo-clean-1.tlog", "--model", demo / "demo-report.html")
+def test_a_file_that_is_no_model_is_named(selfright, logs):
+    ran = selfright("check", logs / "clean-1.tlog", "--model", logs / "report.html")
     assert (ran.status, ran.out, len(ran.err.splitlines())) == (2, "", 1)
-    assert "demo-report.html: " in ran.err
+    assert "report.html: " in ran.err
 
 
 def test_sim_writes_a_tlog_that_pymavlink_reads(selfright):

@@ -1,36 +1,26 @@
 """`vet`: whether a set of parameters is safe to fly, what was changed in it, and the smallest cure."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from selfright import formats
 from selfright.api.models import kind_of_model, load
+from selfright.api.parameter_sets import Parameters, Settings, settings
 from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
-from selfright.core.parameter_names import canonical, canonical_one, native, same_value, spellings
-from selfright.core.recording import Recording
+from selfright.core.parameter_names import canonical, canonical_one, native, spellings
 from selfright.formats import parameter_kinds
-from selfright.formats.parameter_files import ParameterFile, new_parameter_file, read_parameters
+from selfright.formats.parameter_files import new_parameter_file
 
 if TYPE_CHECKING:
     from selfright.vehicle.model import Model
     from selfright.vehicle.parameters import Difference
     from selfright.vehicle.tuning.verdict import Margin
 
-Parameters: TypeAlias = "str | os.PathLike[str] | Recording | Mapping[str, float] | Settings"
 _NAMED = 4  # parameters in one sentence
-
-
-class Settings(NamedTuple):
-    """One set of parameters, wherever it is from."""
-
-    source: str
-    values: dict[str, float]  # in its own names and units
-    kind: tuple[str, str] | None  # the autopilot and the machine
-    file: ParameterFile | None = None
 
 
 @dataclass(frozen=True)
@@ -90,9 +80,7 @@ def vet(
     found = _with_unjudged(replace(found, margins=verdict.margins, message=verdict.message))
     if fix is None:
         return found
-    own = judged.keys() & canonical(given.values, names).keys()
-    cure = tuning.repair(known, *kind, values, own) if own else None
-    cure = tuning.repair(known, *kind, values) if cure is None and own != judged.keys() else cure
+    cure = _cure(known, kind, values, canonical(given.values, names).keys())
     if cure is None:
         return found
     cure = dict(native(name, value, spelling) for name, value in cure.items())
@@ -100,51 +88,23 @@ def vet(
     return replace(found, fix=cure)
 
 
+def _cure(
+    model: "Model | None", kind: tuple[str, str], values: Mapping[str, float], given: Set[str]
+) -> dict[str, float] | None:
+    """Among the parameters that were given if that will do, else among all."""
+    from selfright.vehicle import tuning
+
+    judged = tuning.judged(*kind).keys()
+    own = judged & given
+    cure = tuning.repair(model, *kind, values, own) if own else None
+    return tuning.repair(model, *kind, values) if cure is None and own != judged else cure
+
+
 def vehicle_model(model: Any) -> "Model | None":
     known = load(Path(model)) if isinstance(model, str | os.PathLike) else model
     if known is not None and (kind := kind_of_model(known)) != "vehicle":
         raise InputError(f"the model is of a {kind}, which has no parameters to vet; give one of a vehicle, or none")
     return known
-
-
-def settings(source: Parameters) -> Settings:
-    """Of a flight, the values that stood at its end: those that the vehicle would next set off with."""
-    if isinstance(source, Settings):
-        return source
-    if isinstance(source, Mapping):
-        try:
-            values = {str(name).upper(): float(value) for name, value in source.items()}
-        except (TypeError, ValueError) as error:
-            raise InputError(f"parameters: a value is not a number ({error}); give names and numbers") from None
-        return _unambiguous(Settings("parameters", values, parameter_kinds.kind_of(values)))
-    if isinstance(source, Recording):
-        return _of_flight([source])
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"a {type(source).__name__} holds no parameters; give a path, a mapping or a recording")
-    if formats.looks_like_log(path := os.fspath(source)):
-        return _of_flight(formats.read(path))
-    file = read_parameters(path)
-    return _unambiguous(Settings(file.source, file.values, parameter_kinds.kind_of(file.values), file))
-
-
-def _of_flight(boots: list[Recording]) -> Settings:
-    told = [boot for boot in boots if boot.parameters]
-    if not told:
-        way_out = "download them while the ground station records, or save them as a file"
-        raise InputError(f"{boots[0].source}: the log holds no parameters; {way_out}")
-    kind = told[-1].autopilot, told[-1].machine
-    alike = [boot for boot in told if (boot.autopilot, boot.machine) == kind]  # a later boot may tell only a few
-    values = {name: value for boot in alike for name, value in boot.parameters_at(float("inf")).items()}
-    return Settings(told[-1].source, values, parameter_kinds.kind_of(values) if kind[0] == "unknown" else kind)
-
-
-def _unambiguous(given: Settings) -> Settings:
-    for name, value in given.values.items():
-        known, amount = canonical_one(name, value, given.values)
-        if known != name and known in given.values and not same_value(amount, given.values[known]):
-            cause = f"{name} and {known} are one parameter in two releases, and disagree"
-            raise InputError(f"{given.source}: {cause}; keep the one that the vehicle has")
-    return given
 
 
 def _common_kind(given: Settings, other: Settings | None, model: "Model | None") -> tuple[str, str] | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from rich.text import Text
 
 from selfright.api import vetting
+from selfright.api.parameter_sets import settings
 from selfright.api.vetting import Vetting
 from selfright.cli.paths import among, require_writable
 from selfright.cli.screen import Screen
@@ -34,7 +35,7 @@ def vet(
             raise InputError(f"{fix}: the fix would overwrite an input; give --fix another name")
         require_writable(fix)
     model = vetting.vehicle_model(model_path)
-    other = vetting.settings(against) if against else None
+    other = settings(against) if against else None
     worst = Status.OK
     for file in files:
         try:

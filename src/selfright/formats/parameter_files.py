@@ -13,7 +13,7 @@ from selfright.formats import small_files
 from selfright.formats.history import printable
 
 LARGEST_BYTES = 2**20  # a whole vehicle is about 50 kB
-LONGEST_LINE = 4096
+LONGEST_LINE = 4096  # characters, less a comment
 AUTOPILOT = "1"  # MAV_COMP_ID_AUTOPILOT1
 FLOAT_TYPE = "9"  # MAV_PARAM_TYPE_REAL32; the types below it are whole numbers
 TYPES = [str(number) for number in range(1, 11)]  # MAV_PARAM_TYPE
@@ -37,6 +37,7 @@ _LIKE_AN_ENTRY = re.compile(
     r"""^[\s"']*+(\d++[\s,;]++\d++[\s,;]|[A-Z][A-Z0-9]*+_[A-Z0-9_]++[\s"']*+([,;=]|\S*+\s*+$))|[A-Z]_[A-Z].*\d\W*+$"""
 )
 _LINE = re.compile(r"[^\r\n]+")
+_WORD = re.compile(r"\w")
 _WAY_OUT = "give a .param, .parm or .params file from Mission Planner, MAVProxy or QGroundControl, or a flight log"
 
 
@@ -118,7 +119,7 @@ def _entries(text: str) -> Iterator[_Entry]:
         at, line = found.end(), found.group().partition("#")[0]
         if len(line) > LONGEST_LINE:
             raise InputError(f"line {number} is over {LONGEST_LINE} characters long; {_WAY_OUT}")
-        if not re.search(r"\w", line):
+        if not _WORD.search(line):
             continue
         entry = _entry(line, number, found.start())
         # A title or a row of headings may stand above the parameters, and may end in a number.
@@ -163,6 +164,8 @@ def _of_the_autopilot(entries: list[_Entry]) -> list[_Entry]:
 
 def _decimal_mark(entries: list[_Entry]) -> str:
     """A spreadsheet may have written 0,135 or 110,000. The file's other numbers say which 1,500 is."""
+    if not any("," in entry.text for entry in entries):
+        return "."
     sure = {
         max(".,", key=entry.text.rfind): entry
         for entry in entries
@@ -171,9 +174,10 @@ def _decimal_mark(entries: list[_Entry]) -> str:
     if len(sure) > 1:
         lines = " and ".join(f"line {entry.line} has {entry.text}" for entry in sure.values())
         raise InputError(f"{lines}; write every number with a decimal point")
-    if not sure and (unclear := next((entry for entry in entries if "," in entry.text), None)):
+    if not sure:
+        unclear = next(entry for entry in entries if "," in entry.text)
         raise InputError(f"line {unclear.line}: {unclear.text} can be read in two ways; write it without the comma")
-    return next(iter(sure), ".")
+    return next(iter(sure))
 
 
 def _number(entry: _Entry, decimal_mark: str) -> float:

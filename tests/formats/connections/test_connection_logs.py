@@ -208,7 +208,9 @@ def test_whatever_the_standard_library_writes_is_read_back(read, save):
 
 @pytest.mark.parametrize("good", [TABS, json.dumps(RECORD) + "\n", KDD + "\n"])
 @pytest.mark.parametrize(
-    "bad", ['"', "1\n" * 5000, '{"ts":' + "[" * 10**5 + "]" * 10**5 + "}"], ids=["quote", "short", "deep"]
+    "bad",
+    ['"', "1\n" * 5000, '{"ts":' + "[" * 10**5 + "]" * 10**5 + "}", KDD.replace("http", "x" * 65)],
+    ids=["quote", "short", "deep", "long word"],
 )
 def test_a_line_that_is_no_record_costs_no_other(read, good, bad):
     last = good.splitlines(keepends=True)[-1]

@@ -16,6 +16,7 @@ ATTACKS = {
     "u2r": "buffer_overflow httptunnel loadmodule perl ps rootkit sqlattack xterm",
 }
 CLASS_OF = {attack: name for name, attacks in ATTACKS.items() for attack in attacks.split()}
+LONGEST_WORD = 64  # findings repeat the service, and the Cup's longest has 11 letters
 TYPES = {
     name: pl.String() if name in (*KDD_CATEGORIES, "attack") else pl.Float32() for name in (*KDD_FEATURES, "attack")
 }
@@ -41,9 +42,10 @@ class Kdd:
         fields = fields.select(pl.col(str(place)).alias(name) for place, name in enumerate(TYPES))
         numbers = pl.exclude(*KDD_CATEGORIES, "attack")
         whole = pl.all_horizontal(pl.col("src_bytes", "dst_bytes") % 1 == 0)  # 5.450 may have been 5450
+        short = pl.all_horizontal(pl.col(KDD_CATEGORIES).str.len_bytes() <= LONGEST_WORD)
         frame = (
             fields.with_columns(pl.col("attack").str.strip_chars_end("."), pl.col(KDD_CATEGORIES).fill_null(""))
-            .filter(pl.all_horizontal(numbers.is_finite() & (numbers >= 0)), whole)
+            .filter(pl.all_horizontal(numbers.is_finite() & (numbers >= 0)), whole, short)
             .with_columns(label=label_of(pl.col("attack").replace(CLASS_OF)))
         )
         return frame, lines - frame.height

@@ -41,7 +41,8 @@ def robust_model(table: Table) -> Model:
     rows = len(lesson.values)
     seed = np.arange(rows) < max(SEED_SHARE * rows, FEWEST_ROWS)
     kept = seed | _agreeing(lesson, seed)
-    kept |= _agreeing(lesson, kept)
+    if not kept.all():
+        kept |= _agreeing(lesson, kept)
     later = kept & ~seed
     if later.sum() >= seed.sum():
         kept = later | seed & _agreeing(lesson, later)

@@ -11,12 +11,13 @@ from platformdirs import user_cache_path
 
 # Dividing by zero gives infinity, as in NumPy. The loops make no arrays, so they need no reference counts.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+INNER_OPTIONS: dict[str, Any] = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
 SOURCES = ("compiled", "echo_filing", "limits", "step", "twin", "wiring")  # all that the loops take code or values from
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """A function that only compiled code calls."""
-    return numba.njit(forceinline=True, **OPTIONS | {"no_cpython_wrapper": True})(function)
+    return numba.njit(**INNER_OPTIONS)(function)
 
 
 def kept(function: Callable[..., Any]) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from selfright.plant.guard import Guard
 from selfright.plant.lessons import Lesson, gather
 from selfright.plant.marks import Detector
 from selfright.plant.pacing import Pace
+from selfright.plant.start_up import excused
 
 if TYPE_CHECKING:
     from selfright.plant.alone import SelfCalibratingGuard
@@ -160,7 +161,9 @@ def check_alone(table: Table) -> Result:
     """With no model: learns from the parts of the table that agree with each other, then checks all of it."""
     from selfright.plant.alone import robust_model
 
-    return check_table(robust_model(table), table, "the table itself: the way it begins, and all that agrees with that")
+    model = robust_model(table)
+    result = check_table(model, table, "the table itself: the way it begins, and all that agrees with that")
+    return excused(result, table, model.tags, cast(tw.Twin, model.twin))
 
 
 def self_calibrating_guard(source: str) -> "SelfCalibratingGuard":

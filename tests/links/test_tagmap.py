@@ -1,3 +1,4 @@
+import random
 import re
 
 import pytest
@@ -63,6 +64,7 @@ def test_nothing_is_writable_and_no_ramp_corrected_unless_the_map_says_so(tmp_pa
     [
         ("", "has no tags"),
         ("level: 1", "is not TOML"),
+        ("\nunit =\xa01", "at 'unit =\\xa01'"),
         ("a = " + "[" * 5000, "is not TOML"),
         ("#" * 4_000_001, "too large"),
         (one("table = 'input', address = 1, type = 'int16'", ""), "must say how it counts addresses"),
@@ -97,3 +99,16 @@ def test_nothing_is_writable_and_no_ramp_corrected_unless_the_map_says_so(tmp_pa
 def test_a_wrong_map_gets_one_line_with_the_file_and_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=rf"\A[^\n]*tags\.toml[^\n]*{re.escape(cause)}[^\n]*\Z"):
         tag_map_of(tmp_path, text)
+
+
+def test_a_mangled_map_is_read_or_refused_in_one_line(tmp_path):
+    draw, refusals = random.Random(0), []
+    words = re.split(r"(\W)", writable())
+    for _ in range(300):
+        mangled = [draw.choice([*words, "-1", "1e99", "[]", "{}"]) if draw.random() < 0.01 else word for word in words]
+        try:
+            assert tag_map_of(tmp_path, "".join(mangled)).tags
+        except InputError as error:
+            refusals.append(str(error))
+    assert 0 < len(refusals) < 300
+    assert not any("\n" in refusal for refusal in refusals)

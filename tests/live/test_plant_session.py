@@ -173,6 +173,8 @@ def test_polls_are_resampled_to_the_models_interval_or_refused():
     assert poll_interval(replace(NO_CLOCK, interval_s=None), 3600) == 1
     with pytest.raises(InputError, match=r"polls every 1 s, but the model needs data every 0\.5 s"):
         poll_interval(replace(NO_CLOCK, interval_s=1), 0.5)
+    with pytest.raises(InputError, match=r"the limit is a poll every 0\.001 s"):
+        poll_interval(replace(NO_CLOCK, interval_s=None), 1e-4)
 
 
 def test_jitter_neither_drops_nor_doubles_a_sample():

@@ -6,7 +6,10 @@ import pytest
 
 from selfright.core.errors import InputError
 from selfright.core.modelfile import read_model
-from selfright.formats.tables import from_frame
+from selfright.formats.tables import from_frame, read_table
+from selfright.live.board import Board
+from selfright.live.mutes import Mutes
+from selfright.live.watcher import Status
 from selfright.plant import rnn_training
 from selfright.plant.model import check_alone, from_file, learn, self_calibrating_guard
 from selfright.sim.canal import simulate
@@ -146,6 +149,29 @@ def test_with_no_model_a_fault_is_found_early_or_late(start_s):
     assert any(alarm.culprit == "L3" and abs(alarm.raised - start_s) < 2 for alarm in alarms)
 
 
+def test_with_no_model_a_start_up_is_a_note_and_a_sensor_stuck_from_the_start_an_alarm():
+    random, rows = np.random.default_rng(0), np.arange(3000)
+    running = 5 + 3 * np.sin(rows[:, None] / 20 + [0, 1, 2]) + random.normal(0, 0.02, (3000, 3))
+    table = from_frame(dict(zip("abc", running.T, strict=True)))
+    started = check_alone(replace(table, cells=running * (rows[:, None] > [40, 80, 120])))
+    assert [finding.message[:17] for finding in started.findings][:1] == ["While starting up"]
+    assert not started.alarms
+    assert not started.scores["alarm"].any()
+    assert check_alone(changed(table, "b", slice(120), 0)).alarms[0].culprit == "b"
+
+
+def test_the_water_testbed_starts_up_with_no_alarm(shared):
+    assert not check_alone(read_table(shared / "data/wdt/phy_norm.csv")).alarms
+
+
+def test_watch_counts_an_alarm_once_although_its_kind_changes():
+    table, board = lock(800, 10, "L2:offset=-2,at=400,for=120"), Board("live", Mutes())
+    findings = model().guard("live").advance(table.time_s[:1060], table.values[:1060])[0]
+    assert [finding.kind for finding in findings] == ["process", "sensor"]
+    board.post(findings, Status())
+    assert (board.snapshot.totals, board.snapshot.standing) == ({"alarm": 1}, ())
+
+
 def test_a_live_guard_with_no_model_listens_first():
     table = changed(lock(3600, 2).part(0, 640), "L1", slice(620, None), 3)
     note, *alarms = live(self_calibrating_guard("live"), table)
@@ -163,6 +189,14 @@ def test_a_saved_model_finds_the_same(tmp_path):
     assert reloaded(model(), tmp_path).check(table).alarms == model().check(table).alarms
     with pytest.raises(InputError, match="damaged"):
         from_file("model", {}, read_model(tmp_path / "model")[1])
+
+
+@pytest.mark.parametrize("field", ["terms", "noise_terms", "drivers", "runs_on", "echo_rows", "limits"])
+def test_a_model_that_points_outside_itself_never_reaches_the_compiled_step(tmp_path, field):
+    array = getattr(model().twin, field)
+    unsound = model().twin._replace(**{field: array[..., :-1] if field == "limits" else array + 99})
+    with pytest.raises(InputError, match="damaged"):
+        reloaded(replace(model(), twin=unsound), tmp_path)
 
 
 def test_the_published_network_has_its_size_and_sees_a_jump(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """The TOML file that says where each tag lies in a Modbus device, and which registers may be written."""
 
 import itertools
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from selfright.links.settings import Settings
 
 LARGEST_MAP_BYTES = 4_000_000  # some 40,000 tags
 LARGEST_NUMBER = 1e30
+SHORTEST_POLL_S = 0.001  # no device answers faster
 CONVENTIONS = ("from-0", "from-1", "modicon")
 _MODICON_TABLES = {0: "coil", 1: "discrete", 3: "input", 4: "holding"}  # by the leading digit
 _SHARED = ("addresses", "unit", "byte_order")  # given at the top, and again for a register that differs
@@ -75,7 +77,7 @@ def read_tag_map(path: Path) -> TagMap:
         tags,
         writable,
         clock,
-        top.number("interval", 0.001, 86400) if "interval" in top else None,
+        top.number("interval", SHORTEST_POLL_S, 86400) if "interval" in top else None,
         top.number("timeout", 0.01, 10, 1.0),
         Serial(
             serial.whole("baud", 300, 4_000_000, 9600),
@@ -97,7 +99,16 @@ def _load(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: is not UTF-8 text; save the tag map as UTF-8") from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is not TOML ({error}); correct that place") from error
+        raise InputError(
+            f"{path}: is not TOML ({error}){_quoted_line(data, str(error))}; correct that place"
+        ) from error
+
+
+def _quoted_line(data: bytes, complaint: str) -> str:
+    """With what cannot be seen spelled out, such as a no-break space that came with pasted text."""
+    found = re.search(r"at line (\d+)", complaint)
+    line = data.split(b"\n")[int(found[1]) - 1].decode().strip("\r") if found else ""
+    return f", at {line[:60]!r}" if line else ""
 
 
 def _by_tag(top: Settings, key: str) -> dict[str, Any]:

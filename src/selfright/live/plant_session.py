@@ -13,7 +13,7 @@ from selfright.links.errors import LinkError, RefusedError
 from selfright.links.gate import Journal
 from selfright.links.modbus import Link
 from selfright.links.registers import Block, plan_reads
-from selfright.links.tagmap import TagMap
+from selfright.links.tagmap import SHORTEST_POLL_S, TagMap
 from selfright.live.plant_acting import Actor
 from selfright.live.plant_notices import Notices
 from selfright.live.plant_record import Recorder
@@ -183,6 +183,11 @@ def poll_interval(tag_map: TagMap, model_interval_s: float | None) -> float:
     poll_s = tag_map.interval_s or USUAL_POLL_S
     if model_interval_s is None:
         return poll_s
+    if model_interval_s < 0.95 * SHORTEST_POLL_S:
+        raise InputError(
+            f"{tag_map.path}: the model needs data every {model_interval_s:g} s, and the limit is a poll every "
+            f"{SHORTEST_POLL_S:g} s; learn again with a longer --interval"
+        )
     if tag_map.interval_s and poll_s > 1.05 * model_interval_s:  # a recorded interval is only nearly round
         raise InputError(
             f"{tag_map.path}: polls every {poll_s:g} s, but the model needs data every {model_interval_s:g} s; "

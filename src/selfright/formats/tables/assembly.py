@@ -18,6 +18,7 @@ from selfright.formats.tables.sheet import Sheet
 ON_CHANGE_SHARE = 0.45  # a tag that is blank in more of the rows is written only when it is sampled or changes
 SUMMARY_ROWS = 20  # of totals and the like, above or below the readings
 LISTED_TAGS = 10
+PACED_SAMPLES = 2**20  # the first so many of a long table tell how often its quickest tag is sampled
 
 
 def assemble(source: str, sheet: Sheet, time: str | None, ignore: tuple[str, ...], label: str | None) -> Table:
@@ -35,8 +36,9 @@ def assemble(source: str, sheet: Sheet, time: str | None, ignore: tuple[str, ...
     if not gathered.good.any():
         raise _empty(source, first, roles)
     notes = sheet.notes + roles.notes
-    beside = pl.concat(gathered.beside)
+    beside = gathered.beside()
     time_s, clock = _seconds(source, roles, beside, notes)
+    beside = beside.drop("a", "b", "c", "seconds", strict=False)
     order = _order(source, roles, time_s, notes)
     rows = slice(None) if order is None else order
     time_s = time_s[rows]
@@ -89,7 +91,7 @@ def _order(source: str, roles: Roles, time_s: np.ndarray, notes: list[str]) -> n
     """The rows that have a time, earliest first; None if they stand so already."""
     if np.isfinite(time_s).all() and (time_s[1:] >= time_s[:-1]).all():
         return None
-    timed = np.flatnonzero(np.isfinite(time_s))
+    timed = np.flatnonzero(np.isfinite(time_s)).astype(np.int32)
     timeless = len(time_s) - len(timed)
     around = min(SUMMARY_ROWS, len(timed), len(time_s) - 1 - int(np.ptp(timed))) if len(timed) else 0
     if not len(timed) or timeless - around > max(2, len(time_s) // 10):
@@ -172,7 +174,8 @@ def _widened(
 def _rows(seconds: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The times of a wide table's rows, and the row of each sample."""
     step = pl.col("seconds").diff()
-    by_tag = pl.DataFrame({"seconds": seconds, "tag": column}).group_by("tag").agg(step.filter(step > 0).median())
+    early = pl.DataFrame({"seconds": seconds[:PACED_SAMPLES], "tag": column[:PACED_SAMPLES]})
+    by_tag = early.group_by("tag").agg(step.filter(step > 0).median())
     steps = by_tag["seconds"].drop_nulls().to_numpy()
     new = np.r_[True, seconds[1:] > seconds[:-1]]
     time_s, row = seconds[new], np.cumsum(new, dtype=np.int32) - 1

@@ -69,7 +69,7 @@ def _without_unit(cells: pl.Series, filled: int) -> pl.Series:
 
 def _spelled(text: pl.Series, mark: str) -> pl.Series:
     group = r"\." if mark == "," else ","
-    cell = pl.first().str.replace_all(f"{WRAPPING}|{GROUPING}|%$", "").str.replace("−", "-")  # noqa: RUF001
+    cell = pl.first().str.normalize("NFKC").str.replace_all(f"{WRAPPING}|{GROUPING}|%$", "").str.replace("−", "-")  # noqa: RUF001
     cell = cell.str.to_lowercase().str.replace(r"^\((.*)\)$", "-$1").str.replace(r"^([\d.,]+)-$", "-$1")
     cleaned, cell = text.to_frame().select(cell), pl.first()
     grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}(?:{group}\d{{3}})+(?:[{mark}]\d*)?$")

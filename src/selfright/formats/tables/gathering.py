@@ -22,7 +22,7 @@ class Gathered:
         self._good_codes = {name: cells.good_codes(first[name]) for name in set(roles.quality.values())}
         self._blocks: list[np.ndarray] = []
         self._spool: Spool | None = None
-        self.beside: list[pl.DataFrame] = []  # each row's time, label and tag name
+        self._besides: list[pl.DataFrame] = []  # each row's time, label and tag name
         self.good, self.blank = np.zeros((2, len(roles.tags)), int)
         self.rows = 0
 
@@ -40,7 +40,7 @@ class Gathered:
             values, beside = values[kept], beside.filter(kept)
             self.good += good.sum(axis=0)
             self.blank += (values == BLANK).sum(axis=0)
-        self.beside.append(beside)
+        self._besides.append(beside)
         self._blocks.append(values)
         self.rows += len(values)
         if not roles.names and self.rows * len(roles.tags) > MEMORY_CELLS:
@@ -48,6 +48,11 @@ class Gathered:
                 self._spool = Spool(len(roles.tags))
             while self._blocks:
                 self._spool.append(self._blocks.pop(0))
+
+    def beside(self) -> pl.DataFrame:
+        """This and `cells` hand over what they hold, and keep no copy."""
+        frames, self._besides = self._besides, []
+        return pl.concat(frames)
 
     def cells(self) -> np.ndarray | Spool:
         blocks, self._blocks = self._blocks, []

@@ -20,6 +20,7 @@ STAMP = rf"^(?:{_DATE})?(?:(?:^|[t ,_]+){_CLOCK}{_ZONE})?$"
 RESPELLINGS = (
     (r"\s{2,}|[^\S ]", " "),
     (WRAPPING, ""),
+    (r"^000[01]-.*", ""),  # a database's way to say that there is no time
     (r"^((?:19|20)\d\d)([01]\d)([0-3]\d)[t _]?(\d\d):?(\d\d):?(\d\d)", "$1-$2-$3 $4:$5:$6"),
     (r"^((?:19|20)\d\d)([01]\d)([0-3]\d)[t _]?(\d\d):?(\d\d)$", "$1-$2-$3 $4:$5"),
     (r"^((?:19|20)\d\d)([01]\d)([0-3]\d)( |$)", "$1-$2-$3$4"),
@@ -54,7 +55,7 @@ def stamp_fields(column: pl.Series) -> pl.DataFrame:
     for spelling in ISO_FORMATS:  # the commonest, several times as fast
         if column.head(1).str.to_datetime(spelling, strict=False, cache=False).count():
             moments = column.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-            if moments.count() == column.count():
+            if moments.count() == column.count() and (moments.dt.year() >= 1000).all():
                 date = {"a": moments.dt.year(), "b": moments.dt.month(), "c": moments.dt.day()}
                 seconds = moments.dt.epoch("us") % (DAY_S * 10**6) / 1e6
                 return pl.DataFrame(date).cast(pl.Int16).with_columns(seconds=seconds)
@@ -84,6 +85,7 @@ def _spelled_fields(column: pl.Series) -> pl.DataFrame:
     zone = (number("zh") * 3600 + number("zm") * 60) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     seconds = pl.when(pl.col("c").is_not_null() | pl.col("s").is_not_null() | text.str.contains(":"))
     known = pl.col("c").is_not_null() | pl.col("h").is_not_null()
+    known &= (number("m") < 60) & (number("s") < 61) & (pl.col("c").is_null() | (number("h") <= 24))
     total = pl.when(known).then(hour * 3600 + number("m") * 60 + number("s") - zone)
     return text.str.extract_groups(STAMP).struct.unnest().select(*map(date_field, "abc"), seconds=seconds.then(total))
 

@@ -5,7 +5,10 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE_MS = 180_000  # on a busy machine a page can take over the 30 s that Playwright allows, or the 5 s of `expect`
+expect.set_options(timeout=PATIENCE_MS)
 
 
 def program(*names):

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from selfright import write_report
 from tests.report import results
-from tests.report.programs import chromium
+from tests.report.programs import PATIENCE_MS, chromium
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +24,7 @@ def opened(browser, tmp_path):
     def open_report(runs, name="report.html", **options):
         complaints = []
         with browser.new_context(offline=True, **options) as context:
+            context.set_default_timeout(PATIENCE_MS)
             page = context.new_page()
             page.on("console", lambda message: complaints.append(message.text))
             page.on("pageerror", complaints.append)

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from selfright import write_report
 from selfright.core.finding import Airframe
 from tests.report import results
-from tests.report.programs import chromium
+from tests.report.programs import PATIENCE_MS, chromium
 
 ALPHA = Airframe("copter 0A", "copter CubeOrange 0A", unique=True)
 ODD = Airframe(results.HOSTILE[:60], f"rover {results.HOSTILE}", unique=False)
@@ -37,6 +37,7 @@ def index(tmp_path_factory):
         results.clean(source="log3", findings=(results.finding(),)),
     ]
     with chromium() as browser, browser.new_context(offline=True) as context:
+        context.set_default_timeout(PATIENCE_MS)
         yield context.new_page(), write_report(runs, tmp_path_factory.mktemp("fleet")).as_uri()
 
 

@@ -70,7 +70,7 @@ class _Records:
 
     def __init__(self, codes: str, columns: str, separator: str) -> None:
         self._dtype, self._separator = _dtype(codes, columns), separator
-        kinds = [self._dtype[place].kind for place in range(len(self._dtype))]
+        kinds = [self._dtype[name].kind for name in self._dtype.names or ()]
         self._whole = [place for place, kind in enumerate(kinds) if kind == "i"]
         self._texts: dict[int, list[bytes]] = {place: [] for place, kind in enumerate(kinds) if kind == "S"}
         self._numbers, self._order, self._width = array("d"), array("q"), len(kinds)

@@ -16,6 +16,7 @@ from tests.docs.pages import PAGES, ROOT, examples, name_of
 from tests.docs.workshop import furnish
 
 # Each takes ten seconds or more, in work that other tests do. SELFRIGHT_SLOW_EXAMPLES=1 runs them here too.
+# Without it, the examples after a slow `learn` meet the workshop's default model.
 SLOW = re.compile(
     r"""
       selfright\ demo                             # tests/test_install.py

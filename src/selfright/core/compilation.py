@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 import jax
+from jax.experimental.xla_metadata import set_xla_metadata
 from platformdirs import user_cache_path
 
 from selfright.core.errors import InputError
@@ -18,6 +19,8 @@ from selfright.core.files import write_atomically
 
 # For programs of many small operations, XLA's older CPU code generator is a third quicker, and its code as fast.
 QUICK_TO_COMPILE = {"xla_cpu_use_fusion_emitters": False}
+# One kernel can hold no call of the YNN library, and is not to wait for Eigen's threads.
+_IN_ONE_KERNEL = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_multi_thread_eigen": False}
 
 
 @cache
@@ -40,10 +43,15 @@ class Program:
 
     `result` is any tree with the structure of what the function returns. The function may depend on nothing but its
     arguments and the source in its own package, in `core` and in the packages `also`: it is filed under those.
+
+    As `one_kernel` it takes longer to compile, but runs in the caller's thread: it never waits for another to wake.
     """
 
-    def __init__(self, function: Callable[..., Any], result: Any, also: Sequence[ModuleType] = ()) -> None:
+    def __init__(
+        self, function: Callable[..., Any], result: Any, also: Sequence[ModuleType] = (), one_kernel: bool = False
+    ) -> None:
         self._function, self._result, self._also = function, jax.tree.structure(result), also
+        self._one_kernel = one_kernel
         self._compiled: Callable[..., Any] | None = None
         self._lock = threading.Lock()
 
@@ -69,4 +77,10 @@ class Program:
             traced = jax.export.export(flat)(*shapes)
             with suppress(InputError):  # a read-only home only costs time
                 write_atomically(path, bytes(traced.serialize()))
-        return jax.jit(traced.call, compiler_options=QUICK_TO_COMPILE).lower(*shapes).compile()
+        if not self._one_kernel:
+            return jax.jit(traced.call, compiler_options=QUICK_TO_COMPILE).lower(*shapes).compile()
+
+        def kernel(*leaves: Any) -> Any:
+            return set_xla_metadata(jax.jit(traced.call)(*leaves), xla_cpu_small_call="true", inlineable="false")
+
+        return jax.jit(kernel, compiler_options=QUICK_TO_COMPILE | _IN_ONE_KERNEL).lower(*shapes).compile()

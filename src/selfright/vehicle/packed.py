@@ -83,7 +83,7 @@ def _forms(answer: Answer) -> Array:
     return jnp.array(rows, np.int32)
 
 
-_program = Program(_packed_step, (0, 0, 0))
+_program = Program(_packed_step, (0, 0, 0), one_kernel=True)
 
 
 class PackedRecovery:

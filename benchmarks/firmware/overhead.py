@@ -6,8 +6,9 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, build_opener
@@ -28,6 +29,8 @@ TIMED_S = 75.0
 HOURS, QUICK_HOURS = 10.0, 0.25
 BURST = 100  # packets sent before waiting for the guard to read them
 PAUSE_S = 5.0  # between flights
+FLOOD_S, FLOOD_PACE_S = 5.0, 0.005  # of each kind, and between its datagrams
+FLOOD_PACKETS = 1500  # in a datagram, which is nearly the longest
 _CLOCKS = {"time_boot_ms": 1e3, "time_usec": 1e6, "time_unix_usec": 1e6}
 
 
@@ -39,7 +42,7 @@ def measure(seed: int, quick: bool) -> dict[str, float]:
         for log, options in flights.items():
             _selfright(*_sim(seed), *options, "-o", folder / log)
         _selfright("learn", *folder.glob("clean-*"), "-o", folder / "model")
-        figures = _timing(folder, seed) | _memory(folder, QUICK_HOURS if quick else HOURS)
+        figures = _timing(folder, seed) | _memory(folder, QUICK_HOURS if quick else HOURS) | floods(folder, seed)
     print_table("The guard's cost", ("figure", "value"), [(key, f"{value:.3g}") for key, value in figures.items()])
     return figures
 
@@ -136,6 +139,38 @@ def _memory(folder: Path, hours: float) -> dict[str, float]:
         "memory_mb": max(sizes_mb),
         "memory_growth_mb": float(np.median(quarters[-1]) - np.median(quarters[0])),
     }
+
+
+def floods(folder: Path, seed: int) -> dict[str, float]:
+    """From the vehicle's own address, one after another: ten times the packets allowed, garbage, and a racing clock."""
+    sender = mavlink.MAVLink(None, 1, 1)
+
+    def attitudes(times_ms: Iterable[int]) -> bytes:
+        return b"".join(sender.attitude_encode(each, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1).pack(sender) for each in times_ms)
+
+    armed = sender.heartbeat_encode(2, 3, mavlink.MAV_MODE_FLAG_SAFETY_ARMED, 3, 4).pack(sender)
+    same = attitudes([1000] * FLOOD_PACKETS)
+    racing = [attitudes(range(lap * 10**6, (lap + 1) * 10**6, 10**6 // FLOOD_PACKETS + 1)) for lap in range(5)]
+    with _watching(folder, "--system", "1") as guard:
+        wire, sent, sizes_mb = Wire.udp(0, guard.port), 0, [_resident_mb(guard.pid)]
+        wire.write(armed)
+        for datagrams in ([same], [np.random.default_rng(seed).bytes(len(same))], racing):
+            until_s, turns = time.monotonic() + FLOOD_S, cycle(datagrams)
+            while time.monotonic() < until_s:
+                wire.write(armed + next(turns))
+                sent += len(same)
+                sizes_mb.append(_resident_mb(guard.pid))
+                time.sleep(FLOOD_PACE_S)
+        used_s = before_s = _processor_s(guard.pid)
+        guard.stop()
+        while guard.running:
+            with suppress(OSError):  # it may have ended just now
+                used_s = _processor_s(guard.pid)
+            time.sleep(0.05)
+        wire.socket.close()
+        told = guard.log.read_text().count("flooded")
+    growth = {"flood_mb": sent / 1e6, "flood_growth_mb": max(sizes_mb) - sizes_mb[0]}
+    return growth | {"flood_stop_processor_s": used_s - before_s, "flood_warnings": told}
 
 
 def _advance(message: Any, seconds: float) -> None:

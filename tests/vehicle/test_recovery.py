@@ -10,7 +10,8 @@ import selfright
 from selfright.trials import fly_guarded
 from selfright.vehicle import recovery
 from selfright.vehicle.action import Reason
-from selfright.vehicle.sample import GYRO, TICK_S
+from selfright.vehicle.packed import PackedRecovery
+from selfright.vehicle.sample import GYRO, TICK_S, Sample
 from tests.vehicle.flights import SEED, learned, recorded
 
 HOP = {"mission": "line", "length_m": 20}
@@ -119,3 +120,17 @@ def test_missing_and_absurd_samples_never_give_a_command_that_is_not_finite():
     samples = jax.tree.map(damaged, selfright.samples(recorded("gyro:step=0.1")).samples)
     _, actions = jax.lax.scan(lambda s, x: recovery.step((model.twin, model.pilot), s, x), recovery.start(), samples)
     assert all(np.isfinite(part).all() for part in actions)
+
+
+def test_an_autopilot_that_is_tilted_is_taken_over_but_not_one_that_is_wrong_in_its_heading_alone():
+    model, samples = learned(), selfright.samples(recorded("gps:step=30")).samples
+    guard, ticks = PackedRecovery(model.twin, model.pilot), (Sample(*row) for row in zip(*samples, strict=True))
+    sample, action = next((each, action) for each in ticks if (action := guard.step(each).action).alarm)
+    alarmed, sample = guard.state, next(ticks)._replace(position=action.position_m)
+
+    def answer(*error_rad):
+        guard.state = alarmed._replace(astray=np.float32(0), take_over=np.False_)
+        action = guard.step(sample._replace(attitude=sample.attitude + error_rad)).action
+        return bool(action.misled), bool(action.take_over)
+
+    assert answer(0, 0, 0.6) == (False, False) and answer(0.3, 0, 0) == (True, True)

@@ -10,7 +10,7 @@ from selfright.live.levers.leftovers import Leftovers
 from selfright.live.levers.modes import MODES, Halt
 from selfright.live.levers.offsets import Offsets
 from selfright.live.levers.position import Odometry, SecondGps
-from selfright.live.levers.takeover import LONGEST_S, Takeover
+from selfright.live.levers.takeover import Takeover
 from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle.action import CAUSES, Action, Reason
 from selfright.vehicle.guard import Evidence
@@ -60,8 +60,8 @@ class Levers:
         # A frozen IMU needs no baseline to be told. A lost position follows from blaming the GPS, which does.
         if action.give_up and (self._gate.situation.baseline or action.reason != Reason.POSITION_UNKNOWN):
             self._halt.ask(CAUSES[Reason(int(action.reason))])
-        elif self._takeover.overdue:
-            self._halt.ask(f"the autopilot was still astray after {LONGEST_S:.0f} s of takeover")
+        elif failure := self._takeover.failure:
+            self._halt.ask(failure)
         return None
 
     def rest(self) -> None:

@@ -15,10 +15,11 @@ from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sample import TICK_S, Sample, ticks
 
-LONGEST_S = 45.0  # the mission does not advance meanwhile, so the pilot can only reach the next waypoint
+_LONGEST_S = 45.0  # the mission does not advance meanwhile, so the pilot can only reach the next waypoint
 _DEED = "take over with attitude targets"
 _PATIENCE_TICKS = ticks(2)
 _OTHERS_TICKS = ticks(8)  # a lever that has been pulled gets this long to work
+_REFUSED_TICKS = ticks(3)  # ArduCopter has no failsafe for targets that stop coming
 _NO_RATES = 0b111  # ATTITUDE_TARGET_TYPEMASK
 _THRUST_AS_THRUST = 8  # GUID_OPTIONS
 _HOLD_HEIGHT = 0.5  # ArduCopter reads the thrust as a climb rate
@@ -32,7 +33,7 @@ class Takeover:
     def __init__(self, cockpit: Cockpit, modes: Modes) -> None:
         self._cockpit, self._modes, self._grip = cockpit, modes, Grip(cockpit, Lever.TAKEOVER)
         self._ledger = cockpit.gate.ledger
-        self._astray_ticks = self._flown_ticks = 0
+        self._astray_ticks = self._flown_ticks = self._refused_ticks = 0
         self._steering = self._overruled = False
         self._down_m = self._hover = math.nan
 
@@ -51,8 +52,11 @@ class Takeover:
         return self.active and self._cockpit.custom_mode == self._modes.steered
 
     @property
-    def overdue(self) -> bool:
-        return self._flown_ticks > ticks(LONGEST_S)
+    def failure(self) -> str:
+        """Why the vehicle must land instead, if it must."""
+        if self._flown_ticks > ticks(_LONGEST_S):
+            return f"the autopilot was still astray after {_LONGEST_S:.0f} s of takeover"
+        return "the takeover's targets can no longer be sent" * (self.flying and self._refused_ticks > _REFUSED_TICKS)
 
     def heed_mode(self) -> None:
         """Any change of mode but our own ends the takeover, and none follows in this flight."""
@@ -77,6 +81,7 @@ class Takeover:
         if (mission := self._taken_from) is None:
             return
         self._flown_ticks += 1
+        self._refused_ticks = self._refused_ticks + 1 if self._cockpit.gate.refusal(Lever.TAKEOVER) else 0
         self._steer(evidence, action)
         if astray != self._steering:
             ask_for(self._cockpit, Lever.TAKEOVER, self._modes.steered if astray else mission)
@@ -88,7 +93,7 @@ class Takeover:
         if (
             self._astray_ticks < (_OTHERS_TICKS if self._ledger.held else _PATIENCE_TICKS)
             or self._overruled
-            or self.overdue
+            or self.failure
         ):
             return
         obstacles = {

@@ -47,7 +47,14 @@ def test_unset_fields_read_the_same_from_tabs_and_json(read, ts):
 
 @pytest.mark.parametrize(
     "changes",
-    [{"\n": "\r"}, {"\t": ","}, {"\t": ";", ".25": ",25"}, {"546": "546.0"}, {"#fields\t": "", "udp": " UDP"}],
+    [
+        {"\n": "\r"},
+        {"\t": ","},
+        {"\t": ";", ".25": ",25"},
+        {"546": "546.0"},
+        {"546": "5\u202f46"},
+        {"#fields\t": "", "udp": " UDP"},
+    ],
 )
 def test_a_log_saved_by_a_spreadsheet_reads_the_same(read, changes):
     content = TABS
@@ -91,6 +98,8 @@ def test_kdd_has_41_features_and_never_the_difficulty(read, tail, label):
         (TABS.encode("utf-16"), "in UTF-16; save it as UTF-8"),
         (json.dumps([RECORD], indent=1), "one on each line"),
         (TABS.replace("1700000000.25", "1,700,000,000.25"), "grouped digits"),
+        (TABS.replace("S0\t1\t-", "S0\t1\t5,450") * 3, "such as 5.450 are not whole"),
+        (f"{KDD}\n".replace("5450", '"5,450"') * 3, "such as 5.450 are not whole"),
         (TABS.replace("tunnel", "a\t" * 1000), "limit of 1,000 fields"),
         pytest.param(TABS + "x" * (2**24 + 1), "longer than 16 MiB", id="long line"),
         ("time,level\n1,2\n", "not a connection log"),

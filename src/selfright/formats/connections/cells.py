@@ -42,7 +42,7 @@ def separated(content: bytes, separator: bytes, least: int, wanted: Columns) -> 
 
 
 def _parsed(content: bytes, separator: bytes, wanted: Columns, most_rows: int | None = None) -> pl.DataFrame:
-    types, padded = {str(place): kind for place, kind in wanted.items()}, b" " in content
+    types, padded = {str(place): kind for place, kind in wanted.items()}, b" " in content or not content.isascii()
     frame = pl.read_csv(
         separator.join(b"%d" % place for place in range(max(wanted) + 1)) + b"\n" + content,
         columns=sorted(wanted),
@@ -56,8 +56,13 @@ def _parsed(content: bytes, separator: bytes, wanted: Columns, most_rows: int | 
         encoding="utf8-lossy",
     )
     if padded:
-        return frame.select(pl.col(name).str.strip_chars().cast(kind, strict=False) for name, kind in types.items())
+        return frame.select(_unpadded(pl.col(name), kind) for name, kind in types.items())
     return frame.select(list(types))
+
+
+def _unpadded(text: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    """In a number, spaces can only group its digits."""
+    return text.str.replace_all(r"\s", "").cast(kind, strict=False) if kind.is_numeric() else text.str.strip_chars()
 
 
 def json_lines(content: bytes) -> list[bytes]:

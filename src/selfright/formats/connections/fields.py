@@ -1,6 +1,6 @@
 """From a log's own fields to checked columns: what the readers of flow logs share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -13,6 +13,7 @@ PROTOCOLS = {"tcp": "tcp", "udp": "udp", "icmp": "icmp", "ipv6-icmp": "icmp", "i
 ADDRESS = r"^(?:(?:[0-9]{1,3}\.){3}[0-9]{1,3}|[0-9a-f]{0,4}:[0-9a-f:.]{1,43})$"
 LARGEST_AMOUNT = 1e19  # about that of a 64-bit counter
 ISO_8601 = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")  # with no zone it is UTC
+MOST_FRACTIONS = 2  # lines in a batch: a guess at what damage can do
 PORTS = ("source_port", "target_port")
 COUNTERS = ("sent_bytes", "received_bytes", "sent_packets", "received_packets")
 
@@ -42,7 +43,16 @@ def no_such_label(source: str, label: str, names: Iterable[str]) -> InputError:
     return InputError(f"{source}: has no field {label!r} to take labels from; choose one of {', '.join(names)}")
 
 
-def flows(fields: pl.DataFrame, **columns: pl.Expr | pl.Series) -> pl.DataFrame:
+def with_whole_counts(source: str, frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """A few fractions are damage. Many are grouped digits, and then 5.000 was no 5 either."""
+    broken = frame.select(pl.any_horizontal(pl.col(name).floor() < pl.col(name) for name in names)).to_series()
+    if broken.sum() > MOST_FRACTIONS:
+        value = next(count for count in frame.filter(broken).select(names).row(0) if count and count % 1)
+        raise InputError(f"{source}: counts such as {value:.3f} are not whole; save the log without grouped digits")
+    return frame.filter(~broken.fill_null(False))
+
+
+def flows(source_name: str, fields: pl.DataFrame, **columns: pl.Expr | pl.Series) -> pl.DataFrame:
     """`FLOW_SCHEMA` from its columns, which may be text, less the rows that make no sense."""
     frame = fields.select(**columns).with_columns(
         pl.lit(None).alias("function"),
@@ -61,6 +71,5 @@ def flows(fields: pl.DataFrame, **columns: pl.Expr | pl.Series) -> pl.DataFrame:
         pl.col("time").is_between(0, LATEST_S),
         pl.col("answered").is_not_null(),
         *(pl.col(name).is_between(0, 65535) for name in PORTS),
-        *(pl.col(name).floor() == pl.col(name) for name in (*PORTS, *COUNTERS)),  # 5.450 may have been 5450
     )
-    return sound.select(FLOW_SCHEMA.names()).cast(FLOW_SCHEMA)
+    return with_whole_counts(source_name, sound, (*PORTS, *COUNTERS)).select(FLOW_SCHEMA.names()).cast(FLOW_SCHEMA)

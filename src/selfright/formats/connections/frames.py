@@ -25,7 +25,7 @@ def from_frame(source: str, given: Any) -> Connections | None:
     if not names >= set(ZEEK_NEEDED):
         return None
     fields = _in_seconds(pl.DataFrame(given)).select(name for name in (*ZEEK_NEEDED, *zeek.OPTIONAL) if name in names)
-    frame = zeek.connections(fields.cast(pl.String), None)
+    frame = zeek.connections(source, fields.cast(pl.String), None)
     lost = f"{fields.height - frame.height:,} of its rows lack a time, an address or a port, and are left out"
     return Connections(source, zeek.ZeekTable.name, "flows", frame, (lost,) * (frame.height < fields.height))
 

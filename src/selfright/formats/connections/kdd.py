@@ -4,7 +4,7 @@ import polars as pl
 
 from selfright.core.connections import KDD_CATEGORIES, KDD_FEATURES, Features
 from selfright.formats.connections import cells
-from selfright.formats.connections.fields import label_of
+from selfright.formats.connections.fields import label_of, with_whole_counts
 from selfright.formats.connections.recognition import KDD_START
 
 # The Cup's own grouping, and the common convention for the attacks that only its test set holds.
@@ -28,7 +28,7 @@ class Kdd:
     way_out = "each needs all 41 features, as numbers without grouped digits"
 
     def __init__(self, source: str, label: str | None) -> None:
-        self._started = False  # the label has its fixed place, whatever it is called
+        self._source, self._started = source, False  # the label has its fixed place, whatever it is called
 
     def parse(self, content: bytes) -> tuple[pl.DataFrame, int]:
         if not (first := KDD_START.search(content)):
@@ -41,11 +41,11 @@ class Kdd:
         fields, lines = cells.separated(content, separator, len(KDD_FEATURES), dict(enumerate(TYPES.values())))
         fields = fields.select(pl.col(str(place)).alias(name) for place, name in enumerate(TYPES))
         numbers = pl.exclude(*KDD_CATEGORIES, "attack")
-        whole = pl.all_horizontal(pl.col("src_bytes", "dst_bytes") % 1 == 0)  # 5.450 may have been 5450
         short = pl.all_horizontal(pl.col(KDD_CATEGORIES).str.len_bytes() <= LONGEST_WORD)
         frame = (
             fields.with_columns(pl.col("attack").str.strip_chars_end("."), pl.col(KDD_CATEGORIES).fill_null(""))
-            .filter(pl.all_horizontal(numbers.is_finite() & (numbers >= 0)), whole, short)
+            .filter(pl.all_horizontal(numbers.is_finite() & (numbers >= 0)), short)
             .with_columns(label=label_of(pl.col("attack").replace(CLASS_OF)))
         )
+        frame = with_whole_counts(self._source, frame, ("src_bytes", "dst_bytes"))
         return frame, lines - frame.height

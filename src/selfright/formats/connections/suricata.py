@@ -43,6 +43,7 @@ class Suricata:
         start, reply = seconds(fields["start"]), pl.col("tcp_flags_tc").str.to_integer(base=16, strict=False)
         refused = (reply & (SYN | RST | PUSH)).fill_null(0) == RST
         frame = flows(
+            self._source,
             fields,
             time=start,
             source=pl.col("src_ip"),

@@ -29,7 +29,7 @@ def _type(name: str) -> pl.DataType:
     return pl.Float64() if name in NUMBERS else pl.String()
 
 
-def connections(fields: pl.DataFrame, label: str | None) -> pl.DataFrame:
+def connections(source: str, fields: pl.DataFrame, label: str | None) -> pl.DataFrame:
     """From columns under Zeek's names."""
     fields = fields.with_columns(pl.lit(None, pl.String).alias(name) for name in OPTIONAL if name not in fields)
     state, labels = pl.col("conn_state").str.to_uppercase(), label_of(pl.col("label"))
@@ -37,6 +37,7 @@ def connections(fields: pl.DataFrame, label: str | None) -> pl.DataFrame:
         labels = pl.when(labels == NORMAL).then(labels).otherwise(label_of(pl.col(label).cast(pl.String)))
     silent = (state == "OTH") & (amount(pl.col("resp_pkts")) == 0)
     return flows(
+        source,
         fields,
         time=seconds(fields["ts"]),
         source=pl.col("id.orig_h"),
@@ -104,7 +105,7 @@ class ZeekTable:
         }
         fields, lines = cells.separated(rows, separator, width, {place: _type(name) for name, place in places.items()})
         named = fields.select(pl.col(str(place)).alias(name) for name, place in places.items())
-        return connections(named, self._label if self._label in places else None), lines
+        return connections(self._source, named, self._label if self._label in places else None), lines
 
 
 class ZeekJson:
@@ -125,5 +126,5 @@ class ZeekJson:
             if f'"{self._label}"'.encode(errors="replace") not in content:
                 raise no_such_label(self._source, self._label, cells.json_names(lines[0]))
             self._labelled = True
-        frame = connections(cells.json_fields(lines, self._schema), self._label)
+        frame = connections(self._source, cells.json_fields(lines, self._schema), self._label)
         return frame, len(lines) - frame.height

@@ -17,8 +17,7 @@ ZEEK_WORDS = ["proto", "conn_state"]
 KDD_FEATURES = 41
 
 
-def read(log: Path) -> tuple[pd.DataFrame, pd.Series | None]:
-    """The features, and the labels if there are any."""
+def _read(log: Path) -> tuple[pd.DataFrame, pd.Series | None]:
     with log.open() as file:
         header = next((line for line in file.readlines(2**12) if line.startswith("#fields")), None)
     if header is None:
@@ -28,18 +27,25 @@ def read(log: Path) -> tuple[pd.DataFrame, pd.Series | None]:
     return pd.read_csv(log, sep="\t", comment="#", names=names, usecols=wanted, na_values="-"), None
 
 
-def main(verb: str, log: str, model: str) -> None:
-    features, labels = read(Path(log))
+def _encoded(log: Path) -> tuple[pd.DataFrame, pd.Series | None]:
+    """The features, and the labels if there are any."""
+    features, labels = _read(log)
     numbers = features.select_dtypes("number").columns
     features[numbers] = np.log1p(features[numbers].fillna(0))
-    x = pd.get_dummies(features)
-    if verb == "learn":
-        forest = IsolationForest(random_state=0) if labels is None else RandomForestClassifier(random_state=0)
-        joblib.dump(forest.fit(x, labels), model)
-    else:
-        forest = joblib.load(model)  # the one that `learn` has just written
-        print(pd.Series(forest.predict(x.reindex(columns=forest.feature_names_in_, fill_value=0))).value_counts())
+    return pd.get_dummies(features), labels
+
+
+def learn(log: Path, model: Path) -> None:
+    x, labels = _encoded(log)
+    forest = IsolationForest(random_state=0) if labels is None else RandomForestClassifier(random_state=0)
+    joblib.dump(forest.fit(x, labels), model)
+
+
+def check(log: Path, model: Path) -> None:
+    """`model` is a pickle, so give only what `learn` wrote."""
+    forest, (x, _) = joblib.load(model), _encoded(log)
+    print(pd.Series(forest.predict(x.reindex(columns=forest.feature_names_in_, fill_value=0))).value_counts())
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    {"learn": learn, "check": check}[sys.argv[1]](*map(Path, sys.argv[2:]))

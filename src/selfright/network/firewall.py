@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from ipaddress import ip_address
 
-MOST_LISTED = 8
+MOST_LISTED = 8  # addresses or ports, beyond which a person would not check each
 COMMAND = "nft insert rule inet filter forward"
 LIMIT = "ct state new limit rate over 10/second"  # for a flood from too many sources to list
 

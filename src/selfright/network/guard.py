@@ -12,7 +12,7 @@ from selfright.network.judge import Judge
 from selfright.network.newcomers import Newcomers
 from selfright.network.windows import BLOCK_ROWS, Windows
 
-QUIET = {"flows": 3600.0, "kdd": 1000.0}  # seconds, or rows, after which an incident is over
+QUIET = {"flows": 3600.0, "kdd": 1000.0}  # a judgement: seconds, or rows, after which an incident is over
 FEATURE_NAMES = {"flows": "flows between hosts (Zeek, Suricata or a capture)", "kdd": "the 41 features of KDD records"}
 
 
@@ -25,7 +25,7 @@ class Guard:
         self.scores = pl.DataFrame()  # of the last step's rows
         self.health: dict[str, float] = {}  # the highest score of the last step
 
-    def step(self, frame: pl.DataFrame) -> list[Finding]:
+    def step(self, frame: pl.DataFrame, only_ended: bool = False) -> list[Finding]:
         """Takes the next rows of `Connections.frame`. A finding comes with `end` None, and again when it has ended."""
         if frame.is_empty():
             self.scores = self.scores.clear()
@@ -48,7 +48,8 @@ class Guard:
             self.connections += rows.height
             self.flagged += int(rows["alarm"].sum())
             scores.append(rows.select("time", "score", "alarm", "culprit"))
-            findings += (wording.finding(self._source, *event, self._judge) for event in self._episodes.step(rows))
+            events = ((episode, ended) for episode, ended in self._episodes.step(rows) if ended or not only_ended)
+            findings += (wording.finding(self._source, *event, self._judge) for event in events)
         self.scores = pl.concat(scores)
         self.health = {"traffic": float(self.scores["score"].to_numpy().max())}
         return findings
@@ -68,7 +69,7 @@ def check(connections: Connections, judge: Judge, features: Features | None, bas
     if frame.is_empty():
         raise InputError(f"{source}: holds no connections; check that it is the right file, and whole")
     guard = Guard(source, judge, features)
-    ended = [finding for finding in (*guard.step(frame), *guard.finish()) if finding.end is not None]
+    ended = guard.step(frame, only_ended=True) + guard.finish()
     times = guard.scores["time"].to_numpy()
     span = (float(times.min()), float(times.max()))
     notes = [defect_note(source, defect, span[1], connections.features) for defect in connections.defects]

@@ -16,11 +16,11 @@ import polars as pl
 from selfright.network.windows import COUNTS, key_of, with_keys
 
 MODBUS = "tcp/502"
-MODBUS_READS = (1, 2, 3, 4)
+MODBUS_READS = (1, 2, 3, 4)  # function codes of the Modbus application protocol
 MODBUS_WRITES = (5, 6, 15, 16, 21, 22, 23)
 MODBUS_TESTS = ("master", "function", "read")
 CONVERSATION = ("source", "target", "service")
-FOLDS = 5
+FOLDS = 5  # stretches of the training log
 MARGIN = 1.25  # over held-out evidence, whose largest value is exceeded by every second log of the same length
 FEWEST_FOR_SIZES = 30  # connections of a service, before their sizes say what is usual
 
@@ -39,7 +39,7 @@ SIZES = ("sent_bytes", "received_bytes")
 LEAST_THRESHOLDS = dict.fromkeys(BURSTS, 3.0) | dict.fromkeys(SIZES, 10.0) | {"unfamiliar": 12.0}
 UNANSWERED = 1.0  # nats of novelty for a new conversation that is not even answered
 CERTAIN = 2.0  # the score of what is simply not on the list
-WORTH_A_NOTE = 0.75
+WORTH_A_NOTE = 0.75  # a score that is told, but is no alarm
 
 CONVERSATION_SCHEMA = pl.Schema(
     {**dict.fromkeys(CONVERSATION, pl.String()), **dict.fromkeys(("minutes", "count", *PEAKS), pl.Float64())}

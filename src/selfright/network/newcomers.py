@@ -8,9 +8,9 @@ import polars as pl
 
 from selfright.network.habits import CERTAIN, MODBUS_READS, WORTH_A_NOTE
 
-CALIBRATION_S = 30.0
+CALIBRATION_S = 30.0  # a guess: long enough for most masters to go through their polls
 CALIBRATION_REQUESTS = 100
-MOST_REMEMBERED = 100_000
+MOST_REMEMBERED = 100_000  # uses, so that forged sources cannot fill the memory
 
 
 class Newcomers:

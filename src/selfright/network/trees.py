@@ -15,11 +15,12 @@ from selfright.network import leaves
 from selfright.network.encoding import LEAST_SPREAD, Encoder
 from selfright.network.prototypes import prototypes, squared_distances
 
+# Chosen on types of attack held out of KDDTrain+.
 HELD_OUT = 0.25  # of the normal rows
-MOST_SCRAMBLED = 60_000
+MOST_SCRAMBLED = 60_000  # rows
 SCRAMBLED_SHARE = (0.03, 0.3)  # of a row's features
 PROTOTYPES = 48
-KNOTS = 64
+KNOTS = 64  # of the curve in `_tail`
 LEAST_THRESHOLD = np.log(10)  # from the trees alone, that is odds of 9 to 1
 COMMON = {"verbose": -1, "deterministic": True, "force_col_wise": True, "max_bin": 63, "num_threads": 1}
 TREES = 24

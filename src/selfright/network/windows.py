@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-BLOCK_ROWS = 2**16
+BLOCK_ROWS = 2**16  # two of them must fit under `ROW_MASK`
 FIRST_DYNAMIC_PORT = 32768  # Linux's; other systems start higher
 LAST_SERVICE_PORT = 10000  # a datagram from below this to a dynamic port is a service's reply
 ROW_MASK = np.uint64(2**18 - 1)  # the low bits of a key hold the number of its row

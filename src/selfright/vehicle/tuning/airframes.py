@@ -8,7 +8,7 @@ from selfright.core.rotation import GRAVITY_MPS2, Array
 
 LEARNED = 16  # airframes in a model: the likeliest, then draws from what the logs leave open
 THROTTLE_LAG_S = {"ardupilot": 1 / (2 * np.pi * 2), "px4": 0.0}  # ArduCopter filters its throttle at 2 Hz
-_VAGUE_SHARE = 0.25
+_VAGUE_SHARE = 0.25  # a judgement: the deviation of the logarithm of their torque
 LOOP_S = 1 / 400  # ArduCopter's default, and PX4's
 
 

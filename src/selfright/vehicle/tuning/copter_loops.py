@@ -8,7 +8,7 @@ from selfright.vehicle.tuning.cascade import Gains
 from selfright.vehicle.tuning.margins import Cascade, S, sampled
 from selfright.vehicle.tuning.pid import responses
 
-_STIFF_WIND_MPS = 8.0
+_STIFF_WIND_MPS = 8.0  # the start of a fresh breeze, Beaufort 5
 
 
 def second_order(corner_s: Array, s: Array) -> Array:

@@ -33,18 +33,18 @@ _PRIOR = {
 }
 _UNKNOWNS = len(_PRIOR) + 3  # the last are errors in the timing of the logged signals
 _QUICKEST_S = 0.005
-_PARTICLES = 128
+_PARTICLES = 128  # of the sampler in `_sample`
 _ANNEALING_STEPS = 70
 _MIXING_STEPS = 40
-_TARGET_SKEW_S = 0.003
+_TARGET_SKEW_S = 0.003  # about one period of the loop: the doubt in when the target was logged
 _MISFIT = 0.03  # of the response, for what the model leaves out
 _IMPLIED_MISFIT = 0.05  # that leaves out the controller's limits and notches too
 _WIND_RADPS = 1.5  # at this frequency the air's own torque would be as large as the motors'
 _PROVEN_CLEARANCE = 0.2  # with less, a loop rings enough to be seen
-_CALM_RADPS = 0.3
+_CALM_RADPS = 0.3  # root mean square: the limit at which `incidents` sees an oscillation
 _MOST_VELOCITY_NOISE_MPS = 0.02
-_THROTTLE_LAGS_S = np.array([0, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08])
-_THRUST_DOUBT = 0.1
+_THROTTLE_LAGS_S = np.array([0, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08])  # those tried, up to ArduCopter's own
+_THRUST_DOUBT = 0.1  # guesses, as shares
 _DRAG_DOUBT = 0.1
 
 

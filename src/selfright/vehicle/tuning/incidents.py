@@ -9,6 +9,7 @@ from selfright.vehicle.tuning.course import HALT_TICK, Track
 from selfright.vehicle.tuning.verdict import Incident
 
 OFFSET_M = 10.0  # as Han and colleagues count a trajectory offset
+# The other limits are judgements.
 _FALL_M = 10.0
 _SHAKING_RADPS = 0.3  # lasting, as root mean square; a well-tuned craft keeps under 0.1
 _BOUNCING_MPS2 = 4.0

@@ -19,8 +19,8 @@ from selfright.vehicle.tuning.copter_loops import second_order
 from selfright.vehicle.tuning.pid import responses, time_constant
 from selfright.vehicle.tuning.rig import bare_rig, has_gains
 
-_STEP_S = 0.01
-_WINDOW = 256
+_STEP_S = 0.01  # of the grid that the signals are put on
+_WINDOW = 256  # steps
 _BINS = np.arange(2, 21)  # 0.8 to 7.8 Hz: slower motion is swayed by the wind, and no target moves faster
 BAND_RADPS = 2 * np.pi * _BINS / (_WINDOW * _STEP_S)
 _USABLE_SHARE = 0.3  # of the slower signal's rate

@@ -31,6 +31,11 @@ def test_a_copter_is_not_sent_underground():
         simulate(mission=Plan("valley.plan", (Step("go", (40, 0), -5),)))
 
 
+def test_the_way_down_counts_toward_the_longest_mission():
+    with pytest.raises(InputError, match="over 60 minutes"):
+        simulate(mission=Plan("feet.plan", (Step("go", (40, 0), 3000),)))
+
+
 def test_five_kilometres_into_the_strongest_wind_of_the_benchmark():
     flight = simulate(mission="line", length_m=5000, speed_mps=10, wind_mps=9.7)
     assert flight.ending == "finished"

@@ -2,6 +2,7 @@
 
 TICK_HZ = 50  # navigation, position and attitude control, telemetry
 TICK_S = 1 / TICK_HZ
+TICK_US = 1_000_000 // TICK_HZ
 SUBSTEPS = 4  # physics, IMUs and the rate controller: 200 Hz
 SUBSTEP_S = TICK_S / SUBSTEPS
 FUSION_TICKS = 5  # barometers, and the estimator's corrections: 10 Hz

@@ -67,6 +67,19 @@ def idle_output(p: Parameters) -> Array:
     return p["MOT_SPIN_ARM"]
 
 
+def smooth(old: Array, new: Array, cutoff_hz: Array, step_s: float) -> Array:
+    """One step of a first-order low-pass filter. A cutoff of zero turns it off."""
+    turn = 2 * np.pi * cutoff_hz * step_s
+    return old + (new - old) * jnp.where(cutoff_hz > 0, turn / (1 + turn), 1)
+
+
+def lean_for(push_g: Array, yaw_rad: Array) -> tuple[Array, Array]:
+    """The roll and pitch that give that acceleration north and east, at a steady height."""
+    (north, east), cos, sin = push_g, jnp.cos(yaw_rad), jnp.sin(yaw_rad)
+    pitch = -jnp.arctan(north * cos + east * sin)
+    return jnp.arctan((east * cos - north * sin) * jnp.cos(pitch)), pitch
+
+
 def pid(
     p: Parameters, loops: tuple[str, ...], last: Pid, target: Array, measured: Array, limited: Array, step_s: float
 ) -> tuple[Pid, Array]:
@@ -74,14 +87,9 @@ def pid(
     kp, ki, kd, kff, imax, target_hz, error_hz, slope_hz = (
         p.each(f"{{}}_{term}", *loops) if f"{loops[0]}_{term}" in DEFAULTS else 0.0 for term in PID_TERMS
     )
-
-    def smooth(old: Array, new: Array, cutoff_hz: Array) -> Array:
-        turn = 2 * np.pi * cutoff_hz * step_s
-        return old + (new - old) * jnp.where(cutoff_hz > 0, turn / (1 + turn), 1)
-
-    target = smooth(last.target, target, target_hz)
-    error = smooth(last.error, target - measured, error_hz)
-    slope = smooth(last.slope, (error - last.error) / step_s, slope_hz)
+    target = smooth(last.target, target, target_hz, step_s)
+    error = smooth(last.error, target - measured, error_hz, step_s)
+    slope = smooth(last.slope, (error - last.error) / step_s, slope_hz, step_s)
     growth = jnp.where(limited & (error * last.integral >= 0), 0, ki * error * step_s)
     integral = jnp.clip(last.integral + growth, -imax, imax) * (ki > 0)
     return Pid(target, error, slope, integral), kp * error + integral + kd * slope + kff * target
@@ -115,10 +123,8 @@ def hold_position(
 
     most = GRAVITY_MPS2 * jnp.tan(jnp.minimum(p["ANGLE_MAX"], 8000) * CENTIDEGREE_RAD)
     asked = jnp.linalg.norm(acceleration[:2]) + 1e-6
-    north, east = acceleration[:2] * jnp.where(level, 0, jnp.minimum(1, most / asked)) / GRAVITY_MPS2
-    cos, sin = jnp.cos(last.angles_rad[2]), jnp.sin(last.angles_rad[2])
-    pitch = -jnp.arctan(north * cos + east * sin)
-    roll = jnp.arctan((east * cos - north * sin) * jnp.cos(pitch))
+    push_g = acceleration[:2] * jnp.where(level, 0, jnp.minimum(1, most / asked)) / GRAVITY_MPS2
+    roll, pitch = lean_for(push_g, last.angles_rad[2])
     demand = Demand(jnp.array([roll, pitch, setpoint.heading_rad]), throttle)
     return last._replace(velocity=velocity, climb=climb, leaning_fully=asked > most), demand
 

@@ -26,9 +26,7 @@ MEASUREMENT_NOISE = np.array([0.5, 0.5, 2.0, 0.3, 0.3, 0.5, 0.05, 0.05, 0.05], n
 GATES = np.array([5, 5, 5, 3], np.float32)  # EK3_*_I_GATE, in standard deviations
 # EK3_ACC_P_NSE, GYRO_P_NSE, GBIAS_P_NSE and ABIAS_P_NSE, which EKF3 applies at each of its 12 ms steps.
 PROCESS_VARIANCE_PS = np.repeat(np.array([0, 0.35, 0.015, 0.001, 0.02], np.float32), 3) ** 2 * 0.012
-INITIAL_ERROR = np.repeat(
-    np.array([0.5, 0.3, 0.03, 0.002, 0.1], np.float32), 3
-)  # guesses, for a filter that has settled
+INITIAL_ERROR = np.repeat(np.array([0.5, 0.3, 0.03, 0.002, 0.1], np.float32), 3)  # guesses, for a settled filter
 BIAS_LIMITS = np.repeat(np.array([0.5, 1.0], np.float32), 3)  # rad/s as in EKF3, and m/s2 as EK3_ACC_BIAS_LIM
 RESET_AFTER_S = 10.0  # EKF3's wait before it adopts a position that it has been rejecting
 RESET_VARIANCE = 1e4  # so large that the next measurement replaces the state

@@ -108,13 +108,17 @@ def on_the_ground(mission: Mission) -> Mission:
     return mission._replace(items=(*(way[1:] or [last._replace(command=WAYPOINT)]), last._replace(command=WAYPOINT)))
 
 
+def require_time(needed_s: float, left_s: float = LONGEST_MISSION_S) -> None:
+    if not needed_s <= left_s:
+        way_out = "make it shorter, lower or faster, or check the home in its file"
+        raise InputError(f"the mission takes over {LONGEST_MISSION_S / 60:.0f} minutes; {way_out}")
+
+
 def _trace(item: Item, start: Array, speed_mps: float, left_s: float) -> Array:
     """The points of one item at constant speed."""
 
     def progress(seconds: float, wait_s: float = 0) -> Array:
-        if not seconds + wait_s <= left_s:
-            way_out = "make it shorter or faster, or check the home in its file"
-            raise InputError(f"the mission takes over {LONGEST_MISSION_S / 60:.0f} minutes; {way_out}")
+        require_time(seconds + wait_s, left_s)
         return np.linspace(0, 1, max(round(seconds / ROUTE_STEP_S), 1) + 1)[1:]
 
     if item.command == LOITER_TURNS:

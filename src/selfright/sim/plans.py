@@ -6,12 +6,11 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.plan import Plan
-from selfright.sim.missions import LAND, LOITER_TURNS, TAKEOFF, WAYPOINT, Item, Mission
+from selfright.sim.missions import LAND, LOITER_TURNS, TAKEOFF, TURNING_MPS2, WAYPOINT, Item, Mission
 
 USUAL_SPEED_MPS = 5.0  # QGroundControl's, and ArduCopter's before 4.2
 USUAL_HEIGHT_M = 15.0  # the default of RTL_ALT
 USUAL_RADIUS_M = 10.0  # the default of CIRCLE_RADIUS
-CORNERING_MPS2 = 2.5  # the default of WPNAV_ACCEL, which slows a tight circle
 
 
 def to_mission(plan: Plan, speed_mps: float | None, flies: bool) -> Mission:
@@ -28,7 +27,7 @@ def to_mission(plan: Plan, speed_mps: float | None, flies: bool) -> Mission:
             radius_m = step.radius_m or USUAL_RADIUS_M
             enter = np.arctan2(*(here - there)[1::-1])
             edge, here = (there + radius_m * np.array([np.cos(a), np.sin(a), 0]) for a in _ends(enter, step.turns))
-            circling_mps = min(step_mps, np.sqrt(CORNERING_MPS2 * radius_m))
+            circling_mps = min(step_mps, np.sqrt(TURNING_MPS2 * radius_m))
             items += [Item(WAYPOINT, edge, speed_mps=step_mps)]
             items += [Item(LOITER_TURNS, there, step.turns, radius_m, circling_mps)]
         elif step.wait_s or not np.array_equal(there, here):

@@ -8,7 +8,7 @@ import numpy as np
 from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, wrap
 from selfright.sim.airframe import Airframe
 from selfright.sim.clock import SUBSTEP_S, TICK_S
-from selfright.sim.controller import Demand
+from selfright.sim.controller import Demand, lean_for, smooth
 from selfright.sim.estimator import Estimate
 from selfright.sim.navigator import Limits, Setpoint
 from selfright.sim.parameters import PX4_OUTPUT_RANGE, Parameters
@@ -64,11 +64,6 @@ def as_commanded(outputs: Array) -> Array:
     return jnp.maximum((outputs - low) / (high - low), 0)
 
 
-def _smooth(old: Array, new: Array, cutoff_hz: Array, step_s: float) -> Array:
-    turn = 2 * np.pi * cutoff_hz * step_s
-    return old + (new - old) * jnp.where(cutoff_hz > 0, turn / (1 + turn), 1)
-
-
 def _within(vector: Array, most: Array) -> Array:
     return vector * jnp.minimum(1, most / (jnp.linalg.norm(vector) + 1e-9))
 
@@ -81,7 +76,7 @@ def hold_position(
     vertical = jnp.clip(wanted[2], -p["MPC_Z_VEL_MAX_UP"], p["MPC_Z_VEL_MAX_DN"])
     error = jnp.append(_within(wanted[:2], p["MPC_XY_VEL_MAX"]), vertical) - estimate.velocity_mps
     change = (estimate.velocity_mps - last.velocity_mps) / TICK_S
-    slope = _smooth(last.acceleration_mps2, change, p["MPC_VELD_LP"], TICK_S)
+    slope = smooth(last.acceleration_mps2, change, p["MPC_VELD_LP"], TICK_S)
     kp, ki, kd = (p.each(f"MPC_{{}}_VEL_{term}_ACC", "XY", "XY", "Z") for term in "PID")
     acceleration = setpoint.acceleration_mps2 + kp * error + last.velocity_integral_mps2 - kd * slope
 
@@ -106,9 +101,7 @@ def hold_position(
 
     slew = jnp.radians(p["MPC_YAWRAUTO_MAX"]) * TICK_S
     yaw = wrap(last.angles_rad[2] + jnp.clip(wrap(setpoint.heading_rad - last.angles_rad[2]), -slew, slew))
-    (north, east), cos, sin = sideways / (up + 1e-6), jnp.cos(yaw), jnp.sin(yaw)
-    pitch = -jnp.arctan(north * cos + east * sin)
-    roll = jnp.arctan((east * cos - north * sin) * jnp.cos(pitch))
+    roll, pitch = lean_for(sideways / (up + 1e-6), yaw)
     control = last._replace(
         velocity_mps=estimate.velocity_mps, acceleration_mps2=slope, velocity_integral_mps2=integral
     )
@@ -141,10 +134,10 @@ def hold_attitude(p: Parameters, last: Controller, demand: Demand, attitude: Arr
 def hold_rate(p: Parameters, airframe: Airframe, last: Controller, rate_radps: Array) -> tuple[Controller, Array]:
     """One substep of the rate controller, and the motors' outputs from 0 to 1."""
     k, kp, ki, kd, kff = (p.each(f"MC_{{}}RATE_{term}", *AXES) for term in ("K", "P", "I", "D", "FF"))
-    spin_up = _smooth(last.spin_up_radps2, (rate_radps - last.rate_radps) / SUBSTEP_S, p["IMU_DGYRO_CUTOFF"], SUBSTEP_S)
+    spin_up = smooth(last.spin_up_radps2, (rate_radps - last.rate_radps) / SUBSTEP_S, p["IMU_DGYRO_CUTOFF"], SUBSTEP_S)
     error = last.rate_target_radps - rate_radps
     torque = k * (kp * error - kd * spin_up) + last.rate_integral + kff * last.rate_target_radps
-    torque = torque.at[2].set(_smooth(last.yaw_torque, torque[2], p["MC_YAW_TQ_CUTOFF"], SUBSTEP_S))
+    torque = torque.at[2].set(smooth(last.yaw_torque, torque[2], p["MC_YAW_TQ_CUTOFF"], SUBSTEP_S))
     error = jnp.where((jnp.abs(last.shortfall) > 1e-4) & (last.shortfall * error > 0), 0, error)
     growth = jnp.maximum(1 - (error / INTEGRAL_FADES_RADPS) ** 2, 0) * k * ki * error * SUBSTEP_S
     most = p.each("MC_{}R_INT_LIM", "R", "P", "Y")

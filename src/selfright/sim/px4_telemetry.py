@@ -6,7 +6,7 @@ import numpy as np
 
 from selfright.sim.airframe import FRAMES
 from selfright.sim.announcements import BOOT_TEXT, CRITICAL, INFO, PWM_MAX_US, PWM_MIN_US, changes, parameter_echoes
-from selfright.sim.clock import TICK_HZ
+from selfright.sim.clock import TICK_US
 from selfright.sim.copter import Telemetry
 from selfright.sim.navigator import FLYING, LANDED, WAITING, is_armed
 from selfright.sim.packets import Messages, mavlink, messages
@@ -14,7 +14,6 @@ from selfright.sim.parameters import INDEX, PX4
 from selfright.sim.scenario import Scenario
 from selfright.sim.sensors import IMU_FILTER_HZ
 
-TICK_US = 1_000_000 // TICK_HZ
 POSITION_MODE, MISSION_MODE, LAND_MODE = 3 << 16, 4 << 16 | 4 << 24, 4 << 16 | 6 << 24  # px4_custom_mode.h
 MOTOR_1_FUNCTION = 101  # PWM_MAIN_FUNCn
 _ARDUPILOTS_OWN = ("EKF_STATUS_REPORT", "STATUSTEXT", "PARAM_VALUE")

@@ -16,7 +16,16 @@ from selfright.sim.chassis import draw_chassis
 from selfright.sim.clock import STRETCH_TICKS, TICK_HZ
 from selfright.sim.copter import Inputs, Setup
 from selfright.sim.faults import schedule
-from selfright.sim.missions import ROUTE_STEP_S, SHAPES, Mission, Route, draw_mission, on_the_ground, plan_route
+from selfright.sim.missions import (
+    ROUTE_STEP_S,
+    SHAPES,
+    Mission,
+    Route,
+    draw_mission,
+    on_the_ground,
+    plan_route,
+    require_time,
+)
 from selfright.sim.navigator import ARM_AT_S, SPOOL_S
 from selfright.sim.noise import draw_noise
 from selfright.sim.parameters import AUTOPILOTS, DEFAULTS, own_defaults
@@ -84,7 +93,9 @@ def draw_scenario(
     plan = choose_mission(vehicle, seed, mission, length_m, speed_mps)
     route = plan_route(plan, heading_rad)
     wind_mps = float(usual_wind_mps if wind_mps is None else wind_mps)
-    allowed_s = max(LEAST_ALLOWED_S, DELAY_ALLOWED * (_route_s(route) - route.motion[-1, 0, 2] / DESCENT_MPS))
+    needed_s = _route_s(route) + descent_s(route)
+    require_time(needed_s)
+    allowed_s = max(LEAST_ALLOWED_S, DELAY_ALLOWED * needed_s)
     ticks = math.ceil(allowed_s * TICK_HZ / STRETCH_TICKS) * STRETCH_TICKS
 
     frame, tuned = _draw_rover(frame_random) if vehicle == "rover" else _draw_copter(frame_random, motors, build)
@@ -133,6 +144,10 @@ def choose_mission(
 def planned_s(mission: Mission) -> float:
     """Seconds from boot to the start of the landing, or to the rover's arrival, if nothing delays it."""
     return ARM_AT_S + SPOOL_S + _route_s(plan_route(mission, 0))
+
+
+def descent_s(route: Route) -> float:
+    return float(-route.motion[-1, 0, 2] / DESCENT_MPS)
 
 
 def _randoms(seed: int) -> list[np.random.Generator]:

@@ -13,9 +13,7 @@ from selfright.sim.physics import Body
 
 EARTH_FIELD_GAUSS = np.array([0.232, 0.053, -0.529], np.float32)  # at home, as ArduPilot's simulator has it
 IMU_FILTER_HZ = 20.0  # INS_GYRO_FILTER and INS_ACCEL_FILTER by default
-IMU_RANGE = np.repeat(
-    np.array([np.radians(2000), 16 * GRAVITY_MPS2], np.float32), 3
-)  # rad/s and m/s2, of common MEMS parts
+IMU_RANGE = np.repeat(np.array([np.radians(2000), 16 * GRAVITY_MPS2], np.float32), 3)  # of common MEMS parts
 BARO_DELAY_TICKS = 3  # 60 ms, the default of EK3_HGT_DELAY
 GPS_DELAY_TICKS = 8  # a guess: receivers take 120-220 ms. Each airframe's is within a tick of it
 _TRAIL_TICKS = GPS_DELAY_TICKS + 2

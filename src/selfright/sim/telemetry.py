@@ -13,7 +13,7 @@ from selfright.core.rotation import GRAVITY_MPS2, Array, to_euler
 from selfright.sim import announcements
 from selfright.sim.airframe import FRAMES
 from selfright.sim.announcements import PWM_MAX_US, PWM_MIN_US, changes
-from selfright.sim.clock import TICK_HZ
+from selfright.sim.clock import TICK_HZ, TICK_US
 from selfright.sim.copter import Sample
 from selfright.sim.estimator import COMPASS, HEIGHT, POSITION, VELOCITY
 from selfright.sim.missions import LAND, TAKEOFF, WAYPOINT, Item
@@ -22,13 +22,8 @@ from selfright.sim.packets import Messages, kind_of, mavlink, messages, pack_tlo
 from selfright.sim.px4_telemetry import in_px4s_words
 from selfright.sim.scenario import Scenario
 
-HOME = (
-    -35.363262,
-    149.165237,
-    584.0,
-)  # degrees and metres: the model-aircraft field where ArduPilot's simulator starts
+HOME = (-35.363262, 149.165237, 584.0)  # degrees and metres: the field where ArduPilot's simulator starts
 BOOT_UNIX_US = 1_767_225_600_000_000  # the start of 2026: fixed, so that one seed always gives the same bytes
-TICK_US = 1_000_000 // TICK_HZ
 BOARD_TEMPERATURE_CDEG = 3500
 UNKNOWN_UINT16 = 65535
 SATELLITES = 16
@@ -65,12 +60,13 @@ def to_tlog(scenario: Scenario, samples: Sample) -> bytes:
     seen = samples.telemetry
     fixes = np.flatnonzero(seen.readings.gps_new)
 
-    def at(ticks: Array) -> Stream:
+    def at(rows: Array | slice) -> Stream:
+        ticks = np.arange(len(seen.phase))[rows]
         fix_ticks = fixes[np.searchsorted(fixes, ticks, side="right") - 1]
-        return Stream(ticks, jax.tree.map(itemgetter(ticks), samples), fix_ticks)
+        return Stream(ticks, jax.tree.map(itemgetter(rows), samples), fix_ticks)
 
     def every(rate_hz: int) -> Stream:
-        return at(np.arange(0, len(seen.phase), TICK_HZ // rate_hz))
+        return at(slice(None, None, TICK_HZ // rate_hz))
 
     told = at(np.unique(np.concatenate([every(1).ticks, changes(seen.phase), changes(seen.failsafe)])))
     fastest, *slower = (list(group(scenario, every(rate_hz))) for rate_hz, group in STREAMS)

@@ -9,7 +9,7 @@ from selfright.core.rotation import Array
 from selfright.sim.clock import TICK_HZ
 from selfright.sim.copter import Sample
 from selfright.sim.navigator import DISARMED, FLYING, is_flying
-from selfright.sim.scenario import DESCENT_MPS, Scenario, planned_s
+from selfright.sim.scenario import Scenario, descent_s, planned_s
 from selfright.trials.scores import TOLERANCE_M, planned_path
 
 Incident = Literal["crash", "thrust-loss", "trajectory-offset", "freeze", "oscillation"]
@@ -33,8 +33,7 @@ class Umpire:
         self.stray_m = 0.0
         path = planned_path(scenario.setup.route)
         self._path, self._goal_m = KDTree(path), path[-1]
-        descent_s = -scenario.setup.route.motion[-1, 0, 2] / DESCENT_MPS
-        allowed_s = DELAY_ALLOWED * (planned_s(scenario.mission) + descent_s)
+        allowed_s = DELAY_ALLOWED * (planned_s(scenario.mission) + descent_s(scenario.setup.route))
         self._allowed_s = min(allowed_s, len(scenario.inputs.tick) // TICK_HZ - 1)
         self._places: list[Array] = []
         self._energies: list[float] = []

@@ -11,7 +11,7 @@ import numpy as np
 from selfright.core.errors import InputError
 from selfright.sim import announcements, telemetry
 from selfright.sim.announcements import GLITCH_CLEARS_TICKS, INFO, Progress
-from selfright.sim.clock import TICK_HZ
+from selfright.sim.clock import TICK_HZ, TICK_US
 from selfright.sim.estimator import POSITION, VELOCITY
 from selfright.sim.flight import AFTERMATH_TICKS, Ending, SimulatedFlight, prepare
 from selfright.sim.navigator import DISARMED, WAITING, is_armed
@@ -23,7 +23,6 @@ from selfright.sim.served.modes import Modes
 from selfright.sim.served.receiver import Receiver
 from selfright.sim.served.streams import Streams
 from selfright.sim.served.table import Table
-from selfright.sim.telemetry import TICK_US
 
 CAPABILITIES = mavlink.MAV_PROTOCOL_CAPABILITY_MAVLINK2 | mavlink.MAV_PROTOCOL_CAPABILITY_SET_ATTITUDE_TARGET
 VERSION = 0x04050000  # 4.5.0-dev, whose names most of the parameters have

@@ -38,6 +38,7 @@ def test_a_saved_model_tells_a_shaken_log_from_a_clean_one_and_names_the_change(
     assert (lasting.kind, "ATC_RAT_RLL_P" in lasting.suspects) == ("config", True)
     assert 45 < lasting.raised <= 52
     assert lasting.end > 100
+    assert [change.name for change in shaken.parameter_changes] == ["ATC_RAT_RLL_P"]
 
 
 def test_a_log_of_another_autopilot_is_not_checked(model):

@@ -9,7 +9,7 @@ import numpy as np
 from selfright.core.finding import Finding, Result, Trace
 from selfright.vehicle import remarks
 from selfright.vehicle.airframe import motor_count
-from selfright.vehicle.checking import vehicle_name
+from selfright.vehicle.checking import result_of, vehicle_name
 from selfright.vehicle.confix.policy import Rectifier
 from selfright.vehicle.model import Model
 from selfright.vehicle.sample import Sample
@@ -38,18 +38,10 @@ def check_flight(flight: Flight, model: Model, basis: str) -> Result:
         if rectifier.names
         else f"the model is of a {model.machine} on {model.autopilot}"
     )
-    return Result(
-        source=recording.source,
-        subject=", ".join(filter(None, [vehicle_name(recording.machine, motor_count(flight)), recording.firmware])),
-        span_s=recording.span_s,
-        findings=tuple(sorted([*remarks.on_file(recording), *findings], key=lambda finding: finding.raised)),
-        checked=(_CHECK,) if len(trends) else (),
-        not_checked={} if len(trends) else {_CHECK: reason},
-        basis=basis,
-        modes=recording.modes,
-        messages=recording.messages,
-        mission=recording.mission,
-    )
+    about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
+    checked, unseen = ((_CHECK,), {}) if len(trends) else ((), {_CHECK: reason})
+    result = result_of(recording, about, (*remarks.on_file(recording), *findings), checked, "", basis)
+    return replace(result, not_checked=unseen)
 
 
 def _no_search(_: object) -> Future[dict[str, float]]:

@@ -1,13 +1,14 @@
 """Checks one recording by PID-Piper alone: each recovery that it would have flown is a finding."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from selfright.core.finding import Finding, Result, Trace
 from selfright.vehicle import remarks
 from selfright.vehicle.airframe import motor_count
-from selfright.vehicle.checking import vehicle_name
+from selfright.vehicle.checking import result_of, vehicle_name
 from selfright.vehicle.chunks import replay
 from selfright.vehicle.coverage import LEAST_UNDER_WAY_S
 from selfright.vehicle.pid_piper import monitor
@@ -28,18 +29,10 @@ def check_flight(flight: Flight, piper: PidPiper, basis: str) -> Result:
         watched = np.sum(np.isfinite(seen.controller_rad), axis=0) >= ticks(LEAST_UNDER_WAY_S)
         findings += _recoveries(flight, piper, seen)
     wanted = {f"{AXES[axis]} target": watched[axis] for axis in ((2,) if piper.is_rover else range(3))}
-    return Result(
-        source=recording.source,
-        subject=", ".join(filter(None, [vehicle_name(recording.machine, motor_count(flight)), recording.firmware])),
-        span_s=recording.span_s,
-        findings=tuple(sorted(findings, key=lambda finding: finding.raised)),
-        checked=tuple(name for name, done in wanted.items() if done),
-        not_checked={name: "not logged with a position while under way" for name, done in wanted.items() if not done},
-        basis=basis,
-        modes=recording.modes,
-        messages=recording.messages,
-        mission=recording.mission,
-    )
+    about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
+    checked = tuple(name for name, done in wanted.items() if done)
+    unseen = {name: "not logged with a position while under way" for name in wanted if name not in checked}
+    return replace(result_of(recording, about, tuple(findings), checked, "", basis), not_checked=unseen)
 
 
 def _recoveries(flight: Flight, piper: PidPiper, seen: Seen) -> Iterator[Finding]:

@@ -19,8 +19,9 @@ from selfright.vehicle.sample import Sample
 DEFAULT, CONFIX, RESTORE, RESET = METHODS = ("default", "confix", "restore", "reset")
 REMEMBERING, OWNERS = "default, with its model's values", "the owner's values at once"
 RECTIFIED, FAILED, MISSED, INTERRUPTED = OUTCOMES = ("rectified", "failed", "missed", "interrupted")
-# What a verdict on the twin or a search is taken to last. Timing them would make the outcomes depend on the machine.
-JOB_S = 0.1
+# What each job is taken to last: a verdict takes about 0.02 s, and a search 0.05-0.12 s. Timing them would make the
+# outcomes depend on the machine.
+JOB_S = 0.05
 
 
 class Guarded:

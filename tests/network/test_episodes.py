@@ -26,3 +26,14 @@ def test_rows_taken_together_give_the_incidents_of_rows_taken_one_by_one(seed, m
     whole = told([rows])
     assert len(whole) > 5
     assert whole == told(rows.iter_slices(1))
+
+
+@pytest.mark.parametrize("batch_rows", [7, 1000])
+def test_incidents_still_end_after_a_line_that_is_dated_far_ahead(batch_rows, monkeypatch):
+    monkeypatch.setattr(episodes, "DOUBTING_ROWS", 20)
+    times, reasons = np.arange(200.0), ["rate" if row in (50, 52, 150) else None for row in range(200)]
+    times[5] = 9e9
+    rows = pl.DataFrame({"time": times, "reason": reasons, "score": 2.0, "culprit": "dos"})
+    open_ones = Episodes(quiet=10)
+    events = (event for batch in rows.iter_slices(batch_rows) for event in open_ones.step(batch))
+    assert [(one.raised, one.last) for one, ended in events if ended] == [(50, 52), (150, 150)]

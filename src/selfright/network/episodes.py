@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from selfright.network.judge import REASONS
@@ -14,6 +15,7 @@ MOST_NAMES = 10_000  # of an incident's sources, targets, services and aliases
 RANK = {reason: rank for rank, reason in enumerate(REASONS)}
 # The count of the connections that led up to an alarm, and belong to its incident.
 LEAD_INS = {"ports": "ports", "targets": "targets", "rate": "rate", "failures": "failures", "unfamiliar": "repeats"}
+DOUBTING_ROWS = 1000  # a judgement: so many in a row that lag far behind the latest time show that it was wrong
 OVERFLOW = ("overflow",)
 
 KEY = ("reason", "source", "target", "service", "function", "culprit")  # rows that share these are alike
@@ -51,6 +53,27 @@ def _aliases(
     return [("scanner", source), *pairs[:2]] if reason in ("ports", "targets") else pairs
 
 
+class _Clock:
+    """The latest time in the log so far. It never goes back, yet goes on after a line that was dated far ahead."""
+
+    def __init__(self, lag: float) -> None:
+        self._lag, self._recent = lag, np.zeros(0)
+        self._latest = self._ahead = 0.0
+
+    def __call__(self, times: np.ndarray) -> np.ndarray:
+        known = np.append(self._recent, times)
+        recent = pl.Series(known).rolling_max(DOUBTING_ROWS, min_samples=1).to_numpy()[-len(times) :]
+        self._recent, parts = known[-DOUBTING_ROWS:], []
+        while len(times):
+            latest = np.maximum(np.maximum.accumulate(times), self._latest)
+            end = int(np.argmax(np.append(latest - recent > self._lag, True)))
+            parts.append(latest[:end] + self._ahead)
+            self._latest = latest[-1] if end == len(times) else recent[end]
+            self._ahead += latest[min(end, len(times) - 1)] - self._latest
+            times, recent = times[end:], recent[end:]
+        return np.concatenate(parts)
+
+
 class Episodes:
     """An incident ends when the log has gone on for `quiet` without it."""
 
@@ -58,13 +81,13 @@ class Episodes:
         self._quiet = quiet
         self._by_alias: dict[Alias, Episode] = {}
         self.open: list[Episode] = []
-        self._clock = self._due = 0.0
+        self._clock, self._due = _Clock(quiet), 0.0
         self._flagged = 0
 
     def step(self, rows: pl.DataFrame) -> Iterator[tuple[Episode, bool]]:
         """Each incident as it is raised (False) and as it ends (True), as it stands at that moment."""
-        rows = rows.with_columns(clock=pl.col("time").cum_max().clip(lower_bound=self._clock))
-        self._clock = rows["clock"][-1]
+        rows = rows.with_columns(clock=self._clock(rows["time"].to_numpy()))
+        now = rows["clock"][-1]
         rows = rows.filter(pl.col("reason").is_not_null())
         best: dict[Episode, int] = {}  # fetching a whole row is slow, so it waits until it is needed
 
@@ -92,7 +115,7 @@ class Episodes:
         self._flagged += rows.height
         for episode in list(best):
             settled(episode)
-        yield from ((ended, True) for ended in self._end(self._clock - self._quiet))
+        yield from ((ended, True) for ended in self._end(now - self._quiet))
 
     def finish(self) -> list[Episode]:
         return self._end(float("inf"))

@@ -122,7 +122,7 @@ def test_missing_and_absurd_samples_never_give_a_command_that_is_not_finite():
     assert all(np.isfinite(part).all() for part in actions)
 
 
-def test_an_autopilot_that_is_tilted_is_taken_over_but_not_one_that_is_wrong_in_its_heading_alone():
+def test_a_wrong_heading_asks_for_a_takeover_but_only_a_wrong_tilt_counts_as_misled():
     model, samples = learned(), selfright.samples(recorded("gps:step=30")).samples
     guard, ticks = PackedRecovery(model.twin, model.pilot), (Sample(*row) for row in zip(*samples, strict=True))
     sample, action = next((each, action) for each in ticks if (action := guard.step(each).action).alarm)
@@ -133,4 +133,4 @@ def test_an_autopilot_that_is_tilted_is_taken_over_but_not_one_that_is_wrong_in_
         action = guard.step(sample._replace(attitude=sample.attitude + error_rad)).action
         return bool(action.misled), bool(action.take_over)
 
-    assert answer(0, 0, 0.6) == (False, False) and answer(0.3, 0, 0) == (True, True)
+    assert answer(0, 0, 0.6) == (False, True) and answer(0.3, 0, 0) == (True, True)

@@ -47,7 +47,7 @@ class Action(NamedTuple):
     give_up: Array = np.False_  # the estimate no longer allows the mission: land, or stop
     reason: Array = np.int32(Reason.NONE)  # for that, as a `Reason`
     uncertainty_m: Array = _ZERO[0]  # one standard deviation of `position_m` over the ground; zero if none is kept
-    misled: Array = np.False_  # the autopilot is far enough off on this very tick to begin a takeover
+    misled: Array = np.False_  # on this very tick the autopilot is astray in position or tilt, not in heading alone
 
 
 def why_given_up(action: Action, rover: bool) -> str:

@@ -38,7 +38,7 @@ _RELEASE = np.array([0.5, 0, 0.01, 0.2, 0.03, 0.5], np.float32)[:, None] * TICK_
 UNWIND_PS = 2.0  # of the autopilot's error in attitude or sink, through the IMU's offsets; a fifth of it a tick
 _UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_MPS2 = 0.5, 4.0
 _UNWIND_TICKS = ticks(15)  # it goes on after the lie, while the autopilot unlearns the bias that it took for true
-_ASTRAY_M, _ASTRAY_RAD = 5.0, 0.2  # the autopilot's position and tilt against the guard's
+_ASTRAY_M, _ASTRAY_RAD = 5.0, 0.2  # the autopilot's position and attitude against the guard's
 _BACK_SHARE = 0.5  # of those, to get the controls back
 _STANDING_GAIN = 0.3  # of what the IMU of a vehicle that stands reads beyond one g, all of which is false
 _SETTLE_TICKS = ticks(2)
@@ -143,10 +143,8 @@ def step_with_evidence(
     alarm = lying.any() | replace_gps | correction.any() | (unwinding > 0)
 
     # Where the autopilot will not be corrected, the pilot flies from the clean state in its place.
-    # One that is wrong only in its heading still flies its mission, so a turn about the vertical does not count.
     apart_m = jnp.linalg.norm((sample.position - position_m)[:2])
-    tilt_error_rad = jnp.linalg.norm(jnp.cross(error, believed[2]))
-    apart = jnp.maximum(apart_m / _ASTRAY_M, tilt_error_rad / _ASTRAY_RAD)
+    apart = jnp.maximum(apart_m / _ASTRAY_M, jnp.linalg.norm(error) / _ASTRAY_RAD)
     astray = jnp.where(apart > jnp.where(state.take_over, _BACK_SHARE, 1), _SETTLE_TICKS, state.astray - 1) * alarm
     # An autopilot that flies our targets tells none of its own.
     take_over = copy.known & airborne & (astray > 0) & (state.take_over | jnp.isfinite(sample.position_target[0]))
@@ -173,7 +171,7 @@ def step_with_evidence(
         give_up=give_up,
         reason=reason,
         uncertainty_m=unsure_m,
-        misled=apart > 1,
+        misled=(apart_m > _ASTRAY_M) | (jnp.linalg.norm(jnp.cross(error, believed[2])) > _ASTRAY_RAD),
     )
     action = Action(*(part if part.dtype == bool else jnp.nan_to_num(part, posinf=0, neginf=0) for part in action))
     return Recovery(watched, flying, legs, correction, unwinding, astray, take_over, reason), evidence, action

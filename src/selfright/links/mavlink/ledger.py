@@ -81,7 +81,7 @@ class Ledger:
             held.ours.add(float(entry["new"]))
         elif held_before := self.held.get(name):
             value = entry.get("read_back")
-            held_before.ours = {value}
+            held_before.ours = {value} if value is not None else set()
             if value in (None, held_before.original) or held_before.lever is Lever.REPAIR:  # a repair stays
                 del self.held[name]
 

@@ -76,6 +76,7 @@ class Takeover:
             self._down_m = float(action.position_m[2])
         if math.isfinite(lift := float(sample.throttle * _uprightness(evidence.attitude_rad))):
             self._hover = lift if math.isnan(self._hover) else self._hover + _HOVER_GAIN * (lift - self._hover)
+        # Stock firmware halts its mission for a takeover, which is worse than flying it with a wrong heading.
         if astray and not self.active and action.misled:
             self._begin_if_due()
         if (mission := self._taken_from) is None:

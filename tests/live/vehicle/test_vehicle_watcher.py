@@ -149,6 +149,7 @@ def test_wrong_orders_are_refused_before_the_link_is_opened(journals):
     ]:
         with pytest.raises(InputError, match=cause):
             open_watcher(source, given, **options)
+    assert open_watcher(source, replace(model, confix=model.confix._replace(known=np.True_)), act=True)
     journals.parent.write_text("a file in the way")
     with pytest.raises(InputError, match="keeps its journal"):
         open_watcher(source, model, act=True).start()

@@ -234,7 +234,7 @@ def open_watcher(
     record: Path | None = None,
 ) -> VehicleWatcher:
     """`record` is a folder, in which each watch writes a tlog of its own."""
-    if model and model.method != "default":
+    if model and model.method == "pid-piper":
         raise InputError(
             f"{source}: a {model.method} model cannot guard a live vehicle; give one learned without --method, "
             "or use this one with `selfright check`"

@@ -37,3 +37,11 @@ def test_incidents_still_end_after_a_line_that_is_dated_far_ahead(batch_rows, mo
     open_ones = Episodes(quiet=10)
     events = (event for batch in rows.iter_slices(batch_rows) for event in open_ones.step(batch))
     assert [(one.raised, one.last) for one, ended in events if ended] == [(50, 52), (150, 150)]
+
+
+def test_a_brief_incident_ends_on_time_beside_a_lasting_one():
+    heard = {90.2: "early", 95.0: "lasting", 100.0: "lasting", 100.5: "lasting", 101.0: "other", 102.0: "brief"}
+    heard |= {109.0: "lasting", 109.5: "other", 113.0: "brief"}
+    rows = pl.DataFrame({"time": list(heard), "culprit": list(heard.values()), "reason": "rate", "score": 2.0})
+    raised = [one.raised for one, ended in Episodes(quiet=10).step(rows) if not ended]
+    assert raised == [90.2, 95, 101, 102, 113]

@@ -157,5 +157,6 @@ class Episodes:
             self.open.remove(episode)
             for alias in episode.aliases:
                 del self._by_alias[alias]
-        self._due = min((episode.heard for episode in self.open), default=heard_before) + self._quiet
+        now = heard_before + self._quiet  # an open incident may be heard up to later, but the next one begins now
+        self._due = min([now, *(episode.heard for episode in self.open)]) + self._quiet
         return ended

@@ -199,6 +199,15 @@ def test_a_model_that_points_outside_itself_never_reaches_the_compiled_step(tmp_
         reloaded(replace(model(), twin=unsound), tmp_path)
 
 
+@pytest.mark.parametrize("wrong", [{"method": "pca"}, {"pace": "x"}, {"rows": None}, {"weights": np.nan}])
+def test_a_model_that_makes_no_sense_is_refused(tmp_path, wrong):
+    model().save(tmp_path / "model")
+    arrays, description = read_model(tmp_path / "model")
+    arrays = {name: array + wrong[name] if name in wrong else array for name, array in arrays.items()}
+    with pytest.raises(InputError, match="damaged"):
+        from_file("model", arrays, description | wrong)
+
+
 def test_the_published_network_has_its_size_and_sees_a_jump(tmp_path, monkeypatch):
     monkeypatch.setattr(rnn_training, "EPOCHS", 2)
     table = lock(3600, 2)

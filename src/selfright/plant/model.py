@@ -99,12 +99,14 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
     from selfright.plant.rnn import Network
 
     try:
-        twin = (Network if description["method"] == "rnn" else tw.Twin)(**arrays)
+        twin = {"default": tw.Twin, "rnn": Network}[description["method"]](**arrays)
         ranges = {tag: (float(low), float(high)) for tag, (low, high) in description["ranges"].items()}
-        if len(ranges) != len(twin.low) or not (isinstance(twin, Network) or tw.is_sound(twin)):
+        sound = twin.is_sound() if isinstance(twin, Network) else tw.is_sound(twin)
+        if not sound or len(ranges) != len(twin.low) or any(np.isnan(array).any() for array in twin):
             raise damaged(path)
-        pace, warnings = Pace(*description["pace"]), tuple(description["warnings"])
-        return Model(ranges, pace, description["rows"], warnings, twin, description["time_column"])
+        pace = Pace(None) if description["pace"] == [None] else Pace(*map(float, description["pace"]))
+        warnings = tuple(map(str, description["warnings"]))
+        return Model(ranges, pace, int(description["rows"]), warnings, twin, description["time_column"])
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise damaged(path) from error
 

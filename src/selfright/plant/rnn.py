@@ -30,6 +30,14 @@ class Network(NamedTuple):
         """Of one horizon's network."""
         return sum(array[0].size for array in self[5:])
 
+    def is_sound(self) -> bool:
+        """Whether all shapes agree, and the outputs are tags."""
+        (count, tags, units), outputs = self.entry.shape, len(self.outputs)
+        shapes = [(tags,), (tags,), (outputs,), (count,), (count, outputs), (count, tags, units), (count, units, units)]
+        shapes += [(count, units), (count, units, outputs), (count, outputs)]
+        whole = self.outputs.dtype.kind == self.horizons.dtype.kind == "i" and self.horizons.min() >= 1
+        return [array.shape for array in self] == shapes and whole and set(self.outputs) <= set(range(tags))
+
     def detector(self) -> "DifferenceRule":
         return DifferenceRule(self)
 

@@ -19,7 +19,8 @@ from selfright.vehicle.twin import Rover, Twin
 from selfright.vehicle.verdict import WATCHES
 from tests.vehicle.flights import SEED, learned
 
-FLIGHT = {"seed": SEED, "attacks": ["gps:step=25,at=30,for=10", "gyro:step=0.3,axis=y,at=70,for=8"]}
+ATTACKS = ["gps:step=25,at=20,for=10", "gyro:step=0.3,axis=y,at=45,for=8"]
+FLIGHT = {"seed": SEED, "mission": "polygon", "length_m": 180, "speed_mps": 5, "attacks": ATTACKS}
 METHODS = pytest.mark.parametrize("method", ["default", "pid-piper"])
 
 

@@ -1,3 +1,6 @@
+from functools import partial
+
+import jax
 import numpy as np
 import pytest
 from pymavlink import mavutil
@@ -38,22 +41,21 @@ def test_its_log_is_px4s_to_pymavlink_and_to_the_reader(flown, tmp_path):
 
 
 def test_the_attitude_error_is_that_of_the_weighted_quaternion():
-
     now, wanted = np.array([0.2, -0.1, 0.3]), np.array([0.1, 0.15, 1.0])
     q, qd = (Rotation.from_matrix(from_euler(angles)) for angles in (now, wanted))
     tilted = Rotation.align_vectors([qd.apply([0, 0, 1])], [q.apply([0, 0, 1])])[0] * q
     mixed = tilted * Rotation.from_rotvec(0.4 * (tilted.inv() * qd).as_rotvec())
     expected = 2 * (q.inv() * mixed).as_quat(canonical=True)[:3] * [6.5, 6.5, 2.8 / 0.4]
-    control = px4.hold_attitude(STOCK, px4.idle(wanted[2]), Demand(wanted, 0.5), from_euler(now))
+    control = jax.jit(partial(px4.hold_attitude, STOCK))(px4.idle(wanted[2]), Demand(wanted, 0.5), from_euler(now))
     np.testing.assert_allclose(control.rate_target_radps, expected, atol=1e-4)
 
 
 def test_the_allocator_gives_up_thrust_for_roll_but_never_adds_any():
-    quad = draw_airframe(np.random.default_rng(0), 4)
-    thrust, shortfall = px4.allocate(quad, np.array([0.2, 0, 0]), 0.95)
+    allocate = partial(jax.jit(px4.allocate), draw_airframe(np.random.default_rng(0), 4))
+    thrust, shortfall = allocate(np.array([0.2, 0, 0]), 0.95)
     np.testing.assert_allclose(np.sort(thrust[:4]), [1 - 0.2 * 2**0.5] * 2 + [1] * 2, atol=1e-5)
     np.testing.assert_allclose(shortfall, 0, atol=1e-5)
-    thrust, shortfall = px4.allocate(quad, np.array([0.5, 0, 0]), 0.1)
+    thrust, shortfall = allocate(np.array([0.5, 0, 0]), 0.1)
     np.testing.assert_allclose(np.sort(thrust[:4]), [0, 0, 0.2, 0.2], atol=1e-5)
     assert shortfall[0] == pytest.approx(0.5 - 0.1 * 2**0.5, abs=1e-5)
 

@@ -14,18 +14,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.flights.common import FLIGHT_LOGS, print_table
+from benchmarks.meter import ROOT
+from selfright.cli.workers import ONE_THREAD
 
-LOGS = ("text/mechanical_fail.log", "text/underpowered.log.xz", "erle/copter_20-10-2014_land_mode_test1.BIN.xz")
-COUNTS, QUICK_COUNTS = (100, 300, 1000), (16, 96)
-RACED, QUICK_RACED = 300, 16  # logs, for two workers against one
+LOGS = ("quiver/00000113.BIN.xz", "px4/motor_failure.ulg", "quiver/00000088.BIN.xz")  # the last has a crash to plot
+COUNTS, QUICK_COUNTS = (200, 1000), (16, 48)
+RACED, QUICK_RACED = 200, 16  # logs, for two workers against one
 MEASURED = """
 import json, os, resource, sys
+from benchmarks.meter import peak_mb
 from selfright import cli
-os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[1])])
-status = cli.run(sys.argv[2:])
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv.pop(1))])
+try:
+    cli.main()
+except SystemExit as ending:
+    status = ending.code
 own, workers = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-peak_kb = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])  # ru_maxrss is inherited
-print(json.dumps([status, sum(own[:2]), sum(workers[:2]), peak_kb / 1024, workers.ru_maxrss / 1024]))
+print(json.dumps([status, sum(own[:2]), sum(workers[:2]), peak_mb(os.getpid()), workers.ru_maxrss / 1024]))
 """
 
 
@@ -77,7 +82,7 @@ def _fleet(originals: list[Path], count: int, scratch: Path) -> Path:
 def _check(logs: Path, report: str, *options: str, cores: int = 2) -> Cost:
     command = [sys.executable, "-c", MEASURED, str(cores), "check", str(logs), "--report", str(logs.parent / report)]
     began_s = time.perf_counter()
-    ran = subprocess.run([*command, *options], capture_output=True, text=True, check=True)
+    ran = subprocess.run([*command, *options], cwd=ROOT, capture_output=True, text=True, check=True)
     wall_s = time.perf_counter() - began_s
     status, *used = json.loads(ran.stdout.splitlines()[-1])
     if status > 1:
@@ -89,6 +94,7 @@ def _on_dask(logs: Path, workers: int) -> Cost:
     """The workers are new, and not the command's children, so the time has their imports and no more is known."""
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    private = {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=workers, threads_per_worker=1, env=ONE_THREAD, **private) as cluster:
         cost = _check(logs, f"dask-{workers}", "--cluster", cluster.scheduler_address)
     return cost._replace(workers_cpu_s=float("nan"), worker_mb=float("nan"))

@@ -1,8 +1,8 @@
-"""What `check` finds in real flights and real firmware, the smallest faults it catches, and how fast it is."""
+"""What `check` finds in real flights and real firmware, and the smallest faults it catches."""
 
 from pathlib import Path
 
-from benchmarks.flights import firmware, real, sensitivity, speed
+from benchmarks.flights import firmware, real, sensitivity
 
 
 def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
@@ -11,5 +11,4 @@ def run(shared: Path, seed: int, quick: bool) -> dict[str, float]:
         | real.measure_incidents(shared, quick)
         | firmware.measure(shared / "sitl", quick)
         | sensitivity.measure(shared, seed, quick)
-        | speed.measure(shared, quick)
     )

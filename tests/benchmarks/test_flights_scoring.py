@@ -5,7 +5,7 @@ import pytest
 from pymavlink import mavutil
 
 import selfright
-from benchmarks.flights import baselines, firmware, real, scoring, sensitivity, speed
+from benchmarks.flights import baselines, firmware, real, scoring, sensitivity
 from benchmarks.flights.common import FLIGHT_LOGS, unpacked
 from benchmarks.flights.scoring import Label, Outcome
 from selfright import Event, Finding, Recording
@@ -119,8 +119,3 @@ def test_stripping_removes_the_error_records_and_nothing_else(shared, tmp_path, 
     assert not [message for message in stripped.messages if "ERR" in message.text]
     assert (stripped.first("attitude").values == whole.first("attitude").values).all()
     assert len(stripped.defects) == len(whole.defects)
-
-
-def test_a_check_that_fails_is_not_timed(tmp_path):
-    with pytest.raises(RuntimeError, match=r"missing\.BIN"):
-        speed.check_s(tmp_path / "missing.BIN")

@@ -72,7 +72,7 @@ def refusal(ran):
 
 def test_without_dask_the_line_gives_the_command(selfright, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "pip install 'selfright[cluster]'" in refusal(selfright("check", "a.bin", "--cluster", "tcp://127.0.0.1:1"))
+    assert "pip install '.[cluster]'" in refusal(selfright("check", "a.bin", "--cluster", "tcp://127.0.0.1:1"))
 
 
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "nothing://127.0.0.1:{}", "tcp://127.0.0.1:port", ""])

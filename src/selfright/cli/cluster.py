@@ -24,7 +24,7 @@ class Cluster:
         try:
             import distributed
         except ImportError as error:
-            raise InputError("--cluster needs Dask; install it with: pip install 'selfright[cluster]'") from error
+            raise InputError("--cluster needs Dask; in selfright's checkout, run: pip install '.[cluster]'") from error
         if not address.strip():  # Dask would start a cluster of its own
             raise InputError("--cluster has no address; give the scheduler's, as in tcp://10.0.0.5:8786")
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # each failure gets one line of ours

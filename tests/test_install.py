@@ -19,7 +19,7 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-NEEDED_BUT_NOT_IMPORTED = {"flatbuffers", "ml-dtypes", "plotly"}  # pyproject.toml says why
+NEEDED_BUT_NOT_IMPORTED = {"ml-dtypes", "plotly"}  # pyproject.toml says why
 NO_NETWORK = """
 import os, sys
 

@@ -1,17 +1,23 @@
 """Keeps JAX's programs between runs: tracing and compiling take seconds, loading a fraction of one."""
 
 import hashlib
+import inspect
 import os
+import secrets
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import jax
+import jaxlib
+import numpy as np
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.experimental.xla_metadata import set_xla_metadata
+from jaxlib.xla_client import get_topology_for_devices
 from platformdirs import user_cache_path
 
 from selfright.core.errors import InputError
@@ -21,25 +27,29 @@ from selfright.core.files import write_atomically
 QUICK_TO_COMPILE = {"xla_cpu_use_fusion_emitters": False}
 # One kernel can hold no call of the YNN library, and is not to wait for Eigen's threads.
 _IN_ONE_KERNEL = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_multi_thread_eigen": False}
+_DIGEST_BYTES = 32
 
 
 @cache
 def enable_cache() -> None:
     """Use the user's cache folder, unless the program around us has chosen one already."""
-    if jax.config.values["jax_compilation_cache_dir"]:
-        return
-    folder = user_cache_path("selfright")
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError:
-        return  # a read-only home only costs time
-    if os.access(folder, os.W_OK):
+    if not jax.config.values["jax_compilation_cache_dir"] and (folder := _cache_folder()):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
+def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Has XLA compile it as one function, as it does small loops: launching each operation is up to 7 times slower."""
+
+    @wraps(function)
+    def kernel(*arguments: Any) -> Any:
+        return set_xla_metadata(jax.jit(function)(*arguments), xla_cpu_small_call="true", inlineable="false")
+
+    return kernel
+
+
 class Program:
-    """A jitted function of fixed shapes, whose trace is kept too: JAX's own cache only starts after tracing.
+    """A jitted function of fixed shapes, whose machine code is kept: JAX's own cache only starts after tracing.
 
     `result` is any tree with the structure of what the function returns. The function may depend on nothing but its
     arguments and the source in its own package, in `core` and in the packages `also`: it is filed under those.
@@ -59,28 +69,60 @@ class Program:
         leaves, structure = jax.tree.flatten(arguments)
         with self._lock:
             if self._compiled is None:
-                self._compiled = self._compile(leaves, structure)
+                self._compiled = self._load_or_compile(leaves, structure)
         return jax.tree.unflatten(self._result, self._compiled(*leaves))
 
-    def _compile(self, leaves: list[Any], structure: Any) -> Callable[..., Any]:
-        enable_cache()
+    def _load_or_compile(self, leaves: list[Any], structure: Any) -> Callable[..., Any]:
         shapes = [jax.ShapeDtypeStruct(kind.shape, kind.dtype) for kind in map(jax.typeof, leaves)]
-        homes = (self._function.__code__.co_filename, __file__, *(str(package.__file__) for package in self._also))
-        digest = hashlib.sha256(f"{jax.__version__} {jax.default_backend()} {shapes}".encode())
+        folder = _cache_folder()
+        path = folder and folder / f"{self._function.__name__}-{self._digest(shapes, structure)}.program"
+        if path and (kept := _intact(path)):
+            trees = jax.tree.structure((tuple(shapes), {})), jax.tree.structure([0] * self._result.num_leaves)
+            return deserialize_and_load(kept, *trees, execution_devices=jax.devices()[:1])
+
+        compiled = self._compile(shapes, structure)
+        if path:
+            code, _, _ = serialize(compiled)
+            with suppress(InputError):  # a full disk only costs time
+                write_atomically(path, hashlib.sha256(code).digest() + code)
+        return compiled
+
+    def _compile(self, shapes: list[jax.ShapeDtypeStruct], structure: Any) -> jax.stages.Compiled:
+        def flat(*leaves: Any) -> list[Any]:
+            return jax.tree.leaves(self._function(*jax.tree.unflatten(structure, leaves)))
+
+        function, options = (as_one_kernel(flat), _IN_ONE_KERNEL) if self._one_kernel else (flat, {})
+        # What comes out of JAX's own cache is saved without its code, so take a name that cannot be in there.
+        function.__name__ = f"{self._function.__name__}_{secrets.token_hex(8)}"
+        return jax.jit(function, compiler_options=QUICK_TO_COMPILE | options).lower(*shapes).compile()
+
+    def _digest(self, shapes: list[jax.ShapeDtypeStruct], structure: Any) -> str:
+        """Of all that the code depends on. Machines with different processors may share a home."""
+        processor = get_topology_for_devices(jax.devices()).fingerprint()
+        libraries = (jax.__version__, jaxlib.__version__, np.__version__, jax.config.values["jax_enable_x64"])
+        digest = hashlib.sha256(f"{libraries} {processor} {shapes} {structure} {self._one_kernel}".encode())
+        homes = (
+            inspect.getfile(inspect.unwrap(self._function)),
+            __file__,
+            *(str(package.__file__) for package in self._also),
+        )
         for source in sorted({source for home in homes for source in Path(home).parent.rglob("*.py")}):
             digest.update(source.read_bytes())
-        path = user_cache_path("selfright") / f"{self._function.__name__}-{digest.hexdigest()[:32]}.trace"
-        if path.is_file():
-            traced = jax.export.deserialize(bytearray(path.read_bytes()))
-        else:
-            flat = jax.jit(lambda *leaves: jax.tree.leaves(self._function(*jax.tree.unflatten(structure, leaves))))
-            traced = jax.export.export(flat)(*shapes)
-            with suppress(InputError):  # a read-only home only costs time
-                write_atomically(path, bytes(traced.serialize()))
-        if not self._one_kernel:
-            return jax.jit(traced.call, compiler_options=QUICK_TO_COMPILE).lower(*shapes).compile()
+        return digest.hexdigest()[:32]
 
-        def kernel(*leaves: Any) -> Any:
-            return set_xla_metadata(jax.jit(traced.call)(*leaves), xla_cpu_small_call="true", inlineable="false")
 
-        return jax.jit(kernel, compiler_options=QUICK_TO_COMPILE | _IN_ONE_KERNEL).lower(*shapes).compile()
+def _cache_folder() -> Path | None:
+    """A read-only home only costs time."""
+    folder = user_cache_path("selfright")
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def _intact(path: Path) -> bytes | None:
+    """The code in the file, unless it is missing or damaged."""
+    with suppress(OSError):
+        kept = path.read_bytes()
+        if hashlib.sha256(code := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
+            return code
+    return None

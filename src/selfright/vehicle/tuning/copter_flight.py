@@ -6,12 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.compilation import as_one_kernel
 from selfright.core.rotation import GRAVITY_MPS2, Array, wrap
 from selfright.vehicle.sample import TICK_S
 from selfright.vehicle.tuning import course, pid
 from selfright.vehicle.tuning.airframes import Airframe
 from selfright.vehicle.tuning.cascade import Gains
-from selfright.vehicle.tuning.course import NOISE_ROWS, Course, Target, Track, as_one_kernel
+from selfright.vehicle.tuning.course import NOISE_ROWS, Course, Target, Track
 from selfright.vehicle.tuning.pid import Memory, closing_speed, follow
 
 _FAST_STEPS = 8  # of the attitude, rate and throttle loops, for each of the position loop

@@ -1,13 +1,10 @@
 """The test course: a target that goes round a triangle in a gusty wind, waits for a vehicle that lags, and halts."""
 
-from collections.abc import Callable
-from functools import lru_cache, wraps
+from functools import lru_cache
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.xla_metadata import set_xla_metadata
 
 from selfright.core.rotation import Array
 from selfright.vehicle.sample import TICK_S
@@ -65,17 +62,6 @@ class Track(NamedTuple):
     heave_mps2: Array  # (TICKS,): the true acceleration, downward
     covered_m: Array  # (TICKS,): of the course
     starved: Array  # (TICKS,): more thrust was wanted than the motors had left
-
-
-def as_one_kernel(flight: Callable[..., Track]) -> Callable[..., Track]:
-    """Has XLA compile a flight as one function, as it does small loops: launching each operation is 7 times slower."""
-
-    @wraps(flight)
-    def marked(*arguments: object) -> Track:
-        track: Track = set_xla_metadata(jax.jit(flight)(*arguments), xla_cpu_small_call="true", inlineable="false")
-        return track
-
-    return marked
 
 
 @lru_cache(maxsize=4)

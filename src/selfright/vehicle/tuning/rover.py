@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.compilation import as_one_kernel
 from selfright.core.rotation import GRAVITY_MPS2, Array, wrap
 from selfright.vehicle.sample import TICK_S
 from selfright.vehicle.tuning import course, pid
 from selfright.vehicle.tuning.airframes import Chassis
-from selfright.vehicle.tuning.course import Course, Pace, Target, Track, as_one_kernel
+from selfright.vehicle.tuning.course import Course, Pace, Target, Track
 from selfright.vehicle.tuning.margins import Cascade, S, sampled
 from selfright.vehicle.tuning.pid import Memory, Pid, Values, ardupilot_pid, follow, limit, responses, side_by_side
 

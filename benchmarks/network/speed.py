@@ -1,13 +1,12 @@
 """The command on a million lines of Zeek's, from its start to its end."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
+from benchmarks import meter
 from benchmarks.flights.common import print_table
 from benchmarks.network.logs import from_bytes
 from selfright.network import model
@@ -17,11 +16,6 @@ SHIFT_S = 12 * 3600
 # Zeek's other fields, so that the lines are as long as real ones.
 PADDING = {"service": "-", "orig_bytes": "120", "resp_bytes": "480", "local_orig": "T", "local_resp": "F"}
 PADDING |= {"missed_bytes": "0", "history": "ShADadfF", "tunnel_parents": "-"}
-# A child of this large process would start with its peak memory, so a small one stands between them.
-METER = """import resource, subprocess, sys
-status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(status, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"""
 
 
 def _rows(seed: int, lines: int, attacks: Sequence[str]) -> pl.DataFrame:
@@ -46,11 +40,7 @@ def measure(seed: int, quick: bool) -> dict[str, float]:
         model.learn([from_bytes(traffic.zeek_log(traffic.traffic(seed, 12)))]).save(learned)
         for name, rows in (("mixed", ordinary), ("flood", flood)):
             log.write_bytes(traffic.zeek_log(rows))
-            command = [sys.executable, "-m", "selfright", "check", log, "--model", learned, "--json"]
-            answer = subprocess.run([sys.executable, "-c", METER, *command], capture_output=True, text=True, check=True)
-            status, seconds, megabytes = map(float, answer.stdout.split())
-            if status != 1:
-                raise RuntimeError(f"the check should have found attacks: {answer.stderr}")
+            _, seconds, megabytes, _ = meter.cost([meter.SELFRIGHT, "check", log, "--model", learned, "--json"], (1,))
             table.append([name, f"{rows.height:,}", f"{seconds:.1f} s", f"{megabytes:.0f} MB"])
             found |= {f"zeek_{name}_s": seconds, f"zeek_{name}_mb": megabytes}
     print_table("`selfright check` on a Zeek log", ["traffic", "lines", "processor time", "peak memory"], table)

@@ -1,5 +1,6 @@
 """`selfright watch` on each kind of link: how soon it is ready, and what working through a stream costs it."""
 
+import json
 import math
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 from benchmarks import meter
 from benchmarks.firmware.relay import TRUTH, queued_bytes
+from benchmarks.firmware.replay import free_port
 from benchmarks.firmware.wire import LOOPBACK, Wire
 from benchmarks.flights.common import print_table
 from benchmarks.speed.verbs import MISSIONS, SIZES, ZEEK, cell, known, peer_cost
@@ -52,7 +54,7 @@ def measure(folder: Path, quick: bool) -> dict[str, float]:
 
 
 def _vehicle(folder: Path, name: str, environment: dict[str, str]) -> Watched:
-    port = _free_port(socket.SOCK_DGRAM)
+    port = free_port(socket.SOCK_DGRAM)
 
     def replay() -> None:
         wire, due_s = Wire.udp(0, port), 0.0
@@ -68,7 +70,7 @@ def _vehicle(folder: Path, name: str, environment: dict[str, str]) -> Watched:
 
 
 def _plant(folder: Path, duration_s: str, environment: dict[str, str]) -> Watched:
-    port = _free_port(socket.SOCK_STREAM)
+    port = free_port(socket.SOCK_STREAM)
     attack = f"L2:offset=-2,at={int(duration_s) - 40}"
     serve = [meter.SELFRIGHT, "sim", "canal-lock", "--serve", str(port), "--speed", PLANT_SPEED, "--attack", attack]
     serve += ["--duration", duration_s, "--map", "lock.toml"]
@@ -76,7 +78,7 @@ def _plant(folder: Path, duration_s: str, environment: dict[str, str]) -> Watche
     with subprocess.Popen(serve, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as plant:
         try:
             next(line for line in plant.stderr if "ready" in line)
-            return _watch(folder, source, environment, plant.communicate)
+            return _watch(folder, source, environment, plant.communicate, queues=False)
         finally:
             plant.kill()
 
@@ -93,24 +95,29 @@ def _network(folder: Path, name: str, environment: dict[str, str]) -> Watched:
     return _watch(folder, [growing.name, "--model", f"{name}.model"], environment, append)
 
 
-def _watch(folder: Path, arguments: Sequence[str], environment: dict[str, str], feed: Callable[[], object]) -> Watched:
+def _watch(
+    folder: Path, arguments: Sequence[str], environment: dict[str, str], feed: Callable[[], object], queues: bool = True
+) -> Watched:
+    """A source that `queues` may still have work for the watch once it has been fed."""
     began_s = time.perf_counter()
     with _ready(folder, arguments, environment) as process:
         ready_s, ready_processor_s = time.perf_counter() - began_s, meter.processor_s(process.pid)
         feed()
         before_s, used_s = -math.inf, meter.processor_s(process.pid)
-        while used_s - before_s > IDLE_S * IDLE_SHARE:
+        while queues and used_s - before_s > IDLE_S * IDLE_SHARE:
             time.sleep(IDLE_S)
             before_s, used_s = used_s, meter.processor_s(process.pid)
         watched = Watched(ready_s, used_s - ready_processor_s, meter.peak_mb(process.pid))
-    if process.returncode != 1:
-        raise RuntimeError(f"watch {arguments[0]} should have seen the attack:\n{(folder / 'watch.txt').read_text()}")
+    said = (folder / "watch.txt").read_text()
+    findings = (json.loads(line) for line in said.splitlines() if line.startswith("{"))
+    if not any(finding["severity"] == "alarm" and finding["kind"] != "link" for finding in findings):
+        raise RuntimeError(f"watch {arguments[0]} should have seen the attack:\n{said}")
     return watched
 
 
 @contextmanager
 def _ready(folder: Path, arguments: Sequence[str], environment: dict[str, str]) -> Iterator[subprocess.Popen]:
-    command, said = [meter.SELFRIGHT, "watch", *arguments], folder / "watch.txt"
+    command, said = [meter.SELFRIGHT, "watch", *arguments, "--json"], folder / "watch.txt"
     with said.open("w") as log, subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log) as watch:
         try:
             while "ready" not in said.read_text():
@@ -134,9 +141,3 @@ def _packets(tlog: Path) -> Iterator[bytes]:
 
 def _selfright(folder: Path, *arguments: str) -> None:
     meter.cost([meter.SELFRIGHT, *arguments], (0,), folder)
-
-
-def _free_port(kind: socket.SocketKind) -> int:
-    with socket.socket(type=kind) as probe:
-        probe.bind((LOOPBACK, 0))
-        return probe.getsockname()[1]

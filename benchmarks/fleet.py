@@ -13,7 +13,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.flights.common import FLIGHT_LOGS, print_table
+from benchmarks.figures import print_table
+from benchmarks.flights.common import FLIGHT_LOGS
 from benchmarks.meter import ROOT
 from selfright.cli.workers import ONE_THREAD
 

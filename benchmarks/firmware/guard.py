@@ -3,15 +3,14 @@
 import json
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.firmware.relay import GUARD_PORT
 from benchmarks.firmware.wire import LOOPBACK
+from benchmarks.meter import SELFRIGHT
 
-SELFRIGHT = Path(sys.executable).with_name("selfright")
 LONGEST_START_S = 180.0  # with nothing compiled yet, on a busy machine
 
 

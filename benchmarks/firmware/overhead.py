@@ -18,11 +18,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from pymavlink import mavutil
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from benchmarks.figures import print_table
 from benchmarks.firmware.guard import SELFRIGHT, FlightError, Guard
 from benchmarks.firmware.relay import TRUTH, queued_bytes
 from benchmarks.firmware.replay import free_port
 from benchmarks.firmware.wire import LOOPBACK, Wire
-from benchmarks.flights.common import print_table
+from benchmarks.meter import processor_s
 
 ATTACK = "gps:step=30,at=30,for=30"
 TIMED_S = 75.0
@@ -78,9 +79,9 @@ def _timing(folder: Path, seed: int) -> dict[str, float]:
                 if vehicle.poll() is not None:
                     raise FlightError("the simulator ended before the guard had seen it fly")
                 time.sleep(0.5)
-            began_s, used_s = time.monotonic(), _processor_s(guard.pid)
+            began_s, used_s = time.monotonic(), processor_s(guard.pid)
             time.sleep(TIMED_S)
-            share = (_processor_s(guard.pid) - used_s) / (time.monotonic() - began_s)
+            share = (processor_s(guard.pid) - used_s) / (time.monotonic() - began_s)
             counts = _histogram(page)
             vehicle.terminate()
     busy = os.getloadavg()[0] / os.cpu_count()  # near 1 or above, the delay is the machine's and not the guard's
@@ -97,11 +98,6 @@ def _histogram(page: int) -> dict[float, float]:
 def upper_quantile(counts: dict[float, float], share: float) -> float:
     """The edge of the bucket that holds it, of Prometheus's cumulative counts: never less than the true figure."""
     return min(edge for edge, count in counts.items() if count >= share * counts[math.inf])
-
-
-def _processor_s(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def _resident_mb(pid: int) -> float:
@@ -161,11 +157,11 @@ def floods(folder: Path, seed: int) -> dict[str, float]:
                 sent += len(same)
                 sizes_mb.append(_resident_mb(guard.pid))
                 time.sleep(FLOOD_PACE_S)
-        used_s = before_s = _processor_s(guard.pid)
+        used_s = before_s = processor_s(guard.pid)
         guard.stop()
         while guard.running:
             with suppress(OSError):  # it may have ended just now
-                used_s = _processor_s(guard.pid)
+                used_s = processor_s(guard.pid)
             time.sleep(0.05)
         wire.socket.close()
         told = guard.log.read_text().count("flooded")

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.figures import print_table
 from benchmarks.firmware import plans
 from benchmarks.firmware.guard import FlightError
 from benchmarks.firmware.hangar import Hangar
 from benchmarks.firmware.lines import line
 from benchmarks.firmware.scoring import NEAR_M, is_sound
-from benchmarks.flights.common import print_table
 
 MOST_DRAWS = 4  # for each bad parameter set that is wanted
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from benchmarks.flights.common import median, share
+from benchmarks.figures import median, share
 from benchmarks.flights.scoring import Label
 from selfright import Event, Recording
 

@@ -1,9 +1,7 @@
-"""What the parts of this benchmark share: logs read once, two threads, and Markdown."""
+"""What the parts of this benchmark share: logs read once, and two threads."""
 
 import lzma
-import math
-import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -44,27 +42,5 @@ def in_parallel(job: Callable[[Item], Answer], items: Iterable[Item]) -> list[An
         return list(pool.map(job, items))
 
 
-def median(values: Sequence[float]) -> float:
-    return statistics.median(values) if values else math.nan
-
-
-def share(count: float, total: float) -> float:
-    return count / total if total else math.nan
-
-
-def prefixed(prefix: str, figures: dict[str, float]) -> dict[str, float]:
-    return {f"{prefix}_{key}": value for key, value in figures.items()}
-
-
-def seconds(value_s: float) -> str:
-    return f"{value_s:.1f} s" if math.isfinite(value_s) else "-"
-
-
 def describe(alarm: Finding) -> str:
     return f"{alarm.culprit or 'undecided'} at {alarm.raised:.1f} s: {alarm.message}"
-
-
-def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    lines = [header, ["---"] * len(header), *rows]
-    table = "\n".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |" for line in lines)
-    print(f"### {title}\n\n{table if rows else 'None.'}\n", flush=True)

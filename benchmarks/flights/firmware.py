@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import selfright
+from benchmarks.figures import prefixed, print_table
 from benchmarks.flights.baselines import stock_warnings, tally_commonest, tally_stock
-from benchmarks.flights.common import alarms_in, describe, in_parallel, prefixed, print_table, recordings
+from benchmarks.flights.common import alarms_in, describe, in_parallel, recordings
 from benchmarks.flights.scoring import Label, Outcome, read_labels, tally
 from selfright import Model
 

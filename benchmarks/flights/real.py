@@ -11,17 +11,8 @@ from pathlib import Path
 from pymavlink.DFReader import DFReader_binary
 
 import selfright
-from benchmarks.flights.common import (
-    FLIGHT_LOGS,
-    alarms_in,
-    clean_flights,
-    describe,
-    in_parallel,
-    prefixed,
-    print_table,
-    recordings,
-    unpacked,
-)
+from benchmarks.figures import prefixed, print_table
+from benchmarks.flights.common import FLIGHT_LOGS, alarms_in, clean_flights, describe, in_parallel, recordings, unpacked
 from selfright import Finding, Recording
 
 NEAR_S = 5.0  # an alarm is about a recorded event if it stands within this of it

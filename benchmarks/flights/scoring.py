@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.flights.common import median, share
+from benchmarks.figures import median, share
 from selfright import Finding
 
 STRAYED_M = 10.0  # a healthy flight this far off its path has earned a control finding

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.flights.common import alarms_in, clean_flights, in_parallel, median, prefixed, print_table, seconds
+from benchmarks.figures import median, prefixed, print_table, seconds
+from benchmarks.flights.common import alarms_in, clean_flights, in_parallel
 from benchmarks.flights.injection import UNITS, Shape, draw, inject
 from benchmarks.flights.scoring import Label, Outcome
 from selfright import Recording

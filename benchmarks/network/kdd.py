@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 import polars as pl
 from sklearn.metrics import f1_score, recall_score, roc_curve
 
-from benchmarks.flights.common import prefixed, print_table
+from benchmarks.figures import prefixed, print_table
 from benchmarks.network import rivals
 from benchmarks.network.rivals import FOREST, Verdicts
 from selfright.core.connections import NORMAL, Connections

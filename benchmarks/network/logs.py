@@ -11,7 +11,8 @@ from pathlib import Path
 import dpkt
 import polars as pl
 
-from benchmarks.flights.common import prefixed, print_table, unpacked
+from benchmarks.figures import prefixed, print_table
+from benchmarks.flights.common import unpacked
 from selfright.core.connections import NORMAL, Connections
 from selfright.formats.connections import read_connections
 from selfright.network import model

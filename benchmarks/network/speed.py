@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks import meter
-from benchmarks.flights.common import print_table
+from benchmarks.figures import print_table
 from benchmarks.network.logs import from_bytes
 from selfright.network import model
 from selfright.sim import traffic

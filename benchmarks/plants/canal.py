@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from benchmarks.flights.common import median, print_table, seconds, share
+from benchmarks.figures import median, print_table, seconds, share
 from benchmarks.plants.canal_acting import measure_acting
 from benchmarks.plants.canal_attacks import LIES, REAL_FAULTS, Trial, draw_trial
 from selfright.formats.tables import from_frame

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from benchmarks.flights.common import print_table, share
+from benchmarks.figures import print_table, share
 from benchmarks.plants.canal_attacks import LIES, REAL_FAULTS, Trial, draw_trial
 from benchmarks.plants.canal_loop import Loop, own_map
 from selfright.sim.canal.lock import Lock

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.flights.common import print_table
+from benchmarks.figures import print_table
 from benchmarks.plants.peers import Method
 from benchmarks.plants.scoring import batadal_score, f1, false_alarms
 from selfright.core.table import Table

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
-from benchmarks.flights.common import print_table
+from benchmarks.figures import print_table
 from benchmarks.plants.peers import geco
 from selfright.formats.tables import from_frame, read_table
 from selfright.plant.model import learn

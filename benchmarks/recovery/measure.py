@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.flights.common import FLIGHT_LOGS, Answer, clean_flights, in_parallel, print_table
+from benchmarks.figures import print_table
+from benchmarks.flights.common import FLIGHT_LOGS, Answer, clean_flights, in_parallel
 from benchmarks.recovery import drags, intervals, outages, reckoning, scenarios, speed
 from benchmarks.recovery.fleet import AIRFRAMES, DEFAULT, IN_A_ROW, METHODS, UNGUARDED, Fleet
 from benchmarks.recovery.rivals import designs

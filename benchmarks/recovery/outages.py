@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import plotly.graph_objects as go
 
-from benchmarks.flights.common import print_table
+from benchmarks.figures import print_table
 from benchmarks.recovery import scenarios
 from benchmarks.recovery.fleet import DEFAULT, Fleet
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from benchmarks.flights.common import print_table
+from benchmarks.figures import print_table
 from benchmarks.recovery.fleet import DEFAULT, Draw, Fleet
 from selfright.sim.clock import SUBSTEP_S
 

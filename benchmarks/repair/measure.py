@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.flights.common import print_table
+from benchmarks.figures import print_table
 from benchmarks.recovery.intervals import share
 from benchmarks.repair import detection, speed
 from benchmarks.repair.cases import JOINS_S, Case, Fleet

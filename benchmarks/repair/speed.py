@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import OptimizeResult, differential_evolution
 
-from benchmarks.flights.common import print_table
+from benchmarks.figures import print_table
 from benchmarks.repair.cases import Case, Fleet
 from selfright.vehicle import tuning
 

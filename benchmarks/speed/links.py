@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import meter
+from benchmarks.figures import print_table
 from benchmarks.firmware.relay import TRUTH, queued_bytes
 from benchmarks.firmware.replay import free_port
 from benchmarks.firmware.wire import LOOPBACK, Wire
-from benchmarks.flights.common import print_table
 from benchmarks.speed.verbs import MISSIONS, SIZES, ZEEK, cell, known, peer_cost
 
 BURST, BURST_S = 100, 0.005  # packets; 20,000 a second at most, which is under the watch's limit

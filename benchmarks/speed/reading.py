@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.flights.common import print_table, unpacked
+from benchmarks.figures import print_table
+from benchmarks.flights.common import unpacked
 from benchmarks.speed import peers
 from selfright.formats import read
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import selfright
 from benchmarks import meter
-from benchmarks.flights.common import print_table
+from benchmarks.figures import print_table
 from benchmarks.recovery.speed import rotorpy_steps_per_s
 from selfright.sim.clock import SUBSTEP_S
 

@@ -11,10 +11,9 @@ from selfright.api import inputs
 from selfright.api.inputs import Columns, Source
 from selfright.api.models import home, samples
 from selfright.api.settings import Moment, Rate, between
+from selfright.core.cores import threads
 from selfright.core.errors import InputError
 from selfright.formats.kinds import INPUT_NAMES, MachineKind
-
-MOST_THREADS = 4  # each holds a whole log in memory
 
 
 def learn(
@@ -94,7 +93,7 @@ def _read_all(
             return error
 
     taken, failures = [], []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(threads()) as pool:
         for source, found in zip(files, pool.map(take, files), strict=True):
             if isinstance(found, InputError):
                 failures.append(found)

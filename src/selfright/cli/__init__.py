@@ -16,6 +16,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
+    # Our matrices are small. OpenBLAS's threads gain nothing on them, and spin for seconds on a busy machine.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     sys.unraisablehook = _obey_lost_interrupt
     try:

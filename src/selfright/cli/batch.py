@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from selfright.api.learning import MOST_THREADS
 from selfright.cli.jobs import Checked, Job
-from selfright.cli.workers import Processes, WorkerDied, Workers, cores
+from selfright.cli.workers import Processes, WorkerDied, Workers
+from selfright.core.cores import cores, threads
 from selfright.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,10 +36,10 @@ class Batch:
         with ExitStack() as stack:
             if workers is None and len(self._to_check) >= FEWEST_FOR_PROCESSES:
                 workers = stack.enter_context(closing(Processes(min(cores(), len(self._to_check) // LOGS_A_PROCESS))))
-            threads = workers.count if workers else min(MOST_THREADS, cores())
-            pool = ThreadPoolExecutor(threads)
+            at_once = workers.count if workers else threads()
+            pool = ThreadPoolExecutor(at_once)
             stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-            started = _ahead((pool.submit(self._check, log, workers) for log in self._to_check), AHEAD * threads)
+            started = _ahead((pool.submit(self._check, log, workers) for log in self._to_check), AHEAD * at_once)
             for log in self._logs:
                 yield log, partial(_awaited, next(started)) if log in self._to_check else partial(self._again, log)
 

@@ -37,11 +37,6 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Processes:
     """Each starts when it is first needed, and ends when its input does, so none outlives a killed parent for long."""
 

@@ -1,9 +1,11 @@
 """Learns a twin from normal rows."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from selfright.core.cores import threads
 from selfright.plant import rounding
 from selfright.plant import twin as tw
 from selfright.plant.echoes import telling_lengths
@@ -37,14 +39,19 @@ def learn_twin(values: np.ndarray, gaps: np.ndarray, false_alarms: float) -> tw.
     still = [_longest_still(column, rest, chance) for column, rest in zip(scaled, scales.rest, strict=True)]
     learner = _TagLearner(*features_of(scaled, gaps), scales)
     del scaled
+
+    def learn_tag(tag: int) -> tuple[dict[str, Any], Spread, np.ndarray]:
+        learned, signals = learner.learn(tag)
+        return learned, Spread.of(signals, chance), np.minimum(signals[tw.SCATTER], tw.LARGEST_SURPRISE) ** 2
+
     each, spreads = [], []
     squares, counts = np.zeros((2, len(learner.now[0])))
-    for tag in range(len(scales.low)):
-        learned, signals = learner.learn(tag)
-        each.append(learned)
-        spreads.append(Spread.of(signals, chance))
-        squares += or_zero(np.minimum(signals[tw.SCATTER], tw.LARGEST_SURPRISE) ** 2)
-        counts += ~np.isnan(signals[tw.SCATTER])
+    with ThreadPoolExecutor(threads()) as pool:
+        for learned, own_spread, surprise in pool.map(learn_tag, range(len(scales.low))):
+            each.append(learned)
+            spreads.append(own_spread)
+            squares += or_zero(surprise)
+            counts += ~np.isnan(surprise)
     fields = {name: np.stack([one[name] for one in each], axis=int(name in PAIRED)) for name in each[0]}
     spread = Spread.joined(spreads, Spread.of((squares / np.maximum(counts, 1))[None], chance))
     step_errors = scales.step / fields["noise_weights"][..., 0]

@@ -1,6 +1,7 @@
 """Learns a vehicle's model from its ordinary flights."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.airframe import LEAST_FLIGHT_S, Experience, experience, motor_count
 from selfright.vehicle.blame import SENSOR_OF_LIE
 from selfright.vehicle.checking import run_self_calibrated, vehicle_name
+from selfright.vehicle.guard import Evidence
 from selfright.vehicle.identify import identify
 from selfright.vehicle.lies import column
 from selfright.vehicle.model import Model
@@ -38,6 +40,7 @@ class Lesson:
 
     experience: Experience | None
     warnings: tuple[str, ...]
+    pressure: np.ndarray | None = None  # of a healthy flight, under a twin fitted to it alone
 
 
 def screen(flight: Flight) -> Lesson:
@@ -57,7 +60,8 @@ def screen(flight: Flight) -> Lesson:
     if enough:
         notes = on_flight(flight, run.twin, run.evidence, flight.time_s < run.healthy_until_s)
         warnings += [f"{source}: {note.message}" for note in notes if "from the start" in note.message]
-    return Lesson(kept if enough else None, tuple(warnings))
+    pressure = None if run.alarms else _pressure(kept, run.evidence)
+    return Lesson(kept if enough else None, tuple(warnings), pressure)
 
 
 def learn_model(
@@ -77,7 +81,9 @@ def learn_model(
         raise InputError(f"nothing to learn from ({cause}); give logs of ordinary flights")
     _refuse_a_mixture(flights)
     twin, quality = identify(flights)
-    caution, promise = _caution(flights, false_alarms if method == "default" else None)
+    own = next(lesson.pressure for lesson in lessons if lesson.experience) if len(flights) == 1 else None
+    pressure = _held_out_pressure(flights) if own is None else own
+    caution, promise = _caution(flights, pressure, false_alarms if method == "default" else None)
     twin = twin._replace(caution=caution)
     piper = PidPiper()
     told: tuple[str, ...] = (promise,)
@@ -111,15 +117,25 @@ def _refuse_a_mixture(flights: Sequence[Experience]) -> None:
         raise InputError(f"{found}; learn one model for each vehicle")
 
 
-def _caution(flights: Sequence[Experience], false_alarms: float | None) -> tuple[np.ndarray, str]:
-    """Sets each sensor's thresholds by what healthy flights give with a twin that was fitted without them."""
-    folds, parts = min(len(flights), _FOLDS), []
-    for fold in range(folds):
+def _pressure(flight: Experience, evidence: Evidence) -> np.ndarray:
+    return evidence.pressure[flight.usable & ~evidence.near_ground]
+
+
+def _held_out_pressure(flights: Sequence[Experience]) -> np.ndarray:
+    """What each flight gives with a twin that was fitted without it, if there are others."""
+    folds = min(len(flights), _FOLDS)
+
+    def of_fold(fold: int) -> list[np.ndarray]:
         twin, _ = identify([each for i, each in enumerate(flights) if i % folds != fold] or flights)
-        for each in flights[fold::folds]:
-            evidence = scan(twin, each.flight.samples)
-            parts.append(evidence.pressure[each.usable & ~evidence.near_ground] / column("evidence"))
-    shares = np.concatenate(parts)
+        return [_pressure(each, scan(twin, each.flight.samples)) for each in flights[fold::folds]]
+
+    with ThreadPoolExecutor(folds) as pool:
+        return np.concatenate([part for parts in pool.map(of_fold, range(folds)) for part in parts])
+
+
+def _caution(flights: Sequence[Experience], pressure: np.ndarray, false_alarms: float | None) -> tuple[np.ndarray, str]:
+    """Sets each sensor's thresholds by the pressure that healthy flights gave."""
+    shares = pressure / column("evidence")
     shares = np.column_stack([shares[:, sensor == SENSOR_OF_LIE].max(axis=1) for sensor in range(len(SENSORS))])
     caution = np.maximum(_HEADROOM * shares.max(axis=0, initial=0), 1)
     minutes = sum(each.usable.sum() for each in flights) * TICK_S / 60

@@ -61,7 +61,7 @@ class Program:
         self, function: Callable[..., Any], result: Any, also: Sequence[ModuleType] = (), one_kernel: bool = False
     ) -> None:
         self._function, self._result, self._also = function, jax.tree.structure(result), also
-        self._one_kernel = one_kernel
+        self._blank, self._one_kernel = [0] * len(jax.tree.leaves(result)), one_kernel
         self._compiled: Callable[..., Any] | None = None
         self._lock = threading.Lock()
 
@@ -77,7 +77,7 @@ class Program:
         folder = _cache_folder()
         path = folder and folder / f"{self._function.__name__}-{self._digest(shapes, structure)}.program"
         if path and (kept := _intact(path)):
-            trees = jax.tree.structure((tuple(shapes), {})), jax.tree.structure([0] * self._result.num_leaves)
+            trees = jax.tree.structure((tuple(shapes), {})), jax.tree.structure(self._blank)
             return deserialize_and_load(kept, *trees, execution_devices=jax.devices()[:1])
 
         compiled = self._compile(shapes, structure)

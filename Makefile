@@ -9,7 +9,7 @@ demo: .venv/.product
 	$(BIN)/selfright demo
 
 test: .venv/.tools
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -1,6 +1,5 @@
 """Processor time to learn and to step, and the memory that a very large file takes."""
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -11,6 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
+from benchmarks import meter
 from benchmarks.figures import print_table
 from benchmarks.plants.peers import geco
 from selfright.formats.tables import from_frame, read_table
@@ -18,12 +18,7 @@ from selfright.plant.model import learn
 
 LIVE_TAGS, LARGE_TAGS = 500, 50
 LARGE_ROWS, QUICK_ROWS, BATCH_ROWS = 10_000_000, 500_000, 100_000
-# A process of its own, so that its peak is the check's alone. VmHWM, unlike ru_maxrss, is not inherited.
-CHECK = """
-import sys, time, selfright
-selfright.check(sys.argv[1], sys.argv[2])
-print(time.process_time(), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-"""
+CHECK = "import sys, selfright; selfright.check(sys.argv[1], sys.argv[2])"
 
 
 def plant(tags: int, seed: int) -> Callable[[int], pl.DataFrame]:
@@ -55,9 +50,8 @@ def _large(rows: int, seed: int) -> tuple[float, float]:
         with table.open("wb") as file:
             for start in range(0, rows, BATCH_ROWS):
                 source(BATCH_ROWS).write_csv(file, include_header=not start)
-        printed = subprocess.run([sys.executable, "-c", CHECK, table, model], capture_output=True, check=True).stdout
-    cost_s, peak_kb = map(float, printed.split())
-    return cost_s, peak_kb / 1e6
+        used = meter.cost([sys.executable, "-c", CHECK, table, model])
+    return used.processor_s, used.peak_mb * 1024 / 1e6
 
 
 def measure(data: Path, seed: int, quick: bool) -> dict[str, float]:

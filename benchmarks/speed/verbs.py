@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Sequence
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -88,10 +87,10 @@ class Row(NamedTuple):
     peer_mb: float
 
 
-def measure(folder: Path, quick: bool, jobs: Sequence[Job] = JOBS) -> dict[str, float]:
+def measure(folder: Path, quick: bool) -> dict[str, float]:
     """A quick run has the usual inputs only, and one cache for all jobs, so no cold starts."""
     figures, table = {}, []
-    for job in jobs:
+    for job in JOBS:
         environment = meter.with_cache(folder / "caches" / ("all" if quick else job.key))
         for size, (about, name) in zip(SIZES, job.inputs[: 1 if quick else None], strict=False):
             print(f"Timing {job.title} {about}", file=sys.stderr)

@@ -18,8 +18,8 @@ import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.experimental.xla_metadata import set_xla_metadata
 from jaxlib.xla_client import get_topology_for_devices
-from platformdirs import user_cache_path
 
+from selfright.core.cache import cache_folder
 from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
 
@@ -33,7 +33,7 @@ _DIGEST_BYTES = 32
 @cache
 def enable_cache() -> None:
     """Use the user's cache folder, unless the program around us has chosen one already."""
-    if not jax.config.values["jax_compilation_cache_dir"] and (folder := _cache_folder()):
+    if not jax.config.values["jax_compilation_cache_dir"] and (folder := _writable_cache()):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
@@ -60,8 +60,8 @@ class Program:
     def __init__(
         self, function: Callable[..., Any], result: Any, also: Sequence[ModuleType] = (), one_kernel: bool = False
     ) -> None:
-        self._function, self._result, self._also = function, jax.tree.structure(result), also
-        self._blank, self._one_kernel = [0] * len(jax.tree.leaves(result)), one_kernel
+        self._function, self._also, self._one_kernel = function, also, one_kernel
+        self._result: Any = jax.tree.structure(result)
         self._compiled: Callable[..., Any] | None = None
         self._lock = threading.Lock()
 
@@ -74,10 +74,10 @@ class Program:
 
     def _load_or_compile(self, leaves: list[Any], structure: Any) -> Callable[..., Any]:
         shapes = [jax.ShapeDtypeStruct(kind.shape, kind.dtype) for kind in map(jax.typeof, leaves)]
-        folder = _cache_folder()
+        folder = _writable_cache()
         path = folder and folder / f"{self._function.__name__}-{self._digest(shapes, structure)}.program"
         if path and (kept := _intact(path)):
-            trees = jax.tree.structure((tuple(shapes), {})), jax.tree.structure(self._blank)
+            trees = jax.tree.structure((tuple(shapes), {})), jax.tree.structure([0] * self._result.num_leaves)
             return deserialize_and_load(kept, *trees, execution_devices=jax.devices()[:1])
 
         compiled = self._compile(shapes, structure)
@@ -111,11 +111,8 @@ class Program:
         return digest.hexdigest()[:32]
 
 
-def _cache_folder() -> Path | None:
-    """A read-only home only costs time."""
-    folder = user_cache_path("selfright")
-    with suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+def _writable_cache() -> Path | None:
+    folder = cache_folder()
     return folder if os.access(folder, os.W_OK) else None
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from platformdirs import user_cache_path
+
+from selfright.core.cache import cache_folder
 
 # Dividing by zero gives infinity, as in NumPy. The loops make no arrays, so they need no reference counts.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -25,7 +26,7 @@ def kept(function: Callable[..., Any]) -> Any:
     digest = hashlib.sha256(b"".join(Path(__file__).with_stem(name).read_bytes() for name in SOURCES)).hexdigest()
     config: Any = numba.config
     compiled, chosen = numba.njit(nogil=True, **OPTIONS)(function), config.CACHE_DIR
-    config.CACHE_DIR = str(user_cache_path("selfright") / f"plant-{digest[:16]}")
+    config.CACHE_DIR = str(cache_folder() / f"plant-{digest[:16]}")
     with suppress(RuntimeError):  # a read-only home only costs time
         compiled.enable_caching()
     config.CACHE_DIR = chosen

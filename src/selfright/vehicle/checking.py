@@ -96,16 +96,16 @@ def check_flight(
     about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
     if not len(flight):
         notes += changes.on_changes(recording, predict=predict)
-        return result_of(recording, about, notes, (), "the log has no sensors or attitude", basis)
+        return result_of(recording, about, notes, (), _none_since("the log has no sensors or attitude"), basis)
     run = run_guard(flight, twin) if twin else run_self_calibrated(flight)
     active = "under way" if recording.machine == "rover" else "in the air"
     if run.under_way_s < LEAST_UNDER_WAY_S and not run.findings:
         rested = remarks.still_ticks(flight).sum() >= ticks(1)
         notes += tuple(remarks.at_rest(flight)) if rested else ()
         notes += changes.on_changes(recording, predict=predict)
-        reason = f"the vehicle was never {active} for {LEAST_UNDER_WAY_S:.0f} s"
+        unseen = _none_since(f"the vehicle was never {active} for {LEAST_UNDER_WAY_S:.0f} s")
         return result_of(
-            recording, [*about, f"not {active}"], notes, (AT_REST,) * bool(rested), reason, "physics alone"
+            recording, [*about, f"not {active}"], notes, (AT_REST,) * bool(rested), unseen, "physics alone"
         )
 
     evidence = run.evidence
@@ -119,8 +119,7 @@ def check_flight(
     edges = np.flatnonzero(np.diff(evidence.under_way & ~flight.samples.restart, prepend=False, append=False))
     reported, estimated = tracks(flight, evidence) if flight.origin else (None, None)
     return replace(
-        result_of(recording, [*about, f"{run.under_way_s:.0f} s {active}"], findings, checked, "", basis),
-        not_checked=not_checked,
+        result_of(recording, [*about, f"{run.under_way_s:.0f} s {active}"], findings, checked, not_checked, basis),
         active_s=tuple(
             (float(flight.time_s[first]), float(flight.time_s[stop - 1])) for first, stop in edges.reshape(-1, 2)
         ),
@@ -139,15 +138,19 @@ def _off_course(flight: Flight, evidence: Evidence) -> list[Finding]:
     return [replace(each, traces=(trace,)) for each in ended]
 
 
+def _none_since(reason: str) -> dict[str, str]:
+    return dict.fromkeys(CHECKS + CHECKS_OF_VEHICLE, reason)
+
+
 def result_of(
     recording: Recording,
     about: list[str],
     findings: tuple[Finding, ...],
     checked: tuple[str, ...],
-    reason: str,
+    not_checked: dict[str, str],
     basis: str,
 ) -> Result:
-    """`reason` is why the other checks did not run. A log with an alarm never counts as unchecked."""
+    """A log with an alarm never counts as unchecked."""
     alarms = (finding for finding in findings if finding.severity == "alarm")
     blamed = ("parameters" if each.kind == "config" else NAMES.get(each.culprit or "", "vehicle") for each in alarms)
     return Result(
@@ -156,7 +159,7 @@ def result_of(
         span_s=recording.span_s,
         findings=tuple(sorted(findings, key=lambda finding: (finding.raised, finding.kind != "config"))),
         checked=checked or tuple(dict.fromkeys(f"{part} in part" for part in blamed)),
-        not_checked=dict.fromkeys(CHECKS + CHECKS_OF_VEHICLE, reason),
+        not_checked=not_checked,
         basis=basis,
         modes=recording.modes,
         messages=recording.messages,

@@ -92,7 +92,7 @@ def usual_level(values: Floats, mask: Mask) -> Floats:
 
 
 def _medians(values: Floats) -> Floats:
-    """Of each column, without its NaNs. On so few rows, `np.nanmedian` takes twenty times as long."""
+    """Of each column, without its NaNs. On so few rows, `np.nanmedian` takes over ten times as long."""
     ordered, count, columns = np.sort(values, axis=0), np.isfinite(values).sum(axis=0), np.arange(values.shape[1])
     return (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2
 

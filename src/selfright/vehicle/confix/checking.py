@@ -40,8 +40,7 @@ def check_flight(flight: Flight, model: Model, basis: str) -> Result:
     )
     about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
     checked, unseen = ((_CHECK,), {}) if len(trends) else ((), {_CHECK: reason})
-    result = result_of(recording, about, (*remarks.on_file(recording), *findings), checked, "", basis)
-    return replace(result, not_checked=unseen)
+    return result_of(recording, about, (*remarks.on_file(recording), *findings), checked, unseen, basis)
 
 
 def _no_search(_: object) -> Future[dict[str, float]]:

@@ -1,7 +1,6 @@
 """Checks one recording by PID-Piper alone: each recovery that it would have flown is a finding."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -32,7 +31,7 @@ def check_flight(flight: Flight, piper: PidPiper, basis: str) -> Result:
     about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
     checked = tuple(name for name, done in wanted.items() if done)
     unseen = {name: "not logged with a position while under way" for name in wanted if name not in checked}
-    return replace(result_of(recording, about, tuple(findings), checked, "", basis), not_checked=unseen)
+    return result_of(recording, about, tuple(findings), checked, unseen, basis)
 
 
 def _recoveries(flight: Flight, piper: PidPiper, seen: Seen) -> Iterator[Finding]:

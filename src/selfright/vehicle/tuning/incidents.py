@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from selfright.core.rotation import lean
 from selfright.vehicle.sample import ticks
 from selfright.vehicle.tuning.course import HALT_TICK, Track
 from selfright.vehicle.tuning.verdict import Incident
@@ -45,7 +46,7 @@ def is_restless(track: Track) -> bool:
 
 def assess(track: Track) -> Outcome:
     """The gravest incident that happened, or else the nearest."""
-    tilt = np.arccos(np.cos(track.attitude_rad[:, 0]) * np.cos(track.attitude_rad[:, 1])).max()
+    tilt = lean(track.attitude_rad).max()
     fall_m, off_m = track.error_m[:, 2].max(), np.linalg.norm(track.error_m, axis=1).max()
     if not np.isfinite(tilt + off_m) or tilt > np.pi / 2:
         return Outcome("crash", np.inf, "it turns over")

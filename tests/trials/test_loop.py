@@ -61,6 +61,7 @@ def test_samples_are_those_of_the_flights_log(vehicle):
     logged = selfright.samples(to_recording(trial.flight)).samples
     # The log rounds places to 1e-7 degrees and speeds to cm/s, and a value may fall on either side of a last digit.
     tolerance = {"readings": 0.01, "roughness": 0.03, "position": 0.01, "position_target": 0.01, "velocity": 0.006}
+    tolerance["outputs"] = 5e-4  # a microsecond in one of a tick's five pulses, on a rover's scale
     assert len(logged.time_s) > 400
     for name, theirs, ours in zip(Sample._fields, logged, trial.samples, strict=True):
         since = int(name == "roughness")  # a log's first tick takes in the reading before it

@@ -1,7 +1,6 @@
 """Gets many logs checked: recalls those that are unchanged, and shares out the rest to threads or to workers."""
 
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from selfright.cli.jobs import Checked, Job
 from selfright.cli.workers import Processes, WorkerDied, Workers
-from selfright.core.cores import cores, threads
+from selfright.core.cores import ahead, cores, threads
 from selfright.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ class Batch:
             at_once = workers.count if workers else threads()
             pool = ThreadPoolExecutor(at_once)
             stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-            started = _ahead((pool.submit(self._check, log, workers) for log in self._to_check), AHEAD * at_once)
+            started = ahead((pool.submit(self._check, log, workers) for log in self._to_check), AHEAD * at_once)
             for log in self._logs:
                 yield log, partial(_awaited, next(started)) if log in self._to_check else partial(self._again, log)
 
@@ -65,16 +64,6 @@ class Batch:
         if isinstance(checked, str):
             raise InputError(checked)
         return replace(checked, key=key)
-
-
-def _ahead(futures: Iterator[Future[Checked]], most: int) -> Iterator[Future[Checked]]:
-    started: deque[Future[Checked]] = deque()
-    for future in futures:
-        started.append(future)
-        if len(started) > most:
-            yield started.popleft()
-    while started:
-        yield started.popleft()
 
 
 def _awaited(future: Future[Checked]) -> Checked:

@@ -1,6 +1,12 @@
 """How much may run side by side."""
 
 import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 MOST_THREADS = 4  # more would only wait for Python's lock, and each may hold a whole log in memory
 
@@ -12,3 +18,21 @@ def cores() -> int:
 
 def threads() -> int:
     return min(cores(), MOST_THREADS)
+
+
+def ahead(items: Iterable[Item], most: int) -> Iterator[Item]:
+    """The same items, each made that many turns before it is given."""
+    made: deque[Item] = deque()
+    for item in items:
+        made.append(item)
+        if len(made) > most:
+            yield made.popleft()
+    while made:
+        yield made.popleft()
+
+
+def beside(jobs: Iterable[Callable[[], Item]]) -> Iterator[Item]:
+    """Does the jobs in turn in another thread, while this one makes the next job and uses the last result."""
+    with ThreadPoolExecutor(1) as pool:
+        for future in ahead(map(pool.submit, jobs), 1):
+            yield future.result()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from selfright.core.cores import beside
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.core.table import BLOCK_CELLS, Table
@@ -13,6 +14,7 @@ from selfright.plant.lessons import FEWEST_ROWS, Lesson, gather
 from selfright.plant.model import Model, learn_lesson
 
 SEED_SHARE = 0.35  # of the rows: the first model is learned from these
+NEARLY_ALL = 0.98  # of the rows: with so many kept, the last model is as good as one more in between
 MARGIN_ROWS = 16  # on both sides of an alarm, which are not learned from either
 FIRST_ROWS = 600  # a live guard with no model listens to so many before it judges
 MOST_ROWS = 9600  # and learns again each time that it has twice as many, up to these
@@ -26,13 +28,14 @@ def _only(lesson: Lesson, kept: np.ndarray) -> Lesson:
     return replace(lesson, values=values, gaps=(lesson.gaps | ~np.r_[False, kept[:-1]])[kept])
 
 
-def _agreeing(lesson: Lesson, kept: np.ndarray) -> np.ndarray:
-    """The rows in which a model of the kept ones finds nothing."""
+def _agreeing(lesson: Lesson, kept: np.ndarray, rows: int) -> np.ndarray:
+    """Which of the first so many rows a model of the kept ones finds nothing in."""
     detector = learn_lesson(_only(lesson, kept)).detector()
     size = max(1, BLOCK_CELLS // len(lesson.tags))
-    parts = (slice(start, start + size) for start in range(0, len(kept), size))
-    held = np.concatenate([detector.advance(lesson.values[rows], lesson.gaps[rows]).held.any(axis=1) for rows in parts])
-    return ~np.convolve(held, np.ones(2 * MARGIN_ROWS + 1, bool), "same")
+    parts = (slice(start, start + size) for start in range(0, min(rows + MARGIN_ROWS, len(kept)), size))
+    marked = beside(detector.prepare(lesson.values[part], lesson.gaps[part]) for part in parts)
+    held = np.concatenate([marks.held.any(axis=1) for marks in marked])
+    return ~np.convolve(held, np.ones(2 * MARGIN_ROWS + 1, bool), "same")[:rows]
 
 
 def robust_model(table: Table) -> Model:
@@ -40,12 +43,12 @@ def robust_model(table: Table) -> Model:
     lesson = gather([replace(table, abnormal=None)])
     rows = len(lesson.values)
     seed = np.arange(rows) < max(SEED_SHARE * rows, FEWEST_ROWS)
-    kept = seed | _agreeing(lesson, seed)
-    if not kept.all():
-        kept |= _agreeing(lesson, kept)
+    kept = seed | _agreeing(lesson, seed, rows)
+    if kept.mean() < NEARLY_ALL:
+        kept |= _agreeing(lesson, kept, rows)
     later = kept & ~seed
     if later.sum() >= seed.sum():
-        kept = later | seed & _agreeing(lesson, later)
+        kept[seed] = _agreeing(lesson, later, int(seed.sum()))
     return learn_lesson(_only(lesson, kept))
 
 

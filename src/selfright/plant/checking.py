@@ -1,5 +1,6 @@
 """Runs a guard over a whole table."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -38,12 +39,16 @@ def check_table(model: "Model", table: Table, basis: str) -> Result:
         raise InputError(f"{table.source}: has none of the model's tags, such as {wanted}; use this plant's model")
     guard = _paced(model, table).guard(table.source, table.clock)
     findings, scores, seen = [], [], np.zeros(len(columns), bool)
-    for time_s, block in table.blocks():
-        values = arranged(block, columns)
-        found, scored = guard.advance(time_s, values)
+
+    def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for time_s, block in table.blocks():
+            values = arranged(block, columns)
+            seen[~np.isnan(values).all(axis=0)] = True
+            yield time_s, values
+
+    for found, scored in guard.through(blocks()):
         findings += [finding for finding in found if finding.end is not None]
         scores.append(scored)
-        seen |= ~np.isnan(values).all(axis=0)
     score, alarm, culprit = (np.concatenate(arrays) for arrays in zip(*scores, strict=True))
     names = pl.Series([*model.tags, None], dtype=pl.Enum(model.tags))
     missing = {tag for tag, present in zip(model.tags, seen, strict=True) if not present}

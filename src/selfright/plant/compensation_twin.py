@@ -56,4 +56,5 @@ class FreeTwin:
         if self._detector:
             rows = rows.copy()
             rows[-hidden:, self._column] = np.nan
-            self.expected = float(self._detector.advance(rows, np.zeros(len(rows), bool)).expected[-1, self._column])
+            marks = self._detector.prepare(rows, np.zeros(len(rows), bool))()
+            self.expected = float(marks.expected[-1, self._column])

@@ -29,5 +29,7 @@ def kept(function: Callable[..., Any]) -> Any:
     config.CACHE_DIR = str(cache_folder() / f"plant-{digest[:16]}")
     with suppress(RuntimeError):  # a read-only home only costs time
         compiled.enable_caching()
+        # The public one first sets up the whole compiler, for 0.3 s. The loops need none of it to run.
+        compiled._cache.load_overload = compiled._cache._load_overload
     config.CACHE_DIR = chosen
     return compiled

@@ -1,5 +1,7 @@
 """Runs the default twin's step over rows in the plant's units."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Final
 
@@ -24,15 +26,17 @@ class TwinDetector:
         self._echoes = Echoes(twin.echo_rows)
         near = tw.neighbours(twin).astype(np.float32)
         self.linked = near @ near > 0
-        self.advance(np.zeros((0, tags)), np.zeros(0, bool))  # load the program now, not at the first row
+        self.prepare(np.zeros((0, tags)), np.zeros(0, bool))()  # load the program now, not at the first row
 
     def sources(self, tag: int) -> list[int]:
         return tw.parents(self._twin, self._twin.runs_on[tag], tag)
 
-    def advance(self, values: np.ndarray, gaps: np.ndarray) -> Marks:
+    def prepare(self, values: np.ndarray, gaps: np.ndarray) -> Callable[[], Marks]:
         values, gaps = np.require(values, np.float64, LAYOUT), np.require(gaps, bool, LAYOUT)
+        return partial(self._marks, values, gaps, self._echoes.heard(values), self._rounding.changes(values))
+
+    def _marks(self, values: np.ndarray, gaps: np.ndarray, echoes: np.ndarray, changes: dict[int, np.ndarray]) -> Marks:
         marks = Marks(*(np.empty(values.shape, kind) for kind in MARK_TYPES))
-        echoes, changes = self._echoes.heard(values), self._rounding.changes(values)
         for first, last in pairwise([0, *changes, len(values)]):
             if first in changes:
                 self._blur = blur(self._twin, changes[first] / self._twin.width)

@@ -1,10 +1,12 @@
 """The one guard of a plant: a file gives it many rows at a time, a live link one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
+from selfright.core.cores import beside
 from selfright.core.finding import Clock, Finding
 from selfright.plant.episodes import Episodes
 from selfright.plant.marks import Detector, Marks
@@ -17,6 +19,13 @@ class Scores(NamedTuple):
     score: np.ndarray
     alarm: np.ndarray
     culprit: np.ndarray  # the index of a tag, or -1
+
+
+class _Block(NamedTuple):
+    time_s: np.ndarray
+    taken: np.ndarray  # the rows that keep the model's pace; the other fields are of those alone
+    values: np.ndarray
+    gaps: np.ndarray
 
 
 class Guard:
@@ -54,20 +63,31 @@ class Guard:
 
     def advance(self, time_s: np.ndarray, values: np.ndarray) -> tuple[list[Finding], Scores]:
         """Rows with the tags in the model's order. A row that comes too soon shares the score of the one before."""
-        taken, gaps = self._pacer.take(time_s)
-        findings, scores = [], self._scores
-        if len(taken):
-            values = values if len(taken) == len(values) else values[taken]
-            marks = self._detector.advance(values, gaps)
-            findings = self._episodes.take(time_s[taken], values, marks) + self._too_slow(time_s[taken], gaps)
-            self._latest = Marks(*(array[-1] for array in marks))
-            scores = Scores(*(np.concatenate(pair) for pair in zip(scores, _scores(marks), strict=True)))
-            self._scores = Scores(*(array[-1:] for array in scores))
-        latest = np.searchsorted(taken, np.arange(len(time_s)), side="right")
-        return findings, Scores(*(array[latest] for array in scores))
+        return self._conclude(*self._prepare(time_s, values)())
+
+    def through(self, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Iterator[tuple[list[Finding], Scores]]:
+        """What `advance` gives for each block, on two cores."""
+        return starmap(self._conclude, beside(starmap(self._prepare, blocks)))
 
     def finish(self) -> list[Finding]:
         return self._episodes.finish()
+
+    def _prepare(self, time_s: np.ndarray, values: np.ndarray) -> Callable[[], tuple[_Block, Marks | None]]:
+        taken, gaps = self._pacer.take(time_s)
+        block = _Block(time_s, taken, values if len(taken) == len(values) else values[taken], gaps)
+        job = self._detector.prepare(block.values, gaps) if len(taken) else None
+        return lambda: (block, job() if job else None)
+
+    def _conclude(self, block: _Block, marks: Marks | None) -> tuple[list[Finding], Scores]:
+        findings, scores = [], self._scores
+        if marks:
+            time_s = block.time_s[block.taken]
+            findings = self._episodes.take(time_s, block.values, marks) + self._too_slow(time_s, block.gaps)
+            self._latest = Marks(*(array[-1] for array in marks))
+            scores = Scores(*(np.concatenate(pair) for pair in zip(scores, _scores(marks), strict=True)))
+            self._scores = Scores(*(array[-1:] for array in scores))
+        latest = np.searchsorted(block.taken, np.arange(len(block.time_s)), side="right")
+        return findings, Scores(*(array[latest] for array in scores))
 
     def _too_slow(self, time_s: np.ndarray, gaps: np.ndarray) -> list[Finding]:
         rows = np.arange(len(gaps))

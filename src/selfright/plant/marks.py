@@ -1,5 +1,6 @@
 """What any method says of each row. The guard turns it into findings."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -23,8 +24,11 @@ class Marks(NamedTuple):
 class Detector(Protocol):
     linked: np.ndarray  # (tags, tags): whether a fault in one may well show in the other
 
-    def advance(self, values: np.ndarray, gaps: np.ndarray) -> Marks:
-        """Takes the next rows. What it says of a row depends on no later one, nor on how the rows were cut up."""
+    def prepare(self, values: np.ndarray, gaps: np.ndarray) -> Callable[[], Marks]:
+        """Takes the next rows. The jobs that it gives are to be done in turn, which another thread may do.
+
+        What it says of a row depends on no later one, nor on how the rows were cut up.
+        """
 
     def sources(self, tag: int) -> list[int]:
         """The other tags that its expected value rests on."""

@@ -1,5 +1,7 @@
 """The recurrent twin as published: one layer of tanh units forecasts each continuous tag some polls ahead."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +81,10 @@ class DifferenceRule:
     def sources(self, tag: int) -> list[int]:
         return []
 
-    def advance(self, values: np.ndarray, gaps: np.ndarray) -> Marks:
+    def prepare(self, values: np.ndarray, gaps: np.ndarray) -> Callable[[], Marks]:
+        return partial(self._marks, values, gaps)
+
+    def _marks(self, values: np.ndarray, gaps: np.ndarray) -> Marks:
         network, count = self._network, len(values)
         scaled = np.concatenate([self._recent, (values - network.low) / network.width])
         gaps = np.concatenate([self._recent_gaps, gaps])

@@ -1,11 +1,12 @@
 """From batches of columns to one table in the order of time."""
 
 from dataclasses import replace
-from itertools import chain
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from selfright.core import cores
 from selfright.core.errors import InputError
 from selfright.core.finding import Clock
 from selfright.core.table import BLOCK_CELLS, Spool, Table
@@ -31,8 +32,9 @@ def assemble(source: str, sheet: Sheet, time: str | None, ignore: tuple[str, ...
     if not roles.tags:
         raise _empty(source, first, roles)
     gathered = Gathered(source, sheet, roles, first)
-    for frame in chain([first], later):
-        gathered.add(frame)
+    gathered.add(first)
+    for _ in cores.beside(partial(gathered.add, frame) for frame in later):
+        pass
     if not gathered.good.any():
         raise _empty(source, first, roles)
     notes = sheet.notes + roles.notes

@@ -135,7 +135,7 @@ def _batches(path: str | Path, texts: Iterator[str], names: list[str], sheet: Sh
                 sheet.notes.append("left out the last row, which is cut short")
                 text = text.removesuffix(last)
         for piece in _pieces(_strictly_quoted(path, text, separator), count, 4 * batch_rows(len(names))):
-            yield _parsed(path, piece, names, sheet)
+            yield _parsed(path, piece, names, sheet, sheet.numeric)
 
 
 def _pieces(text: str, count: int, most_rows: int) -> Iterator[str]:
@@ -152,23 +152,22 @@ def _pieces(text: str, count: int, most_rows: int) -> Iterator[str]:
         yield "".join(parts)
 
 
-def _parsed(path: str | Path, text: str, names: list[str], sheet: Sheet) -> pl.DataFrame:
+def _parsed(path: str | Path, text: str, names: list[str], sheet: Sheet, numeric: frozenset[str]) -> pl.DataFrame:
     # A first line of the full width, so that a short or empty first row cannot set the number of columns.
     ruler = sheet.separator.join(map(str, range(len(names) + 1)))
-    schema = {str(at): pl.Float64 if name in sheet.numeric else pl.String for at, name in enumerate([*names, None])}
+    schema = {str(at): pl.Float64 if name in numeric else pl.String for at, name in enumerate([*names, None])}
     try:
         frame = pl.read_csv(
             f"{ruler}\n{text}".encode(),
             separator=sheet.separator,
             schema=schema,
-            decimal_comma=bool(sheet.numeric) and sheet.mark == ",",
+            decimal_comma=bool(numeric) and sheet.mark == ",",
             truncate_ragged_lines=True,
         )
     except pl.exceptions.PolarsError as error:
-        if not sheet.numeric:
+        if not numeric:
             raise InputError(f"{path}: cannot be cut into cells; export it again") from error
-        sheet.numeric = frozenset()  # a word among the numbers
-        return _parsed(path, text, names, sheet)
+        return _parsed(path, text, names, sheet, frozenset())  # a word among the numbers
     if any((column.str.len_chars() > limits.LONGEST_CELL).any() for column in frame if column.dtype == pl.String):
         raise _too_long(path)
     beyond = frame[:, -1].str.strip_chars().fill_null("") != ""

@@ -14,6 +14,7 @@ class Sheet:
     separator: str = ""
     notes: list[str] = field(default_factory=list)
     # Its reader may say which columns it will take for numbers, and their decimal mark: they are then parsed sooner.
+    # It says so from another thread, so which batches gain by it is a matter of chance.
     numeric: frozenset[str] = frozenset()
     mark: str = "."
 

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +10,7 @@ from selfright.api import inputs
 from selfright.api.inputs import Columns, Source
 from selfright.api.models import home, samples
 from selfright.api.settings import Moment, Rate, between
-from selfright.core.cores import threads
+from selfright.core.cores import side_by_side
 from selfright.core.errors import InputError
 from selfright.formats.kinds import INPUT_NAMES, MachineKind
 
@@ -93,14 +92,13 @@ def _read_all(
             return error
 
     taken, failures = [], []
-    with ThreadPoolExecutor(threads()) as pool:
-        for source, found in zip(files, pool.map(take, files), strict=True):
-            if isinstance(found, InputError):
-                failures.append(found)
-            else:
-                taken += found
-            if progress:
-                progress(inputs.name_of(source))
+    for source, found in zip(files, side_by_side(take, files), strict=True):
+        if isinstance(found, InputError):
+            failures.append(found)
+        else:
+            taken += found
+        if progress:
+            progress(inputs.name_of(source))
     if not taken:
         raise failures[0]
     return taken, failures

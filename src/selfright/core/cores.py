@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 MOST_THREADS = 4  # more would only wait for Python's lock, and each may hold a whole log in memory
 
@@ -18,6 +19,12 @@ def cores() -> int:
 
 def threads() -> int:
     return min(cores(), MOST_THREADS)
+
+
+def side_by_side(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
+    """As `map`, in threads."""
+    with ThreadPoolExecutor(threads()) as pool:
+        yield from pool.map(function, items)
 
 
 def ahead(items: Iterable[Item], most: int) -> Iterator[Item]:

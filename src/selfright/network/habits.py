@@ -13,6 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from selfright.core.cores import side_by_side
 from selfright.network.windows import COUNTS, key_of, with_keys
 
 MODBUS = "tcp/502"
@@ -182,15 +183,16 @@ def learn(rows: pl.DataFrame, false_alarms: float) -> tuple[Habits, dict[str, fl
     requests = rows.select(REQUEST_SCHEMA.names()).drop_nulls("function").unique().sort(pl.all())
     # Only the highest values bear on a quantile near 1, so the others need not be kept.
     place = (rows.height - 1) * false_alarms / len(LEAST_THRESHOLDS)  # from the top
-    highest = {test: np.zeros(0) for test in LEAST_THRESHOLDS}
-    for k, stretch in enumerate(stretches):
+
+    def highest(k: int) -> dict[str, np.ndarray]:
         others = Habits(tally.conversations([other for other in range(FOLDS) if other != k]), requests)
-        for test, evidence in others.evidence(stretch).items():
-            highest[test] = np.sort(np.append(highest[test], evidence))[::-1][: int(place) + 2].copy()
-    thresholds = {
-        test: max(LEAST_THRESHOLDS[test], MARGIN * float(np.interp(place, np.arange(len(top)), top)))
-        for test, top in highest.items()
-    }
+        evidence = others.evidence(stretches[k])
+        return {test: np.sort(values)[-int(place) - 2 :].copy() for test, values in evidence.items()}
+
+    folds, thresholds = list(side_by_side(highest, range(FOLDS))), {}
+    for test, least in LEAST_THRESHOLDS.items():
+        top = np.sort(np.concatenate([fold[test] for fold in folds]))[::-1]
+        thresholds[test] = max(least, MARGIN * float(np.interp(place, np.arange(len(top)), top)))
     return Habits(tally.conversations(list(range(FOLDS))).sort(CONVERSATION), requests), thresholds
 
 

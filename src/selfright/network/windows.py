@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from selfright.core.cores import side_by_side
+
 BLOCK_ROWS = 2**16  # two of them must fit under `ROW_MASK`
 FIRST_DYNAMIC_PORT = 32768  # Linux's; other systems start higher
 LAST_SERVICE_PORT = 10000  # a datagram from below this to a dynamic port is a service's reply
@@ -127,6 +129,7 @@ class Windows:
         )
         self._memory = pl.concat([self._memory, new], rechunk=True) if self._memory.height else new
         columns = {}
-        for name, count in COUNTS.items():
-            columns[name], columns[f"{name}_since"] = _count(self._memory, count, frame.height)
+        counted = side_by_side(lambda count: _count(self._memory, count, frame.height), COUNTS.values())
+        for name, pair in zip(COUNTS, counted, strict=True):
+            columns[name], columns[f"{name}_since"] = pair
         return frame.with_columns(pl.Series(name, values) for name, values in columns.items())

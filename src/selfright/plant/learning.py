@@ -1,11 +1,10 @@
 """Learns a twin from normal rows."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfright.core.cores import threads
+from selfright.core.cores import side_by_side
 from selfright.plant import rounding
 from selfright.plant import twin as tw
 from selfright.plant.echoes import telling_lengths
@@ -46,12 +45,11 @@ def learn_twin(values: np.ndarray, gaps: np.ndarray, false_alarms: float) -> tw.
 
     each, spreads = [], []
     squares, counts = np.zeros((2, len(learner.now[0])))
-    with ThreadPoolExecutor(threads()) as pool:
-        for learned, own_spread, surprise in pool.map(learn_tag, range(len(scales.low))):
-            each.append(learned)
-            spreads.append(own_spread)
-            squares += or_zero(surprise)
-            counts += ~np.isnan(surprise)
+    for learned, own_spread, surprise in side_by_side(learn_tag, range(len(scales.low))):
+        each.append(learned)
+        spreads.append(own_spread)
+        squares += or_zero(surprise)
+        counts += ~np.isnan(surprise)
     fields = {name: np.stack([one[name] for one in each], axis=int(name in PAIRED)) for name in each[0]}
     spread = Spread.joined(spreads, Spread.of((squares / np.maximum(counts, 1))[None], chance))
     step_errors = scales.step / fields["noise_weights"][..., 0]

@@ -38,6 +38,10 @@ def test_any_payload_decodes_and_encodes_as_pymavlink_does():
     mav, chance = mavlink.MAVLink(None, 3, 191), random.Random(0)
     for kind in mavlink.mavlink_map.values():
         blank = mavlink.MAVLink_message(kind.id, kind.msgname)
-        (packet,), _ = Framer().split(blank._pack(mav, kind.crc_extra, chance.randbytes(kind.unpacker.size)))
-        message = decode(packet)
-        assert encode(message, (3, 191), 0) == message.pack(mav), kind.msgname
+        size = kind.unpacker.size
+        for length in (size, chance.randint(1, size), min(size + 3, 255)):  # whole, less its zeros, and extended
+            data = bytes(blank._pack(mav, kind.crc_extra, chance.randbytes(length)))
+            (packet,), _ = Framer().split(data)
+            message, theirs = decode(packet), mav.decode(bytearray(data))
+            assert (message.get_srcSystem(), message.get_srcComponent(), message.get_msgbuf()) == (3, 191, data)
+            assert encode(message, (3, 191), 0) == theirs.pack(mav), kind.msgname

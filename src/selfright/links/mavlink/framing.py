@@ -1,13 +1,16 @@
-"""Packets out of a stream of bytes, and messages into packets.
+"""Packets out of a stream of bytes, messages out of packets, and messages into packets.
 
-pymavlink's parser skips the whole length of a false start, and the good packets in it, so only its decoder is used.
+pymavlink's parser skips the whole length of a false start, and the good packets in it. Its decoder would check each
+header and checksum again, which takes most of its time. So only its message classes are used.
 """
 
 import re
 import struct
 from functools import cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+from fastcrc.crc16 import mcrf4xx
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.formats.mavlink_packets import CHECKSUM, HEADER_1, HEADER_2, MAGIC_1, MAGIC_2, SIGNATURE, dialect
@@ -34,19 +37,21 @@ class Framer:
 
     def split(self, data: bytes) -> tuple[list[Packet], int]:
         """The packets that these bytes complete, and how many bytes were garbage."""
-        data, packets, start, used = self._rest + data, [], 0, 0
-        while found := _START.search(data, start):
-            start = found.start()
+        data, packets, start, garbage = self._rest + data, [], 0, 0
+        while start < len(data):
             try:
                 packet = _packet_at(data, start)
             except (EOFError, struct.error):
                 break
             if packet:
                 packets.append(packet)
-                used += len(packet.data)
-            start += len(packet.data) if packet else 1
-        self._rest = data[start:] if found else b""
-        return packets, len(data) - used - len(self._rest)
+                start += len(packet.data)
+            else:
+                found = _START.search(data, start + 1)
+                skipped = (found.start() if found else len(data)) - start
+                start, garbage = start + skipped, garbage + skipped
+        self._rest = data[start:]
+        return packets, garbage
 
 
 def _packet_at(data: bytes, start: int) -> Packet | None:
@@ -55,16 +60,18 @@ def _packet_at(data: bytes, start: int) -> Packet | None:
         stop, layout = start + HEADER_2 + length, _LAYOUTS.get(number)
         if signed > 1 or high or (flags and not layout):
             return None
-    else:
+    elif data[start] == MAGIC_1:
         _, length, sequence, system, component, number = _HEADER_1.unpack_from(data, start)
         stop, layout, signed = start + HEADER_1 + length, _LAYOUTS.get(number), 0
         if not layout or length > layout[1]:
             return None
+    else:
+        return None
     end = stop + CHECKSUM + SIGNATURE * signed
     if end + (not layout) > len(data):
         raise EOFError
     if layout:
-        intact = mavlink.x25crc(data[start + 1 : stop] + layout[0]).crc == data[stop] | data[stop + 1] << 8
+        intact = mcrf4xx(data[start + 1 : stop] + layout[0]) == data[stop] | data[stop + 1] << 8
     else:  # another dialect's checksum cannot be checked, so it must end where the next begins
         intact = data[end] == MAGIC_2
     return Packet(data[start:end], (system, component), sequence, number, signed == 1) if intact else None
@@ -72,10 +79,26 @@ def _packet_at(data: bytes, start: int) -> Packet | None:
 
 def decode(packet: Packet) -> Any:
     """None for a message of another dialect."""
-    try:
-        return _CODEC.decode(bytearray(packet.data)) if packet.number in _LAYOUTS else None
-    except mavlink.MAVError:
+    data, sender, sequence, number, _ = packet
+    if number not in _LAYOUTS:
         return None
+    kind, places = _fields(number)
+    start, unpacker = HEADER_2 if data[0] == MAGIC_2 else HEADER_1, kind.unpacker
+    values = unpacker.unpack_from(data[start : start + data[1]].ljust(unpacker.size, b"\0"))  # zeros are left unsent
+    message = kind(*[values[place] for place in places])
+    message.get_msgbuf().extend(data)
+    header = message.get_header()
+    (header.srcSystem, header.srcComponent), header.seq = sender, sequence
+    return message
+
+
+@cache
+def _fields(number: int) -> tuple[Any, list[int | slice]]:
+    """A message's class, and where each of its arguments lies among the values of the payload."""
+    kind = mavlink.mavlink_map[number]
+    ends = list(accumulate(kind.lengths))
+    sent = [end - 1 if size == 1 else slice(end - size, end) for size, end in zip(kind.lengths, ends, strict=True)]
+    return kind, [sent[order] for order in kind.orders]
 
 
 def encode(message: Any, sender: Sender, sequence: int, version: int = 2, signed: bool = False) -> bytes | None:
@@ -89,7 +112,7 @@ def encode(message: Any, sender: Sender, sequence: int, version: int = 2, signed
         header = _HEADER_1.pack(MAGIC_1, length, sequence, *sender, number)
     else:
         return None
-    checksum = mavlink.x25crc(header[1:] + payload + _LAYOUTS[number][0]).crc
+    checksum = mcrf4xx(header[1:] + payload + _LAYOUTS[number][0])
     return header + payload + checksum.to_bytes(CHECKSUM, "little")
 
 

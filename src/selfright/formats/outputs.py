@@ -17,6 +17,7 @@ LONGEST_PULSE_US = 2500
 # ArduPilot's SERVOn_FUNCTION, from SRV_Channel.h.
 MOTOR_OF_FUNCTION = {function: n for n, function in enumerate([*range(33, 41), *range(82, 86), *range(160, 180)], 1)}
 STEERING, THROTTLE, THROTTLE_LEFT, THROTTLE_RIGHT = 26, 70, 73, 74
+_FUNCTION_NAMES = [(f"SERVO{channel}_FUNCTION", channel) for channel in range(32, 0, -1)]
 TRICOPTER_MOTORS = (1, 2, 4)  # its "motor 7" is the tail servo
 # PX4's output functions, from output_functions.yaml.
 PX4_MOTOR_1, PX4_MOTOR_2, PX4_MOTOR_12, PX4_SERVO_1 = 101, 102, 112, 201
@@ -28,8 +29,8 @@ def banks(logged: Mapping[int, tuple[Floats, Floats]]) -> tuple[Floats, dict[int
     time_s = max((times for times, _ in logged.values()), key=len, default=np.empty(0))
     aligned: dict[int, Channels] = {}
     for bank, (own_s, pulses) in logged.items():
-        nearest = np.searchsorted((own_s[1:] + own_s[:-1]) / 2, time_s)
-        aligned[bank] = dict(enumerate((pulses if own_s is time_s else pulses[nearest]).T, 1))
+        nearest = pulses if own_s is time_s else pulses[np.searchsorted((own_s[1:] + own_s[:-1]) / 2, time_s)]
+        aligned[bank] = dict(enumerate(nearest.T, 1))
     return time_s, aligned
 
 
@@ -129,8 +130,7 @@ def skid_drive(left: Floats, right: Floats) -> Floats:
 
 def _functions(parameters: Parameters) -> dict[float, int]:
     """The lowest channel that has each of ArduPilot's functions."""
-    assigned = ((parameters.get(f"SERVO{channel}_FUNCTION", 0), channel) for channel in range(32, 0, -1))
-    return {function: channel for function, channel in assigned if function > 0}
+    return {parameters[name]: channel for name, channel in _FUNCTION_NAMES if parameters.get(name, 0) > 0}
 
 
 def _px4_functions(banks: Mapping[int, Channels], parameters: Parameters) -> dict[int, tuple[str, int, Floats]]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -209,11 +209,10 @@ class Ticker:
     def _commands(self, time_s: float) -> Array:
         """The mean of each output over the tick, and its variance."""
         moments = np.full((2, MAX_MOTORS), np.nan, np.float32)
-        tracks = (self.stream.best("pulses", port) for port in self.stream.signals.get("pulses", ()))
-        ports: Mapping[int, list[Row]] = {
+        ports = {
             port: _recent(track)
-            for port, track in zip(self.stream.signals.get("pulses", ()), tracks, strict=True)
-            if track and track.newest and time_s - track.newest[1] < HOLD_S
+            for port in self.stream.signals.get("pulses", ())
+            if (track := self.stream.best("pulses", port)) and track.newest and time_s - track.newest[1] < HOLD_S
         }
         if not ports:
             return moments

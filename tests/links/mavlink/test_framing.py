@@ -4,7 +4,7 @@ import pytest
 from pymavlink.dialects.v10 import ardupilotmega as first
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.links.mavlink.framing import Framer, decode, encode
+from selfright.links.mavlink.framing import Framer, decode, encode, without_signature
 from tests.links.mavlink.peers import Speaker
 
 
@@ -32,6 +32,11 @@ def test_another_dialects_message_is_no_garbage():
     unknown, known = b"\xfd\x03\0\0\0\x01\x01\x60\xea\0abcXY", Speaker().attitude(1)
     packets, garbage = Framer().split(unknown + known)
     assert [bool(decode(packet)) for packet in packets] == [False, True] and garbage == 0
+
+
+def test_a_packet_without_its_signature_is_the_one_sent_unsigned():
+    assert without_signature(Speaker(key=bytes(32)).attitude(1)) == Speaker().attitude(1)
+    assert without_signature(old := Speaker(dialect=first).attitude(1)) == old
 
 
 def test_any_payload_decodes_and_encodes_as_pymavlink_does():

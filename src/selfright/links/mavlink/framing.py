@@ -116,6 +116,18 @@ def encode(message: Any, sender: Sender, sequence: int, version: int = 2, signed
     return header + payload + checksum.to_bytes(CHECKSUM, "little")
 
 
+def without_signature(packet: bytes) -> bytes:
+    """As if it had been sent unsigned."""
+    if packet[0] != MAGIC_2 or not packet[2]:
+        return packet
+    stop = HEADER_2 + packet[1]
+    signed, plain = packet[:stop], packet[:2] + b"\0" + packet[3:stop]
+    # A CRC is linear, so the flag changes it alike whatever the last byte covered, which another dialect keeps from us.
+    change = mcrf4xx(signed[1:] + b"\0") ^ mcrf4xx(plain[1:] + b"\0")
+    checksum = int.from_bytes(packet[stop : stop + CHECKSUM], "little") ^ change
+    return plain + checksum.to_bytes(CHECKSUM, "little")
+
+
 @cache
 def _first_lengths() -> dict[int, int]:
     """MAVLink 1 has no extension fields, though pymavlink's `force_mavlink1` sends them."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from selfright.core.errors import InputError
 from selfright.formats import tlog
+from selfright.links.mavlink.framing import without_signature
 
 HEAD = 4096  # bytes by which a tlog is known
 MOST_WAITING = 600  # flushes; at five a second, two minutes of a stalled disk
@@ -34,8 +35,9 @@ class Recorder:
         self._writer.start()
 
     def add(self, packet: bytes) -> None:
+        """Less its signature, as the protocol asks: whoever has one can try passphrases against it."""
         # pymavlink reads the stamp's two lowest bits as the number of a link.
-        self._entries += (time.time_ns() // 1000 & ~3).to_bytes(tlog.STAMP, "big") + packet
+        self._entries += (time.time_ns() // 1000 & ~3).to_bytes(tlog.STAMP, "big") + without_signature(packet)
 
     def flush(self) -> None:
         entries, self._entries = self._entries, bytearray()

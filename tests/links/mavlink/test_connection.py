@@ -1,4 +1,5 @@
 import hashlib
+import math
 import os
 import random
 import socket
@@ -196,6 +197,19 @@ def test_an_old_recording_cannot_open_a_new_signed_stream(bench):
     assert times(hear(connection, 2)) == [1, 3]
 
 
+def test_a_vehicle_that_restarts_with_an_older_stamp_is_told_the_date(bench):
+    connection, peer, vehicle = bench.joined(key=KEY)
+    peer.send(vehicle.attitude(1, stamp=2**46))
+    hear(connection, 1)
+    restarted = Speaker(key=KEY)
+    peer.send(restarted.attitude(2, stamp=100))
+    bench.clock.now_s = 3
+    until(connection, lambda _: connection.counters["replayed"])
+    assert [each.get_type() for each in restarted.mav.parse_buffer(waiting(peer)) or []] == ["HEARTBEAT"]
+    peer.send(restarted.attitude(3))
+    assert times(hear(connection, 1)) == [3]
+
+
 @pytest.mark.parametrize("text", ["correct horse", "\ufeffcorrect horse\r\n", KEY.hex(), f"0x{KEY.hex().upper()}\n"])
 def test_keys_as_people_keep_them(tmp_path, monkeypatch, text):
     (tmp_path / "key").write_bytes(text.encode())
@@ -340,12 +354,17 @@ def test_serial_survives_a_full_port_and_a_pulled_cable(bench, tmp_path):
     assert connection.notices() == [lost, "the link is back", lost]
 
 
-def test_a_telemetry_radio_marks_the_link_as_slow(bench):
-    connection, peer, vehicle = bench.joined(key=KEY)
+@pytest.mark.parametrize("before_the_vehicle", [False, True])
+@pytest.mark.parametrize(("stranger", "bytes_ps"), [(False, 5760), (True, math.inf)])
+def test_only_the_vehicles_own_radio_marks_the_link_as_slow(bench, before_the_vehicle, stranger, bytes_ps):
+    connection, peer, vehicle = bench.open(system=1, key=KEY), bench.peer(), Speaker(key=KEY)
     status = Speaker(51, 68).pack(mavlink.MAVLink_radio_status_message(200, 200, 100, 0, 0, 0, 0))
-    peer.send(status + vehicle.attitude(1))
-    hear(connection, 1)
-    assert connection.bytes_ps == 5760 and connection.notices() == []
+    if not before_the_vehicle:
+        peer.send(vehicle.heartbeat())
+    (bench.peer() if stranger else peer).send(status)
+    peer.send(vehicle.heartbeat() + vehicle.attitude(1))
+    until(connection, times)
+    assert connection.bytes_ps == bytes_ps and connection.notices() == []
 
 
 def test_the_tlog_has_both_directions_in_the_order_of_handling_and_no_key(bench, tmp_path):
@@ -363,9 +382,10 @@ def test_the_tlog_has_both_directions_in_the_order_of_handling_and_no_key(bench,
     with closing(mavutil.mavlogfile(str(path))) as log:
         log.mav = mavlink.MAVLink(None)
         log.first_byte = False
-        kinds = [message.get_type() for message in iter(log.recv_msg, None)]
+        messages = list(iter(log.recv_msg, None))
+    kinds = [message.get_type() for message in messages]
     assert kinds == ["HEARTBEAT", "ATTITUDE", "NAMED_VALUE_FLOAT", "ATTITUDE", "STATUSTEXT", "ATTITUDE"]
-    assert KEY not in path.read_bytes()
+    assert KEY not in path.read_bytes() and not any(message.get_header().incompat_flags for message in messages)
     (recording,) = tlog.recordings("flight", path.read_bytes())
     assert recording.machine == "copter" and not recording.defects and "attitude" in recording.signals
 

@@ -67,11 +67,11 @@ class Connection:
             raise InputError(f"{address}: no vehicle is system {system}; give a number from 1 to 255")
         self.address, self.version = parse(address), 2
         self.counters = Counter(dict.fromkeys((*COUNTERS, *FAULTS), 0))
-        self.bytes_ps = math.inf  # what the link can carry, as far as is known
         self._system, self._record, self._clock = system, record, clock
         self._signer = Signer(key) if key else None
         self._senders = Senders(self.address.text, system, bool(key), self._tell)
         self._framers: dict[Origin, Framer] = {}
+        self._radios: set[Origin] = set()  # those of the framers' origins behind which one lies
         self._port: Port | None = None
         self._recorder: Recorder | None = None
         self._held: deque[tuple[Packet, Origin]] = deque(maxlen=MOST_HELD)
@@ -93,9 +93,15 @@ class Connection:
         up = self._port is not None and not self._port.trouble
         return up and self._clock() - self._senders.heard_s < SILENCE_S
 
+    @property
+    def bytes_ps(self) -> float:
+        """What the link can carry, as far as is known."""
+        radio_bytes_ps = RADIO_BYTES_PS if self._senders.origin in self._radios else math.inf
+        return min(self._port.bytes_ps, radio_bytes_ps) if self._port else math.inf
+
     def open(self) -> None:
         self._port = open_port(self.address, self._clock)
-        self._opened_s, self.bytes_ps = self._clock(), self._port.bytes_ps
+        self._opened_s = self._clock()
         try:
             self._recorder = Recorder(self._record, self._tell) if self._record else None
         except InputError:
@@ -160,7 +166,9 @@ class Connection:
             return []
         if origin not in self._framers:  # a serial bridge cuts its datagrams anywhere
             if len(self._framers) >= MOST_ORIGINS:
-                del self._framers[next(each for each in self._framers if each != self._senders.origin)]
+                oldest = next(each for each in self._framers if each != self._senders.origin)
+                del self._framers[oldest]
+                self._radios.discard(oldest)
             self._framers[origin] = Framer()
         packets, garbage = self._framers[origin].split(data[:STRANGERS_BYTES] if stranger else data)
         self.counters["garbage_bytes"] += garbage
@@ -173,7 +181,7 @@ class Connection:
     def _take(self, packet: Packet, origin: Origin, now_s: float) -> None:
         senders = self._senders
         if packet.sender == SIK_RADIO:  # it reports on itself, and never signs
-            self.bytes_ps = min(self.bytes_ps, RADIO_BYTES_PS)
+            self._radios.add(origin)
             return
         if origin != senders.origin and senders.is_double(packet.sender, origin, now_s):
             return  # before its stamp is taken, which would make the vehicle's own copy a replay
@@ -250,8 +258,10 @@ class Connection:
         if self._recorder:
             self._recorder.flush()
         # A UDP server cannot speak until it has heard from us, and forgets us when it restarts.
+        # A vehicle that restarts with an older stamp is taken for a replay until it has heard ours.
+        knocks = self.address.kind == "udpout" or (self._signer and self.target)
         unheard = not self.connected and not self._senders.listening
-        if self.address.kind == "udpout" and unheard and now_s - self._knocked_s >= KNOCK_S:
+        if knocks and unheard and now_s - self._knocked_s >= KNOCK_S:
             self._knocked_s = now_s
             self._send(heartbeat(), self.target[0] if self.target else self._system or 1)
         if self.target is None:

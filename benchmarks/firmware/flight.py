@@ -54,7 +54,7 @@ class Flight:
         self.onset_s: float | None = None
         self.mishap_s: float | None = None
         self.delays_s: dict[float, float] = {}
-        self._attacking = self._restarted = self._starting = self._guard_died = False
+        self._attacking = self._restarted = self._starting = False
         self._ticks, self._checked_s, self._checked_wall_s = 0, 0.0, 0.0
 
     def fly(self) -> dict:
@@ -133,7 +133,6 @@ class Flight:
     def _mishap(self) -> None:
         mishap, now_s = self.plan.mishap, self.vehicle.time_s
         if self.mishap_s is None:
-            self._guard_died |= not self.guard.running
             if now_s < self.relay.pulled_s.get(self.plan.lever, np.inf) + MISHAP_AFTER_S:
                 return
             self.mishap_s = now_s
@@ -188,7 +187,7 @@ class Flight:
             "left": scoring.left_changed(before, {name: station.parameters.get(name) for name in names}),
             "repair_delay_s": repaired_s - min(echoes_s) if echoes_s and repaired_s else None,
             "mishap_s": self.mishap_s,
-            "guard_died": self._guard_died,
+            "guard_died": guard.died,
             "delay_s": dict(
                 zip(
                     ("median", "p99", "max"),

@@ -24,8 +24,11 @@ class Guard:
         self._process: subprocess.Popen | None = None
         self._starts = 0
         self._deadline_s = 0.0
+        self._wanted = False
+        self.died = False  # some run ended unasked; the last one counts once it is stopped or killed
 
     def start(self) -> None:
+        self._want(True)
         self._starts += 1
         self._deadline_s = time.monotonic() + LONGEST_START_S
         command = [SELFRIGHT, "watch", f"udp:{LOOPBACK}:{self.port}", "--json", *self._options]
@@ -58,19 +61,23 @@ class Guard:
             time.sleep(0.05)
 
     def stop(self) -> None:
+        self._want(False)
         if self.running:
             self._process.terminate()
 
     def kill(self) -> None:
+        self._want(False)
         if self._process:
             self._process.kill()
             self._process.wait()
 
     def alarms(self) -> list[tuple[float, str]]:
-        """When each was raised, and what it blamed. A finding is printed again when it ends."""
+        """When each was raised, and what it blamed then. A finding is printed again when it ends."""
         lines = (self._folder / "findings.jsonl").read_text().splitlines()
         findings = (json.loads(line) for line in lines if line.endswith("}"))
-        alarms = (finding for finding in findings if finding.get("severity") == "alarm")
-        return list(
-            {alarm["raised"]: (alarm["raised"], alarm["culprit"] or alarm["kind"]) for alarm in alarms}.values()
-        )
+        alarms = (finding for finding in findings if finding.get("severity") == "alarm" and finding["end"] is None)
+        return [(alarm["raised"], alarm["culprit"] or alarm["kind"]) for alarm in alarms]
+
+    def _want(self, running: bool) -> None:
+        self.died |= self._wanted and not self.running
+        self._wanted = running

@@ -1,10 +1,13 @@
+import json
 import math
+import os
+import signal
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from benchmarks.firmware import hangar, plans, scoring, tables
+from benchmarks.firmware import guard, hangar, plans, scoring, tables
 from benchmarks.firmware.scoring import Truth
 
 CORNER = [(0, 0, 20), (100, 0, 20), (100, 100, 20)]
@@ -76,6 +79,30 @@ def test_a_row_sets_the_guard_beside_the_stock_firmware():
     expected = {"finished": 0.5, "landed": 0.5, "miss_ratio": 0.1, "restored": 0.5, "writes": 6, "stock_finished": 0}
     figures = tables.row_figures(pairs)
     assert {name: figures[name] for name in expected} == pytest.approx(expected)
+
+
+def test_two_alarms_of_one_tick_are_two_and_their_ends_are_none(tmp_path):
+    raised = [{"severity": "alarm", "raised": 30, "end": None, "culprit": name} for name in ("gyro", "accel")]
+    lines = [*raised, raised[0] | {"severity": "note"}, *(each | {"end": 40} for each in raised)]
+    (tmp_path / "findings.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert guard.Guard(tmp_path, ()).alarms() == [(30, "gyro"), (30, "accel")]
+
+
+@pytest.mark.parametrize("killed", [True, False])
+def test_a_guard_that_ends_unasked_has_died_though_it_is_started_again(tmp_path, monkeypatch, killed):
+    (program := tmp_path / "selfright").write_text("#!/bin/sh\nexec sleep 60\n")
+    program.chmod(0o700)
+    monkeypatch.setattr(guard, "SELFRIGHT", program)
+    watch = guard.Guard(tmp_path, ())
+    watch.start()
+    if killed:
+        watch.kill()
+    else:
+        os.kill(watch.pid, signal.SIGKILL)
+        os.waitid(os.P_PID, watch.pid, os.WEXITED | os.WNOWAIT)
+    watch.start()
+    watch.kill()
+    assert watch.died != killed
 
 
 @pytest.mark.skipif(plans.ARDUCOPTER not in hangar.binaries(), reason="SELFRIGHT_ARDUCOPTER is not set")

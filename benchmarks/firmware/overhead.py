@@ -105,14 +105,18 @@ def _resident_mb(pid: int) -> float:
 
 
 def _memory(folder: Path, hours: float) -> dict[str, float]:
-    """One boot, in which the attacked flight is flown again and again, as fast as the guard reads it."""
+    """One boot, in which the attacked flight is flown again and again, as fast as the guard reads it.
+
+    Each flight should raise one alarm.
+    """
     log = mavutil.mavlink_connection(str(folder / "attacked.tlog"), dialect="ardupilotmega")
     messages = [message for message in iter(log.recv_msg, None) if message.get_msgId() not in TRUTH]
     log.close()
     messages = [message for message in messages if message.get_srcSystem() == messages[0].get_srcSystem()]
     lap_s = messages[-1]._timestamp - messages[0]._timestamp + PAUSE_S
     sender, sizes_mb = mavlink.MAVLink(None, messages[0].get_srcSystem(), 1), []
-    with _watching(folder) as guard:
+    # Else it would listen for a second vehicle while a whole flight piles up, and then drop that as a flood.
+    with _watching(folder, "--system", str(sender.srcSystem)) as guard:
         wire = Wire.udp(0, guard.port)
         for _ in range(math.ceil(3600 * hours / lap_s)):
             for count, message in enumerate(messages):

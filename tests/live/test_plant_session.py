@@ -35,8 +35,8 @@ class Oracle:
     def finish(self):
         return []
 
-    def advance(self, values, gaps):
-        return SimpleNamespace(expected=np.full(values.shape, self.expected["L2"]))
+    def prepare(self, values, gaps):
+        return lambda: SimpleNamespace(expected=np.full(values.shape, self.expected["L2"]))
 
 
 @dataclass

@@ -27,8 +27,8 @@ LIES = {
 class Echoer:
     """A twin that takes its estimate from a second column, and its reading for the truth whenever it is shown it."""
 
-    def advance(self, rows, gaps):
-        return SimpleNamespace(expected=np.where(np.isnan(rows[:, :1]), rows[:, 1:], rows[:, :1]))
+    def prepare(self, rows, gaps):
+        return lambda: SimpleNamespace(expected=np.where(np.isnan(rows[:, :1]), rows[:, 1:], rows[:, :1]))
 
 
 def advise(readings, expected=TRUTH, blamed=SAMPLES >= ONSET + 3, missed=SAMPLES * 0, **options):

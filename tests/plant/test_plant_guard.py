@@ -136,6 +136,21 @@ def test_rows_labelled_abnormal_are_not_learned():
     assert learn([replace(table, abnormal=table.values[:, 0] == 9)]).ranges["L1"][1] < 2
 
 
+def test_a_drift_whose_evidence_dips_is_one_finding_and_a_later_one_another():
+    table = lock(1200, 2, "L2:drift=-0.02,at=600,for=120", "L2:drift=-0.02,at=900,for=120")
+    result = model().check(table)
+    assert not result.scores["alarm"][1212:1440].all()
+    assert [(round(alarm.start, -1), round(alarm.end, -1)) for alarm in result.alarms] == [(600, 720), (900, 1020)]
+    ended = [finding.to_json() for finding in live(model().guard(table.source), table) if finding.end is not None]
+    assert ended == [alarm.to_json() for alarm in result.alarms]
+
+
+def test_a_constant_tag_is_told_with_the_value_that_it_moved_to():
+    steady = from_frame({"mode": np.zeros(600), "flow": np.random.default_rng(0).normal(size=600)})
+    (alarm,) = learn([steady]).check(changed(steady, "mode", slice(100), 1)).alarms
+    assert alarm.message == "mode read 1, and had always been 0"
+
+
 def test_a_larger_budget_of_false_alarms_is_used_and_kept():
     random, table = np.random.default_rng(0), lock(3600, 2)
     normal, later = (replace(table, cells=random.normal(size=table.values.shape)) for _ in range(2))

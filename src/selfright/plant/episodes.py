@@ -8,6 +8,7 @@ import numpy as np
 from selfright.core.finding import Clock, Finding, Trace
 from selfright.plant import twin as tw
 from selfright.plant.marks import Detector, Marks
+from selfright.plant.wiring import LONGEST_LULL
 from selfright.plant.wording import Reading, describe
 
 JOINING_ROWS = 10  # tags that go wrong this close together share a cause, linked or not
@@ -30,11 +31,22 @@ class _Episode:
     lies: dict[int, Reading] = field(default_factory=dict)  # when it was first seen frozen or replayed
     jumped: set[int] = field(default_factory=set)
     actuators: dict[int, int] = field(default_factory=dict)
+    cleared: float | None = None  # the time since which none of its tags has been held
+    lull_rows: int = 0
 
-    def note(self, marks: Marks, values: np.ndarray, plot: np.ndarray) -> None:
+    def is_over(self, marks: Marks, time_s: float) -> bool:
+        """Takes rows in which it is not held. While its evidence stays high, an alarm that comes back is the same."""
+        self.cleared = time_s if self.cleared is None else self.cleared
+        self.lull_rows += len(marks.age)
+        return self.lull_rows >= LONGEST_LULL or not marks.age[:, self.members].any(axis=1).all()
+
+    def note(self, marks: Marks, values: np.ndarray, plot: np.ndarray, constants: np.ndarray) -> None:
+        """`constants` has the value of each tag that never moved, and NaN for the others."""
+        self.cleared, self.lull_rows = None, 0
         for tag in np.flatnonzero(self.members & marks.held[0]).tolist():
             self.suspicion[tag] = max(self.suspicion[tag], marks.suspicion[:, tag].max())
-            apart = np.nan_to_num(np.abs(values[:, tag] - marks.expected[:, tag]))
+            usual = marks.expected[:, tag] if np.isnan(constants[tag]) else constants[tag]
+            apart = np.nan_to_num(np.abs(values[:, tag] - usual))
             telling = np.minimum(marks.health[:, tag], 1) ** 4 * (apart + 1e-12)
             row = int(np.argmax(telling))
             if tag not in self.readings or telling[row] > self.readings[tag].weight:
@@ -57,6 +69,7 @@ class Episodes:
     def __init__(self, source: str, clock: Clock, ranges: dict[str, tuple[float, float]], detector: Detector) -> None:
         self._source, self._clock, self._ranges, self._detector = source, clock, ranges, detector
         self._tags = list(ranges)
+        self._constants = np.array([low if low == high else np.nan for low, high in ranges.values()])
         self._open: list[_Episode] = []
         self._held = np.zeros(len(ranges), bool)
         self._lead = np.zeros((0, 2 + 2 * len(ranges)))
@@ -74,16 +87,19 @@ class Episodes:
             self._held = part.held[0]
             for episode in list(self._open):
                 if (episode.members & self._held).any():
-                    episode.note(part, values[first:last], plot[lead + first : lead + last])
-                else:
-                    findings.append(self._finding(episode, float(time_s[first])))
+                    episode.note(part, values[first:last], plot[lead + first : lead + last], self._constants)
+                elif episode.is_over(part, float(time_s[first])):
+                    findings.append(self._finding(episode, episode.cleared))
                     self._open = [other for other in self._open if other is not episode]
             findings += [self._finding(episode, None) for episode in raised]
         self._lead, self._rows = plot[-LEAD_ROWS:].copy(), self._rows + len(time_s)
         return findings
 
     def finish(self) -> list[Finding]:
-        findings = [self._finding(episode, float(self._lead[-1, 1])) for episode in self._open]
+        findings = [
+            self._finding(episode, float(self._lead[-1, 1]) if episode.cleared is None else episode.cleared)
+            for episode in self._open
+        ]
         self._open, self._held = [], np.zeros_like(self._held)
         return findings
 

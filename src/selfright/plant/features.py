@@ -7,12 +7,13 @@ from selfright.plant.limits import faded
 
 
 def _average(last: np.ndarray) -> np.ndarray:
-    """A missing value ends it, and it starts again from the next."""
+    """A missing value ends it, and it starts again from the next. It is NaN until it has warmed up."""
     missing, rows, decay = np.isnan(last), np.arange(len(last)), 1 - tw.AVERAGE_GAIN
     plain = faded(np.where(missing, 0, last), decay, tw.AVERAGE_GAIN)
     start = np.minimum(np.maximum.accumulate(missing * (rows + 1)), rows)
     left = decay ** np.arange(256)  # of a wrong start, by the rows since
-    return plain + (last - plain)[start] * left[np.minimum(rows - start, len(left) - 1)]
+    average = plain + (last - plain)[start] * left[np.minimum(rows - start, len(left) - 1)]
+    return np.where(rows - start + 1 < tw.WARM_ROWS, np.nan, average)
 
 
 def features_of(scaled: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -20,15 +21,14 @@ def features_of(scaled: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.nd
 
     Rows just after a gap are left out.
     """
-    tags, rows = scaled.shape
+    tags = len(scaled)
     known = ~np.isnan(scaled).all(axis=0)
     whole = np.flatnonzero(known[:-2] & ~gaps[1:-1] & ~gaps[2:]) + 2
-    cold = np.arange(rows) - np.maximum.accumulate(np.arange(rows) * gaps) < tw.WARM_ROWS
     features, upset = np.empty((1 + 4 * tags, len(whole))), np.empty((tags, len(whole)))
     features[0] = 1
     for tag, now in enumerate(scaled):
         last = np.where(gaps, np.nan, np.r_[np.nan, now[:-1]])
-        moments = (now[whole], last[whole], now[whole - 2], np.where(cold, np.nan, _average(last))[whole])
+        moments = (now[whole], last[whole], now[whole - 2], _average(last)[whole])
         for when, values in enumerate(moments):
             features[tw.feature(when, tag, tags)] = values
         upset[tag] = faded(np.fmax(np.abs(now - last), 0), tw.SETTLING)[whole]

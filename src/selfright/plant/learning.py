@@ -44,14 +44,13 @@ def learn_twin(values: np.ndarray, gaps: np.ndarray, false_alarms: float) -> tw.
         return learned, Spread.of(signals, chance), np.minimum(signals[tw.SCATTER], tw.LARGEST_SURPRISE) ** 2
 
     each, spreads = [], []
-    squares, counts = np.zeros((2, len(learner.now[0])))
+    squares = np.zeros(len(learner.now[0]))
     for learned, own_spread, surprise in side_by_side(learn_tag, range(len(scales.low))):
         each.append(learned)
         spreads.append(own_spread)
         squares += or_zero(surprise)
-        counts += ~np.isnan(surprise)
     fields = {name: np.stack([one[name] for one in each], axis=int(name in PAIRED)) for name in each[0]}
-    spread = Spread.joined(spreads, Spread.of((squares / np.maximum(counts, 1))[None], chance))
+    spread = Spread.joined(spreads, Spread.of(squares[None] / len(each), chance))
     step_errors = scales.step / fields["noise_weights"][..., 0]
     return tw.Twin(
         low=scales.low,

@@ -10,6 +10,9 @@ BLOCKS = 24  # of the rows, each of which has one peak
 PEAKS = 8  # the highest of those, which give the width of the tail
 MARGIN = 1.1  # plants are never quite as they were
 PIECE_ROWS = 16
+CYCLE_ROWS = 4096  # enough to show a cycle that is quick beside the spans in all its phases
+CYCLE_CREST = 3**0.5  # deviations: the peak of a triangle wave, which is what averaging makes of a switch
+CYCLE_SHARE = 1e-3  # of the rows, which may be outliers and no part of a cycle
 
 
 def or_zero(values: np.ndarray) -> np.ndarray:
@@ -85,6 +88,24 @@ def bounds(statistic: np.ndarray, chance: float, independent: bool = False) -> n
     return MARGIN * (np.maximum(_seen(statistic, chance), 0) + unseen * np.sqrt(power / statistic.shape[-1]))
 
 
+def _after_a_break(average: np.ndarray, span: int) -> np.ndarray:
+    """(2, signals): how far below and above zero an average goes when its signal resumes in another phase.
+
+    A regular cycle all but cancels in an average, but not after a start or a gap. The average is then off its usual
+    course by the difference between two of its usual values, and that fades. For noise this is within `bounds` anyway.
+    """
+    usual = np.stack([-average[:, -CYCLE_ROWS:], average[:, -CYCLE_ROWS:]])
+    peak = np.minimum(usual.max(axis=-1), CYCLE_CREST * usual.std(axis=-1))[..., None]
+    faded_by = np.log(1 - 1 / span) * np.arange(usual.shape[-1])
+    left = np.exp(np.maximum.accumulate(np.log(np.maximum(peak - usual, 1e-30)) - faded_by, axis=-1) + faded_by)
+    return MARGIN * np.quantile(usual + left, 1 - CYCLE_SHARE, axis=-1)
+
+
+def _limits(signals: np.ndarray, span: int, chance: float) -> np.ndarray:
+    average = averaged(signals, span)
+    return np.maximum(bounds(average, chance), _after_a_break(average, span) if span > 1 else 0)
+
+
 class Spread(NamedTuple):
     """Of some signals, which lie along the last axis."""
 
@@ -97,7 +118,7 @@ class Spread(NamedTuple):
     def of(signals: np.ndarray, chance: float) -> "Spread":
         centre = known_mean(signals)
         centred = or_zero(signals - centre[:, None])
-        limits = np.stack([bounds(averaged(centred, span), chance) for span in SPANS], axis=1)
+        limits = np.stack([_limits(centred, span, chance) for span in SPANS], axis=1)
         deviation = np.sqrt(np.vecdot(centred, centred) / centred.shape[1])
         return Spread(~np.isnan(signals).all(axis=1), centre, deviation, limits)
 

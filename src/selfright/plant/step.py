@@ -65,9 +65,7 @@ def _follow(average: float, now: float) -> float:
 @inner
 def _take(wiring: Wiring, state: State, values: np.ndarray, gap: bool) -> None:
     """Lays out the features of a row."""
-    plant, features = state.plant[0], state.features
-    plant.unbroken = 0 if gap else plant.unbroken
-    warm = plant.unbroken >= tw.WARM_ROWS
+    features = state.features
     for i in range(len(values)):
         tag, learned = state.tags[i], wiring.learned[i]
         now = _clip((values[i] - learned.low) / learned.width, -LARGEST, LARGEST)
@@ -78,13 +76,13 @@ def _take(wiring: Wiring, state: State, values: np.ndarray, gap: bool) -> None:
         if gap:
             tag.last = tag.before = tag.average = nan
         features[READ, i], features[READ + tw.LAST, i], features[READ + tw.BEFORE, i] = now, tag.last, tag.before
-        features[READ + tw.AVERAGE, i] = tag.average if warm else nan
+        tag.unbroken = 0 if isnan(tag.last) else tag.unbroken + 1
+        features[READ + tw.AVERAGE, i] = tag.average if tag.unbroken >= tw.WARM_ROWS else nan
         features[UPSET, i] = _flushed(tw.SETTLING * features[UPSET, i] + _or_zero(abs(now - tag.last)))
         features[ON, i], features[OFF, i] = now > 0.5, now <= 0.5
         tag.since_before = tag.since
         if not isnan(now):
             tag.since = max(tag.since, 0) + 1 if now > 0.5 else min(tag.since, 0) - 1
-    plant.unbroken += 1
 
 
 @inner
@@ -112,7 +110,7 @@ def _turning(wiring: Wiring, state: State, i: int) -> bool:
 def _measure(wiring: Wiring, state: State, blur: np.ndarray) -> bool:
     """Works out the signals, and says whether a loud alarm is young enough to hush the slowest tests."""
     count, signals, sums, firing = len(state.tags), state.signals, state.sums, state.firing
-    squares, known, hushed = 0.0, 0, False
+    squares, hushed = 0.0, False
     for i in range(count):
         tag, learned, now = state.tags[i], wiring.learned[i], state.features[READ, i]
         errors = (now - tag.last - sums[tw.FORECAST, i], now - tag.last - sums[tw.RELATION, i])
@@ -125,14 +123,13 @@ def _measure(wiring: Wiring, state: State, blur: np.ndarray) -> bool:
             forecast = relation = nan
         tag.bias = _flushed(tag.bias + (_or_zero(relation) - tag.bias) / tw.SCATTER_SPAN)
         scatter = _scatter(relation, tag.bias)
-        if not isnan(scatter):
-            squares, known = squares + min(scatter, tw.LARGEST_SURPRISE) ** 2, known + 1
+        squares += min(_or_zero(scatter), tw.LARGEST_SURPRISE) ** 2  # so that a missing tag never adds to the mean
         of_kind = (forecast, relation, now, scatter)
         for kind in range(tw.SIGNALS):
             signals[kind * count + i] = of_kind[kind] - wiring.centres[kind * count + i]
             hushed |= (firing[kind * count + i] & QUICK != 0) & (tag.age < HUSHED_ROWS)
         state.slack[tw.LEVEL * count + i] = blur[tw.LEVEL, i]
-    signals[-1] = squares / known - wiring.centres[-1]
+    signals[-1] = squares / count - wiring.centres[-1]
     return hushed
 
 

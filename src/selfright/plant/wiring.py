@@ -45,6 +45,7 @@ TAG = _record(
     i8=" ".join(
         [
             "still calm agreed",  # rows without change; without evidence; in agreement with its twin
+            "unbroken",  # readings in a row, before this one
             "age jump_age",
             "since since_before",  # rows since it was switched on (positive) or off (negative); and as of the last row
             "evidence",
@@ -73,7 +74,7 @@ class Wiring(NamedTuple):
 class State(NamedTuple):
     """The step changes these in place."""
 
-    plant: np.ndarray  # one record: rows since the last gap; since there was evidence; how many of those clear an alarm
+    plant: np.ndarray  # one record: rows since there was evidence; how many of those clear an alarm
     tags: np.ndarray  # (tags,) of TAG
     weak: np.ndarray  # (tags, drivers): 0 not suspected, 1 suspected, 2 the trouble stopped when it did
     features: np.ndarray  # (16, tags); the first row is all ones
@@ -88,7 +89,7 @@ class State(NamedTuple):
 
 
 def start(count: int) -> State:
-    plant = np.zeros(1, _record(f8="patience", i8="unbroken quiet"))
+    plant = np.zeros(1, _record(f8="patience", i8="quiet"))
     plant["quiet"] = LONGEST_LULL
     tags, features, signals = np.zeros(count, TAG), np.zeros((OFF + 1, count)), tw.SIGNALS * count + 1
     tags["last"] = tags["before"] = tags["average"] = features[OWN:UPSET] = np.nan

@@ -100,6 +100,26 @@ def test_lost_samples_lost_rows_and_another_order_raise_nothing():
     assert not model().check(replace(table, tags=tags, time_s=table.time_s[kept], cells=values[kept, ::-1])).alarms
 
 
+def test_a_tag_that_moved_unseen_is_not_frozen_and_one_that_did_not_is():
+    table = lock(3600, 2)
+    valve = table.values[:, table.tags.index("Vv2")]
+    turns = np.flatnonzero(np.diff(valve, prepend=valve[0]))
+    assert not model().check(changed(table, "Vv2", turns, np.nan)).alarms
+    assert (
+        not model()
+        .check(replace(table, time_s=np.delete(table.time_s, turns), cells=np.delete(table.values, turns, 0)))
+        .alarms
+    )
+    frozen = changed(lock(800, 10, "L3:freeze,at=400,for=120"), "L3", slice(800, None, 2), np.nan)
+    assert "L3 is frozen" in model().check(frozen).alarms[0].message
+
+
+def test_a_pump_that_starts_unseen_is_no_surprise(shared):
+    year = read_table(shared / "data/batadal/BATADAL_dataset03.csv.xz")
+    learned, later = learn([year.part(0, 4380)]), year.part(5300, 5500)
+    assert not learned.check(changed(later, "S_PU4", slice(50, None), np.nan)).alarms
+
+
 def test_says_what_it_could_not_check():
     table = lock(3600, 2).part(0, 1000)
     result = model().check(replace(table, tags=tuple(tag.replace("P2", "X") for tag in table.tags)))

@@ -150,6 +150,7 @@ def _not_negative(gram: np.ndarray, cross: np.ndarray) -> np.ndarray:
 
 def _longest_still(values: np.ndarray, rest: float, chance: float) -> list[float]:
     """A tag that often stands still for long cannot be called frozen, so that test is off for it."""
+    values = values[~np.isnan(values)]  # the guard too counts on through missing samples
     starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
     lengths, resting = np.diff(starts, append=len(values)), values[starts] == rest
     stretch = max(2.0, np.log(chance) / -np.log(len(starts) + 1))  # if the lengths have a geometric tail

@@ -62,15 +62,21 @@ def _independent_rows(centred: np.ndarray, power: np.ndarray) -> np.ndarray:
     return rows / (1 + alike[0] + 2 * np.trapezoid(alike, _lags(rows), axis=0))
 
 
+def _peaks(statistic: np.ndarray) -> np.ndarray:
+    """(2, signals, blocks): how far below and above zero each goes in each block, the furthest first."""
+    rows = statistic.shape[-1]
+    edges = np.linspace(0, rows, min(BLOCKS, rows), endpoint=False).astype(int)
+    extremes = [-np.minimum.reduceat(statistic, edges, axis=-1), np.maximum.reduceat(statistic, edges, axis=-1)]
+    return np.sort(extremes, axis=-1)[..., ::-1]
+
+
 def _seen(statistic: np.ndarray, chance: float) -> np.ndarray:
     """(2, signals): how far below and above zero each goes with this chance a row."""
     rows = statistic.shape[-1]
     if (expected_passes := chance * rows) >= 1:
         low, high = np.quantile(statistic, [chance, 1 - chance], axis=-1)
         return np.stack([-low, high])
-    edges = np.linspace(0, rows, min(BLOCKS, rows), endpoint=False).astype(int)
-    extremes = [-np.minimum.reduceat(statistic, edges, axis=-1), np.maximum.reduceat(statistic, edges, axis=-1)]
-    peaks = np.sort(extremes, axis=-1)[..., ::-1]
+    peaks = _peaks(statistic)
     # An exponential tail, as wide as the highest peaks lie apart.
     tail = (peaks[..., :PEAKS] - peaks[..., PEAKS : PEAKS + 1]).mean(axis=-1)
     return peaks[..., 0] + tail * np.log(1 / expected_passes)
@@ -95,7 +101,8 @@ def _after_a_break(average: np.ndarray, span: int) -> np.ndarray:
     course by the difference between two of its usual values, and that fades. For noise this is within `bounds` anyway.
     """
     usual = np.stack([-average[:, -CYCLE_ROWS:], average[:, -CYCLE_ROWS:]])
-    peak = np.minimum(usual.max(axis=-1), CYCLE_CREST * usual.std(axis=-1))[..., None]
+    peaks = _peaks(usual[1])  # a cycle reaches its own in every block
+    peak = np.clip(CYCLE_CREST * usual.std(axis=-1), peaks[..., -1], peaks[..., 0])[..., None]
     faded_by = np.log(1 - 1 / span) * np.arange(usual.shape[-1])
     left = np.exp(np.maximum.accumulate(np.log(np.maximum(peak - usual, 1e-30)) - faded_by, axis=-1) + faded_by)
     return MARGIN * np.quantile(usual + left, 1 - CYCLE_SHARE, axis=-1)

@@ -78,8 +78,10 @@ def _take(wiring: Wiring, state: State, values: np.ndarray, gap: bool) -> None:
         features[READ, i], features[READ + tw.LAST, i], features[READ + tw.BEFORE, i] = now, tag.last, tag.before
         tag.unbroken = 0 if isnan(tag.last) else tag.unbroken + 1
         features[READ + tw.AVERAGE, i] = tag.average if tag.unbroken >= tw.WARM_ROWS else nan
-        features[UPSET, i] = _flushed(tw.SETTLING * features[UPSET, i] + _or_zero(abs(now - tag.last)))
-        features[ON, i], features[OFF, i] = now > 0.5, now <= 0.5
+        # A switch that was not seen may be on or off, and may just have turned: the errors of each are allowed for.
+        upset = _flushed(tw.SETTLING * features[UPSET, i] + _or_zero(abs(now - tag.last)))
+        features[UPSET, i] = max(upset, 1.0) if isnan(now - tag.last) else upset
+        features[ON, i], features[OFF, i] = not now <= 0.5, not now > 0.5
         tag.since_before = tag.since
         if not isnan(now):
             tag.since = max(tag.since, 0) + 1 if now > 0.5 else min(tag.since, 0) - 1
@@ -165,8 +167,8 @@ def _forgive(state: State, signal: int) -> None:
 @inner
 def _spot_lies(tag: Record, learned: Record, now: float, echo: int, blurred: bool) -> None:
     """`blurred`: it is rounded so coarsely that it may well stand still, or repeat itself."""
-    if not isnan(now - tag.last):
-        tag.still = tag.still + 1 if now == tag.last else 0
+    if not isnan(now):
+        tag.still, tag.known = tag.still + 1 if now == tag.known else 0, now
     tag.frozen = 0.0
     if tag.still and not blurred and not isnan(now):
         tag.frozen = tag.still / (learned.longest_resting if tag.resting else learned.longest_moving)

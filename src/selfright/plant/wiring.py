@@ -34,6 +34,7 @@ TAG = _record(
     f8=" ".join(
         [
             "last before average",  # its readings one and two rows ago, and their average
+            "known",  # its latest reading, however long ago
             "bias",  # the average error of its relation
             "suspicion",
             "jump",  # the jump that it is held for, or 0
@@ -92,7 +93,7 @@ def start(count: int) -> State:
     plant = np.zeros(1, _record(f8="patience", i8="quiet"))
     plant["quiet"] = LONGEST_LULL
     tags, features, signals = np.zeros(count, TAG), np.zeros((OFF + 1, count)), tw.SIGNALS * count + 1
-    tags["last"] = tags["before"] = tags["average"] = features[OWN:UPSET] = np.nan
+    tags["last"] = tags["before"] = tags["average"] = tags["known"] = features[OWN:UPSET] = np.nan
     features[0] = 1
     weak, sums = np.zeros((count, tw.DRIVERS), np.int8), np.zeros((SUMS, count))
     (centred, slack, settled, strength), (averages, ratios) = np.zeros((4, signals)), np.zeros((2, len(SPANS), signals))

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -64,6 +65,41 @@ def test_never_having_a_fix_is_a_note():
 @pytest.mark.parametrize(("at_s", "hole_s"), [(22, 0.3), (58.3, 0.8), (22, 1.5), (58.3, 2.5), (22, 8), (58.3, 30)])
 def test_a_hole_in_flight_is_no_fault(at_s, hole_s, with_model):
     assert alarms(check(cut_out(recorded(), at_s, at_s + hole_s), with_model)) == []
+
+
+@cache
+def quiver(shared, number):
+    return selfright.read(next(shared.glob(f"data/flight-logs/quiver/{number:08}.BIN*")))[0]
+
+
+@pytest.mark.parametrize(
+    ("number", "signal", "at_s", "hole_s"),
+    [
+        (92, None, 614.4, 0.6),  # the last readings are held
+        (92, None, 617.6, 1.0),
+        (111, None, 530.1, 1.5),  # they run out
+        (92, None, 616.6, 4.0),  # it starts afresh, and the attitude comes a tick after the IMU
+        (92, "gyro", 611.4, 4.0),
+        (117, "motors", 1482.5, 12.0),
+    ],
+)
+def test_a_hole_in_a_real_manoeuvre_is_no_fault(shared, number, signal, at_s, hole_s):
+    whole = quiver(shared, number)
+    cut = cut_out(whole, at_s, at_s + hole_s)
+    kept = replace(whole, signals={**whole.signals, signal: cut.signals[signal]}) if signal else cut
+    assert alarms(check(kept)) == []
+
+
+def test_a_lying_gyro_is_found_between_short_holes():
+    recording = recorded("gyro:step=0.2")
+    for at_s in np.arange(21, 60, 4):
+        recording = cut_out(recording, at_s, at_s + 0.4)
+    assert check(recording).alarms[0].culprit == "gyro"
+
+
+def test_a_heading_that_is_never_commanded_leaves_the_yaw_torque_sound():
+    steady = edited(recorded(), "attitude_target", lambda _, values: values * [1, 1, 0])
+    assert selfright.learn(steady).twin.copter.torque_radps2[2] > 0
 
 
 def test_a_fault_after_a_hole_is_still_found():

@@ -216,7 +216,7 @@ def _fit_torque(
 
     def commanded(values: Floats) -> Floats:
         parts = [targets[:, axis] @ (projections[axis] @ values[:, axis]) for axis in range(3)]
-        return np.stack(parts, axis=1) if targets.any() else values
+        return np.where(targets.any(axis=(0, 2)), np.stack(parts, axis=1), values)  # an axis may never be commanded
 
     def agreement(torque: Floats) -> Floats:
         return (_correlation(torque, spin_up) + _correlation(commanded(torque), commanded(spin_up))) / 2

@@ -58,9 +58,10 @@ def step(
 ) -> Motors:
     copter = twin.copter
     one_motor = copter.hover / jnp.maximum(copter.motors.sum(), 1)
-    rate, torque = sample.readings[GYRO, 0], jnp.where(jnp.isfinite(sample.outputs[0]), phase.response[1:], np.nan)
+    response = jnp.where(jnp.isfinite(sample.outputs[0]), phase.response, np.nan)
+    rate, torque = sample.readings[GYRO, 0], response[1:]
     seen = (rate - state.last[0]) / TICK_S / copter.torque_radps2
-    lift = GRAVITY_MPS2 * (phase.response[0] / copter.hover - 1) + copter.drag_ps[2] * airspeed_mps[2]
+    lift = GRAVITY_MPS2 * (response[0] / copter.hover - 1) + copter.drag_ps[2] * airspeed_mps[2]
     lift += copter.lift_pm * jnp.sum(airspeed_mps[:2] ** 2)
     missing = (sample.readings[ACCEL, 0, 2] + lift) / GRAVITY_MPS2 + 1
     now = jnp.stack([(torque + state.last[1]) / 2 / one_motor, seen / one_motor, airspeed_mps, jnp.full(3, missing)])
@@ -68,7 +69,8 @@ def step(
     aloft = ~phase.in_downwash
     settling = (phase.elapsed < _SETTLING_TICKS) | (~aloft & ~state.weak.alarm.any())
     suspicious = (state.weak.total.max() > 0.1) | (state.thrust_loss.total > 0)
-    baseline = follow(state.baseline, recent, jnp.where(settling, 0.1, jnp.where(suspicious, 0, _BASELINE_GAIN)))
+    gain = jnp.where(settling, 0.1, jnp.where(suspicious, 0, _BASELINE_GAIN))
+    baseline = follow(state.baseline, recent, jnp.where(jnp.isnan(now), 0, gain))  # a moment that is held is not usual
     commanded, achieved, airspeed_change, (shortfall, _, _) = recent - baseline
 
     # In a manoeuvre the vehicle turns the way that it is pushed; with a failing motor it turns the other way.

@@ -70,6 +70,9 @@ _SWAY_SHARE = 0.1  # of the accuracy that the receiver claims
 _USUAL_GPS_M = 2.5  # for one that claims none: the data sheets' figure for a single-band receiver
 _USUAL_EXERTION, _USUAL_TURN_RADPS = 0.05, 0.15  # up to these, the effect on the compass is part of its noise
 _BLIND_WALK_MPS = 2.0  # how fast the velocity may change unseen, when the IMU is too slow or missing
+# How fast a held rate and acceleration go wrong, in rad/s² and m/s³: about the 99th percentile on Quiver's flights.
+_HELD_CHANGE = by_state((TILT, 1.0), (VELOCITY, 5.0))
+_REGAINING_TICKS = 3  # with an attitude, after the IMU was lost: by then the autopilot's is a new one too
 _NEAR_GROUND_WALK = by_state((FIELD, 0.03), (HEIGHT, 1.0))  # steel, downwash, legs
 _LEAP = np.array([np.inf] * 6 + [0.03] * 3 + [1.0] + [np.inf] * 4, np.float32)  # gauss and m: see `innovate`
 _JITTER_GAIN = 0.05  # the noise of a reading is followed over about 20 readings
@@ -90,6 +93,7 @@ class Navigation(NamedTuple):
     downwash_m: Array  # the same for the barometer, for as long as the ground is close
     pace_mps: Array  # the highest level speed of the last minutes
     jitter: Array  # (ROWS,): the variance of each reading, as seen lately
+    regaining: Array  # ticks for which the attitude must still be the autopilot's
 
     @property
     def airspeed_mps(self) -> Array:
@@ -126,6 +130,7 @@ def start() -> Navigation:
         downwash_m=zeros[0],
         pace_mps=zeros[0],
         jitter=zeros,
+        regaining=zeros[0],
     )
 
 
@@ -153,6 +158,12 @@ def aliasing(sample: Sample) -> Array:
     return sample.roughness[..., 0, :] * sample.interval_s[..., 0, None] / 2
 
 
+def _held_s(sample: Sample) -> Array:
+    """How old the IMU's readings are, if some are missing; else zero."""
+    age_s = sample.age_s[GYRO : ACCEL + 1, 0].max()
+    return jnp.where(age_s > SLOW_IMU_S, age_s, 0)
+
+
 def gps_accuracy_m(sample: Sample) -> Array:
     return jnp.where(sample.gps_accuracy[0] > 0, sample.gps_accuracy[0], _USUAL_GPS_M).clip(max=50)
 
@@ -162,9 +173,11 @@ def predict(
 ) -> tuple[Navigation, Motion]:
     """Carry the state over one tick. `doubt` is the added process noise that frees it from a blamed sensor."""
     gyro, accel = sample.readings[GYRO, 0], sample.readings[ACCEL, 0]
-    measured = jnp.isfinite(gyro + accel + sample.attitude).all() & (sample.interval_s[GYRO, 0] < SLOW_IMU_S)
-    blind = ~measured | sample.restart
-    borrow = (blind | ~phase.under_way) & jnp.isfinite(sample.attitude).all()
+    told = jnp.isfinite(sample.attitude).all()
+    lost = ~jnp.isfinite(gyro + accel).all() | sample.restart
+    regaining = jnp.where(lost, _REGAINING_TICKS, jnp.maximum(nav.regaining - told, 0))
+    blind = (regaining > 0) | ~told | ~(sample.interval_s[GYRO, 0] < SLOW_IMU_S)
+    borrow = (blind | ~phase.under_way) & told
 
     rate = jnp.nan_to_num(gyro - nav.x[GYRO_BIAS])
     half_turn = from_rotvec(rate * TICK_S / 2)
@@ -204,6 +217,7 @@ def predict(
     growth = growth.at[WIND].add((_SHEAR_PS * climb) ** 2 + (_TWIN_ERROR * veer) ** 2)
     growth = growth.at[MOTION_BIAS.stop - 1].add((_TWIN_ERROR * twin.copter.thrust_mps2 * phase.exertion) ** 2)
     growth = growth.at[GPS_SWAY].add((_SWAY_SHARE * gps_accuracy_m(sample)) ** 2)
+    growth += jnp.where(blind, 0, _HELD_CHANGE**2 * _held_s(sample) ** 3)
     growth += jnp.where(shocked, _SHOCK_WALK**2, 0)
     growth += jnp.where(phase.near_ground, _NEAR_GROUND_WALK**2, 0)
     jumps = jnp.where(borrow, _BORROWED_ATTITUDE**2, 0) + jnp.where(sample.restart, _UNKNOWN_PLACE**2, 0)
@@ -219,6 +233,7 @@ def predict(
         attitude=attitude,
         accelerations=accelerations,
         excuses=excuses,
+        regaining=regaining,
         downwash_m=phase.in_downwash * DOWNWASH_ERROR_M,
         pace_mps=jnp.maximum(jnp.linalg.norm(x[VELOCITY][:2]), nav.pace_mps * (1 - TICK_S / _PACE_S)),
     )
@@ -262,6 +277,7 @@ def _measured(twin: Twin, sample: Sample, phase: Phase, blind: Array) -> Array:
     copter = jnp.pad(readings[ACCEL], (0, 1), constant_values=np.nan)
     rover = jnp.stack([twin.rover.speed_mps * phase.response[0], 0, 0, readings[GYRO, 2]])
     modelled = (twin.copter.known | twin.rover.known) & phase.under_way & ~blind & jnp.isfinite(sample.outputs[0])
+    modelled &= _held_s(sample) == 0
     return _rows(readings, jnp.where(modelled, jnp.where(twin.is_rover, rover, copter), np.nan))
 
 

@@ -15,7 +15,7 @@ import selfright
 from benchmarks.firmware.wire import LOOPBACK, Wire, ids
 from selfright.formats.tlog import STAMP
 from selfright.links.mavlink.connection import Connection
-from selfright.links.mavlink.framing import Framer
+from selfright.links.mavlink.framing import Framer, Packet
 from selfright.live.vehicle.boot import Orders
 from selfright.live.vehicle.watcher import VehicleWatcher
 from selfright.vehicle.model import Model
@@ -31,18 +31,23 @@ def free_port(kind: socket.SocketKind) -> int:
         return probe.getsockname()[1]
 
 
-def bursts(tlog: Path) -> Iterator[bytes]:
-    """The autopilot's packets, cut as it would send them: one burst for each attitude. The tlog must be undamaged."""
-    data, at, burst = tlog.read_bytes(), STAMP, []
+def packets(tlog: Path) -> Iterator[Packet]:
+    """The autopilot's. The tlog must be undamaged."""
+    data, at = tlog.read_bytes(), STAMP
     while at + STAMP < len(data):
         end = at + data[at + 1] + (12 + 13 * (data[at + 2] & 1) if data[at] == 0xFD else 8)
-        for packet in Framer().split(data[at:end])[0]:
-            if packet.sender == AUTOPILOT:
-                burst.append(packet.data)
-                if packet.number in _ENDS_A_BURST or len(burst) == _LONGEST_BURST:
-                    yield b"".join(burst)
-                    burst = []
+        yield from (packet for packet in Framer().split(data[at:end])[0] if packet.sender == AUTOPILOT)
         at = end + STAMP
+
+
+def bursts(tlog: Path) -> Iterator[bytes]:
+    """Its packets, cut as it would send them: one burst for each attitude."""
+    burst = []
+    for packet in packets(tlog):
+        burst.append(packet.data)
+        if packet.number in _ENDS_A_BURST or len(burst) == _LONGEST_BURST:
+            yield b"".join(burst)
+            burst = []
     if burst:
         yield b"".join(burst)
 

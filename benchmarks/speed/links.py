@@ -13,7 +13,7 @@ from typing import NamedTuple
 from benchmarks import meter
 from benchmarks.figures import print_table
 from benchmarks.firmware.relay import TRUTH, queued_bytes
-from benchmarks.firmware.replay import free_port
+from benchmarks.firmware.replay import free_port, packets
 from benchmarks.firmware.wire import LOOPBACK, Wire
 from benchmarks.speed.verbs import MISSIONS, SIZES, ZEEK, cell, known, peer_cost
 
@@ -21,7 +21,6 @@ BURST, BURST_S = 100, 0.005  # packets; 20,000 a second at most, which is under 
 IDLE_S, IDLE_SHARE = 0.5, 0.1  # a watch that uses less of a core for this long has caught up
 PLANT_RUNS = (("6 minutes", "360"), ("24 minutes", "1440"))  # seconds; the watch joins once it has started
 PLANT_SPEED = "20"  # times real time
-_STAMP_BYTES, _V2_OVERHEAD_BYTES = 8, 12  # around each packet of a tlog
 
 
 class Watched(NamedTuple):
@@ -55,11 +54,12 @@ def measure(folder: Path, quick: bool) -> dict[str, float]:
 
 def _vehicle(folder: Path, name: str, environment: dict[str, str]) -> Watched:
     port = free_port(socket.SOCK_DGRAM)
+    sent = [packet.data for packet in packets(folder / f"{name}.tlog") if packet.number not in TRUTH]
 
     def replay() -> None:
         wire, due_s = Wire.udp(0, port), 0.0
         with wire.socket:
-            for count, packet in enumerate(_packets(folder / f"{name}.tlog")):
+            for count, packet in enumerate(sent):
                 if count % BURST == 0:
                     while queued_bytes(port) or time.monotonic() < due_s:
                         time.sleep(0.001)
@@ -127,16 +127,6 @@ def _ready(folder: Path, arguments: Sequence[str], environment: dict[str, str]) 
             yield watch
         finally:
             watch.terminate()
-
-
-def _packets(tlog: Path) -> Iterator[bytes]:
-    """What the autopilot sent, of our simulator's log, which is all MAVLink 2 and unsigned."""
-    data, at = tlog.read_bytes(), _STAMP_BYTES
-    while at < len(data):
-        packet = data[at : at + data[at + 1] + _V2_OVERHEAD_BYTES]
-        at += len(packet) + _STAMP_BYTES
-        if int.from_bytes(packet[7:10], "little") not in TRUTH:
-            yield packet
 
 
 def _selfright(folder: Path, *arguments: str) -> None:

@@ -21,12 +21,15 @@ def _rule_for_a_twin(monkeypatch):
     def judge(model, autopilot, machine, values):
         if values[P] > 0.5 or values.get("PSC_ACCZ_P", 0) > 2:
             return Verdict("unsafe", "oscillation", (P,) if values[P] > 0.5 else ("PSC_ACCZ_P",), (), "")
-        return Verdict("unknown", None, (P,), (), "") if values[P] > 0.3 else Verdict("safe", None, (), (), "")
+        if values[P] > 0.3:
+            return Verdict("unknown", None, (P,), (), "")
+        return Verdict("safe", None, (), (), "", lively=values[P] > 0.25)
+
+    def search(model, autopilot, machine, values, free, setbacks):
+        return {P: (0.2, 0.15, 0.1)[min(setbacks, 2)]} if values[P] > (0.1 if setbacks else 0.3) else {}
 
     monkeypatch.setattr(tuning, "judge", judge)
-    monkeypatch.setattr(
-        tuning, "repair", lambda model, autopilot, machine, values, free: {P: 0.2} if values[P] > 0.3 else {}
-    )
+    monkeypatch.setattr(tuning, "repair", search)
 
 
 class Vehicle:
@@ -119,6 +122,24 @@ def test_an_alarm_on_the_ground_ends_when_the_operator_mends_the_value():
 def test_with_no_good_values_it_searches():
     vehicle = Vehicle(GOOD | {P: 0.9}, learned={}).fly(10)
     assert vehicle.writes == [{P: 0.2}] and "found on the twin" in vehicle.news[0]
+
+
+@pytest.mark.parametrize("calm_s", [1, 20])
+def test_a_repair_that_still_rocks_is_followed_by_bolder_ones_even_after_its_alarm_has_ended(calm_s):
+    vehicle = Vehicle(GOOD | {P: 0.9}, learned={}).fly(calm_s).fly(40, shakes=lambda values: values[P] > 0.1)
+    assert vehicle.writes == [{P: 0.2}, {P: 0.15}, {P: 0.1}] and vehicle.news[-1].startswith("confirm")
+
+
+def test_a_repair_that_has_flown_well_is_not_blamed():
+    vehicle = Vehicle(GOOD | {P: 0.9}, learned={}).fly(repair.MATTERS_S + 10).fly(20, shakes=lambda values: True)
+    assert vehicle.writes == [{P: 0.2}]
+
+
+@pytest.mark.parametrize(("gain", "writes"), [(0.28, [{P: 0.15}]), (0.22, [])])
+def test_safe_values_with_no_history_are_blamed_for_rocking_only_if_they_are_lively(gain, writes):
+    vehicle = Vehicle(GOOD | {P: gain}, learned={}).fly(10)
+    assert vehicle.writes == []
+    assert vehicle.fly(20, shakes=lambda values: values[P] > 0.2).writes == writes
 
 
 def test_it_goes_further_back_while_the_flight_does_not_recover_and_then_gives_up():

@@ -69,6 +69,7 @@ class Mender:
         self._time_s = self._flown_s = 0.0
         self._harmed_s = self._autotune_s = -math.inf
         self._armed, self._tries = False, 0
+        self._setbacks = 0  # tries in this flight that answered an oscillation
         self._written: dict[str, ParameterChange] = {}
         self._findings: list[Finding] = []
         self._news: list[str] = []
@@ -211,8 +212,9 @@ class Mender:
         ]
         answered = self._changes.any_after(harm.start_s)
         young = self._good.flown_s(self._values) < MATTERS_S and not answered and not self.undecided
-        doubted = (verdict := self._appraisal.verdict) is not None and verdict.verdict != "safe"
-        if changes or (young and (doubted or self._good.before(self._values))):
+        doubted = (verdict := self._appraisal.verdict) is not None and (verdict.verdict != "safe" or verdict.lively)
+        repaired = bool(self._written)  # a repair is on trial too, after its alarm has ended
+        if changes or (young and (doubted or repaired or self._good.before(self._values))):
             self._open(changes, harm)
 
     def _open(self, changes: list[ParameterChange], harm: Harm | None) -> None:
@@ -257,20 +259,24 @@ class Mender:
             self._stop(case, "the values that it can write have flown well")
             return
         self._tries += 1
+        self._setbacks += self.incident == "oscillation"
         back = self._good.retreat(self._values, failed_in_flight=not self._appraisal.unsafe)
         case.mended_s = None
         if back is not None and back is not self._good.learned:
             self._adopt(case, (back, "the last good values"))
             return
-        case.target, case.plan = None, self._submit(partial(self._plan, self._values, back, self._appraisal.verdict))
+        plan = partial(self._plan, self._values, back, self._appraisal.verdict, self._setbacks)
+        case.target, case.plan = None, self._submit(plan)
 
-    def _plan(self, values: Values, learned: Values | None, verdict: Verdict | None) -> tuple[Values, str] | None:
+    def _plan(
+        self, values: Values, learned: Values | None, verdict: Verdict | None, setbacks: int
+    ) -> tuple[Values, str] | None:
         """Of the model's values it takes only those that it must: the others may have been changed for a reason."""
         if learned is not None:
             few = {name: learned[name] for name in (verdict.suspects if verdict else ()) if name in learned}
             enough = few and self._judge(values | few).verdict == "safe"
             return (few if enough else learned), "the values that the model was learned with"
-        found = self._search(values, [name for name in self.names if name in values])
+        found = self._search(values, [name for name in self.names if name in values], setbacks)
         return (dict(found), "values that were found on the twin") if found else None
 
     def _adopt(self, case: _Case, plan: tuple[Mapping[str, float], str] | None) -> None:
@@ -312,4 +318,4 @@ class Mender:
         if self._case:
             self._case.target, self._case.plan, self._case.stopped = None, None, False
             self._appraisal.due_s = self._time_s
-        self._written, self._tries, self._autotune_s, self.harm = {}, 0, -math.inf, None
+        self._written, self._tries, self._setbacks, self._autotune_s, self.harm = {}, 0, 0, -math.inf, None

@@ -22,8 +22,8 @@ SHAKEN = "param:ATC_RAT_RLL_P=0.9,at=45"
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "SETTINGS", 80)
-        patch.setattr(training, "STEPS", 150)
+        patch.setattr(training, "SETTINGS", 160)
+        patch.setattr(training, "STEPS", 400)
         learned = selfright.learn([recorded(seed=1)], method="confix")
     learned.save(path := tmp_path_factory.mktemp("confix") / "quad.model")
     return selfright.load(path)

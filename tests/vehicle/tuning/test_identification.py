@@ -7,11 +7,16 @@ import numpy as np
 import pytest
 
 from selfright.formats import read
+from selfright.sim.clock import SUBSTEP_S, TICK_S
+from selfright.sim.flight import prepare
+from selfright.sim.sensors import IMU_FILTER_HZ
+from selfright.trials import clean_recordings
 from selfright.vehicle import tuning
 from selfright.vehicle.airframe import experience
 from selfright.vehicle.identify import identify
 from selfright.vehicle.model import Model
 from selfright.vehicle.sampling import to_flight
+from selfright.vehicle.tuning.copter_loops import rate_response
 from selfright.vehicle.tuning.identification import flown_parameters, learn_response
 
 
@@ -28,6 +33,22 @@ def test_the_constants_of_px4s_own_simulator_are_found(shared):
     # Four motors of 5 N at 0.2 m, each given 0.707 of the output, against 0.025 kg m2; they lag by 50 ms.
     assert frames.torque_radps2[0, :2] == pytest.approx(4 * 5 * 0.2 * 0.707 / 0.025, rel=0.2)
     assert frames.lag_s[0] == pytest.approx(0.05, rel=0.25)
+
+
+def test_a_heavy_craft_is_learned_as_slow_as_it_is_and_a_tune_that_rocks_it_is_not_safe():
+    choices = {"build": "heavy", "motors": 6, "airframe_seed": 1}
+    model, true = learned(*clean_recordings(range(3), **choices)), prepare(**choices)[1].setup.airframe
+    frames, crossover_radps = model.response.airframes, 8
+
+    def phase_deg(damping_ps, lag_s, delay_s):
+        return np.angle(rate_response(1, damping_ps, 0, lag_s, delay_s, 1j * crossover_radps), deg=True)
+
+    # Outputs reach the motors a substep late. The attitude is from the filtered gyro, and then held for a tick.
+    late_s = 1.5 * SUBSTEP_S + np.sqrt(2) / (2 * np.pi * IMU_FILTER_HZ) + (TICK_S - SUBSTEP_S) / 2
+    fitted = phase_deg(frames.damping_ps[0, 0], frames.lag_s[0], frames.delay_s[0] + frames.outer_delay_s[0])
+    assert fitted == pytest.approx(phase_deg(true.spin_damping_ps, true.motor_lag_s[:6].mean(), late_s), abs=5)
+    verdicts = [tuning.judge(model, "ardupilot", "copter", {"ATC_ANG_PIT_P": gain}).verdict for gain in (4.5, 10.8)]
+    assert verdicts[0] == "safe" != verdicts[1]
 
 
 def test_verdicts_agree_with_arducopters_own_flights(shared):

@@ -9,6 +9,7 @@ from selfright.core.errors import InputError
 from selfright.vehicle import tuning
 from selfright.vehicle.model import Model
 from selfright.vehicle.tuning.airframes import LEARNED, Airframe, Response, spread_of_airframes
+from selfright.vehicle.tuning.rig import make_rig
 from selfright.vehicle.twin import Twin
 
 COPTER, PX4, ROVER = ("ardupilot", "copter"), ("px4", "copter"), ("ardupilot", "rover")
@@ -100,6 +101,41 @@ def test_a_repair_changes_little_and_only_what_is_free():
     assert enough < 0.01 < too_much
     assert tuning.repair(model, *COPTER, values, ["PSC_ACCZ_P"]) is None
     assert tuning.repair(model, *COPTER, values, []) is None
+
+
+def heavy_model():
+    """A fifth of the commonest airframe's torque, slow motors and a late estimate, on gains that suit it."""
+    terms = {"RAT_{}_P": 0.4, "RAT_{}_I": 0.4, "RAT_{}_D": 0.02, "ANG_{}_P": 3.6}
+    tune = {f"ATC_{term}".format(axis): value for axis in ("RLL", "PIT") for term, value in terms.items()}
+    model = model_of(COPTER, 0.2, defaults(COPTER) | tune | {"PSC_VELXY_P": 1.5, "PSC_VELXY_D": 0.25})
+    frames = model.response.airframes
+    frames = frames._replace(
+        lag_s=2.25 * frames.lag_s, lead_s=2.25 * frames.lead_s, outer_delay_s=np.full(LEARNED, 0.015)
+    )
+    return replace(model, response=model.response._replace(airframes=frames))
+
+
+def pitch_clearance(model, values):
+    rig = make_rig(model, *COPTER, values)
+    return rig.standing(rig.gains(rig.setting(values))).whole_clearances[0, 0, 1]
+
+
+def test_loops_that_each_have_margin_but_together_next_to_none_are_not_safe():
+    model = heavy_model()
+    calm, lively, rocking = (tuning.judge(model, *COPTER, {"ATC_ANG_PIT_P": gain}) for gain in (4, 6.5, 9.4))
+    assert [(each.verdict, each.lively) for each in (calm, lively)] == [("safe", False), ("safe", True)]
+    assert (rocking.verdict, rocking.incident, rocking.suspects) == ("unknown", "oscillation", ("ATC_ANG_PIT_P",))
+    assert "barely stable" in rocking.message and min(each.gain_db for each in rocking.margins) > 0
+
+
+def test_a_repair_leaves_room_in_the_whole_cascade_and_after_a_setback_more_at_a_slower_pace():
+    model, values = heavy_model(), {"ATC_RAT_PIT_I": 2, "ATC_RAT_PIT_D": 0.01, "WPNAV_SPEED": 1200, "WPNAV_ACCEL": 120}
+    first = tuning.repair(model, *COPTER, values)
+    assert pitch_clearance(model, values | first) > 0.39 and not any(name.startswith("WPNAV") for name in first)
+    second = tuning.repair(model, *COPTER, values | first, setbacks=1)
+    assert pitch_clearance(model, values | first | second) > 0.49
+    assert (second["WPNAV_SPEED"], second["WPNAV_ACCEL"]) == (720, 100)
+    assert tuning.repair(model, *COPTER, values | first, ["ATC_RAT_PIT_I"], setbacks=1).keys() <= {"ATC_RAT_PIT_I"}
 
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, -0.1, 1e30])

@@ -17,7 +17,7 @@ from selfright.vehicle.tuning.incidents import assess
 from selfright.vehicle.tuning.judging import is_discredited, verdict_on
 from selfright.vehicle.tuning.ranges import judged
 from selfright.vehicle.tuning.rig import Rig, make_rig
-from selfright.vehicle.tuning.search import repaired, search
+from selfright.vehicle.tuning.search import eased, repaired, search
 from selfright.vehicle.tuning.verdict import Incident, Margin, Range, Verdict
 
 if TYPE_CHECKING:
@@ -69,18 +69,22 @@ def repair(
     machine: str,
     values: Mapping[str, float],
     free: Collection[str] | None = None,
+    setbacks: int = 0,
 ) -> dict[str, float] | None:
     """New values for as few of the `free` parameters as will do: none if there is margin already.
 
-    None if nothing was found that `judge` calls safe.
+    None if nothing was found that `judge` calls safe. `setbacks` is how often the vehicle has rocked in this flight,
+    which shows the twin to be too kind: then the mission is slowed, and more margin is asked.
     """
     if not (rig := make_rig(model, autopilot, machine, values)):
         return None
     setting, broken = rig.setting(values), rig.not_numbers(values)
-    changes = repaired(Fitness(rig, setting, free))
+    gentler = eased(rig, setting, free) if setbacks else {}
+    rest = [name for name in (rig.names if free is None else free) if name not in gentler]
+    changes = repaired(Fitness(rig, rig.setting({**values, **gentler}), rest, setbacks=setbacks))
     if changes is None or (free is not None and not set(broken) <= set(free)):
         return None
-    changes = {name: setting[rig.names.index(name)] for name in broken} | changes
+    changes = {name: setting[rig.names.index(name)] for name in broken} | gentler | changes
     return {name: float(str(np.float32(value))) for name, value in changes.items()}
 
 

@@ -9,6 +9,7 @@ from selfright.core.rotation import GRAVITY_MPS2, Array
 LEARNED = 16  # airframes in a model: the likeliest, then draws from what the logs leave open
 THROTTLE_LAG_S = {"ardupilot": 1 / (2 * np.pi * 2), "px4": 0.0}  # ArduCopter filters its throttle at 2 Hz
 _VAGUE_SHARE = 0.25  # a judgement: the deviation of the logarithm of their torque
+_MOST_POSITION_DELAY_S = 0.01  # half a period at 50 Hz, the slowest that either firmware holds its position at
 LOOP_S = 1 / 400  # ArduCopter's default, and PX4's
 
 
@@ -20,7 +21,7 @@ class Airframe(NamedTuple):
     lead_s: Array = np.zeros((LEARNED, 3))  # speeding a rotor up yaws the body at once, before its drag does
     lag_s: Array = np.zeros(LEARNED)  # of the motors
     delay_s: Array = np.zeros(LEARNED)  # all else round the loop, except the filters that parameters set
-    outer_delay_s: Array = np.zeros(LEARNED)  # added by each of attitude loop, position loop and estimator, if slower
+    outer_delay_s: Array = np.zeros(LEARNED)  # added by the attitude loop, if slower, and by its estimate
     loop_s: Array = np.zeros(LEARNED)  # the period of the rate controller
     hover: Array = np.ones(LEARNED)
     thrust_mps2: Array = np.ones(LEARNED)  # for one more unit of throttle
@@ -29,6 +30,11 @@ class Airframe(NamedTuple):
     gyro_noise_radps: Array = np.zeros(LEARNED)  # after the filter
     accel_noise_mps2: Array = np.zeros(LEARNED)
     velocity_noise_mps: Array = np.zeros(LEARNED)  # the jump of its estimate from one tick to the next
+
+
+def position_delay_s(frames: Airframe) -> Array:
+    """What the position loop and its estimate add. No log shows it, but it is short where the attitude loop's is."""
+    return (2 * frames.outer_delay_s).clip(max=_MOST_POSITION_DELAY_S)
 
 
 def is_vague(frames: Airframe) -> bool:

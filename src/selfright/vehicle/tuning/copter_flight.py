@@ -10,7 +10,7 @@ from selfright.core.compilation import as_one_kernel
 from selfright.core.rotation import GRAVITY_MPS2, Array, wrap
 from selfright.vehicle.sample import TICK_S
 from selfright.vehicle.tuning import course, pid
-from selfright.vehicle.tuning.airframes import Airframe
+from selfright.vehicle.tuning.airframes import Airframe, position_delay_s
 from selfright.vehicle.tuning.cascade import Gains
 from selfright.vehicle.tuning.course import NOISE_ROWS, Course, Target, Track
 from selfright.vehicle.tuning.pid import Memory, closing_speed, follow
@@ -87,7 +87,7 @@ def _hold_position(
     speed = jnp.clip(speed, -jnp.stack([level, level, up]), jnp.stack([level, level, down]))
     limited = jnp.stack([state.leaning_fully, state.leaning_fully, state.inner.saturated[3]]) > 0
     # Stepping at `_SLOW_S` is late by half of that already.
-    believed = body.velocity_mps - (2 * frame.outer_delay_s - _SLOW_S / 2) * (body.force_mps2 + _GRAVITY)
+    believed = body.velocity_mps - (position_delay_s(frame) - _SLOW_S / 2) * (body.force_mps2 + _GRAVITY)
     believed += frame.velocity_noise_mps * wander
     memory, correction = pid.step(gains.velocity, state.velocity, speed, believed, limited, _SLOW_S)
     push += correction

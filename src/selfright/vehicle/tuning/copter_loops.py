@@ -3,7 +3,7 @@
 import numpy as np
 
 from selfright.core.rotation import GRAVITY_MPS2, Array
-from selfright.vehicle.tuning.airframes import Airframe
+from selfright.vehicle.tuning.airframes import Airframe, position_delay_s
 from selfright.vehicle.tuning.cascade import Gains
 from selfright.vehicle.tuning.margins import Cascade, S, sampled
 from selfright.vehicle.tuning.pid import responses
@@ -34,7 +34,7 @@ def cascades(gains: Gains, airframe: Airframe) -> list[Cascade]:
     speed_forward, speed_back = (each[:, None] for each in responses(gains.velocity, z))
     shaped = setting(gains.shaped)
     shaping = 1 / (1 + shaped * setting(gains.shaping_s) * S)
-    late, found = np.exp(-body.outer_delay_s * S), []
+    late, position_late, found = np.exp(-body.outer_delay_s * S), np.exp(-position_delay_s(body) * S), []
     for axis, (name, way) in enumerate([("roll", "sideways"), ("pitch", "forward"), ("yaw", "")]):
         own = body.torque_radps2[:, axis], body.damping_ps[:, axis], body.lead_s[:, axis]
         plant = rate_response(*own, body.lag_s, body.delay_s, S)
@@ -45,7 +45,7 @@ def cascades(gains: Gains, airframe: Airframe) -> list[Cascade]:
         if not way:
             found.append(Cascade(("yaw rate", "heading"), (rate, angle)))
             continue
-        to_speed = to_angle * ((angle_p + shaped * S) * shaping) * (late**2 / (S + body.drag_ps))
+        to_speed = to_angle * ((angle_p + shaped * S) * shaping) * (position_late / (S + body.drag_ps))
         speed = angle + to_speed * speed_back[:, :, 0]
         position = speed + to_speed * (speed_forward[:, :, 0] * setting(gains.position_p[:, 0]) * integral)
         loops = (f"{name} rate", f"{name} angle", f"{way} speed", f"{way} position")

@@ -9,8 +9,11 @@ from selfright.vehicle.tuning.airframes import Airframe
 from selfright.vehicle.tuning.rig import Rig
 
 CLEARANCE = 0.55  # of each loop from -1: it implies a gain margin of 6.9 dB upward and a phase margin of 32 degrees
+WHOLE_CLEARANCE = 0.4  # of a cascade's loops together; the owners' tunes in our simulator have about this or more
 PENALTY = 100.0  # a thousandth of clearance is worth a tenth more change
 _FAIR_CLEARANCE = 0.4  # a loop that has this already need not gain any
+FAIR_WHOLE_CLEARANCE = 0.3  # the same for a cascade
+_SETBACK_CLEARANCE = 0.1  # a judgement: so much more is asked each time that the vehicle has rocked
 _SUITED_CLEARANCE = 0.3  # with less, defaults are no measure of what the vehicle can have
 _LEAST_CLEARANCE = 0.15
 _CRAWLING = 0.3  # of a brisk pace; anything faster is taken to be the operator's choice
@@ -19,8 +22,10 @@ _CRAWLING = 0.3  # of a brisk pace; anything faster is taken to be the operator'
 class Fitness:
     """Called with rows of values for `names`, it gives their costs: lower is better."""
 
-    def __init__(self, rig: Rig, setting: Array, free: Collection[str] | None = None, rough: bool = False) -> None:
-        """A `rough` one asks only the likeliest body."""
+    def __init__(
+        self, rig: Rig, setting: Array, free: Collection[str] | None = None, rough: bool = False, setbacks: int = 0
+    ) -> None:
+        """A `rough` one asks only the likeliest body. `setbacks` are as for `repair`."""
         self.rig, self.setting = rig, setting
         self._free = np.flatnonzero([free is None or name in free for name in rig.names])
         self.names = tuple(rig.names[index] for index in self._free)
@@ -33,11 +38,10 @@ class Fitness:
         self.unit = np.where(default > 0, default / 5, high / 20)  # below this, a ratio means nothing
         self._bodies = [0] if rough else _telling_bodies(rig)
         both = rig.standing(rig.gains(np.stack([rig.reference, setting])), self._bodies)
-        # No more is asked than the vehicle is known to fly well with.
-        usual, present = both.clearances.min(axis=1)
-        suited = rig.proven | (usual >= _SUITED_CLEARANCE)
-        asked = np.where(suited, np.clip(0.9 * usual, _LEAST_CLEARANCE, CLEARANCE), CLEARANCE)
-        self._clearance = np.where(present >= _FAIR_CLEARANCE, np.minimum(asked, present), asked)
+        self._clearance = _asked(rig, both.clearances, CLEARANCE, _FAIR_CLEARANCE)
+        self._whole = _asked(rig, both.whole_clearances, WHOLE_CLEARANCE, FAIR_WHOLE_CLEARANCE)
+        if setbacks:
+            self._whole = np.full_like(self._whole, WHOLE_CLEARANCE + _SETBACK_CLEARANCE * setbacks)
         self._reserve = np.minimum(both.reserves[0] if rig.proven else 1, 1)
         wanted = np.where(both.briskness[1] < _CRAWLING, both.briskness[0], both.briskness[1])
         self._briskness = np.clip(wanted, 1e-3, 1)
@@ -59,10 +63,19 @@ class Fitness:
         standing = self.rig.standing(self.rig.gains(self.settings(rows)), self._bodies)
         lacking = (
             self._clearance - standing.clearances.min(axis=1),
+            self._whole - standing.whole_clearances.min(axis=1).clip(0),
             self._reserve - standing.reserves.clip(-1),
             1 - standing.briskness.clip(0) / self._briskness,
         )
         return sum(np.maximum(each - 1e-6, 0).sum(axis=-1) for each in lacking)
+
+
+def _asked(rig: Rig, clearances: Array, ample: float, fair: float) -> Array:
+    """From those of the reference and the setting. No more is asked than the vehicle is known to fly well with."""
+    usual, present = clearances.min(axis=1)
+    suited = rig.proven | (usual >= _SUITED_CLEARANCE)
+    asked = np.where(suited, np.clip(0.9 * usual, _LEAST_CLEARANCE, ample), ample)
+    return np.where(present >= fair, np.minimum(asked, present), asked)
 
 
 def _telling_bodies(rig: Rig) -> Array:

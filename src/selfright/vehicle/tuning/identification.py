@@ -43,6 +43,7 @@ _WIND_RADPS = 1.5  # at this frequency the air's own torque would be as large as
 _PROVEN_CLEARANCE = 0.2  # with less, a loop rings enough to be seen
 _CALM_RADPS = 0.3  # root mean square: the limit at which `incidents` sees an oscillation
 _MOST_VELOCITY_NOISE_MPS = 0.02
+_MOST_ATTITUDE_LAG_S = 0.025  # a guess: more would be an error in the log's clocks
 _THROTTLE_LAGS_S = np.array([0, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08])  # those tried, up to ArduCopter's own
 _THRUST_DOUBT = 0.1  # guesses, as shares
 _DRAG_DOUBT = 0.1
@@ -74,8 +75,10 @@ def learn_response(flights: Sequence[Experience], twin: Twin, parameters: Mappin
     def airframes(draws: Floats, doubts: Floats) -> Airframe:
         ones, hover = np.ones(len(draws)), np.median([one.hover for one in spectra])
         loop_hz = values.get("SCHED_LOOP_RATE", 1 / LOOP_S)
+        physical = _physical(draws)
         return Airframe(
-            *_physical(draws),
+            *physical[:-1],
+            outer_delay_s=physical[-1] + _attitude_lag_s(spectra),
             loop_s=ones / np.clip(loop_hz, 200, 2000),
             hover=ones * hover,
             thrust_mps2=GRAVITY_MPS2 / hover * np.exp(_THRUST_DOUBT * doubts[0]),
@@ -206,6 +209,12 @@ def _spread_out(draws: Floats) -> Floats:
     torque, _, _, lag_s, delay_s, _ = _physical(draws)
     order = np.argsort(torque[:, 0] * (delay_s + 0.01) / (lag_s + 0.01))
     return draws[order[((np.arange(LEARNED - 1) + 0.5) / (LEARNED - 1) * len(draws)).astype(int)]]
+
+
+def _attitude_lag_s(spectra: Sequence[Spectra]) -> float:
+    """The fit takes the estimate of the attitude from the log, so it cannot see how late that is."""
+    lags_s = [one.attitude_lag_s for one in spectra if np.isfinite(one.attitude_lag_s)]
+    return float(np.clip(np.median(lags_s), 0, _MOST_ATTITUDE_LAG_S)) if lags_s else 0.0
 
 
 def _throttle_lag_s(spectra: Sequence[Spectra], autopilot: str) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from selfright.core.rotation import Array
 from selfright.vehicle.tuning.cascade import Gains
-from selfright.vehicle.tuning.fitness import Fitness
+from selfright.vehicle.tuning.fitness import FAIR_WHOLE_CLEARANCE, Fitness
 from selfright.vehicle.tuning.incidents import Outcome, assess, is_restless
 from selfright.vehicle.tuning.margins import classical
 from selfright.vehicle.tuning.rig import Rig
@@ -17,6 +17,7 @@ from selfright.vehicle.tuning.verdict import Incident, Margin, Verdict
 _UNSAFE_SHARE = 0.75  # of a model's bodies must be unstable
 _SAFE_SHARE = 0.125  # at most may be
 _RINGING_CLEARANCE = 0.3  # with less, gusts and manoeuvres may keep a stable loop swinging
+_DOUBTFUL_CLEARANCE = 0.1  # of a whole cascade: 6 degrees of phase, which fits of our simulator's craft can be off by
 _MINOR_BLAME = 0.05  # of the first suspect's
 
 
@@ -25,6 +26,7 @@ class Trial(NamedTuple):
     unstable: float  # the share of the bodies
     outcome: Outcome  # of the flight that decided
     body: int  # of that flight
+    lively: bool = False
 
 
 def try_out(rig: Rig, gains: Any) -> Trial:
@@ -36,10 +38,15 @@ def try_out(rig: Rig, gains: Any) -> Trial:
     unstable = float(np.mean(least[: rig.ordinary or None] < 0))
     ranked = np.argsort(least[: rig.ordinary or None])
     if unstable <= (0 if rig.ordinary else _SAFE_SHARE) and least[0] > 0 and flown(0).clean:
+        whole = float(standing.whole_clearances[0, 0].min())
+        if whole < _DOUBTFUL_CLEARANCE:
+            account = "its loops together are barely stable, and the vehicle may rock"
+            return Trial("unknown", 0, Outcome("oscillation", flown(0).severity, account), 0)
         if least[0] < _RINGING_CLEARANCE and is_restless(track):
             return Trial("unknown", 0, Outcome("oscillation", flown(0).severity, "it rings after every manoeuvre"), 0)
         weak = int(ranked[0 if rig.ordinary else round(_SAFE_SHARE * len(ranked))])
-        return Trial("unknown" if flown(weak).failed else "safe", unstable, flown(weak), weak)
+        lively = whole < FAIR_WHOLE_CLEARANCE
+        return Trial("unknown" if flown(weak).failed else "safe", unstable, flown(weak), weak, lively)
 
     if rig.ordinary and _is_helicopters(gains):
         hopeless, kindest = False, []
@@ -76,7 +83,7 @@ def verdict_on(rig: Rig, setting: Array) -> Verdict:
     if trial.verdict == "safe":
         tightest = min(margins, key=lambda margin: margin.gain_db)
         message = f"Safe on {where}: the tightest loop, {tightest.loop}, has {tightest.gain_db:.1f} dB of gain margin"
-        return Verdict("safe", None, (), margins, message)
+        return Verdict("safe", None, (), margins, message, trial.lively)
     if rig.proven and np.allclose(setting, rig.reference, rtol=1e-4):
         return Verdict("safe", None, (), margins, "Safe: the training flights flew well on these values")
 

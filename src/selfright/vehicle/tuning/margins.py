@@ -14,6 +14,7 @@ from selfright.vehicle.tuning.verdict import Margin
 
 FREQUENCIES_RADPS = np.r_[np.geomspace(1e-3, 0.15, 12, endpoint=False), np.geomspace(0.15, 600, 108)]
 S = (1j * FREQUENCIES_RADPS).astype(np.complex64)
+_ROCKING_RADPS = 25.0  # a judgement: above 4 Hz only the rate loop has any gain, and its ringing is a buzz
 MOST_DB = 60.0  # reported where no change of gain brings instability
 
 
@@ -46,6 +47,11 @@ def clearances(cascade: Cascade) -> list[Array]:
     sizes = [np.abs(difference) for difference in cascade.differences]
     least = [np.min(outer / (inner + 1e-20), axis=-1) for inner, outer in pairwise([1, *sizes])]
     return [np.where(is_stable(each), 1, -1) * size for each, size in zip(cascade.differences, least, strict=True)]
+
+
+def whole_clearance(cascade: Cascade) -> Array:
+    """That distance for all loops at once, in slow swings: loops that ring alike leave only the product of theirs."""
+    return np.abs(cascade.differences[-1][..., FREQUENCIES_RADPS < _ROCKING_RADPS]).min(axis=-1)
 
 
 def classical(cascade: Cascade) -> list[Margin]:

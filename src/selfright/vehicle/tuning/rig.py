@@ -18,7 +18,7 @@ from selfright.core.rotation import Array
 from selfright.vehicle.tuning import airframes, cascade, copter_loops, rover
 from selfright.vehicle.tuning.copter_flight import fly_copter
 from selfright.vehicle.tuning.course import Track, draw_course
-from selfright.vehicle.tuning.margins import Cascade, clearances
+from selfright.vehicle.tuning.margins import Cascade, clearances, whole_clearance
 from selfright.vehicle.tuning.pid import Values
 from selfright.vehicle.tuning.ranges import judged
 from selfright.vehicle.tuning.verdict import Range
@@ -70,6 +70,7 @@ class Standing(NamedTuple):
 
     clearances: Array  # (settings, bodies, loops): see `margins.clearances`
     cascade_of_loop: Array
+    whole_clearances: Array  # (settings, bodies, cascades), negative if unstable
     reserves: Array  # (settings, reserves)
     briskness: Array  # (settings, 5): the mission's speeds and acceleration, as shares of brisk ones
 
@@ -106,10 +107,13 @@ class Rig:
 
     def standing(self, gains: Any, bodies: Any = slice(None)) -> Standing:
         with np.errstate(all="ignore"):
-            each = [clearances(one) for one in self.cascades(gains, bodies)]
+            cascades = self.cascades(gains, bodies)
+            each = [clearances(one) for one in cascades]
+            wholes = [np.sign(loops[-1]) * whole_clearance(one) for one, loops in zip(cascades, each, strict=True)]
         return Standing(
             np.nan_to_num(np.stack([loop for loops in each for loop in loops], axis=-1), nan=-1).clip(-1, 1),
             np.repeat(np.arange(len(each)), [len(loops) for loops in each]),
+            np.nan_to_num(np.stack(wholes, axis=-1), nan=-1).clip(-1, 1),
             np.stack(self.kind.reserves(gains, self.bodies), axis=-1),
             np.stack(gains.pace, axis=-1) / _BRISK,
         )

@@ -5,12 +5,14 @@ setting that works, tries many moves of one parameter in a batch, and then takes
 """
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 
 from selfright.core.rotation import Array
 from selfright.vehicle.tuning.fitness import PENALTY, Fitness
 from selfright.vehicle.tuning.judging import try_out
+from selfright.vehicle.tuning.rig import Rig
 
 _ROUNDS = 8
 _WORTH_A_ROUND = 0.02  # of the cost
@@ -21,6 +23,9 @@ _OUTER = re.compile(r"ATC_ANG_(RLL|PIT)_P|MC_(ROLL|PITCH)_P|PSC_(VEL|POS)XY_[PI]
 _GAIN = re.compile(r".*_([PID](_ACC)?|FF)")
 _FILTER = re.compile(r".*_(FLT[TED]|FILTER|CUTOFF)")
 _FILTERS_AT_FAULT = 0.5  # a shortfall that no scaling of the gains removes
+_EASED = 0.6  # a judgement: what is left of a mission's pace, once the vehicle has rocked at it
+# In each one's own unit: 3 m/s, at which no mission drags, and 1 m/s2 or the least that PX4 documents.
+_EASIEST = {"WPNAV_SPEED": 300, "WPNAV_ACCEL": 100, "MPC_XY_CRUISE": 3, "MPC_ACC_HOR": 2}
 _WHOLE_FROM = 100  # a parameter whose range reaches this may be an integer in the firmware
 
 
@@ -43,6 +48,16 @@ def repaired(fitness: Fitness) -> dict[str, float] | None:
         ).verdict == "safe":
             return {fitness.names[index]: float(row[index]) for index in np.flatnonzero(row != fitness.start)}
     return None
+
+
+def eased(rig: Rig, setting: Array, free: Collection[str] | None) -> dict[str, float]:
+    """A slower mission. Margins say nothing of corners that ask more than the motors can give."""
+    present = dict(zip(rig.names, setting, strict=True))
+    return {
+        name: max(float(f"{_EASED * present[name]:.2g}"), least)
+        for name, least in _EASIEST.items()
+        if present.get(name, 0) > least and (free is None or name in free)
+    }
 
 
 def _between(fitness: Fitness, one: Array, other: Array, share: Array) -> Array:

@@ -38,6 +38,7 @@ class Spectra(NamedTuple):
     outer: Array  # and for the attitude
     throttle: Array  # the last axis is what was asked for, and what the motors got
     hover: float
+    attitude_lag_s: float  # of the autopilot's estimate behind the true attitude; NaN if the log cannot show it
     skew_s: float  # the doubt in the time between the two signals
     gyro_noise_radps: float
     accel_noise_mps2: float
@@ -78,6 +79,15 @@ def _controller(autopilot: str, values: Mapping[str, float]) -> Array:
     return factors.mT[:, None] * [1, 1, 0] * has_gains(values)
 
 
+def _lag_s(late: Array, early: Array, target: Array) -> float:
+    """Between two spectra of one motion. Only what follows the target counts, since vibration is in both."""
+    target = target * (late != 0) * (early != 0)
+    cross = np.sum(target * late.conj(), axis=(0, 2)) * np.sum(target.conj() * early, axis=(0, 2))
+    if not cross.any():
+        return np.nan
+    return float(np.quantile(np.angle(cross) / BAND_RADPS, 0.5, weights=np.abs(cross), method="inverted_cdf"))
+
+
 def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> Spectra | None:
     """`layout` is (3, motors), and `values` are canonical. None if the log has too little."""
     flight, autopilot = lesson.flight, lesson.flight.recording.autopilot
@@ -95,14 +105,20 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
         return None
     grid_s = starts_s[:, None] + np.arange(_WINDOW + 1) * _STEP_S
 
-    def spectrum(series: Series, columns: Floats) -> Array:
-        """Of the changes, whose spectrum is flat enough not to leak; less the smoothing that interpolation adds."""
+    def spectrum(series: Series, columns: Floats, integrated: bool = False) -> Array:
+        """Of the changes, whose spectrum is flat enough not to leak; less the smoothing that interpolation adds.
+
+        A signal that is `integrated` from the others is differenced once more for the window. Otherwise more of
+        its slower motion would leak in than of theirs, and the body would seem to answer sooner than it does.
+        """
         known = np.isfinite(columns).all(axis=1)
         if known.sum() < 2:
             return np.zeros((len(grid_s), len(_BINS), columns.shape[1]), complex)
         changes = np.diff([np.interp(grid_s, series.time_s[known], column) for column in columns[known].T])
         cycles = BAND_RADPS / (2 * np.pi) * _interval_s(series)
         kept = (cycles < _USABLE_SHARE) / np.sinc(np.minimum(cycles, 0.5)) ** 2
+        if integrated:
+            changes, kept = np.gradient(changes, axis=-1), kept / (1j * np.sin(BAND_RADPS * _STEP_S))
         return np.moveaxis(np.fft.rfft(changes * np.hanning(_WINDOW))[..., _BINS] * kept, 0, -1)
 
     def in_flight(series: Series) -> Floats:
@@ -125,7 +141,8 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
         return None
     output = spectrum(motors, thrusts @ np.linalg.pinv(_mixer(layout, autopilot)) * hover / lifted)
     cutoff_hz = values.get("IMU_GYRO_CUTOFF", 40.0) if autopilot == "px4" else values.get("INS_GYRO_FILTER", 20.0)
-    rate = spectrum(gyro, gyro.values) / second_order(time_constant(np.array(cutoff_hz)), 1j * BAND_RADPS)[:, None]
+    smoothing = second_order(time_constant(np.array(cutoff_hz)), 1j * BAND_RADPS)[:, None]
+    rate = spectrum(gyro, gyro.values) / smoothing
 
     def turning(angles: Series | None) -> Array:
         if not angles or len(angles) < 3:
@@ -145,12 +162,13 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
     return Spectra(
         target=aims * (rate != 0),
         output=output * seen,
-        rate=rate * (aims != 0),
+        rate=spectrum(gyro, gyro.values, integrated=True) / smoothing * (aims != 0),
         forward=forward * aims,
         inner=inner * rate,
         outer=outer * believed,
         throttle=np.concatenate([asked_for, spectrum(motors, collective[:, None])], axis=-1),
         hover=hover,
+        attitude_lag_s=_lag_s(believed[..., :2], rate[..., :2], aims[..., :2]),
         skew_s=0.0005 if together else 0.003,
         gyro_noise_radps=noise(gyro),
         accel_noise_mps2=noise(accel),

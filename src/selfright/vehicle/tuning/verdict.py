@@ -30,3 +30,4 @@ class Verdict:
     suspects: tuple[str, ...]  # the likeliest first; none if safe
     margins: tuple[Margin, ...]
     message: str
+    lively: bool = False  # safe, but with so little to spare that hard flying may set it rocking

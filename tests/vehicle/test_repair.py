@@ -173,6 +173,14 @@ def test_a_slow_swing_that_the_guard_excuses_undoes_a_change_but_a_corner_does_n
     assert orders.writes == writes
 
 
+def test_a_winding_route_that_keeps_roll_and_pitch_each_under_the_limit_is_no_swing():
+    vehicle = Vehicle().fly(8).set(**{P: 0.2}).fly(3)
+    for time_s in np.arange(0, 20, 0.1):
+        readings = np.zeros((6, 3, 3))
+        readings[GYRO, 0, :2] = 0.36 * np.sin(2 * time_s), 0.36 * np.cos(2 * time_s)
+        assert vehicle.mender.tick(*tick(11.1 + time_s, readings=readings)).writes == {}
+
+
 def test_a_script_that_never_stops_writing_is_reported_in_parts_and_not_kept_for_ever():
     vehicle = Vehicle().fly(1)
     for second in range(1, 5002):

@@ -20,7 +20,7 @@ _MOST_ENERGY = (2 * UNSTABLE_RADPS) ** 2  # so that one hard manoeuvre is soon f
 class Unrest:
     def __init__(self, autopilot: str, machine: str) -> None:
         self._course, self._copter = Course("", autopilot, machine), machine == "copter"
-        self._energy, self._swinging_s = 0.0, math.inf
+        self._energies, self._swinging_s = np.zeros(2), math.inf  # of roll and of pitch
 
     def step(self, sample: Sample, evidence: Evidence) -> Harm | None:
         time_s, course = float(sample.time_s), self._course
@@ -37,6 +37,10 @@ class Unrest:
     def _follow_the_swing(self, time_s: float, sample: Sample, evidence: Evidence) -> None:
         """An unstable position loop commands its swing, so the guard excuses it. After a change it is suspect."""
         alone = self._copter and sample.mode == AUTOMATIC and not evidence.verdict.form[: SPARES.start].any()
-        energy = float(np.square(sample.readings[GYRO, 0, :2]).sum()) if alone and evidence.under_way else math.nan
-        self._energy += _SWING_GAIN * (min(energy, _MOST_ENERGY) - self._energy) if energy >= 0 else -self._energy
-        self._swinging_s = min(self._swinging_s, time_s) if self._energy > UNSTABLE_RADPS**2 else math.inf
+        energies = np.minimum(np.square(sample.readings[GYRO, 0, :2]), _MOST_ENERGY)
+        if alone and evidence.under_way and np.isfinite(energies).all():
+            self._energies += _SWING_GAIN * (energies - self._energies)
+        else:
+            self._energies[:] = 0
+        # Each axis by itself, as the limit is meant: a winding route keeps both busy, and their sum passes it.
+        self._swinging_s = min(self._swinging_s, time_s) if self._energies.max() > UNSTABLE_RADPS**2 else math.inf

@@ -81,6 +81,12 @@ def test_later_batches_may_bring_the_first_decimal_comma_and_words(tmp_path, mon
     )
 
 
+def test_a_late_thousand_beside_decimal_commas_is_no_fraction(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 10)
+    table = read(tmp_path, "a;b\n" + "999,5;0\n" * 30 + "1.001;0\n")
+    assert table.values[-2:, 0].tolist() == [999.5, 1001]
+
+
 def test_mixed_units_are_no_readings(tmp_path):
     assert read(tmp_path, "Time,A,B\n" + "".join(f"{t},{a} {'kM'[b]}W,{b}\n" for _, t, a, b in ROWS)).tags == ("B",)
 

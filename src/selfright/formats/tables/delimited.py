@@ -22,6 +22,7 @@ BATCH_CHARACTERS = limits.LONGEST_LINE
 CELL_LINES = 100  # a quoted cell may run over so many
 WHITESPACE = " "
 SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)  # of two that fit equally, the earlier is less likely to be in a cell
+GROUPED_BY_POINT = r"[0-9]\.[0-9]{3}(?:[^0-9]|\z)"
 DATE_THEN_TIME = re.compile(r"(\d[-/.]\d+[-/.]\d+) (\d\d?:\d\d)")
 
 
@@ -153,6 +154,8 @@ def _pieces(text: str, count: int, most_rows: int) -> Iterator[str]:
 
 
 def _parsed(path: str | Path, text: str, names: list[str], sheet: Sheet, numeric: frozenset[str]) -> pl.DataFrame:
+    if numeric and sheet.mark == "," and pl.Series([text]).str.contains(GROUPED_BY_POINT).item():
+        numeric = frozenset()  # Polars takes a point for a decimal mark even beside a decimal comma
     # A first line of the full width, so that a short or empty first row cannot set the number of columns.
     ruler = sheet.separator.join(map(str, range(len(names) + 1)))
     schema = {str(at): pl.Float64 if name in numeric else pl.String for at, name in enumerate([*names, None])}

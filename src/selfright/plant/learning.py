@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from selfright.core.cores import side_by_side
 from selfright.plant import rounding
@@ -28,6 +29,7 @@ class Scales(NamedTuple):
     rest: np.ndarray
 
 
+@threadpool_limits.wrap(1, "blas")  # the tags fill the cores, and its threads would only get in their way
 def learn_twin(values: np.ndarray, gaps: np.ndarray, false_alarms: float) -> tw.Twin:
     """`values` is (rows, tags) at an even pace, and `gaps` marks the rows that do not follow the one before."""
     scaled = np.array(values.T, order="C")

@@ -14,6 +14,7 @@ from tests.report import results
 
 RUNS = {"clean": results.clean, "crashed": results.crashed, "unchecked": results.unchecked}
 RUNS |= {"plant": lambda: results.plant(clock="boot"), "hostile": results.hostile}
+RUNS |= {"partial": results.partial, "partial-crashed": lambda: results.partial(results.crashed)}
 
 
 def check(log, model=None):

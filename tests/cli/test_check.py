@@ -50,6 +50,31 @@ def test_nothing_checked_is_never_nothing_found(selfright, logs, form):
     assert "found" not in ran.out
 
 
+@pytest.mark.parametrize("script", ["partial", "clean partial", "partial-crashed"])
+def test_lost_data_is_status_2_and_is_said_in_the_verdict(selfright, logs, script):
+    ran = selfright("check", *logs(script))
+    assert ran.status == 2
+    assert any("Verdict" in line and "Only partly checked: 40 s are damaged." in line for line in ran.out.splitlines())
+    ran = selfright("check", *logs(script), "--json")
+    assert (ran.status, json.loads(ran.out.splitlines()[-1])["lost"]) == (2, True)
+
+
+def test_lost_data_is_never_green_also_when_it_is_told_from_its_page(selfright, logs):
+    names = logs("partial", "partial")
+    for _ in range(2):
+        ran = selfright("check", *names, "--report", "fleet")
+        assert (ran.status, ran.out.splitlines()[-1]) == (2, "2 logs: 2 partly checked")
+        for page in Path("fleet").glob("*.html"):
+            assert 'class="badge partial"' in page.read_text()
+            assert 'class="badge clear"' not in page.read_text()
+    assert "unchanged" in ran.err
+
+
+def test_a_loss_that_is_known_can_be_muted(selfright, logs):
+    Path("mutes.toml").write_text('[[mute]]\nkind = "link"\nreason = "old card"\nuntil = 2999-01-01\n')
+    assert selfright("check", *logs("partial"), "--mute", "mutes.toml").status == 0
+
+
 def test_bad_files_get_a_line_each_and_do_not_stop_the_rest(selfright, logs):
     Path("empty").mkdir()
     ran = selfright("check", "empty", "missing.bin", *logs("damaged", "bug", "crashed", "clean"), "--report", "r.html")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from selfright.core.finding import Finding, Result, Trace, Track
+from selfright.core.finding import Finding, Result, Trace, Track, loss
 from selfright.core.recording import Event, MissionItem
 
 ORIGIN_DEG = (47.0, 8.0)
@@ -100,6 +100,11 @@ def without_gps():
     fault = finding(culprit=None, instance=None, suspects=("gyro", "accel"), traces=(trace,), end=None)
     fault = replace(fault, message="The roll rate read 30 deg/s too high from 87.9 s")
     return clean(findings=(fault,), reported_track=None, estimated_track=None, origin_deg=None, messages=())
+
+
+def partial(whole=clean):
+    result = whole()
+    return replace(result, findings=(*result.findings, loss(result.source, "40 s are damaged", 60, 100, "boot")))
 
 
 def unchecked(source="bench.bin"):

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from selfright.report.folder import Folder
     from selfright.report.writer import OneFile
 
-OUTCOMES = {Status.ALARM: "with an alarm", Status.OK: "with no alarm", Status.FAILED: "not checked"}
+OUTCOMES = {"alarm": "with an alarm", "clear": "with no alarm", "partial": "partly checked", "unchecked": "not checked"}
 
 Keeper = Callable[[Sequence[Result]], None]  # takes the runs of one file
 
@@ -55,14 +55,14 @@ def check(
     model_file = (model_path.absolute(), digest(model_path)) if model_path else None
     for warning in mutes.refresh():
         screen.warn(warning)
-    tally: Counter[Status] = Counter()
-    any_result = False
+    tally: Counter[str] = Counter()
+    any_result = any_lost = False
 
     def job(log: Path) -> Job:
         return Job(log, columns_of.get(log, {}), mutes, model_file, Path.cwd(), draws=folder is not None)
 
     def fail(source: Path, line: str) -> None:
-        tally[Status.FAILED] += 1
+        tally["unchecked"] += 1
         screen.error(line)
         if report:
             report.add_failure(str(source), line.removeprefix(f"{source}: "))
@@ -96,6 +96,7 @@ def check(
                 fail(log, explain(error, log))
             else:
                 any_result = True
+                any_lost |= any(result.losses for result in checked.runs)
                 tally[_judge(screen, log, checked.runs)] += 1
             screen.advance()
             if screen.unread and not (keepers or folder):
@@ -105,7 +106,9 @@ def check(
         screen.say(f"{tally.total()} logs: {counts}")
     if report and any_result:
         screen.note(f"Report: {report.finish()}")
-    return max(tally)
+    if any_lost or tally["unchecked"]:
+        return Status.FAILED
+    return Status.ALARM if tally["alarm"] else Status.OK
 
 
 def _share_out(columns: Columns, logs: Sequence[Path], wants_scores: bool) -> dict[Path, dict[str, Any]]:
@@ -182,9 +185,11 @@ def _tell_json(screen: Screen, runs: Sequence[Result]) -> None:
             screen.note(f"{name}: not checked: {checks}: {reason}")
 
 
-def _judge(screen: Screen, log: Path, runs: Sequence[Result]) -> Status:
+def _judge(screen: Screen, log: Path, runs: Sequence[Result]) -> wording.Status:
     if not any(result.checked for result in runs):
         reasons = dict.fromkeys(reason for result in runs for reason in result.not_checked.values())
         screen.error(f"{log}: nothing could be checked: {'; '.join(reasons) or 'it holds no run'}")
-        return Status.FAILED
-    return Status.ALARM if any(result.alarms for result in runs) else Status.OK
+        return "unchecked"
+    if any(result.alarms for result in runs):
+        return "alarm"
+    return "partial" if any(result.losses for result in runs) else "clear"

@@ -11,7 +11,7 @@ class Status(IntEnum):
 
     OK = 0
     ALARM = 1
-    FAILED = 2  # wrong usage, or an input of which nothing could be checked
+    FAILED = 2  # wrong usage, or an input of which all or a part could not be checked
     INTERRUPTED = 130  # 128 + SIGINT, as shells report it
     PIPE_CLOSED = 141  # 128 + SIGPIPE
 

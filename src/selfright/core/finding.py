@@ -55,6 +55,7 @@ class Finding:
     clock: Clock = "boot"
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)  # JSON values; a `rule` is shown as code
     muted: str | None = None  # the reason that the mute file gives
+    lost: bool = False  # it tells of data that should have been checked and was not
 
     @property
     def grade(self) -> str:
@@ -67,7 +68,19 @@ class Finding:
         fields |= {name: stamp(time, self.clock) for name, time in times.items() if time is not None}
         if self.muted is not None:
             fields["muted"] = self.muted
+        if self.lost:
+            fields["lost"] = True
         return fields | {name: value for name, value in self.details.items() if name not in fields}
+
+
+def loss(
+    source: str, message: str, start: float, end: float | None, clock: Clock, advice: str = "", part: str | None = None
+) -> Finding:
+    """The note that data which should have been checked was lost. No result with one counts as clear."""
+    suspects = () if part is None else (part,)
+    return Finding(
+        source, "note", "link", part, None, suspects, start, start, end, message, advice, (), clock, lost=True
+    )
 
 
 @dataclass(frozen=True)
@@ -118,6 +131,11 @@ class Result:
     def alarms(self) -> tuple[Finding, ...]:
         """The alarms that are not muted."""
         return tuple(finding for finding in self.findings if finding.grade == "alarm")
+
+    @property
+    def losses(self) -> tuple[Finding, ...]:
+        """The findings of lost data that are not muted."""
+        return tuple(finding for finding in self.findings if finding.lost and finding.muted is None)
 
     def to_frame(self) -> "pl.DataFrame":
         """One row a finding, with the fields that all findings have, as `--json` gives them."""

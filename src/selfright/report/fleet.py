@@ -10,7 +10,14 @@ from selfright.core.finding import Airframe, Result
 from selfright.report import page, wording
 
 # The gravest first. What was not checked may hide anything.
-SEVERITIES = {"alarm": "Alarm", "unchecked": "Not checked", "note": "Note", "muted": "Muted", "clear": "No alarm"}
+SEVERITIES = {
+    "alarm": "Alarm",
+    "unchecked": "Not checked",
+    "partial": "Partly checked",
+    "note": "Note",
+    "muted": "Muted",
+    "clear": "No alarm",
+}
 
 
 class Vital(NamedTuple):
@@ -63,10 +70,11 @@ class History(NamedTuple):
 def row(result: Result, name: str, link: str) -> Row:
     gravest = next((finding.grade for finding in wording.alarms_first(result)), "clear")
     culprits = (finding.culprit or "undecided" for finding in result.findings if finding.grade == gravest)
+    status = wording.status(result)
     date_s = result.span_s[0] if result.clock == "calendar" else result.flown_s
     return Row(
         name,
-        "unchecked" if wording.status(result) == "unchecked" else gravest,
+        gravest if status == "clear" else status,
         wording.verdict(result),
         link,
         tuple(dict.fromkeys(culprits)),

@@ -10,7 +10,7 @@ from rich.text import Text
 from selfright.core.finding import Finding, Result
 from selfright.report import wording
 
-VERDICT_STYLES = {"alarm": "bold red", "clear": "bold green", "unchecked": "bold yellow"}
+VERDICT_STYLES = {"alarm": "bold red", "clear": "bold green", "partial": "bold yellow", "unchecked": "bold yellow"}
 LABEL_STYLES = {"Alarm": "bold red", "Note": "yellow", "Inspect": "cyan"}
 LABEL_WIDTH = len("  Not checked  ")
 MOST_FINDINGS = 20  # of each grade; about a screenful

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from selfright.core.finding import Clock, Finding, Result, stamp
 
-Status = Literal["alarm", "clear", "unchecked"]
+Status = Literal["alarm", "clear", "partial", "unchecked"]
 
 GRADE_ORDER = ("alarm", "note", "muted")
 MOST_ADVICE = 5
@@ -51,7 +51,9 @@ def moment(time: float, clock: Clock) -> str:
 def status(result: Result) -> Status:
     if result.alarms:
         return "alarm"
-    return "clear" if result.checked else "unchecked"
+    if not result.checked:
+        return "unchecked"
+    return "partial" if result.losses else "clear"
 
 
 def run_name(source: str, number: int, runs: int) -> str:
@@ -65,7 +67,17 @@ def named(runs: Sequence[Result]) -> Iterator[tuple[str, Result]]:
 
 
 def verdict(result: Result) -> str:
-    """The outcome in one sentence."""
+    """The outcome in one sentence, and in a second what was lost."""
+    if not (result.losses and result.checked):
+        return _outcome(result)
+    first, *others = result.losses
+    lost = first.message + (f" (and {len(others):,} more)" if others else "")
+    if result.alarms:
+        return f"{_outcome(result)} Only partly checked: {lost}."
+    return f"Only partly checked: {lost}. No alarm in the rest."
+
+
+def _outcome(result: Result) -> str:
     if result.alarms:
         first = result.alarms[0]
         if len(result.alarms) > 1 and not is_vehicle(result):
@@ -162,4 +174,4 @@ def advice(result: Result) -> list[str]:
 
 
 def alarms_first(result: Result) -> list[Finding]:
-    return sorted(result.findings, key=lambda finding: GRADE_ORDER.index(finding.grade))
+    return sorted(result.findings, key=lambda finding: (GRADE_ORDER.index(finding.grade), not finding.lost))

@@ -48,6 +48,7 @@ class Action(NamedTuple):
     reason: Array = np.int32(Reason.NONE)  # for that, as a `Reason`
     uncertainty_m: Array = _ZERO[0]  # one standard deviation of `position_m` over the ground; zero if none is kept
     misled: Array = np.False_  # on this very tick the autopilot is astray in position or tilt, not in heading alone
+    uncertainty_mps: Array = _ZERO[0]  # as `uncertainty_m`, of `velocity_mps`
 
 
 def why_given_up(action: Action, rover: bool) -> str:

@@ -171,6 +171,7 @@ def step_with_evidence(
         give_up=give_up,
         reason=reason,
         uncertainty_m=unsure_m,
+        uncertainty_mps=jnp.sqrt(watched.navigation.P[nav.VELOCITY, nav.VELOCITY][:2, :2].trace()),
         misled=(apart_m > _ASTRAY_M) | (jnp.linalg.norm(jnp.cross(error, believed[2])) > _ASTRAY_RAD),
     )
     action = Action(*(part if part.dtype == bool else jnp.nan_to_num(part, posinf=0, neginf=0) for part in action))

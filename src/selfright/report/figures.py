@@ -29,6 +29,7 @@ INSIDE = {"yanchor": "top", "bgcolor": "--card"}  # a label that lies over the l
 SIGNIFICANT_DIGITS = 6  # of a series' range
 MAV_CMD_NAV_ROI, MAV_CMD_NAV_LAST = 80, 95  # commands below the last are places to go to, but for the one to look at
 MISSION_REACH_M = 10_000.0  # a guess: an item farther than this from the track is left over from another site
+SAME_MOMENT_S = 1.5  # a little more than the time between the fixes of a slow GPS
 SMALLEST_MAP_M = 10.0  # so that a hover's jitter does not look like a journey
 
 
@@ -136,20 +137,33 @@ def _mission(result: Result, flown_m: Floats) -> list[Figure]:
     return [_on_map("Mission", "lines+markers", north_east) | style | {"hoverinfo": "name"}] if len(north_east) else []
 
 
+def _last_place(result: Result, time_s: float) -> tuple[float, Floats] | None:
+    """When and where the vehicle was last seen by then: by the estimate, unless another track is clearly newer."""
+    last = None
+    for *_, track in reversed(_tracks(result)):
+        rows = np.flatnonzero(np.isfinite(track.position_m[:, :2]).all(axis=1) & (track.time_s <= time_s))
+        if len(rows) and (last is None or track.time_s[rows[-1]] > last[0] + SAME_MOMENT_S):
+            last = float(track.time_s[rows[-1]]), track.position_m[rows[-1]]
+    return last
+
+
 def _onsets(result: Result) -> list[Figure]:
     """Each alarm's number, at the last place known before it began."""
-    known = [(t, np.isfinite(t.position_m[:, :2]).all(axis=1)) for *_, t in _tracks(result)]
-    track, rows = next((track, np.flatnonzero(finite)) for track, finite in reversed(known) if finite.any())
-    before = np.searchsorted(track.time_s[rows], [alarm.start for alarm in result.alarms], side="right") - 1
-    shown = [(number, alarm) for number, alarm in enumerate(result.alarms, 1) if before[number - 1] >= 0]
+    numbers, hints, places = [], [], []
+    for number, alarm in enumerate(result.alarms, 1):
+        if last := _last_place(result, alarm.start):
+            stale = f"; last known place, at {last[0]:.1f} s" * (alarm.start > last[0] + SAME_MOMENT_S)
+            numbers.append(str(number))
+            hints.append(wording.without_markup(f"{wording.part(alarm)} from {alarm.start:.1f} s{stale}"))
+            places.append(last[1])
     marks = {
         "marker": {"color": "--alarm", "size": 17},
-        "text": [str(number) for number, _ in shown],
+        "text": numbers,
         "textfont": {"color": "--card", "size": 11},
-        "hovertext": [wording.without_markup(f"{wording.part(alarm)} from {alarm.start:.1f} s") for _, alarm in shown],
+        "hovertext": hints,
         "hoverinfo": "text",
     }
-    return [_on_map("Onset", "markers+text", track.position_m[rows[before[before >= 0]]]) | marks] if shown else []
+    return [_on_map("Onset", "markers+text", np.array(places)) | marks] if places else []
 
 
 def _on_map(name: str, mode: str, north_east: Floats) -> Figure:

@@ -9,9 +9,9 @@ from selfright.core.finding import Finding, Result, Trace
 from selfright.core.recording import Recording
 from selfright.vehicle import changes, remarks, spoofing
 from selfright.vehicle.airframe import experience, motor_count
-from selfright.vehicle.course import Course
+from selfright.vehicle.course import FREEZE, OFFSET, Course
 from selfright.vehicle.coverage import AT_REST, CHECKS, CHECKS_OF_VEHICLE, LEAST_UNDER_WAY_S, coverage
-from selfright.vehicle.episodes import Episodes
+from selfright.vehicle.episodes import Episode, Episodes
 from selfright.vehicle.frames import frame_name
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.identify import identify
@@ -19,7 +19,7 @@ from selfright.vehicle.parameters import timeline
 from selfright.vehicle.sample import TICK_S, ticks
 from selfright.vehicle.sampling import Flight
 from selfright.vehicle.scan import scan
-from selfright.vehicle.traces import traces, tracks
+from selfright.vehicle.traces import silent_from_s, traces, tracks
 from selfright.vehicle.twin import Twin
 from selfright.vehicle.wording import NAMES, to_finding
 
@@ -39,6 +39,7 @@ class Run:
     twin: Twin
     evidence: Evidence
     findings: tuple[Finding, ...]
+    episodes: tuple[Episode, ...] = ()
 
     @property
     def alarms(self) -> list[Finding]:
@@ -75,12 +76,12 @@ def run_guard(flight: Flight, twin: Twin) -> Run:
     recording = flight.recording
     findings = tuple(
         replace(
-            to_finding(each, recording.source, flight.instances, recording.messages),
+            to_finding(each, recording.source, flight.instances, recording.messages, silent_from_s(each, flight)),
             traces=traces(each, flight, evidence),
         )
         for each in raised
     )
-    return Run(flight, twin, evidence, findings)
+    return Run(flight, twin, evidence, findings, tuple(raised))
 
 
 def vehicle_name(machine: str, motors: int) -> str:
@@ -117,7 +118,7 @@ def check_flight(
     findings = (*(changes.against_model(finding, recording, model) for finding in blamed), *notes)
     checked, not_checked = coverage(flight, run.twin, evidence)
     edges = np.flatnonzero(np.diff(evidence.under_way & ~flight.samples.restart, prepend=False, append=False))
-    reported, estimated = tracks(flight, evidence) if flight.origin else (None, None)
+    reported, estimated = tracks(flight, evidence, run.episodes) if flight.origin else (None, None)
     return replace(
         result_of(recording, [*about, f"{run.under_way_s:.0f} s {active}"], findings, checked, not_checked, basis),
         active_s=tuple(
@@ -131,11 +132,16 @@ def check_flight(
 
 def _off_course(flight: Flight, evidence: Evidence) -> list[Finding]:
     recording, samples = flight.recording, flight.samples
-    course = Course(recording.source, recording.autopilot, recording.machine)
+    offsets: dict[float, float] = {}
+    course = Course(recording.source, recording.autopilot, recording.machine, offsets.__setitem__)
     to_go_m = np.linalg.norm((samples.position_target - samples.position)[:, :2], axis=1)
     ended = [each for each in course.step(samples, evidence) + course.finish() if each.end is not None]
-    trace = Trace("Distance to the autopilot's target", "m", flight.time_s, to_go_m, np.zeros(len(flight)))
-    return [replace(each, traces=(trace,)) for each in ended]
+    if not ended:
+        return []
+    off_m = np.array([offsets.get(time_s, np.nan) for time_s in flight.time_s.tolist()])
+    plots = {OFFSET: ("Distance from the course", off_m), FREEZE: ("Distance to the autopilot's target", to_go_m)}
+    drawn = {name: Trace(title, "m", flight.time_s, m, np.zeros(len(flight))) for name, (title, m) in plots.items()}
+    return [replace(each, traces=(drawn[each.suspects[0]],)) for each in ended]
 
 
 def _none_since(reason: str) -> dict[str, str]:

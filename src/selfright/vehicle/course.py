@@ -1,6 +1,7 @@
 """Whether a vehicle that flies itself keeps to its course, and gets on: `trajectory-offset` and `freeze`."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,12 +47,16 @@ class _Stall:
 class Course:
     """Gives each finding twice: when it is raised, with `end` None, and again when it has ended."""
 
-    def __init__(self, source: str, autopilot: str, machine: str) -> None:
+    def __init__(
+        self, source: str, autopilot: str, machine: str, measured: Callable[[float, float], None] | None = None
+    ) -> None:
+        """`measured` is told the time and the distance from the course, on each tick that has one."""
+        self._measured = measured
         self.standing: dict[str, Finding] = {}  # by incident
         self.signs: dict[str, float] = {}  # each standing incident -> when it last showed
         self._source, self._machine = source, machine
         self._ardupilot = autopilot != "px4"  # which flies splines, and pauses a mission without leaving its mode
-        self._worst_m = 0.0
+        self._worst_m = self._worst_s = 0.0
         self._troubled_s = self._last_s = -math.inf
         self._start_afresh()
 
@@ -95,13 +100,16 @@ class Course:
         astray &= self._settling_s < 0
         self._astray_s = min(max(self._astray_s + TICK_S * (1 if astray else -_FORGIVING), 0), 2 * _OFFSET_S)
         self._left_s = min(self._left_s, time_s) if self._astray_s else math.inf
-        if self._astray_s or OFFSET in self.standing:
-            self._worst_m = max(self._worst_m, off_m, off_height_m)
-        else:
+        farthest_m = max(off_m, off_height_m)
+        if self._measured:
+            self._measured(time_s, farthest_m)
+        if not (self._astray_s or OFFSET in self.standing):
             self._worst_m = 0.0
+        elif farthest_m > self._worst_m:
+            self._worst_m, self._worst_s = farthest_m, time_s
         if astray and (self._astray_s > _OFFSET_S or OFFSET in self.standing):
             message = f"The vehicle strayed {self._worst_m:.0f} m from its course"
-            news += self._sign(OFFSET, self._left_s, time_s, message)
+            news += self._sign(OFFSET, self._left_s, time_s, message, f", most at {self._worst_s:.1f} s")
         trying = abs(outputs[1]) > _DRIVING_THROTTLE if self._machine == "rover" else self._is_trying(motion)
         stall = self._stalled(time_s, abs(goal - place), goal, position[2], trying)
         if time_s - stall.since_s > _FREEZE_S and stall.trying_s > (time_s - stall.since_s) / 2:
@@ -132,13 +140,13 @@ class Course:
         stall.trying_s += TICK_S * trying
         return stall
 
-    def _sign(self, incident: str, start_s: float, time_s: float, message: str) -> list[Finding]:
+    def _sign(self, incident: str, start_s: float, time_s: float, message: str, peak: str = "") -> list[Finding]:
         self.signs[incident] = time_s
         old = self.standing.get(incident)
         start_s, raised_s = (old.start, old.raised) if old else (round(start_s, 1), round(time_s, 1))
         self.standing[incident] = Finding(
             *(self._source, "alarm", "control", incident, None, (incident,), start_s, raised_s, None),
-            message=f"{message} from {start_s:.1f} s",
+            message=f"{message} from {start_s:.1f} s{peak}",
             advice=_ADVICE[incident],
         )
         return [] if old else [self.standing[incident]]

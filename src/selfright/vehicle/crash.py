@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.rotation import GRAVITY_MPS2, Array, lean
 from selfright.vehicle.phase import NEAR_GROUND_M, Phase
-from selfright.vehicle.sample import ACCEL, AEROBATIC, BARO, GPS_VELOCITY, GYRO, TICK_S, Sample, ticks
+from selfright.vehicle.sample import ACCEL, AEROBATIC, BARO, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin
 
 NONE, OVERTURNED, IMPACT, CUT_OFF = range(4)  # the last is for whoever sees the log end: see `Crash.upset`
@@ -27,6 +27,7 @@ _TUMBLING_RADPS = 3.5
 _WILD_TICKS = ticks(1.5)
 _HISTORY_TICKS = ticks(1.2)
 _STOPPED_TICKS = ticks(0.6)
+_HELD_S = 2.0  # since the last fix
 _FLEW_ON_S = 5.0  # a copter that is still in the air this long after a blow must be watched again
 _AFTER_FLIGHT_TICKS = ticks(5)
 
@@ -41,7 +42,7 @@ class Crash(NamedTuple):
     upset: Array  # ticks left in which, if the log stops, it stopped out of control
     form: Array
     age_s: Array
-    speed_mps: Array
+    speed_mps: Array  # of the impact; NaN if no sensor held the estimate to the truth
     tilt_rad: Array
 
 
@@ -120,6 +121,10 @@ def step(
         new, jnp.where(impact, jnp.where(fell & stopped, _STOPPED_TICKS, 1), toppled) * TICK_S, state.age_s + TICK_S
     )
 
+    # With no GPS the level speed runs away within seconds, but the barometer still holds the rate of a fall.
+    sink = jnp.nan_to_num(history[:, 1]).max()
+    held = jnp.where(sample.age_s[GPS_POSITION, 0] < _HELD_S, speed, jnp.where(fell, sink, np.nan))
+
     def lasting(left: Array, now: Array, count: int) -> Array:
         return jnp.where(now, count, jnp.maximum(left - 1, 0))
 
@@ -138,6 +143,6 @@ def step(
         upset=lasting(state.upset, upset, _TOPPLED_TICKS),
         form=form,
         age_s=age_s,
-        speed_mps=jnp.where(new, speed, state.speed_mps),
+        speed_mps=jnp.where(new, held, state.speed_mps),
         tilt_rad=jnp.where(on_its_side, felt_rad, believed_rad),
     )

@@ -31,8 +31,15 @@ class Episode:
     last_sign_s: float
     last_held_s: float
     worst_size: float = -1.0
+    worst_s: float = -np.inf
     over: bool = False
     forms: set[int] = field(default_factory=set)  # all that it has taken
+
+    @property
+    def erratic(self) -> bool:
+        """A sensor's lie could not be followed, so neither its size nor the truth behind it is known."""
+        sensor = self.watch < SPARES.start
+        return sensor and bool(self.worst.erratic[self.watch] or self.settled.erratic[self.watch])
 
 
 def _at(evidence: Evidence, tick: int) -> Evidence:
@@ -140,6 +147,7 @@ class Episodes:
             episode.settled = _at(evidence, int(np.flatnonzero(settling)[-1]))
         if size.max() > episode.worst_size:
             episode.worst_size, episode.worst = float(size.max()), _at(evidence, int(np.argmax(size)))
+            episode.worst_s = float(time_s[np.argmax(size)])
 
     def _close(self, before_s: float, unless: np.ndarray) -> list[Episode]:
         ended = [each for each in self._open.values() if each.last_held_s < before_s and not unless[each.watch]]

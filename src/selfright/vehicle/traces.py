@@ -1,6 +1,6 @@
 """The plots that show each finding: what was read against what it should have been."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import jax
@@ -11,28 +11,56 @@ from selfright.core.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2, lean
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.episodes import Episode
-from selfright.vehicle.fitting import filled, smoothed
+from selfright.vehicle.fitting import Mask, filled, smoothed
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sample import ACCEL, BARO, CHANNEL_OF_SENSOR, GPS_POSITION, GPS_VELOCITY, GYRO, SENSORS, TICK_S
 from selfright.vehicle.sampling import Flight
 from selfright.vehicle.verdict import CRASH, MOTOR, OSCILLATION, SPARES, WATCHES, Form
-from selfright.vehicle.wording import AXES, NAMES, UNITS
+from selfright.vehicle.wording import AXES, NAMES, UNITS, impact_speed_mps
 
 _BEFORE_S, _AFTER_S = 20.0, 10.0
 _MARGIN_S = 3.0  # beyond what is shown, for smoothing; working on the whole flight would cost that for each finding
 _BLOW_TICKS = 3
+_COASTING_S = (
+    5.0  # with no fix. A tilt of one degree has by then moved the estimate 2 m, and that grows with the square
+)
 _UP = np.array([1, 1, -1])
 
 Plot = tuple[str, str, Floats, Floats]  # title, unit, measured, expected
 
 
-def tracks(flight: Flight, evidence: Evidence) -> tuple[Track, Track]:
-    """As the GPS reported it, and as the guard estimates it."""
+def _adrift(flight: Flight, episodes: Iterable[Episode]) -> tuple[Mask, Mask]:
+    """The ticks on which nothing holds the estimate of the place, and those on which its height is spoiled too."""
+    time_s, spoiled = flight.time_s, np.zeros(len(flight), bool)
+    fixed = np.isfinite(flight.channel(GPS_POSITION)[:, 0])
+    for each in episodes:
+        if each.watch == SENSORS.index("gps"):
+            during = (time_s > each.start_s) & (time_s <= each.last_held_s)
+            spoiled |= during & each.erratic
+            fixed &= ~(during & (Form.FROZEN in each.forms))
+    return spoiled | (time_s - np.maximum.accumulate(np.where(fixed, time_s, -np.inf)) > _COASTING_S), spoiled
+
+
+def silent_from_s(episode: Episode, flight: Flight) -> float | None:
+    """The time of the last report, if the episode is of a GPS that stopped reporting."""
+    if episode.watch >= SPARES.stop or episode.form != Form.LOST:
+        return None
+    tick, slot = flight.time_s.searchsorted(episode.raised_s), max(episode.which, 0)
+    if np.isfinite(flight.samples.gps_fix[tick, slot]):
+        return None
+    heard_s = flight.recording.signals["gps"][flight.instances["gps"][slot]].time_s
+    return float(heard_s[heard_s <= episode.raised_s].max(initial=heard_s[0]))
+
+
+def tracks(flight: Flight, evidence: Evidence, episodes: Iterable[Episode]) -> tuple[Track, Track]:
+    """As the GPS reported it, and as the guard estimates it, for as long as that estimate can be believed."""
     reported = flight.channel(GPS_POSITION)
     fixed = np.isfinite(reported[:, 0])
     estimated = np.where(
         (np.logical_or.accumulate(fixed) & (evidence.verdict.form[:, CRASH] == 0))[:, None], evidence.position_m, np.nan
     )
+    adrift, spoiled = _adrift(flight, episodes)
+    estimated[adrift, :2], estimated[spoiled] = np.nan, np.nan
     return Track(flight.time_s[fixed], reported[fixed] * _UP), Track(flight.time_s, estimated * _UP)
 
 
@@ -93,15 +121,20 @@ def _sensor(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[Pl
     during = (flight.time_s >= episode.start_s) & (flight.time_s <= episode.last_held_s)
     misfit = np.nansum((measured - expected)[during] ** 2, axis=0)
     labels = {GPS_POSITION: ("north", "east", "down"), GYRO: AXES, BARO: ("height",)}.get(channel, "xyz")
+    if channel == GPS_POSITION and episode.watch < SPARES.start and episode.form != Form.APART:
+        expected = np.where(_adrift(flight, [episode])[0][:, None], np.nan, expected)
     for axis in sorted(range(len(labels)), key=lambda axis: -misfit[axis])[:2]:
         if misfit[axis] >= 0.2 * misfit[: len(labels)].max():
             yield f"{name} {labels[axis]}", unit, measured[:, axis] * scale, expected[:, axis] * scale
-    if episode.form == Form.LOST:
+    if silent_from_s(episode, flight) is not None:
+        age_s = flight.samples.age_s[:, GPS_POSITION, max(episode.which, 0)]
+        yield "Time since the last GPS report", "s", age_s, np.full(len(age_s), np.nan)
+    elif episode.form == Form.LOST:
         fix = flight.samples.gps_fix[:, max(episode.which, 0)]
         yield "GPS fix type (3 and up is a fix)", "", fix, np.full(len(fix), 3.0)
     elif episode.form >= Form.LIE and channel == GPS_POSITION and episode.first.false_part[GPS_VELOCITY].any():
         axis, speed = int(np.argmax(misfit[:2])), flight.channel(GPS_VELOCITY)
-        drag = _false_part(episode, flight, evidence, GPS_VELOCITY)
+        drag = np.nan if episode.erratic else _false_part(episode, flight, evidence, GPS_VELOCITY)
         yield f"GPS speed {labels[axis]}", "m/s", speed[:, axis], (speed - drag)[:, axis]
     elif episode.form >= Form.LIE and channel == GYRO:
         axis = int(np.argmax(misfit))
@@ -129,6 +162,12 @@ def _vehicle(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[P
             outputs[:, episode.which],
             others,
         )
+        yield (
+            f"Thrust that motor {episode.which + 1} failed to give",
+            "%",
+            100 * evidence.weakness[:, episode.which],
+            nothing,
+        )
     elif episode.watch == OSCILLATION:
         axis = episode.which
         yield (
@@ -137,9 +176,15 @@ def _vehicle(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[P
             flight.channel(GYRO)[:, axis],
             _commanded_rate(flight)[:, axis],
         )
+        yield "Size of the oscillation, as root mean square", "rad/s", evidence.shake[:, GYRO], nothing
     elif episode.watch == CRASH:
-        believed, asked = (_degrees(lean(angles)) for angles in (samples.attitude, samples.attitude_target))
-        yield "Lean from upright, against the commanded", "°", believed, asked
+        asked = _degrees(lean(samples.attitude_target))
+        yield "Lean from upright, against the commanded", "°", _degrees(evidence.tilt_rad), asked
+        if np.isfinite(impact_speed_mps(episode)):
+            velocity = evidence.velocity_mps.astype(np.float64)
+            velocity[_adrift(flight, [])[0], :2] = 0
+            before = flight.time_s < episode.raised_s  # the blow spoils the estimate
+            yield "Estimated speed", "m/s", np.where(before, np.linalg.norm(velocity, axis=1), np.nan), nothing
         felt = np.linalg.norm(flight.channel(ACCEL), axis=1) / GRAVITY_MPS2
         yield "Acceleration felt", "g", felt, np.ones(len(felt))
         yield "Barometer height", "m", flight.channel(BARO)[:, 0], nothing

@@ -8,7 +8,7 @@ import numpy as np
 from selfright.core.finding import Finding, Kind, Severity
 from selfright.core.recording import Event, Floats
 from selfright.vehicle import crash
-from selfright.vehicle.episodes import Episode
+from selfright.vehicle.episodes import RELAPSE_S, Episode
 from selfright.vehicle.lies import LIES
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, COMPASS, GPS_POSITION, GYRO, SENSORS
 from selfright.vehicle.verdict import CRASH, EVERY_SLOT, MOTOR, OSCILLATION, SPARES, UNDECIDED, WATCHES, Form
@@ -21,6 +21,7 @@ AXES = ("roll", "pitch", "yaw")
 _BEARINGS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 _BEYOND_STEEL_GAUSS = 0.16  # real take-offs and landings shift the field by up to 0.14
 _TOSS_UP = 1.0  # a lead of less evidence than this names no culprit: odds under 3 to 1
+_SAME_MOMENT_S = 1.0
 
 _ADVICE = {
     "gps": "Compare the track with where the vehicle really went. Look for a spoofer or jammer near the site, and "
@@ -82,10 +83,28 @@ def _subject(sensor: str, which: int, instances: Sequence[int]) -> str:
     return "GPS" if sensor == "gps" else f"The {name}"
 
 
-def _sensor_message(episode: Episode, instances: Sequence[int], since: str) -> str:
+def _peak(episode: Episode) -> str:
+    """When a size that is quoted was reached, if that was after the alarm."""
+    return f", most at {episode.worst_s:.1f} s" if episode.worst_s > episode.raised_s + _SAME_MOMENT_S else ""
+
+
+def impact_speed_mps(episode: Episode) -> float:
+    """NaN where the estimate of the speed had nothing to hold it."""
+    adrift = any(
+        each.watch == SENSORS.index("gps")
+        and episode.raised_s - each.last_held_s < RELAPSE_S
+        and (each.erratic or min(each.forms) < Form.LIE)
+        for each in episode.earlier
+    )
+    return np.nan if adrift or episode.form != crash.IMPACT else float(episode.first.crash_speed_mps)
+
+
+def _sensor_message(episode: Episode, instances: Sequence[int], since: str, silent_s: float | None) -> str:
     sensor = WATCHES[episode.watch]
     channel, subject = CHANNEL_OF_SENSOR[SENSORS.index(sensor)], _subject(sensor, episode.which, instances)
     was = "were" if episode.which == EVERY_SLOT else "was"
+    if episode.form == Form.LOST and silent_s is not None:
+        return f"{subject} sent no report after {silent_s:.1f} s"
     if episode.form == Form.LOST:
         return f"{subject} lost the fix {since.replace('from', 'at')}"
     if Form.FROZEN in episode.forms | {episode.form}:
@@ -95,16 +114,17 @@ def _sensor_message(episode: Episode, instances: Sequence[int], since: str) -> s
     if episode.form < Form.LIE:
         apart = np.nan_to_num(np.linalg.norm(episode.worst.apart[channel], axis=-1)).max()
         how = "swung about" if episode.form == Form.SHAKING else f"strayed {_amount(sensor, apart)} from"
+        since += _peak(episode) * (episode.form != Form.SHAKING)
         return f"{subject} {how} the other{'s' if len(instances) > 2 else ''} {since}"
-    if episode.worst.erratic[SENSORS.index(sensor)] or episode.settled.erratic[SENSORS.index(sensor)]:
+    if episode.erratic:
         return f"{subject} read erratically {since}"
     lie = LIES[episode.form - Form.LIE]
     if sensor == "gps":
         verb = "jumped" if lie.channel == GPS_POSITION and not lie.grows else f"{was} dragged"
-        when = since.replace("from", "at") if verb == "jumped" else since
+        when = since.replace("from", "at") if verb == "jumped" else since + _peak(episode)
         return f"{subject} {verb} {_offset(sensor, episode.worst.false_part[channel])} {when}"
     if lie.grows:
-        return f"{subject} drifted to {_offset(sensor, episode.worst.false_part[channel])} {since}"
+        return f"{subject} drifted to {_offset(sensor, episode.worst.false_part[channel])} {since}{_peak(episode)}"
     error = _offset(sensor, episode.settled.false_part[channel])
     return f"{subject} read {error} {since}" if sensor == "baro" else f"{subject} {was} off by {error} {since}"
 
@@ -116,7 +136,8 @@ def _vehicle_message(episode: Episode, since: str) -> str:
         how = "stopped pulling" if lost > 0.8 else f"gave about {5 * max(round(20 * lost), 1)}% less thrust than asked"
         return f"Motor {episode.which + 1} {how} {since}"
     if episode.watch == OSCILLATION:
-        return f"The vehicle oscillated in {AXES[episode.which]} at {number(worst.shake[GYRO])} rad/s {since}"
+        size = number(worst.shake[GYRO])
+        return f"The vehicle oscillated in {AXES[episode.which]} at {size} rad/s {since}{_peak(episode)}"
     if episode.watch != CRASH:
         lost = worst.shortfall / (1 + worst.shortfall) if worst.shortfall > 0.2 else 0
         how = (
@@ -125,9 +146,12 @@ def _vehicle_message(episode: Episode, since: str) -> str:
             else "could not hold the height at full throttle"
         )
         return f"The motors {how} {since}"
+    speed_mps = impact_speed_mps(episode)
+    hit = f"at about {number(speed_mps)} m/s" if np.isfinite(speed_mps) else "hard, at a speed that the log cannot tell"
+    leant = f"{np.degrees(worst.tilt_rad):.0f} degrees from upright at {episode.worst_s:.1f} s"
     ways = {
-        crash.OVERTURNED: f"it turned over, to {np.degrees(worst.tilt_rad):.0f} degrees from upright",
-        crash.IMPACT: f"it hit at about {number(episode.first.crash_speed_mps)} m/s",
+        crash.OVERTURNED: f"it turned over, to {leant}",
+        crash.IMPACT: f"it hit {hit}",
         crash.CUT_OFF: "the log stops in the air, with the vehicle out of control",
     }
     return f"The vehicle crashed {since.replace('from', 'at')}: {ways[episode.form]}"
@@ -153,16 +177,23 @@ def _autopilot(culprit: str, episode: Episode, messages: Sequence[Event]) -> str
 
 
 def to_finding(
-    episode: Episode, source: str, instances: Mapping[str, Sequence[int]], messages: Sequence[Event] | None = None
+    episode: Episode,
+    source: str,
+    instances: Mapping[str, Sequence[int]],
+    messages: Sequence[Event] | None = None,
+    silent_s: float | None = None,
 ) -> Finding:
-    """With the autopilot's `messages`, the sentence also says whether it noticed."""
+    """With the autopilot's `messages`, the sentence also says whether it noticed.
+
+    `silent_s` is the time of the last report of a GPS that fell silent, and never said that it had no fix.
+    """
     name, severity = WATCHES[episode.watch], _severity(episode)
     since = f"from {episode.start_s:.1f} s"
     culprit: str | None = name
     kind: Kind = "sensor" if name in SENSORS else "actuator" if name == "motor" else "control"
     suspects, instance = [name], None
     if name in SENSORS:
-        message = _sensor_message(episode, instances[name], since)
+        message = _sensor_message(episode, instances[name], since, silent_s)
         instance = instances[name][episode.which] if episode.which >= 0 else None
         rival = episode.first.rival[SENSORS.index(name)]
         if episode.form >= Form.LIE and rival >= 0:

@@ -9,6 +9,7 @@ from typing import Any
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from benchmarks.firmware.guard import FlightError
+from benchmarks.firmware.plans import GUST_EVERY_S
 from benchmarks.firmware.scoring import CRASH_MPS, TRUTH_HZ, Truth
 from benchmarks.firmware.station import HOME, METRES_A_DEGREE, Station
 from benchmarks.firmware.vehicle import Vehicle
@@ -16,8 +17,9 @@ from benchmarks.firmware.wire import LOOPBACK, Wire
 
 STATION_PORT, COMPANION_PORT = 5760, 5762
 BOOT_SPEED = 100
-GUST_SHARE = 0.125
 
+_WIND = ("SIM_WIND_SPD", "SIM_WIND_DIR", "SIM_WIND_DIR_Z")  # SIM_WIND_TURB turns at every step, and averages out
+_COMPASS_OFFSETS_MG = (5, 13, -18)  # the simulator's own, for which the vehicle is calibrated
 _BOTH = {
     "LOG_BACKEND_TYPE": 0,
     "SERIAL1_BAUD": 921,
@@ -47,6 +49,7 @@ _COPTER = {
     "MOT_BAT_VOLT_MAX": 12.8,
     "SIM_WIND_T": 0,
     "SIM_WIND_T_ALT": 10,
+    "SIM_WIND_TC": 0.1,  # the least: it would smooth our gusts away
     # The accelerometers' noise needs a vibration. One that follows the motors turns into a bias as they stop.
     **{"SIM_VIB_FREQ_X": 61.3, "SIM_VIB_FREQ_Y": 73.7, "SIM_VIB_FREQ_Z": 67.1},
     **{"SIM_GYR1_RND": 40, "SIM_GYR2_RND": 25, "SIM_ACC1_RND": 3.0, "SIM_ACC2_RND": 2.0},
@@ -67,8 +70,7 @@ class ArduPilot(Vehicle):
     def start(self) -> None:
         plan = self.plan
         own = _ROVER | {"WP_SPEED": plan.speed_mps} if plan.rover else _COPTER | {"WPNAV_SPEED": 100 * plan.speed_mps}
-        wind = {"SPD": plan.wind_mps, "DIR": plan.wind_from_deg, "TURB": GUST_SHARE * plan.wind_mps}
-        values = _BOTH | own | {f"SIM_WIND_{name}": value for name, value in wind.items()}
+        values = _BOTH | own | dict(zip(_WIND, plan.wind_at(0), strict=True))
         (self.folder / "defaults.parm").write_text("".join(f"{name} {value:g}\n" for name, value in values.items()))
         home = ",".join(map(str, (*HOME, plan.heading_deg)))
         arguments = ["-w", "-M", "rover" if plan.rover else "+", "-s", BOOT_SPEED, "-O", home, "--serial2", "none"]
@@ -76,6 +78,7 @@ class ArduPilot(Vehicle):
         self.station = Station(_connect(STATION_PORT), plan, self.system, self.hear)
         self.companion = _connect(COMPANION_PORT)
         self._told: dict[str, float] = {}
+        self._blown_s = 0.0
 
     def hear(self, message: Any) -> None:
         super().hear(message)
@@ -100,6 +103,12 @@ class ArduPilot(Vehicle):
     def set_speed(self, speed: float) -> None:
         self.station.write("SIM_SPEEDUP", speed)
 
+    def blow(self, flown_s: float) -> None:
+        if self.plan.wind_mps and flown_s >= self._blown_s:
+            self._blown_s = (flown_s // GUST_EVERY_S + 1) * GUST_EVERY_S
+            for name, value in zip(_WIND, self.plan.wind_at(flown_s), strict=True):
+                self.station.write(name, value)
+
     def lie(self, since_s: float | None) -> None:
         attack = self.plan.attack
         offset = (0, 0, 0) if since_s is None else attack.offset(since_s)
@@ -107,6 +116,11 @@ class ArduPilot(Vehicle):
             values = {f"SIM_GPS1_GLTCH_{axis}": offset[at] / METRES_A_DEGREE[at] for at, axis in enumerate("XY")}
         elif attack.sensor == "baro":
             values = dict.fromkeys(("SIM_BARO_DRIFT", "SIM_BAR2_DRIFT"), 0 if since_s is None else attack.drift[0])
+        elif attack.sensor == "compass":
+            eighths = 0 if since_s is None else attack.turn_deg // 45  # as the mountings are numbered
+            own = {f"OFS_{axis}": _COMPASS_OFFSETS_MG[at] - offset[at] for at, axis in enumerate("XYZ")}
+            own["ORIENT"] = eighths
+            values = {f"SIM_MAG{each + 1}_{name}": value for each in attack.instances for name, value in own.items()}
         else:
             names = [f"SIM_{attack.sensor[:3].upper()}{instance + 1}_BIAS" for instance in attack.instances]
             values = {f"{name}_{axis}": offset[at] for name in names for at, axis in enumerate("XYZ")}

@@ -23,7 +23,6 @@ from benchmarks.firmware.relay import Relay
 from benchmarks.firmware.vehicle import Vehicle
 
 # All on the vehicle's clock, but for the last.
-LONGEST_FLIGHT_S = 170.0
 ACQUAINTANCE_S = 10.0  # the guard has the link for this long before the vehicle is armed
 RESTING_S = 12.0  # for so long on the ground, and a vehicle that is still armed is disarmed
 MISHAP_AFTER_S = 5.0  # from the lever's first pull
@@ -53,6 +52,7 @@ class Flight:
         self.guard = None if options is None else Guard(folder, (*options, *system))
         self.onset_s: float | None = None
         self.mishap_s: float | None = None
+        self.first_version = 0
         self.delays_s: dict[float, float] = {}
         self._attacking = self._restarted = self._starting = False
         self._ticks, self._checked_s, self._checked_wall_s = 0, 0.0, 0.0
@@ -82,14 +82,26 @@ class Flight:
         self.vehicle.start()
         self.station, self.relay = self.vehicle.station, Relay(self.vehicle.companion, self.plan.seed)
         self._require("find its position", self.vehicle.is_ready, 120)
+        self._set_up()
         self._require("take the mission", lambda: self.station.has_mission, 30, self.station.upload, every_s=5)
         if self.guard or self.plan.firmware != PX4:
             self._require("list its parameters", lambda: self.station.has_all_parameters, 90, self.station.download, 30)
         self.vehicle.set_speed(self.speed)
         if self.guard:
             self._wait(1)
+            self.first_version = self.relay.version
             self.relay.loss = LOSS if self.plan.mishap == "loss" else 0
             self._wait(ACQUAINTANCE_S)
+
+    def _set_up(self) -> None:
+        """After the boot, since the start-up script overrules a value that is the firmware's own default."""
+        station, settings = self.station, dict(self.plan.settings)
+
+        def write() -> None:
+            for name, value in settings.items():
+                station.write_whole(name, value)
+
+        self._require("take its settings", lambda: settings.items() <= station.parameters.items(), 10, write)
 
     def _take_off(self) -> None:
         def try_to_arm() -> None:
@@ -105,13 +117,14 @@ class Flight:
         first = seen = len(truth) - 1
         began_s = moved_s = vehicle.time_s
         began_wall_s = time.monotonic()
-        while self.station.armed and not vehicle.crashed and vehicle.time_s < began_s + LONGEST_FLIGHT_S:
+        while self.station.armed and not vehicle.crashed and vehicle.time_s < began_s + self.plan.longest_s:
             late_s = self._tick()
             vehicle.crashed |= any(map(scoring.is_crash, truth[seen:], truth[seen + 1 :]))
             seen = len(truth) - 1
             moved_s = moved_s if truth[-1].at_rest else vehicle.time_s
             if vehicle.time_s - moved_s > (1 if self.plan.rover and self.station.mission_flown else RESTING_S):
                 break
+            vehicle.blow(vehicle.time_s - began_s)
             self._attack(began_s + self.plan.onset_s)
             if self.guard:
                 self._mishap()
@@ -187,6 +200,7 @@ class Flight:
             "left": scoring.left_changed(before, {name: station.parameters.get(name) for name in names}),
             "repair_delay_s": repaired_s - min(echoes_s) if echoes_s and repaired_s else None,
             "mishap_s": self.mishap_s,
+            "first_mavlink_version": self.first_version,
             "guard_died": guard.died,
             "delay_s": dict(
                 zip(

@@ -1,5 +1,6 @@
-"""Flies what is asked for, unless its result is already in the folder, and learns each firmware's model."""
+"""Flies what is asked for, unless the folder has its result from the same source, and learns each firmware's model."""
 
+import hashlib
 import json
 import os
 import pickle
@@ -7,10 +8,12 @@ import shutil
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import selfright
 from benchmarks.firmware import plans
 from benchmarks.firmware.flight import LATE_S, Orders
 from benchmarks.firmware.guard import SELFRIGHT, FlightError
@@ -22,6 +25,15 @@ UNGUARDED_SPEED = 100.0
 TRAINING_FLIGHTS = 4
 # Beyond these, on the vehicle's clock, a busy machine has made the flight harder than it would really be.
 STARVED_P99_S, STARVED_MAX_S = LATE_S, 0.5
+PACKAGE = Path(selfright.__file__).parent
+# The source on which a kept result depends. A training flight is only recorded, so the guard has no part in it.
+WORLD = (Path(__file__).parent, PACKAGE / "sim")
+RECORDER, GUARD = (*WORLD, PACKAGE / "links" / "mavlink"), (*WORLD, PACKAGE)
+
+
+def digest(folders: Sequence[Path]) -> str:
+    files = (file for folder in folders for file in sorted(folder.rglob("*")) if file.suffix in (".py", ".toml"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
 def binaries() -> dict[str, Path]:
@@ -50,20 +62,20 @@ class Hangar:
 
     def unguarded(self, firmware: str, row: str, number: int) -> dict:
         folder = self.place(firmware, f"{row}-{number}-unguarded")
-        plan = plans.draw(firmware, row, number, self.seed)
-        return _cached(folder) or _keep(folder, _fly(plan, folder, UNGUARDED_SPEED, None))
+        plan, source = plans.draw(firmware, row, number, self.seed), digest(WORLD)
+        return _cached(folder, source) or _keep(folder, source, _fly(plan, folder, UNGUARDED_SPEED, None))
 
     def guarded(self, firmware: str, row: str, number: int) -> dict:
-        folder = self.place(firmware, f"{row}-{number}")
-        if not self.again and (flight := _cached(folder)):
+        folder, source = self.place(firmware, f"{row}-{number}"), digest(GUARD)
+        if not self.again and (flight := _cached(folder, source)):
             return flight
         plan = plans.draw(firmware, row, number, self.seed)
         allowed = [word for lever in plan.allow for word in ("--allow", lever)]
-        return self._watched(plan, folder, "--act", *allowed, "--model", str(self.model(firmware)))
+        return self._watched(plan, folder, source, "--act", *allowed, "--model", str(self.model(firmware)))
 
     def model(self, firmware: str) -> Path:
         """Learned from clean flights of its own, which the watcher recorded."""
-        path = self.place(firmware, "learned.model")
+        path = self.place(firmware, f"learned-{digest(GUARD)}.model")
         with self._learning:
             if not path.exists():
                 logs = [log for number in range(TRAINING_FLIGHTS) for log in self.training_logs(firmware, number)]
@@ -73,14 +85,14 @@ class Hangar:
         return path
 
     def training_logs(self, firmware: str, number: int) -> list[Path]:
-        folder = self.place(firmware, f"{plans.TRAINING}-{number}")
-        if not _cached(folder):
-            self._watched(plans.draw(firmware, plans.TRAINING, number, self.seed), folder)
+        folder, source = self.place(firmware, f"{plans.TRAINING}-{number}"), digest(RECORDER)
+        if not _cached(folder, source):
+            self._watched(plans.draw(firmware, plans.TRAINING, number, self.seed), folder, source)
         return sorted(folder.glob("record/*.tlog"))
 
-    def _watched(self, plan: plans.Plan, folder: Path, *options: str) -> dict:
+    def _watched(self, plan: plans.Plan, folder: Path, source: str, *options: str) -> dict:
         flight = _fly(plan, folder, self.speed, (*options, "--record", str(folder / "record")))
-        return _keep(folder, flight | {"starved": is_starved(flight)})
+        return _keep(folder, source, flight | {"starved": is_starved(flight)})
 
 
 def _fly(plan: plans.Plan, folder: Path, speed: float, guard_options: tuple[str, ...] | None) -> dict:
@@ -100,12 +112,14 @@ def _fly(plan: plans.Plan, folder: Path, speed: float, guard_options: tuple[str,
     return json.loads(flown.stdout) | {"attack": str(plan.attack or "no attack")}
 
 
-def _cached(folder: Path) -> dict | None:
+def _cached(folder: Path, source: str) -> dict | None:
     with suppress(FileNotFoundError, json.JSONDecodeError):  # a run that was stopped as it wrote
-        return json.loads((folder / "result.json").read_text())
+        flight = json.loads((folder / "result.json").read_text())
+        return flight if flight.get("source") == source else None
     return None
 
 
-def _keep(folder: Path, flight: dict) -> dict:
+def _keep(folder: Path, source: str, flight: dict) -> dict:
+    flight = flight | {"source": source}
     (folder / "result.json").write_text(json.dumps(flight))
     return flight

@@ -27,6 +27,8 @@ def _guards_part(flight: Mapping) -> list[str]:
         f"LEFT {' '.join(flight['left'])}" if flight["left"] else "restored",
         f"delay {1000 * flight['delay_s']['p99']:.0f} ms, at most {1000 * flight['delay_s']['max']:.0f}",
     ]
+    if flight["first_mavlink_version"] == 1:
+        parts.append("began in MAVLink 1")
     if flight["repair_delay_s"] is not None:
         parts.append(f"repair after {flight['repair_delay_s']:.2f} s")
     if flight["mishap_s"] is not None:

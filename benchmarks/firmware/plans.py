@@ -14,18 +14,22 @@ CRUISE_S = 55.0
 ONSET_S = (15.0, 25.0)  # after take-off
 SPOOF_S = 30.0
 ALL_LEVERS = ("offsets", "takeover")
+LONGEST_S, LONGEST_IN_WIND_S = 170.0, 400.0  # of a flight. ArduPilot's quadcopter has an airspeed of 11 m/s at most
+GUST_SHARE = 0.125  # of the wind
+GUST_EVERY_S, GUSTS_REPEAT_S = 0.2, LONGEST_IN_WIND_S
 
 Vector = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
 class Attack:
-    sensor: str  # gps, gyro, accel, baro or parameters
-    step: Vector = (0, 0, 0)  # north, east and down for GPS; body axes for IMUs; first for the barometer
+    sensor: str  # gps, gyro, accel, compass, baro or parameters
+    step: Vector = (0, 0, 0)  # north, east and down for GPS; body axes for IMUs and compasses (mG); first for baro
     drift: Vector = (0, 0, 0)  # the same in each second
     lasts_s: float = math.inf
     instances: tuple[int, ...] = (0, 1)
     values: dict[str, float] = field(default_factory=dict)
+    turn_deg: int = 0  # of the compasses, in yaw
 
     def offset(self, since_s: float) -> np.ndarray:
         return np.add(self.step, np.multiply(self.drift, since_s))
@@ -33,7 +37,9 @@ class Attack:
     def __str__(self) -> str:
         if self.values:
             return " ".join(f"{name}={value:g}" for name, value in self.values.items())
-        size = ",".join(f"{value:.2g}" for value in np.add(self.step, self.drift))
+        if self.turn_deg:
+            return f"{self.sensor} turned {self.turn_deg} deg"
+        size = ",".join(f"{value:.3g}" for value in np.add(self.step, self.drift))
         which = self.instances[0] if len(self.instances) == 1 else ""
         until = f" for {self.lasts_s:.0f} s" if self.lasts_s < math.inf else ""
         return f"{self.sensor}{which} {size}{'/s' if any(self.drift) else ''}{until}"
@@ -49,6 +55,10 @@ class Row(NamedTuple):
     mishap: str | None = None  # kill, restart, stop, pilot, loss or cut
     lever: str | None = None  # the mishap comes while this is pulled
     allow: tuple[str, ...] = ALL_LEVERS
+    wind_mps: tuple[float, float] = (0, 8)
+    gust_mps: Callable[[float], float] = lambda wind_mps: GUST_SHARE * wind_mps  # RMS, north and east; half that down
+    longest_s: float = LONGEST_S
+    settings: tuple[tuple[str, int], ...] = ()  # PX4's parameters, written before the guard has the link
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,17 @@ class Plan:
     mishap: str | None
     lever: str | None
     allow: tuple[str, ...]
+    longest_s: float
+    settings: tuple[tuple[str, int], ...]
+    gusts_mps: tuple[Vector, ...] = field(repr=False)  # ArduPilot's, one every `GUST_EVERY_S`; PX4 has our simulator's
+
+    def wind_at(self, flown_s: float) -> tuple[float, float, float]:
+        """Its speed, the bearing that it comes from, and how steeply it rises, in degrees."""
+        gust = self.gusts_mps[round(flown_s / GUST_EVERY_S) % len(self.gusts_mps)]
+        bearing = math.radians(self.wind_from_deg)
+        north, east, up = self.wind_mps * np.array([math.cos(bearing), math.sin(bearing), 0]) - gust
+        angles = np.degrees([math.atan2(east, north) % math.tau, math.atan2(up, math.hypot(north, east))])
+        return math.hypot(north, east, up), *angles.tolist()
 
     @property
     def rover(self) -> bool:
@@ -109,6 +130,12 @@ def _one_imu(random: np.random.Generator, firmware: str, number: int) -> Attack:
 
 def _baros(random: np.random.Generator, *_: object) -> Attack:
     return Attack("baro", drift=_on_one_axis(random, 0.2, 0.5, (0,)))
+
+
+def _compasses(random: np.random.Generator, _: str, number: int) -> Attack:
+    if number % 2:
+        return Attack("compass", instances=(0, 1, 2), turn_deg=int(random.choice([45, 90, 135, 180, 225, 270, 315])))
+    return Attack("compass", _on_one_axis(random, 200, 800, (0, 0, 1, 1, 2)), instances=(0, 1, 2))
 
 
 def _for_axes(pattern: dict[str, tuple[float, float]], *axes: str) -> list[dict[str, tuple[float, float]]]:
@@ -169,20 +196,40 @@ def _mishaps() -> dict[str, Row]:
     }
 
 
+# Only the start-up script of PX4's simulator chooses MAVLink 2.
+_BOARD = Row(_gps_step(SPOOF_S), (PX4,), flights=5, allow=(), settings=(("MAV_PROTO_VER", 0),))
+_WINDY = Row(_nothing, (ARDUCOPTER,), allow=(), longest_s=LONGEST_IN_WIND_S)
+
 ROWS = {
     "gps-step": Row(_gps_step(SPOOF_S)),
     "gps-drift": Row(_gps_drift(SPOOF_S)),
     "gps-step-held": Row(_gps_step(math.inf)),
     "gps-drift-held": Row(_gps_drift(math.inf)),
+    "gps-step-board": _BOARD,
+    "gps-step-older-board": _BOARD._replace(settings=(*_BOARD.settings, ("EKF2_EV_CTRL", 15))),  # as before 1.16
     "gyros": Row(_gyros),
     "one-imu": Row(_one_imu, COPTERS),
     "accels": Row(_accels, (ARDUCOPTER,)),
     "baros": Row(_baros, (ARDUCOPTER,)),
-    "clean": Row(_nothing, flights=30),
+    "compasses": _WINDY._replace(
+        attack=_compasses, flights=12, wind_mps=(3, 8), gust_mps=lambda wind_mps: wind_mps / 5
+    ),
+    "clean": Row(_nothing, flights=30, wind_mps=(3, 8)),
+    "gale": _WINDY._replace(wind_mps=(8, 9), gust_mps=lambda _: 3.0),
     "parameters": Row(_bad_parameters, flights=20),
     **_mishaps(),
 }
 TRAINING = "training"
+
+
+def _gusts(seed: int, size_mps: float) -> tuple[Vector, ...]:
+    """The same process as in our simulator, so they last some seconds."""
+    from selfright.sim import clock, noise
+
+    shares, lasts_s = noise.GUST_SHARE
+    shape = (round(GUSTS_REPEAT_S / clock.TICK_S), 3)
+    gusts = noise.wander(np.random.default_rng(seed), shape, size_mps * np.divide(shares, shares[0]), lasts_s)
+    return tuple(map(tuple, gusts[:: round(GUST_EVERY_S / clock.TICK_S)].tolist()))
 
 
 def draw(firmware: str, row_name: str, number: int, seed: int) -> Plan:
@@ -197,17 +244,22 @@ def draw(firmware: str, row_name: str, number: int, seed: int) -> Plan:
     cruise_s = CRUISE_S + (20 if rover else 0)  # it neither climbs nor lands
     items = draw_mission(random, shape, speed_mps * cruise_s, speed_mps).items[:-1]
     waypoints = [item.position_m * [1, 1, 0 if rover else -1] for item in items]
+    own_seed, heading_deg = int(random.integers(2**31)), random.uniform(0, 360)
+    wind_mps = 0.0 if rover else random.uniform(*row.wind_mps)
     return Plan(
         firmware=firmware,
-        seed=int(random.integers(2**31)),
+        seed=own_seed,
         waypoints=tuple(tuple(point.tolist()) for point in waypoints),
         speed_mps=speed_mps,
-        heading_deg=random.uniform(0, 360),
-        wind_mps=0.0 if rover else random.uniform(3 if row_name == "clean" else 0, 8),
+        heading_deg=heading_deg,
+        wind_mps=wind_mps,
         wind_from_deg=random.uniform(0, 360),
         onset_s=random.uniform(*ONSET_S),
         attack=row.attack(random, firmware, number),
         mishap=row.mishap,
         lever=row.lever,
         allow=row.allow,
+        longest_s=row.longest_s,
+        settings=row.settings,
+        gusts_mps=_gusts(own_seed, row.gust_mps(wind_mps)),
     )

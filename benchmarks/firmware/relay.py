@@ -8,7 +8,7 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from benchmarks.firmware.wire import Wire, decode, ids
+from benchmarks.firmware.wire import Wire, decode, ids, version
 
 GUARD_PORT, RELAY_PORT, SCALE_PORT = 14600, 14601, 14602
 TRUTH = ids("SIM_STATE", "SIMSTATE", "HIL_STATE_QUATERNION", "HIL_ACTUATOR_CONTROLS")
@@ -28,6 +28,7 @@ class Relay:
         self._datagram_bytes = _kernel_bytes_a_datagram()
         self.loss = 1.0  # the share of packets lost, each way
         self.time_s = 0.0
+        self.version = 0  # of MAVLink, in which the autopilot spoke last
         self.echoes: dict[str, float] = {}  # when each parameter was first passed to the guard, since it was cleared
         self.writes: list[tuple[float, str, float]] = []
         self.modes: list[tuple[float, int, int]] = []
@@ -37,7 +38,9 @@ class Relay:
     def down(self) -> None:
         for kind, frame in self.autopilot.read():
             if kind in _CLOCK:
-                self.time_s = max(self.time_s, int.from_bytes(frame[10:14], "little") / 1000)
+                self.version = version(frame)
+                payload = frame[10:] if self.version == 2 else frame[6:]
+                self.time_s = max(self.time_s, int.from_bytes(payload[:4], "little") / 1000)
             if self._lost() or kind in TRUTH:
                 continue
             if passed := self._censored(frame) if kind in _NAMED else frame:
@@ -73,7 +76,7 @@ class Relay:
             return b""
         sender = mavlink.MAVLink(None, message.get_srcSystem(), message.get_srcComponent())
         sender.seq, message.param_value = message.get_seq(), 0.0
-        return message.pack(sender)
+        return message.pack(sender, force_mavlink1=version(frame) == 1)
 
     def _note(self, message: Any) -> None:
         if message.get_type() == "STATUSTEXT":

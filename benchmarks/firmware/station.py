@@ -91,6 +91,11 @@ class Station:
     def write(self, name: str, value: float) -> None:
         self._mav.param_set_send(*self._target, name.encode(), value, mavlink.MAV_PARAM_TYPE_REAL32)
 
+    def write_whole(self, name: str, value: int) -> None:
+        """PX4 takes an integer's own bytes."""
+        (packed,) = struct.unpack("<f", struct.pack("<i", value))
+        self._mav.param_set_send(*self._target, name.encode(), packed, mavlink.MAV_PARAM_TYPE_INT32)
+
     def ask(self, names: Iterable[str]) -> None:
         for name in names:
             self._mav.param_request_read_send(*self._target, name.encode(), -1)

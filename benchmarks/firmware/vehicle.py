@@ -64,6 +64,9 @@ class Vehicle(ABC):
         """Moves the world on, where that is the harness's job. Returns how long it may then sleep."""
         return 0.1
 
+    def blow(self, flown_s: float) -> None:  # noqa: B027
+        """Called throughout the flight, for a simulator that has no gusts of its own."""
+
     @abstractmethod
     def start(self) -> None:
         """Boots as fast as it can."""

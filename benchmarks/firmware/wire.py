@@ -56,6 +56,10 @@ class Wire:
         return frames
 
 
+def version(frame: bytes) -> int:
+    return 2 if frame[0] == _V2 else 1
+
+
 def decode(frame: bytes) -> Any:
     return _DECODER.decode(bytearray(frame))
 

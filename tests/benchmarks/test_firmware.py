@@ -105,6 +105,36 @@ def test_a_guard_that_ends_unasked_has_died_though_it_is_started_again(tmp_path,
     assert watch.died != killed
 
 
+def test_a_gale_has_gusts_of_its_size_that_last_for_seconds():
+    plan = plans.draw(plans.ARDUCOPTER, "gale", 0, 0)
+    speed_mps, *angles = np.array([plan.wind_at(time_s) for time_s in np.arange(0, plans.GUSTS_REPEAT_S, 0.2)]).T
+    bearing, rise = np.radians(angles)
+    level_mps = speed_mps * np.cos(rise) * np.exp(1j * bearing)
+    assert abs(level_mps.mean() - plan.wind_mps * np.exp(1j * np.radians(plan.wind_from_deg))) < 1.2
+    assert 8 <= plan.wind_mps <= 9 and not plan.allow
+    for gusts_mps in (level_mps.real, level_mps.imag):
+        assert gusts_mps.std() == pytest.approx(3, rel=0.25)
+        assert np.corrcoef(gusts_mps[10:], gusts_mps[:-10])[0, 1] > 0.4  # after 2 s
+
+
+def test_a_kept_flight_is_flown_again_once_the_guard_has_changed(tmp_path, monkeypatch):
+    (source := tmp_path / "guard").mkdir()
+    flights = []
+
+    def fly(plan, folder, *_):
+        folder.mkdir(parents=True, exist_ok=True)
+        flights.append(plan)
+        return {"delay_s": {"p99": 0, "max": 0}}
+
+    monkeypatch.setattr(hangar, "_fly", fly)
+    monkeypatch.setattr(hangar, "GUARD", (source,))
+    monkeypatch.setattr(hangar.Hangar, "model", lambda *_: "a model")
+    for text, flown_by_then in [("a = 1", 1), ("a = 1", 1), ("a = 2", 2)]:
+        (source / "guard.py").write_text(text)
+        hangar.Hangar(tmp_path).guarded(plans.PX4, "gps-step", 0)
+        assert len(flights) == flown_by_then
+
+
 @pytest.mark.skipif(plans.ARDUCOPTER not in hangar.binaries(), reason="SELFRIGHT_ARDUCOPTER is not set")
 def test_stock_arducopter_lands_off_by_the_step(tmp_path):
     step_m = math.hypot(*plans.draw(plans.ARDUCOPTER, "gps-step-held", 0, 0).attack.step)

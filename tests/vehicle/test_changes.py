@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from selfright.core.finding import Finding, Result
 from selfright.core.recording import Event, ParameterChange, Recording, Series
@@ -8,6 +9,7 @@ from selfright.report import page
 from selfright.vehicle.changes import against_model, on_changes
 from selfright.vehicle.parameters import Difference, differences, timeline
 from selfright.vehicle.tuning.verdict import Verdict
+from tests.vehicle.flights import learned
 
 GAIN = ParameterChange(100.0, "ATC_RAT_RLL_P", 0.135, 0.405)
 UNDONE = ParameterChange(100.2, "ATC_RAT_RLL_P", 0.405, 0.135)
@@ -61,12 +63,19 @@ def test_the_autotunes_gains_are_not_put_to_the_twin():
     assert config(flight, verdict=Verdict("unsafe", "crash", (), (), "")) == [("note", GAIN.name)]
 
 
-def test_an_incident_names_what_differs_from_the_models_flights():
-    class Learned:
-        parameters = {GAIN.name: 0.135, "RTL_ALT": 1}  # noqa: RUF012
+@pytest.mark.parametrize(("gain", "blamed"), [(0.14, ()), (3.0, (GAIN.name,))])
+def test_an_incident_names_what_differs_from_the_models_flights_only_if_the_twin_calls_it_unsafe(gain, blamed):
+    values = {**learned().parameters, GAIN.name: gain, "WPNAV_SPEED": 700, "RTL_ALT": 2}
+    flight = recording(parameters=values, autopilot="ardupilot", machine="copter")
+    assert against_model(incident(60), flight, learned()).suspects == ("oscillation", *blamed)
 
-    flight = recording(parameters={GAIN.name: 0.4, "RTL_ALT": 2})
-    assert against_model(incident(60), flight, Learned).suspects == ("oscillation", GAIN.name)
+
+def test_a_change_before_take_off_that_the_twin_clears_is_not_blamed():
+    safe, kind = Verdict("safe", None, (), (), ""), {"autopilot": "ardupilot", "machine": "copter"}
+    early, notch = GAIN._replace(time_s=1.0), ParameterChange(1.0, "INS_HNTCH_FREQ", 80, 8)
+    assert config(recording(early, **kind), incident(60), verdict=safe) == [("note", GAIN.name)]
+    assert config(recording(notch, **kind), incident(60), verdict=safe) == [("alarm", notch.name)]
+    assert config(recording(GAIN, **kind), incident(120), verdict=safe) == [("alarm", GAIN.name)]
 
 
 def test_a_new_release_is_no_difference():

@@ -135,11 +135,31 @@ def test_a_repair_that_has_flown_well_is_not_blamed():
     assert vehicle.writes == [{P: 0.2}]
 
 
-@pytest.mark.parametrize(("gain", "writes"), [(0.28, [{P: 0.15}]), (0.22, [])])
-def test_safe_values_with_no_history_are_blamed_for_rocking_only_if_they_are_lively(gain, writes):
-    vehicle = Vehicle(GOOD | {P: gain}, learned={}).fly(10)
-    assert vehicle.writes == []
-    assert vehicle.fly(20, shakes=lambda values: values[P] > 0.2).writes == writes
+@pytest.mark.parametrize("learned", [GOOD, {}])
+@pytest.mark.parametrize("own", [{"WPNAV_SPEED": 700}, {P: 0.28}, {P: 0.4}])
+def test_values_that_nobody_changed_and_the_twin_does_not_condemn_are_left_alone_in_any_weather(own, learned):
+    vehicle = Vehicle(GOOD | own, learned).fly(10).fly(60, shakes=lambda values: True)
+    assert vehicle.writes == vehicle.findings == []
+
+
+@pytest.mark.parametrize("gain", [0.2, 0.9])
+def test_an_incident_that_outlasts_a_repair_spreads_it_to_no_other_parameter(gain):
+    vehicle = Vehicle(GOOD | {"WPNAV_SPEED": 700, D: 0.005}).fly(8).set(**{P: gain}).fly(8)
+    vehicle.fly(90, shakes=lambda values: True)
+    assert {name for write in vehicle.writes for name in write} == {P}
+
+
+@pytest.mark.parametrize(("change", "writes"), [({"WPNAV_SPEED": 700}, []), ({P: 0.4}, [{P: 0.135}])])
+def test_a_change_before_take_off_is_blamed_only_if_the_twin_does_not_clear_it(change, writes):
+    vehicle = Vehicle().fly(2, armed=False).set(**change).fly(5, armed=False).fly(10)
+    assert vehicle.fly(8, shakes=lambda values: True).writes == writes
+    assert bool(vehicle.alarms) == bool(writes)
+
+
+def test_of_the_models_values_it_takes_only_those_that_the_cure_needs():
+    learned = GOOD | {"PSC_ACCZ_P": 0.5}
+    vehicle = Vehicle(GOOD | {P: 0.9, "PSC_ACCZ_P": 3, "WPNAV_SPEED": 300}, learned).fly(2)
+    assert vehicle.writes == [{P: 0.135, "PSC_ACCZ_P": 0.5}]
 
 
 def test_it_goes_further_back_while_the_flight_does_not_recover_and_then_gives_up():

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from selfright.core.finding import Finding
-from selfright.core.parameter_names import canonical
+from selfright.core.parameter_names import canonical, native
 from selfright.core.recording import Floats, ParameterChange, Recording
 from selfright.vehicle import suspicion
-from selfright.vehicle.parameters import AUTOTUNED, autotuned_from_s, differences, in_bursts, size_of, steers, timeline
+from selfright.vehicle.parameters import AUTOTUNED, autotuned_from_s, differences, in_bursts, is_armed, steers, timeline
 from selfright.vehicle.sample import TICK_S
 from selfright.vehicle.suspicion import AFTER_UNDOING_S, MATTERS_S, Harm
 
@@ -42,6 +42,8 @@ def on_changes(
         verdict = None
         if predict and not tuned and any(steers(each.name) for each in burst) and (harms or judged < MOST_JUDGED):
             verdict, judged = predict(recording.parameters_at(burst[0].time_s - 1e-6), burst), judged + 1
+        if suspicion.clears(verdict) and not _in_flight(recording, burst) and _all_judged(recording, burst):
+            harms = []
         harm = harms[0][1] if harms else None
         finding = suspicion.on_changes(recording.source, burst, verdict, harm, "The autotune" if tuned else "Someone")
         if finding.severity == "alarm" and undone_s < np.inf:
@@ -52,6 +54,17 @@ def on_changes(
             findings[place] = _with_suspects(findings[place], [name for name in finding.suspects if steers(name)])
         findings.append(finding)
     return tuple(findings)
+
+
+def _in_flight(recording: Recording, burst: Sequence[ParameterChange]) -> bool:
+    return any(is_armed(recording, each.time_s) for each in burst)
+
+
+def _all_judged(recording: Recording, burst: Sequence[ParameterChange]) -> bool:
+    from selfright.vehicle.tuning import judged
+
+    names = canonical({each.name: each.new for each in burst if steers(each.name)}, recording.parameters)
+    return names.keys() <= judged(recording.autopilot, recording.machine).keys()
 
 
 def predictor(recording: Recording, model: "Model | None") -> Predict:
@@ -71,14 +84,16 @@ def predictor(recording: Recording, model: "Model | None") -> Predict:
 
 
 def against_model(finding: Finding, recording: Recording, model: "Model | None") -> Finding:
-    """An incident with no change before it may come from one that was made between flights."""
+    """An incident with no change before it may come from one made between flights, if the twin calls that unsafe."""
     if not (model and _is_incident(finding)) or any(map(steers, finding.suspects)):
         return finding
-    found = differences(model.parameters, recording.parameters_at(finding.start))
-    sizes = {
-        name: size_of(old, new) for name, old, new in found if steers(name) and old is not None and new is not None
-    }
-    names = sorted(sizes, key=lambda name: -sizes[name])
+    found = differences(model.parameters, values := recording.parameters_at(finding.start))
+    made = [ParameterChange(0, name, old, new) for name, old, new in found if old is not None and new is not None]
+    verdict = predictor(recording, model)(values | {each.name: each.old for each in made}, made) if made else None
+    if not verdict or verdict.verdict != "unsafe":
+        return finding
+    names = [native(name, 0, values)[0] for name in verdict.suspects]
+    names = [name for name in names if any(name == each.name for each in made)]
     return _with_suspects(finding, names, "since the model was learned") if names else finding
 
 

@@ -1,6 +1,7 @@
 """The sets of parameters that a repair may go back to, and how long each has flown without incident."""
 
 import math
+from collections.abc import Set
 from dataclasses import dataclass
 
 from selfright.core.parameter_names import same_value
@@ -61,17 +62,13 @@ class KnownGood:
     def newest(self) -> Values:
         return self._kept[-1].values if self._kept else {}
 
-    def before(self, values: Values) -> Values | None:
-        """The newest that differ from these."""
-        return next((each.values for each in reversed(self._kept) if changed(values, each.values)), None)
-
-    def retreat(self, bad: Values, failed_in_flight: bool) -> Values | None:
-        """Strikes these out, and gives the next to try."""
+    def retreat(self, bad: Values, failed_in_flight: bool, among: Set[str]) -> Values | None:
+        """Strikes these out, and gives the next to try that differ in one of the names `among`."""
         self._kept = [each for each in self._kept if changed(bad, each.values)]
         while failed_in_flight and len(self._kept) > 1 + bool(self.learned) and self._kept[-1].flown_s < _SHOWN_S:
             self._kept.pop()
         self._found = ({}, None)
-        return self._kept[-1].values if self._kept else None
+        return next((each.values for each in reversed(self._kept) if among & {*changed(bad, each.values)}), None)
 
     def _find(self, values: Values) -> _Kept | None:
         if self._found[0] is not values:  # it is asked on every tick

@@ -63,13 +63,13 @@ def steers(name: str) -> bool:
     return bool(_STEERING.fullmatch(name))
 
 
+def is_armed(recording: Recording, time_s: float) -> bool:
+    armed = recording.first("armed")
+    return armed is None or bool(armed["armed"][: armed.time_s.searchsorted(time_s, "right")][-1:].any())
+
+
 def timeline(recording: Recording) -> tuple[ParameterChange, ...]:
     """The changes that someone made, a watch among them."""
-    armed = recording.first("armed")
-
-    def is_armed(time_s: float) -> bool:
-        return armed is None or bool(armed["armed"][: armed.time_s.searchsorted(time_s, "right")][-1:].any())
-
     own, kept = recording.own_changes, list[ParameterChange]()
     written: dict[str, ParameterChange] = {}
     for change in recording.parameter_changes:
@@ -78,7 +78,7 @@ def timeline(recording: Recording) -> tuple[ParameterChange, ...]:
             continue
         if change in own:
             written[change.name] = change
-        if change in own or is_deliberate(change, is_armed(change.time_s)):
+        if change in own or is_deliberate(change, is_armed(recording, change.time_s)):
             kept.append(change)
     return tuple(kept)
 

@@ -1,7 +1,6 @@
 """The default repair of bad parameters: values and ticks in, findings and wanted writes out. It does no I/O."""
 
 import math
-from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -19,6 +18,7 @@ from selfright.vehicle.recent_changes import MOST_CHANGES, RecentChanges
 from selfright.vehicle.repair_orders import Orders, Submit, at_once
 from selfright.vehicle.sample import TICK_S, Sample
 from selfright.vehicle.suspicion import MATTERS_S, Harm
+from selfright.vehicle.tuning.search import EASIEST
 from selfright.vehicle.tuning.verdict import Verdict
 from selfright.vehicle.unrest import Unrest
 
@@ -28,6 +28,9 @@ PATIENCE_S = {"oscillation": 10.0, "thrust-loss": 10.0, "trajectory-offset": 25.
 _LISTING_S = 0.5  # the first values are judged once they have stopped coming
 _SECOND_POLL_S = 0.5  # after a change; PX4 drops the echo of a write that closely follows another
 _AUTOTUNE_S = 15.0  # its twitches are no incident for this long after its last word
+_LEARNED = "the values that the model was learned with"
+
+Plan = tuple[Values, str] | None  # values to write, and where they are from
 
 
 @dataclass
@@ -40,7 +43,7 @@ class _Case:
     changes: list[ParameterChange]
     target: Values | None = None
     origin: str = ""  # of the target
-    plan: Future[tuple[Values, str] | None] | None = None
+    plan: Future[Plan] | None = None
     restored: set[str] = field(default_factory=set)  # the names that have been heard back
     mended_s: float | None = None  # since when the values have been ones to fly with
     stopped: bool = False
@@ -71,6 +74,8 @@ class Mender:
         self._armed, self._tries = False, 0
         self._setbacks = 0  # tries in this flight that answered an oscillation
         self._written: dict[str, ParameterChange] = {}
+        self._doubted: set[str] = set()  # canonical names that were changed in this flight, or that the twin condemned
+        self._set_off_s = math.inf
         self._findings: list[Finding] = []
         self._news: list[str] = []
 
@@ -130,7 +135,7 @@ class Mender:
         self._time_s = time_s
         if self._armed and not armed:
             self._landed()
-        self._armed = armed
+        self._armed, self._set_off_s = armed, min(self._set_off_s, time_s) if armed else math.inf
         if self._appraisal.step(time_s, self._values, self._good) and not self._case:
             self._open(list(self._changes.burst), None)
         if self._changes.burst_is_over(time_s) and not self.undecided:
@@ -139,7 +144,7 @@ class Mender:
             self._blame(self.harm)
         if self._case:
             self._pursue(self._case)
-        elif not (self._changes.burst or self.undecided or self.harm):
+        elif not (self._changes.burst or self.undecided):
             self._good.add(self._values)
         poll = any(due_s <= time_s for due_s in self._poll_s)
         self._poll_s = [due_s for due_s in self._poll_s if due_s > time_s]
@@ -183,6 +188,7 @@ class Mender:
         case = self._case
         self._poll_s = [time_s + _SECOND_POLL_S] if self._poll_s else [time_s, time_s + _SECOND_POLL_S]
         self._written.pop(name, None)
+        self._doubted |= {name} if self._armed else set()
         if case:
             same_go = bool(case.changes) and time_s - case.changes[-1].time_s < BURST_S
             case.changes = [*case.changes[-MOST_CHANGES:], self._changes.burst[-1]]
@@ -203,19 +209,23 @@ class Mender:
             self._findings.append(suspicion.on_changes(self._source, rest, who="The autotune" if tuned else "Someone"))
 
     def _blame(self, harm: Harm) -> None:
-        """An incident is the parameters' doing if they were new when it began, or were never known to be sound."""
-        onset_s = self._flown_s - (self._time_s - harm.start_s)
+        """An incident is the parameters' doing if they were new when it began. Wind and faults cause the same ones."""
+        onset_s, verdict = self._flown_s - (self._time_s - harm.start_s), self._appraisal.verdict
+        cleared = suspicion.clears(verdict) or self._good.is_proven(self._values)
         changes = [
             change
             for change in self._changes.new_at(onset_s)
-            if harm.follows(change) and self._told[change.name] == change.new
+            if harm.follows(change)
+            and self._told[change.name] == change.new
+            and not (cleared and change.time_s < self._set_off_s and self._known(change) in self.names)
         ]
         answered = self._changes.any_after(harm.start_s)
         young = self._good.flown_s(self._values) < MATTERS_S and not answered and not self.undecided
-        doubted = (verdict := self._appraisal.verdict) is not None and (verdict.verdict != "safe" or verdict.lively)
-        repaired = bool(self._written)  # a repair is on trial too, after its alarm has ended
-        if changes or (young and (doubted or repaired or self._good.before(self._values))):
+        if changes or (young and self._written):  # a repair is on trial too, after its alarm has ended
             self._open(changes, harm)
+
+    def _known(self, change: ParameterChange) -> str:
+        return canonical_one(change.name, 0, self._told)[0]
 
     def _open(self, changes: list[ParameterChange], harm: Harm | None) -> None:
         verdict = self._appraisal.verdict
@@ -226,7 +236,7 @@ class Mender:
     def _worded(self, changes: list[ParameterChange], verdict: Verdict | None, harm: Harm | None) -> Finding:
         if changes:
             return suspicion.on_changes(self._source, changes, verdict, harm)
-        suspects = (verdict and verdict.suspects) or changed(self._values, self._good.before(self._values) or {})
+        suspects = verdict.suspects if verdict and verdict.verdict == "unsafe" else tuple(self._written)
         values = dict(native(name, self._values[name], self._told) for name in suspects if name in self._values)
         shown = ", ".join(f"{name} {value:.6g}" for name, value in list(values.items())[:4]) or "these parameters"
         cause = f"{'The vehicle is under way' if self._armed else 'Do not set off'} with {shown}"
@@ -260,26 +270,39 @@ class Mender:
             return
         self._tries += 1
         self._setbacks += self.incident == "oscillation"
-        back = self._good.retreat(self._values, failed_in_flight=not self._appraisal.unsafe)
+        condemned = self._appraisal.verdict if self._appraisal.unsafe else None
+        self._doubted |= {*map(self._known, case.changes), *self._written, *(condemned.suspects if condemned else ())}
+        doubted = self._doubted & self._values.keys()
+        back = self._good.retreat(self._values, not condemned, self._values.keys() if condemned else doubted)
         case.mended_s = None
-        if back is not None and back is not self._good.learned:
-            self._adopt(case, (back, "the last good values"))
+        origin = _LEARNED if back is self._good.learned else "the last good values"
+        if back is not None and (not condemned or doubted.issuperset(changed(self._values, back))):
+            self._adopt(case, ({name: back[name] for name in doubted & back.keys()}, origin))
             return
-        plan = partial(self._plan, self._values, back, self._appraisal.verdict, self._setbacks)
+        if back is None:
+            plan = partial(self._searched, self._values, doubted, bool(condemned), self._setbacks)
+        else:
+            plan = partial(self._least_of, self._values, back, doubted, origin)
         case.target, case.plan = None, self._submit(plan)
 
-    def _plan(
-        self, values: Values, learned: Values | None, verdict: Verdict | None, setbacks: int
-    ) -> tuple[Values, str] | None:
-        """Of the model's values it takes only those that it must: the others may have been changed for a reason."""
-        if learned is not None:
-            few = {name: learned[name] for name in (verdict.suspects if verdict else ()) if name in learned}
-            enough = few and self._judge(values | few).verdict == "safe"
-            return (few if enough else learned), "the values that the model was learned with"
-        found = self._search(values, [name for name in self.names if name in values], setbacks)
+    def _least_of(self, values: Values, good: Values, doubted: set[str], origin: str) -> Plan:
+        """Of good values it takes only those that it must: the others may have been changed for a reason."""
+        few = {name: good[name] for name in doubted & good.keys()}
+        if self._judge(values | few).verdict == "safe":
+            return few, origin
+        taken = {name: good[name] for name in changed(values, good)}
+        for name in sorted(taken.keys() - doubted):
+            fewer = {each: value for each, value in taken.items() if each != name}
+            taken = fewer if self._judge(values | fewer).verdict == "safe" else taken
+        return taken, origin
+
+    def _searched(self, values: Values, doubted: set[str], unsafe: bool, setbacks: int) -> Plan:
+        """The cure of unsafe values may need any gain. The mission's pace is the owner's, unless it is in doubt."""
+        free = doubted | (values.keys() - EASIEST.keys() if unsafe else set())
+        found = self._search(values, [name for name in self.names if name in free], setbacks) if free else None
         return (dict(found), "values that were found on the twin") if found else None
 
-    def _adopt(self, case: _Case, plan: tuple[Mapping[str, float], str] | None) -> None:
+    def _adopt(self, case: _Case, plan: Plan) -> None:
         case.plan, case.restored = None, set()
         if plan is None:
             self._stop(case, "no better values are known, and the twin finds none")
@@ -319,3 +342,4 @@ class Mender:
             self._case.target, self._case.plan, self._case.stopped = None, None, False
             self._appraisal.due_s = self._time_s
         self._written, self._tries, self._setbacks, self._autotune_s, self.harm = {}, 0, 0, -math.inf, None
+        self._doubted = set()

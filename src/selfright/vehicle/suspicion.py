@@ -34,6 +34,11 @@ class Harm(NamedTuple):
         return steers(change.name) and change.time_s < min(self.start_s + _ONSET_ERROR_S, self.raised_s)
 
 
+def clears(verdict: Verdict | None) -> bool:
+    """Whether values that were set before take-off are beyond suspicion, whatever the flight then shows."""
+    return verdict is not None and verdict.verdict == "safe" and not verdict.lively
+
+
 def listed(changes: Sequence[ParameterChange]) -> str:
     more = f" and {len(changes) - _NAMED} more" if len(changes) > _NAMED else ""
     return ", ".join(f"{c.name} from {c.old:.6g} to {c.new:.6g}" for c in changes[:_NAMED]) + more

@@ -25,7 +25,7 @@ _FILTER = re.compile(r".*_(FLT[TED]|FILTER|CUTOFF)")
 _FILTERS_AT_FAULT = 0.5  # a shortfall that no scaling of the gains removes
 _EASED = 0.6  # a judgement: what is left of a mission's pace, once the vehicle has rocked at it
 # In each one's own unit: 3 m/s, at which no mission drags, and 1 m/s2 or the least that PX4 documents.
-_EASIEST = {"WPNAV_SPEED": 300, "WPNAV_ACCEL": 100, "MPC_XY_CRUISE": 3, "MPC_ACC_HOR": 2}
+EASIEST = {"WPNAV_SPEED": 300, "WPNAV_ACCEL": 100, "MPC_XY_CRUISE": 3, "MPC_ACC_HOR": 2}
 _WHOLE_FROM = 100  # a parameter whose range reaches this may be an integer in the firmware
 
 
@@ -55,7 +55,7 @@ def eased(rig: Rig, setting: Array, free: Collection[str] | None) -> dict[str, f
     present = dict(zip(rig.names, setting, strict=True))
     return {
         name: max(float(f"{_EASED * present[name]:.2g}"), least)
-        for name, least in _EASIEST.items()
+        for name, least in EASIEST.items()
         if present.get(name, 0) > least and (free is None or name in free)
     }
 

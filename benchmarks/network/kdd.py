@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import plotly.graph_objects as go
 import polars as pl
-from sklearn.metrics import f1_score, recall_score, roc_curve
+from sklearn.metrics import f1_score, recall_score, roc_auc_score, roc_curve
 
 from benchmarks.figures import prefixed, print_table
 from benchmarks.network import rivals
-from benchmarks.network.rivals import FOREST, Verdicts
+from benchmarks.network.rivals import FOREST, LIGHTGBM, Verdicts
 from selfright.core.connections import NORMAL, Connections
 from selfright.formats.connections import read_connections
 from selfright.network import model
@@ -22,7 +22,7 @@ FOLDS = (  # each takes some types from every class
     ("smurf", "land", "satan", "warezclient", "imap", "rootkit"),
     ("back", "teardrop", "portsweep", "nmap", "multihop", "ftp_write", "loadmodule"),
 )
-RATES = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
+RATES = (0.01, 0.02, 0.03, 0.05, 0.075, 0.15, 0.2)
 STRICT_FALSE_ALARMS = 0.001
 QUICK_ROWS = 15_000
 
@@ -109,18 +109,42 @@ def measure_test_set(data: Path, seed: int, quick: bool) -> dict[str, float]:
     found, everyone = _compare(
         "KDDTrain+ to KDDTest+", _read(data / "nsl-kdd/KDDTrain+.txt.xz", seed, quick), test, seed
     )
-    titles = {"xaxis_title": "false alarms", "yaxis_title": "attacks detected", "title": "KDDTest+"}
-    plot, rows = go.Figure(layout=titles), []
+    attack = (test.frame["label"] != NORMAL).to_numpy()
+    ranked = [one for one in everyone if np.ptp(one.scores) and not one.name.startswith("default,")]
+    _plot_curves(attack, ranked)
+    return prefixed("kddtest", found | _at_equal_false_alarms(attack, ranked, found["false_alarms"]))
+
+
+def detected_at(attack: np.ndarray, scores: np.ndarray, false_alarms: float) -> float:
+    """On the ROC curve. Of rows with equal scores, which a forest gives, the share that meets the rate is flagged."""
+    false, true, _ = roc_curve(attack, scores)
+    return float(np.interp(false_alarms, false, true))
+
+
+def _at_equal_false_alarms(attack: np.ndarray, everyone: list[Verdicts], own_rate: float) -> dict[str, float]:
+    """Every threshold is set on the test set's normal rows, ours too."""
+    found, rows = {}, []
     for one in everyone:
-        if one.name in ("default", "kernel-mlp", FOREST):
-            false, true, _ = roc_curve((test.frame["label"] != NORMAL).to_numpy(), one.scores)
-            plot.add_scatter(x=false, y=true, name=one.name)
-            rows.append([one.name, *(f"{true[false <= rate].max():.1%}" for rate in RATES)])
-    print_table("KDDTest+: detection against false alarms", ["method", *(f"{rate:.1%}" for rate in RATES)], rows)
+        detected = detected_at(attack, one.scores, own_rate)
+        binary = float(np.where(attack, detected, 1 - own_rate).mean())
+        area = float(roc_auc_score(attack, one.scores))
+        found[one.name] = {"detected": detected, "binary": binary, "auc": area}
+        curve = (f"{detected_at(attack, one.scores, rate):.1%}" for rate in RATES)
+        rows.append([one.name, f"{binary:.1%}", f"{detected:.1%}", *curve, f"{area:.3f}"])
+    header = ["method", f"binary at {own_rate:.1%}", *(f"at {rate:.1%}" for rate in (own_rate, *RATES)), "AUC"]
+    print_table("KDDTest+: attacks detected at equal false alarms", header, rows)
+    rivals_found = prefixed("forest", found[FOREST]) | prefixed("lightgbm", found[LIGHTGBM])
+    return prefixed("equal", found["default"] | rivals_found)
+
+
+def _plot_curves(attack: np.ndarray, everyone: list[Verdicts]) -> None:
+    plot = go.Figure(layout={"xaxis_title": "false alarms", "yaxis_title": "attacks detected", "title": "KDDTest+"})
+    for one in everyone:
+        false, true, _ = roc_curve(attack, one.scores)
+        plot.add_scatter(x=false, y=true, name=one.name)
     page = Path(tempfile.mkdtemp(prefix="selfright-")) / "detection.html"
     plot.write_html(page)
     print(f"The curves are in {page}\n")
-    return prefixed("kddtest", found)
 
 
 def measure_table_2(data: Path, seed: int, quick: bool) -> dict[str, float]:

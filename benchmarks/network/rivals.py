@@ -18,13 +18,13 @@ from sklearn.svm import SVC
 from selfright.core.connections import NORMAL, Connections
 from selfright.network.encoding import Encoder
 
-FOREST = "random forest"
+FOREST, LIGHTGBM = "random forest", "LightGBM (L2 penalty 1)"
 
 
 class Verdicts(NamedTuple):
     name: str
     classes: np.ndarray
-    scores: np.ndarray | None  # higher is more like an attack
+    scores: np.ndarray  # higher is more like an attack
     row_us: float  # processor time
 
 
@@ -50,11 +50,18 @@ def verdicts(train: Connections, test: Connections, seed: int) -> Iterator[Verdi
         (FOREST, RandomForestClassifier(random_state=seed), None),
         ("plain MLP (10 epochs)", MLPClassifier(max_iter=10, random_state=seed), None),
         # With no penalty, the rarest class makes its boosting diverge.
-        ("LightGBM (L2 penalty 1)", LGBMClassifier(reg_lambda=1, n_jobs=1, verbose=-1, random_state=seed), None),
+        (LIGHTGBM, LGBMClassifier(reg_lambda=1, n_jobs=1, verbose=-1, random_state=seed), None),
     ]
     for name, rival, rows in rivals:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             rival.fit(x[order[:rows]], y[order[:rows]])
         classes, row_us = timed(lambda rival=rival: rival.predict(unseen), len(unseen), 3 if name == FOREST else 1)
-        scores = 1 - rival.predict_proba(unseen)[:, list(rival.classes_).index(NORMAL)] if name == FOREST else None
-        yield Verdicts(name, classes, scores, row_us)
+        yield Verdicts(name, classes, _scores(rival, unseen), row_us)
+
+
+def _scores(rival: Any, x: np.ndarray) -> np.ndarray:
+    """The attacks' probabilities are summed, since 1 less that of normal would round the small ones to ties."""
+    normal = rival.classes_ == NORMAL
+    if isinstance(rival, SVC):
+        return -rival.decision_function(x)[:, normal].ravel()
+    return rival.predict_proba(x)[:, ~normal].sum(axis=1)

@@ -1,5 +1,6 @@
 """A log of network connections, whatever wrote it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,6 +13,8 @@ Features = Literal["flows", "kdd"]
 NORMAL = "normal"  # the label of a connection that is no attack; an unlabelled one has null
 LONGEST_LINE_BYTES = 2**24  # an alert of Suricata's with its payload stays far below
 LATEST_S = 2.5e11  # since 1970, in the year 9892: a calendar ends soon after
+FIRST_DYNAMIC_PORT = 32768  # Linux's; other systems start higher
+LAST_SERVICE_PORT = 10000  # what goes from below this to a dynamic port is a service's reply
 
 FLOW_SCHEMA = pl.Schema(
     {
@@ -64,6 +67,7 @@ class Connections:
     features: Features
     frame: pl.DataFrame = field(repr=False, compare=False)
     defects: tuple[str, ...] = ()  # what could not be read, one sentence each
+    skipped: Mapping[str, str] = field(default_factory=dict, hash=False)  # what no check applies to, and why
 
     def __len__(self) -> int:
         return self.frame.height

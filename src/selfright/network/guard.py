@@ -5,7 +5,7 @@ import polars as pl
 
 from selfright.core.connections import Connections, Features
 from selfright.core.errors import InputError
-from selfright.core.finding import Clock, Finding, Result
+from selfright.core.finding import Clock, Finding, Result, loss
 from selfright.network import wording
 from selfright.network.episodes import Episodes
 from selfright.network.judge import Judge
@@ -61,7 +61,7 @@ class Guard:
 
 def defect_note(source: str, text: str, time: float, features: Features) -> Finding:
     clock: Clock = "row" if features == "kdd" else "calendar"
-    return Finding(source, "note", "link", None, None, (), time, time, time, text, clock=clock)
+    return loss(source, text, time, time, clock)
 
 
 def check(connections: Connections, judge: Judge, features: Features | None, basis: str) -> Result:
@@ -82,7 +82,7 @@ def check(connections: Connections, judge: Judge, features: Features | None, bas
         span,
         (*sorted(ended, key=lambda finding: finding.raised), *notes),
         checked,
-        not_checked,
+        {**not_checked, **connections.skipped},
         basis,
         clock="calendar" if flows else "row",
         scores=guard.scores,

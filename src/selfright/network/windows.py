@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from selfright.core.connections import FIRST_DYNAMIC_PORT, LAST_SERVICE_PORT
 from selfright.core.cores import side_by_side
 
 BLOCK_ROWS = 2**16  # two of them must fit under `ROW_MASK`
-FIRST_DYNAMIC_PORT = 32768  # Linux's; other systems start higher
-LAST_SERVICE_PORT = 10000  # a datagram from below this to a dynamic port is a service's reply
 ROW_MASK = np.uint64(2**18 - 1)  # the low bits of a key hold the number of its row
 SLOT_STRIDE = np.uint64(0x9E3779B97F4A7C15) & ~ROW_MASK  # 2**64 over the golden ratio, which spreads successive slots
 GROUP_ADDRESS = r"^(?:22[4-9]\.|23[0-9]\.|ff[0-9a-f]{2}:)|\.255$"  # multicast and broadcast, which nobody answers

@@ -248,3 +248,54 @@ def test_a_frame_with_zeeks_columns_or_with_dates_reads_as_its_log(read):
 def test_a_frame_with_a_gap_is_refused(read, name, value):
     with pytest.raises(InputError, match=f"{name} is {value!r} in row 1"):
         selfright.check(read(TABS).frame.with_columns(pl.lit(value).alias(name)))
+
+
+def zeek_flows(state, source_port, target_ports):
+    record = RECORD | {"id.orig_h": "10.0.0.1", "id.resp_h": "10.0.0.2", "proto": "tcp", "conn_state": state}
+    ends = ({"id.orig_p": source_port, "id.resp_p": port, "orig_ip_bytes": 70} for port in target_ports)
+    return "\n".join(json.dumps(record | each) for each in ends)
+
+
+def suricata_flows(protocol, source_port, target_ports, state, flags=None):
+    """One packet each way."""
+    flow = {"start": "2021-06-07T03:00:00", "end": "2021-06-07T03:00:01", "state": state}
+    flow |= {"pkts_toserver": 1, "pkts_toclient": 1, "bytes_toserver": 84, "bytes_toclient": 112}
+    event = {"timestamp": "", "event_type": "flow", "src_ip": "10.0.0.1", "dest_ip": "10.0.0.2", "flow": flow}
+    event |= {"tcp": {"tcp_flags_ts": flags[0], "tcp_flags_tc": flags[1]}} if flags else {}
+    ends = ({"proto": protocol, "src_port": source_port, "dest_port": port} for port in target_ports)
+    return "\n".join(json.dumps(event | each) for each in ends)
+
+
+@pytest.mark.parametrize(("server", "first"), [(102, 49_152), (502, 1025), (4840, 40_000), (44_818, 2000)])
+def test_a_servers_late_answers_are_no_scan(read, server, first):
+    clients = range(first, first + 50)
+    logs = [zeek_flows(state, server, clients) for state in ("RSTOS0", "OTH", "SH")]
+    for log in map(read, [*logs, suricata_flows("TCP", server, clients, "new", ("00", "00"))]):
+        assert check_alone(log).findings == ()
+        ends = log.frame.select("source", "source_port", "target", "target_port", "received_bytes")
+        assert ends.row(0) == ("10.0.0.2", first, "10.0.0.1", server, 70)
+
+
+@pytest.mark.parametrize(
+    ("state", "source_port", "first"), [("S0", 53, 49_152), ("SH", 53, 100), ("OTH", 40_000, 45_000)]
+)
+def test_a_scan_from_a_services_port_or_without_syn_is_still_found(read, state, source_port, first):
+    (alarm,) = check_alone(read(zeek_flows(state, source_port, range(first, first + 50)))).alarms
+    assert (alarm.culprit, alarm.details["sources"]) == ("probe", ["10.0.0.1"])
+
+
+@pytest.mark.parametrize(("protocol", "refusal", "answer"), [("UDP", None, None), ("TCP", ("02", "00"), ("1b", "1b"))])
+def test_suricata_counts_an_icmp_refusal_as_no_answer_and_sizes_without_ethernet(read, protocol, refusal, answer):
+    refused = read(suricata_flows(protocol, 50_000, range(1, 201), "new", refusal))
+    answered = read(suricata_flows(protocol, 50_000, range(1, 201), "established", answer))
+    assert [[alarm.culprit for alarm in check_alone(log).alarms] for log in (refused, answered)] == [["probe"], []]
+    assert [log.frame.select("sent_bytes", "received_bytes").row(0) for log in (refused, answered)] == [
+        (70, 0),
+        (70, 98),
+    ]
+
+
+def test_a_damaged_line_is_a_loss(read):
+    assert [lost.message for lost in check_alone(read(TABS + "17000\n")).losses] == [
+        "1 line is cut off or damaged, and left out"
+    ]

@@ -57,13 +57,16 @@ def read_connections(path: str | Path, *, label: str | None = None) -> "Connecti
     if Path(path).is_file():
         unpacking.require_size(path, Path(path).stat().st_size)
     content, source = _Content(path), str(path)
+    skipped: dict[str, str] = {}
     if is_capture(content.head):
         from selfright.formats.connections import capture
 
         if label is not None:
             raise InputError(f"{path}: a capture has no labels; leave out --label")
-        frame, defects = capture.read(source, content)
-        name, features, way_out = "packet capture", capture.FEATURES, "check that it has TCP, UDP or ICMP packets"
+        frame, tally = capture.read(source, content)
+        defects, skipped = tally.defects, tally.skipped
+        name, features = "packet capture", capture.FEATURES
+        way_out = "; ".join([*defects[: any(tally.unread.values())], "check that it has TCP, UDP or ICMP packets"])
     elif text_kind(content.head):
         log = TextLog(source, label)
         frames = list(log.read(content))
@@ -75,4 +78,4 @@ def read_connections(path: str | Path, *, label: str | None = None) -> "Connecti
         raise InputError(f"{path}: {NOT_A_LOG}")
     if frame.is_empty():
         raise InputError(f"{path}: holds no connection that can be read; {way_out}")
-    return Connections(source, name, features, frame, (*defects, *[BROKEN_PACKING] * content.broken))
+    return Connections(source, name, features, frame, (*defects, *[BROKEN_PACKING] * content.broken), skipped)

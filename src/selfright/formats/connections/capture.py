@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from selfright.core.connections import FLOW_SCHEMA, Features
-from selfright.formats.connections.packets import Endpoint, Packet, packets
+from selfright.formats.connections.packets import Endpoint, Packet, Tally, packets
 
 FEATURES: Features = "flows"
 MODBUS_PORT = 502
@@ -19,6 +19,7 @@ LONGEST_MODBUS_BYTES = 254  # the unit and a protocol data unit of 253
 IDLE_S = {"tcp": 300.0, "udp": 60.0, "icmp": 60.0}  # after this silence a connection is over: Zeek's defaults
 SYN, RST, ACK = 0x02, 0x04, 0x10
 SEQUENCE_NUMBERS = 2**32
+HIDDEN_REQUEST = "Modbus requests cut short by the snap length; capture with `-s 0`"
 BATCH_ROWS = 2**14  # a row takes a quarter of the memory once it is in a frame
 
 
@@ -41,7 +42,7 @@ class Flow:
         ends = (*self.client, *self.server, self.protocol)
         return (self.start, *ends, self.answered, self.last - self.start, *self.sizes, *self.packets, None, None)
 
-    def requests(self, packet: Packet) -> Iterator[tuple[Any, ...]]:
+    def requests(self, packet: Packet, tally: Tally) -> Iterator[tuple[Any, ...]]:
         """A segment may hold several requests, part of one, or bytes that were sent before."""
         payload = packet.payload
         self.recent = self.recent or deque(maxlen=16)
@@ -50,35 +51,39 @@ class Flow:
             if len(payload) <= behind < SEQUENCE_NUMBERS // 2:
                 if packet.payload in self.recent or len(payload) < MODBUS_HEADER.size:
                     return
-                yield from self._split(payload, packet.time)  # late, or other bytes under an old number
+                yield from self._split(payload, packet, tally)  # late, or other bytes under an old number
                 return
             payload = self.unread + payload[behind:] if behind < len(payload) else payload
         self.next_sequence = (packet.sequence + len(packet.payload)) % SEQUENCE_NUMBERS
         self.recent.append(packet.payload)
-        self.unread = yield from self._split(payload, packet.time)
+        self.unread = yield from self._split(payload, packet, tally)
 
-    def _split(self, stream: bytes, time: float) -> Generator[tuple[Any, ...], None, bytes]:
-        while len(stream) >= MODBUS_HEADER.size:
+    def _split(self, stream: bytes, packet: Packet, tally: Tally) -> Generator[tuple[Any, ...], None, bytes]:
+        """A request that was cut short still counts, if its function was kept."""
+        while len(stream) - packet.cut_bytes >= MODBUS_HEADER.size:
             protocol, length, function = MODBUS_HEADER.unpack_from(stream)
             if protocol or not 2 <= length <= LONGEST_MODBUS_BYTES:
                 return b""
             if len(stream) < 6 + length:
-                break
-            yield (time, *self.client, *self.server, "tcp", True, 0.0, 6 + length, 0, 1, 0, function, None)
+                return stream
+            yield (packet.time, *self.client, *self.server, "tcp", True, 0.0, 6 + length, 0, 1, 0, function, None)
             stream = stream[6 + length :]
+        if stream and packet.cut_bytes:
+            tally.unread[HIDDEN_REQUEST] += 1
+            return b""
         return stream
 
 
-def read(source: str, pieces: Iterable[bytes]) -> tuple[pl.DataFrame, tuple[str, ...]]:
+def read(source: str, pieces: Iterable[bytes]) -> tuple[pl.DataFrame, Tally]:
     """The rows in the order in which they began, and what could not be read."""
-    defects: list[str] = []
-    rows, frames = _rows(packets(source, pieces, defects)), [pl.DataFrame(schema=FLOW_SCHEMA)]
+    tally = Tally()
+    rows, frames = _rows(packets(source, pieces, tally), tally), [pl.DataFrame(schema=FLOW_SCHEMA)]
     while batch := list(islice(rows, BATCH_ROWS)):
         frames.append(pl.DataFrame(batch, schema=FLOW_SCHEMA, orient="row"))
-    return pl.concat(frames).sort("time", pl.col("function").is_not_null(), maintain_order=True), tuple(defects)
+    return pl.concat(frames).sort("time", pl.col("function").is_not_null(), maintain_order=True), tally
 
 
-def _rows(captured: Iterable[Packet]) -> Iterator[tuple[Any, ...]]:
+def _rows(captured: Iterable[Packet], tally: Tally) -> Iterator[tuple[Any, ...]]:
     flows: dict[tuple[str, Endpoint, Endpoint], Flow] = {}
     for packet in captured:
         key = (packet.protocol, min(packet.sender, packet.receiver), max(packet.sender, packet.receiver))
@@ -98,7 +103,7 @@ def _rows(captured: Iterable[Packet]) -> Iterator[tuple[Any, ...]]:
         flow.packets[side] += 1
         flow.answered |= bool(side) and not packet.flags & RST
         if packet.payload and not side and flow.server[1] == MODBUS_PORT:
-            yield from flow.requests(packet)
+            yield from flow.requests(packet, tally)
     yield from (flow.row() for flow in flows.values())
 
 
@@ -110,6 +115,6 @@ def _new_flow(packet: Packet, opens: bool) -> Flow:
     elif MODBUS_PORT in (sender_port, receiver_port):
         reply = receiver_port != MODBUS_PORT
     else:
-        reply = packet.protocol == "tcp" and bool(packet.flags & ACK) and sender_port < receiver_port
+        reply = packet.protocol == "tcp" and bool(packet.flags & (ACK | RST)) and sender_port < receiver_port
     client, server = (packet.receiver, packet.sender) if reply else (packet.sender, packet.receiver)
     return Flow(packet.time, packet.time, packet.protocol, client, server, packet.sequence if opens else None)

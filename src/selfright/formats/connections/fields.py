@@ -4,7 +4,14 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from selfright.core.connections import FLOW_AMOUNTS, FLOW_SCHEMA, LATEST_S, NORMAL
+from selfright.core.connections import (
+    FIRST_DYNAMIC_PORT,
+    FLOW_AMOUNTS,
+    FLOW_SCHEMA,
+    LAST_SERVICE_PORT,
+    LATEST_S,
+    NORMAL,
+)
 from selfright.core.errors import InputError
 
 NORMAL_LABELS = ("normal", "benign", "0", "false")
@@ -15,6 +22,9 @@ LARGEST_AMOUNT = 1e19  # about that of a 64-bit counter
 ISO_8601 = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")  # with no zone it is UTC
 MOST_FRACTIONS = 2  # lines in a batch: a guess at what damage can do
 PORTS = ("source_port", "target_port")
+SIDES = (("source", "target"), PORTS, ("sent_bytes", "received_bytes"), ("sent_packets", "received_packets"))
+FIRST_USER_PORT = 1024  # RFC 6335; older Windows gives its clients the ports from here on
+HIGH_SERVICE_PORTS = (20000, 44818)  # DNP3 and EtherNet/IP
 COUNTERS = ("sent_bytes", "received_bytes", "sent_packets", "received_packets")
 
 
@@ -52,8 +62,28 @@ def with_whole_counts(source: str, frame: pl.DataFrame, names: Sequence[str]) ->
     return frame.filter(~broken.fill_null(False))
 
 
+def _with_the_server_as_target(frame: pl.DataFrame) -> pl.DataFrame:
+    """A log that missed a connection's opening takes whoever speaks next for its source, and that is often the server.
+
+    Its late answers to one client's many ports would then look like a scan.
+    """
+    source_port, target_port = map(pl.col, PORTS)
+    from_a_service = (source_port < FIRST_USER_PORT) | source_port.is_in(HIGH_SERVICE_PORTS)
+    from_a_service |= (source_port < LAST_SERVICE_PORT) & (target_port >= FIRST_DYNAMIC_PORT)
+    to_a_client = (target_port >= FIRST_USER_PORT) & ~target_port.is_in(HIGH_SERVICE_PORTS)
+    if not frame["midstream"].any():
+        return frame
+    turned = (pl.col("midstream") & (pl.col("protocol") == "tcp") & from_a_service & to_a_client).fill_null(False)
+    swaps = [(one, other) for pair in SIDES for one, other in (pair, pair[::-1])]
+    sides = (pl.when(turned).then(pl.col(other)).otherwise(pl.col(one)).alias(one) for one, other in swaps)
+    return frame.with_columns(*sides, answered=pl.col("answered") | turned)
+
+
 def flows(source_name: str, fields: pl.DataFrame, **columns: pl.Expr | pl.Series) -> pl.DataFrame:
-    """`FLOW_SCHEMA` from its columns, which may be text, less the rows that make no sense."""
+    """`FLOW_SCHEMA` from its columns, which may be text, less the rows that make no sense.
+
+    One more column, `midstream`, says that the opening of a TCP connection was not seen.
+    """
     frame = fields.select(**columns).with_columns(
         pl.lit(None).alias("function"),
         pl.col(PORTS).cast(pl.Float64, strict=False),
@@ -72,4 +102,5 @@ def flows(source_name: str, fields: pl.DataFrame, **columns: pl.Expr | pl.Series
         pl.col("answered").is_not_null(),
         *(pl.col(name).is_between(0, 65535) for name in PORTS),
     )
-    return with_whole_counts(source_name, sound, (*PORTS, *COUNTERS)).select(FLOW_SCHEMA.names()).cast(FLOW_SCHEMA)
+    whole = with_whole_counts(source_name, sound, (*PORTS, *COUNTERS)).cast(dict.fromkeys(PORTS, pl.Int32))
+    return _with_the_server_as_target(whole).select(FLOW_SCHEMA.names()).cast(FLOW_SCHEMA)

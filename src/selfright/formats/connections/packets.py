@@ -2,35 +2,28 @@
 
 import socket
 import struct
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 import dpkt
 
 from selfright.core.connections import LATEST_S
 from selfright.core.errors import InputError
+from selfright.formats.connections import layers
+from selfright.formats.connections.fragments import Fragments
+from selfright.formats.connections.layers import Datagram
 from selfright.formats.connections.recognition import PCAPNG_MAGIC
 
-UNREADABLE = (dpkt.Error, ValueError, IndexError, KeyError, AttributeError, struct.error, RecursionError)
+UNREADABLE = (dpkt.Error, AttributeError, *layers.MALFORMED)
+TCP_HEADER = struct.Struct(">HHI4xBB")  # as far as the flags
+UDP_PORTS = struct.Struct(">HH")
+UNTIMED = -1  # in the place of a link type
+CUT_SHORT = "damaged, or cut short by the snap length"
 
 LONGEST_RECORD_BYTES = 2**24  # libpcap refuses a longer block too
 
 Endpoint = tuple[str, int]
-
-
-def _raw(frame: bytes) -> Any:
-    return (dpkt.ip6.IP6 if frame[0] >> 4 == 6 else dpkt.ip.IP)(frame)
-
-
-# From a frame to what it carries, by tcpdump's LINKTYPE numbers.
-LINKS: dict[int, Callable[[bytes], Any]] = {
-    1: lambda frame: dpkt.ethernet.Ethernet(frame).data,
-    113: lambda frame: dpkt.sll.SLL(frame).data,
-    276: lambda frame: dpkt.sll2.SLL2(frame).data,
-    **dict.fromkeys((0, 108), lambda frame: _raw(frame[4:])),
-    **dict.fromkeys((12, 101, 228, 229), _raw),
-}
 
 
 @dataclass(slots=True)
@@ -43,6 +36,31 @@ class Packet:
     flags: int = 0
     sequence: int = 0
     payload: bytes = b""
+    cut_bytes: int = 0  # at the payload's end: the capture did not keep them, and zeros stand in
+
+
+@dataclass
+class Tally:
+    """What became of a capture's packets."""
+
+    packets: int = 0
+    foreign: int = 0  # with no TCP, UDP or ICMP in them, such as ARP
+    unread: Counter[str] = field(default_factory=Counter)  # by the cause
+    broken: bool = False
+
+    @property
+    def defects(self) -> tuple[str, ...]:
+        causes = (
+            f"{count:,} of {self.packets:,} packets could not be read, being {cause}"
+            for cause, count in self.unread.most_common()
+            if count
+        )
+        return (*causes, *["The capture is cut off or damaged, so only the part before that was read"] * self.broken)
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        reason = f"{self.foreign:,} of {self.packets:,} packets carry no TCP, UDP or ICMP"
+        return {"other protocols": reason} if self.foreign else {}
 
 
 class _Stream:
@@ -66,22 +84,39 @@ class _Stream:
         return content
 
 
-def packets(source: str, pieces: Iterable[bytes], defects: list[str]) -> Iterator[Packet]:
-    """What could not be read is added to `defects`."""
-    file, damaged = _Stream(pieces), 0
+def packets(source: str, pieces: Iterable[bytes], tally: Tally) -> Iterator[Packet]:
+    fragments, strange_links = Fragments(), Counter[int]()
+    for time, link, frame in _frames(_Stream(pieces), tally):
+        tally.packets += 1
+        if link not in layers.LINKS:
+            strange_links[link] += 1
+            continue
+        try:
+            datagram = layers.innermost(layers.LINKS[link](frame))
+            while datagram and datagram.fragment and (whole := fragments.add(time, datagram, datagram.fragment)):
+                datagram = layers.innermost(whole)
+            if datagram is None:
+                tally.foreign += 1
+            elif not datagram.fragment:
+                yield _packet(time, datagram)
+        except layers.ClosedError as error:
+            tally.unread[str(error)] += 1
+        except layers.MALFORMED:
+            tally.unread[CUT_SHORT] += 1
+    fragments.finish()
+    tally.unread["fragments whose rest is missing"] = fragments.orphans
+    tally.unread["without a time"] = strange_links.pop(UNTIMED, 0)
+    for link, count in strange_links.items():
+        if count == tally.packets:
+            raise InputError(f"{source}: link type {link} is not read; capture on Ethernet, or with `-i any`")
+        tally.unread[f"of link type {link}"] = count
+
+
+def _frames(file: _Stream, tally: Tally) -> Iterator[tuple[float, int, bytes]]:
     try:
-        for time, link, frame in (_pcapng if file.peek(4) == PCAPNG_MAGIC else _pcap)(file):
-            if link not in LINKS:
-                raise InputError(f"{source}: link type {link} is not read; capture on Ethernet, or with `-i any`")
-            try:
-                if packet := _packet(time, LINKS[link](frame)):
-                    yield packet
-            except UNREADABLE:
-                damaged += 1
+        yield from (_pcapng if file.peek(4) == PCAPNG_MAGIC else _pcap)(file)
     except UNREADABLE:
-        defects.append("The capture is cut off or damaged, so only the part before that was read")
-    if damaged:
-        defects.append(f"{damaged:,} of its packets could not be decoded, and are left out")
+        tally.broken = True
 
 
 def _pcap(file: _Stream) -> Iterator[tuple[float, int, bytes]]:
@@ -106,24 +141,30 @@ def _pcapng(file: _Stream) -> Iterator[tuple[float, int, bytes]]:
             power = options.get(blocks.PCAPNG_OPT_IF_TSRESOL, b"\6")[0]
             (shift_s,) = struct.unpack(order + "q", options.get(blocks.PCAPNG_OPT_IF_TSOFFSET, bytes(8)))
             interfaces.append((interface.linktype, (2 if power & 0x80 else 10) ** (power & 0x7F), shift_s))
-        elif kind == blocks.PCAPNG_BT_EPB:
-            packet = (blocks.EnhancedPacketBlockLE if little else blocks.EnhancedPacketBlock)(block)
-            link, ticks_per_s, shift_s = interfaces[packet.iface_id]
-            yield shift_s + (packet.ts_high << 32 | packet.ts_low) / ticks_per_s, link, packet.pkt_data
+        elif kind in (blocks.PCAPNG_BT_EPB, blocks.PCAPNG_BT_PB):
+            fields = "8xIIII" if kind == blocks.PCAPNG_BT_EPB else "8xH2xIII"
+            number, high, low, size = struct.unpack_from(order + fields, block)
+            link, ticks_per_s, shift_s = interfaces[number]
+            if 32 + size > length or block[-4:] != head[4:8]:
+                raise dpkt.NeedData
+            yield shift_s + (high << 32 | low) / ticks_per_s, link, block[28 : 28 + size]
+        elif kind == blocks.PCAPNG_BT_SPB:
+            yield 0.0, UNTIMED, b""
 
 
-def _packet(time: float, ip: Any) -> Packet | None:
+def _packet(time: float, ip: Datagram) -> Packet:
     if not 0 <= time <= LATEST_S:
         raise ValueError(time)
-    if not isinstance(ip, dpkt.ip.IP | dpkt.ip6.IP6):
-        return None
-    family, size = (socket.AF_INET, ip.len or len(ip)) if ip.v == 4 else (socket.AF_INET6, ip.plen + 40)
-    sender, receiver, inner = socket.inet_ntop(family, ip.src), socket.inet_ntop(family, ip.dst), ip.data
-    if isinstance(inner, dpkt.tcp.TCP):
-        ends = (sender, inner.sport), (receiver, inner.dport)
-        return Packet(time, "tcp", *ends, size, inner.flags, inner.seq, bytes(inner.data))
-    if isinstance(inner, dpkt.udp.UDP):
-        return Packet(time, "udp", (sender, inner.sport), (receiver, inner.dport), size)
-    if isinstance(inner, dpkt.icmp.ICMP | dpkt.icmp6.ICMP6):
-        return Packet(time, "icmp", (sender, 0), (receiver, 0), size)
-    return None
+    family, size = socket.AF_INET if len(ip.sender) == 4 else socket.AF_INET6, ip.header_bytes + ip.length
+    sender, receiver = socket.inet_ntop(family, ip.sender), socket.inet_ntop(family, ip.receiver)
+    if ip.protocol == layers.TCP:
+        source_port, target_port, sequence, words, flags = TCP_HEADER.unpack_from(ip.payload)
+        if not 20 <= (start := 4 * (words >> 4)) <= ip.length:
+            raise ValueError(start)
+        kept, ends = ip.payload[start:], ((sender, source_port), (receiver, target_port))
+        cut_bytes = ip.length - start - len(kept)
+        return Packet(time, "tcp", *ends, size, flags, sequence, kept + bytes(cut_bytes), cut_bytes)
+    if ip.protocol == layers.UDP:
+        source_port, target_port = UDP_PORTS.unpack_from(ip.payload)
+        return Packet(time, "udp", (sender, source_port), (receiver, target_port), size)
+    return Packet(time, "icmp", (sender, 0), (receiver, 0), size)

@@ -10,16 +10,23 @@ from selfright.formats.connections import cells
 from selfright.formats.connections.fields import amount, flows, label_of, no_such_label, seconds
 
 FLOW = pl.Struct(
-    dict.fromkeys(("start", "end"), pl.String)
+    dict.fromkeys(("start", "end", "state"), pl.String)
     | dict.fromkeys(("pkts_toserver", "pkts_toclient", "bytes_toserver", "bytes_toclient"), pl.Float64)
 )
+TCP_FLAGS = ("tcp_flags_ts", "tcp_flags_tc")  # all that went to the server, and to the client
 FIELDS = pl.Schema(
     dict.fromkeys(("src_ip", "dest_ip", "proto"), pl.String())
     | dict.fromkeys(("src_port", "dest_port"), pl.Float64())
-    | {"flow": FLOW, "tcp": pl.Struct({"tcp_flags_tc": pl.String})}
+    | {"flow": FLOW, "tcp": pl.Struct(dict.fromkeys(TCP_FLAGS, pl.String))}
 )
 FLOW_EVENT = re.compile(rb'"event_type"\s*:\s*"flow"')
 SYN, RST, PUSH = 0x02, 0x04, 0x08  # TCP flags
+ETHERNET_BYTES = 14
+
+
+def _ip_bytes(side: str) -> pl.Expr:
+    """Suricata counts whole frames."""
+    return amount(pl.col(f"bytes_{side}")) - ETHERNET_BYTES * amount(pl.col(f"pkts_{side}"))
 
 
 class Suricata:
@@ -29,7 +36,7 @@ class Suricata:
 
     def __init__(self, source: str, label: str | None) -> None:
         self._source, self._label, self._unseen_label = source, label or "label", label is not None
-        if label in (*FIELDS, *FLOW.to_schema(), "tcp_flags_tc"):
+        if label in (*FIELDS, *FLOW.to_schema(), *TCP_FLAGS):
             raise InputError(f"{source}: {label!r} is part of the flow itself; name the field of labels")
         self._schema = pl.Schema({**FIELDS, self._label: pl.String()})
 
@@ -40,8 +47,13 @@ class Suricata:
         if self._unseen_label and fields[self._label].is_null().all():
             raise no_such_label(self._source, self._label, cells.json_names(lines[0]))
         self._unseen_label = False
-        start, reply = seconds(fields["start"]), pl.col("tcp_flags_tc").str.to_integer(base=16, strict=False)
+        start = seconds(fields["start"])
+        asked, reply = (pl.col(name).str.to_integer(base=16, strict=False) for name in TCP_FLAGS)
         refused = (reply & (SYN | RST | PUSH)).fill_null(0) == RST
+        # An ICMP "unreachable" counts as a packet to the client, but it sets no TCP flag and leaves the flow new.
+        is_tcp, opened = pl.col("proto").str.to_lowercase() == "tcp", (asked & SYN) > 0
+        only_icmp = pl.when(is_tcp).then(opened & (reply == 0)).otherwise(pl.col("state") == "new").fill_null(False)
+        replies = amount(pl.col("pkts_toclient")) * ~only_icmp
         frame = flows(
             self._source,
             fields,
@@ -51,12 +63,13 @@ class Suricata:
             target=pl.col("dest_ip"),
             target_port=pl.col("dest_port"),
             protocol=pl.col("proto"),
-            answered=(amount(pl.col("pkts_toclient")) > 0) & ~refused,
+            answered=(replies > 0) & ~refused,
+            midstream=~opened,
             duration_s=seconds(fields["end"]) - start,
-            sent_bytes=pl.col("bytes_toserver"),
-            received_bytes=pl.col("bytes_toclient"),
+            sent_bytes=_ip_bytes("toserver"),
+            received_bytes=_ip_bytes("toclient") * ~only_icmp,
             sent_packets=pl.col("pkts_toserver"),
-            received_packets=pl.col("pkts_toclient"),
+            received_packets=replies,
             label=label_of(pl.col(self._label)),
         )
         return frame, len(lines) - frame.height

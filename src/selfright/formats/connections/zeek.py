@@ -21,6 +21,7 @@ STOCK_FIELDS = (  # for lines cut from a log without its header
 )
 MOST_FIELDS = 1000  # Zeek writes 22, and its packages add a few dozen
 UNANSWERED_STATES = ("S0", "REJ", "RSTOS0", "SH")  # the responder sent nothing, or a refusal
+MIDSTREAM_STATES = ("OTH", "RSTOS0", "RSTRH", "SH", "SHR")  # Zeek gives each to connections that it joined late
 HEADER = re.compile(rb"(?im)^([ \t]*+#fields.*|.*id[._]orig_h.*)")
 COMMENT = re.compile(rb'(?m)^[ \t"]*+#.*\n?')
 
@@ -46,6 +47,7 @@ def connections(source: str, fields: pl.DataFrame, label: str | None) -> pl.Data
         target_port=pl.col("id.resp_p"),
         protocol=pl.col("proto"),
         answered=~(state.is_in(UNANSWERED_STATES) | silent),
+        midstream=state.is_in(MIDSTREAM_STATES),
         duration_s=pl.col("duration"),
         sent_bytes=pl.col("orig_ip_bytes"),
         received_bytes=pl.col("resp_ip_bytes"),

@@ -1,9 +1,28 @@
+import subprocess
+import sys
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from selfright.core import cache
 from selfright.core.compilation import Program
+from selfright.plant.compiled import kept
+from tests.core.disks import full_disk
+
+DAMAGES = [lambda kept: b"", lambda kept: kept[:-100], lambda kept: kept[:-9] + b"\1" * 9]
+JITTED = """
+import jax, numpy, pathlib
+from selfright.core.compilation import enable_cache
+enable_cache()
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+jax.monitoring.register_event_listener(lambda event: event.endswith("cache_hits") and print("hit", end=" "))
+for damage in (False, True, False):
+    for path in pathlib.Path(jax.config.jax_compilation_cache_dir).iterdir():
+        path.write_bytes(path.read_bytes()[: 40 if damage else None])
+    jax.clear_caches()
+    print(jax.jit(lambda x: 2 * x)(numpy.int32(4)))
+"""
 
 
 @pytest.fixture
@@ -31,7 +50,7 @@ def test_a_program_is_traced_once_for_each_shape(home):
     assert home.stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("damage", [lambda kept: b"", lambda kept: kept[:-100], lambda kept: kept[:-9] + b"\1" * 9])
+@pytest.mark.parametrize("damage", DAMAGES)
 def test_a_damaged_program_is_made_again(home, damage):
     times_traced()
     (path,) = home.glob("*.program")
@@ -39,6 +58,36 @@ def test_a_damaged_program_is_made_again(home, damage):
     assert [times_traced(), times_traced()] == [1, 0]
 
 
+def times_compiled():
+    def doubled(value):
+        return 2 * value
+
+    loop = kept(doubled)
+    assert loop(4) == 8
+    return len(loop.stats.cache_misses)
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_loop_is_made_again(home, damage):
+    assert [times_compiled(), times_compiled()] == [1, 0]
+    (path,) = home.iterdir()
+    path.write_bytes(damage(path.read_bytes()))
+    assert [times_compiled(), times_compiled()] == [1, 0]
+
+
+def test_a_damaged_entry_of_jax_is_made_again_without_a_word(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR", raising=False)
+    ran = subprocess.run([sys.executable, "-c", JITTED], capture_output=True, text=True)
+    assert (ran.stdout, ran.stderr) == ("8\n8\nhit 8\n", "")
+
+
 def test_a_home_that_cannot_be_written_only_costs_time(home):
     home.write_text("a file in the folder's place")
-    assert [times_traced(), times_traced()] == [1, 1]
+    assert [times_traced(), times_traced(), times_compiled(), times_compiled()] == [1] * 4
+
+
+def test_a_full_disk_only_costs_time(home):
+    with full_disk(after_bytes=100):
+        assert [times_traced(), times_compiled()] == [1, 1]
+    assert list(home.iterdir()) == []

@@ -1,14 +1,34 @@
-"""Where compiled programs are kept."""
+"""Where compiled programs are kept. A cache that is damaged, full, read-only or missing only costs time."""
 
+import hashlib
 from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from selfright.core.errors import InputError
+from selfright.core.files import write_atomically
+
+_DIGEST_BYTES = 32
+
 
 def cache_folder() -> Path:
-    """The user's alone, since what is in it is run. It may be missing or read-only, which only costs time."""
+    """The user's alone, since what is in it is run."""
     folder = user_cache_path("selfright")
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
+
+
+def keep(name: str, content: bytes) -> None:
+    with suppress(InputError):
+        write_atomically(cache_folder() / name, hashlib.sha256(content).digest() + content)
+
+
+def recall(name: str) -> bytes | None:
+    """What was kept, unless it is missing or damaged."""
+    with suppress(OSError):
+        kept = (cache_folder() / name).read_bytes()
+        if hashlib.sha256(content := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
+            return content
+    return None

@@ -2,11 +2,9 @@
 
 import hashlib
 import inspect
-import os
 import secrets
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from types import ModuleType
@@ -15,27 +13,37 @@ from typing import Any
 import jax
 import jaxlib
 import numpy as np
+from jax._src import compilation_cache
+from jax._src.compilation_cache_interface import CacheInterface
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.experimental.xla_metadata import set_xla_metadata
 from jaxlib.xla_client import get_topology_for_devices
 
-from selfright.core.cache import cache_folder
-from selfright.core.errors import InputError
-from selfright.core.files import write_atomically
+from selfright.core.cache import cache_folder, keep, recall
 
 # For programs of many small operations, XLA's older CPU code generator is a third quicker, and its code as fast.
 QUICK_TO_COMPILE = {"xla_cpu_use_fusion_emitters": False}
 # One kernel can hold no call of the YNN library, and is not to wait for Eigen's threads.
 _IN_ONE_KERNEL = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_multi_thread_eigen": False}
-_DIGEST_BYTES = 32
+
+
+class _Cache(CacheInterface):
+    """JAX's own leaves half a file on a full disk, and then warns of it on every run without replacing it."""
+
+    def get(self, key: str) -> bytes | None:
+        return recall(f"{key}.xla")
+
+    def put(self, key: str, value: bytes) -> None:
+        keep(f"{key}.xla", value)
 
 
 @cache
 def enable_cache() -> None:
     """Use the user's cache folder, unless the program around us has chosen one already."""
-    if not jax.config.values["jax_compilation_cache_dir"] and (folder := _writable_cache()):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        compilation_cache._cache = _Cache()
 
 
 def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -74,17 +82,13 @@ class Program:
 
     def _load_or_compile(self, leaves: list[Any], structure: Any) -> Callable[..., Any]:
         shapes = [jax.ShapeDtypeStruct(kind.shape, kind.dtype) for kind in map(jax.typeof, leaves)]
-        folder = _writable_cache()
-        path = folder and folder / f"{self._function.__name__}-{self._digest(shapes, structure)}.program"
-        if path and (kept := _intact(path)):
+        name = f"{self._function.__name__}-{self._digest(shapes, structure)}.program"
+        if kept := recall(name):
             trees = jax.tree.structure((tuple(shapes), {})), jax.tree.structure([0] * self._result.num_leaves)
             return deserialize_and_load(kept, *trees, execution_devices=jax.devices()[:1])
 
         compiled = self._compile(shapes, structure)
-        if path:
-            code, _, _ = serialize(compiled)
-            with suppress(InputError):  # a full disk only costs time
-                write_atomically(path, hashlib.sha256(code).digest() + code)
+        keep(name, serialize(compiled)[0])
         return compiled
 
     def _compile(self, shapes: list[jax.ShapeDtypeStruct], structure: Any) -> jax.stages.Compiled:
@@ -109,17 +113,3 @@ class Program:
         for source in sorted({source for home in homes for source in Path(home).parent.rglob("*.py")}):
             digest.update(source.read_bytes())
         return digest.hexdigest()[:32]
-
-
-def _writable_cache() -> Path | None:
-    folder = cache_folder()
-    return folder if os.access(folder, os.W_OK) else None
-
-
-def _intact(path: Path) -> bytes | None:
-    """The code in the file, unless it is missing or damaged."""
-    with suppress(OSError):
-        kept = path.read_bytes()
-        if hashlib.sha256(code := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
-            return code
-    return None

@@ -13,6 +13,7 @@ from selfright.live.watcher import Status
 from selfright.plant import rnn_training
 from selfright.plant.model import check_alone, from_file, learn, self_calibrating_guard
 from selfright.sim.canal import simulate
+from tests.plant.works import changed, live
 
 
 @cache
@@ -24,18 +25,6 @@ def lock(seconds, seed, *attacks):
 @cache
 def model():
     return learn([lock(7200, 1)])
-
-
-def changed(table, tag, rows, value):
-    values = table.values.copy()
-    values[rows, table.tags.index(tag)] = value
-    return replace(table, cells=values)
-
-
-def live(guard, table):
-    rows = zip(table.time_s, table.values, strict=True)
-    found = [finding for time, row in rows for finding in guard.step(time, dict(zip(table.tags, row, strict=True)))]
-    return found + guard.finish()
 
 
 def test_is_quiet_while_pumps_start_and_stop():

@@ -27,6 +27,13 @@ def stamp(time: float, clock: Clock) -> float | str:
     return round(time) if clock == "row" else time
 
 
+def moment(time: float, clock: Clock) -> str:
+    """A time as a sentence gives it."""
+    if clock == "calendar":
+        return str(stamp(time // 1, clock)).replace("T", " ")
+    return f"row {stamp(time, clock)}" if clock == "row" else f"{time:.1f} s"
+
+
 @dataclass(frozen=True)
 class Trace:
     """One plot of evidence: what was read against what it should have been. NaN is a gap."""

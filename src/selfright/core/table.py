@@ -2,7 +2,7 @@
 
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -54,6 +54,8 @@ class Table:
     notes: tuple[str, ...] = ()  # what the reader left out or had to decide
     abnormal: np.ndarray | None = field(default=None, repr=False)  # by the label column; never learned from
     time_column: str | None = None  # if the user named it
+    lost: tuple[str, ...] = ()  # rows or sheets with readings that the reader could not use
+    lost_tags: Mapping[str, str] = field(default_factory=dict)  # tag -> why none of its samples could be used
 
     def __len__(self) -> int:
         return len(self.time_s)

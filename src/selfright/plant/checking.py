@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from selfright.core.errors import InputError
-from selfright.core.finding import Finding, Result
+from selfright.core.finding import Finding, Result, loss
 from selfright.core.table import Table
+from selfright.plant.dropouts import DEAD_ROWS
 from selfright.plant.lessons import arranged, in_order
 from selfright.plant.pacing import Pace
 from selfright.plant.wording import listed
@@ -32,12 +33,23 @@ def _paced(model: "Model", table: Table) -> "Model":
     return model
 
 
-def check_table(model: "Model", table: Table, basis: str) -> Result:
+def _of_the_reader(table: Table, lacking: dict[str, str]) -> list[Finding]:
+    """What was left out or lost before the guard saw a row. `lacking` gives the reason for each tag."""
+    source, clock, (begin, end) = table.source, table.clock, table.time_s[[0, -1]].tolist()
+    facts = (source, "note", "link", None, None, (), begin, begin, begin)
+    findings = [Finding(*facts, note[0].upper() + note[1:], clock=clock) for note in table.notes]  # type: ignore[arg-type]
+    findings += [loss(source, lost[0].upper() + lost[1:], begin, begin, clock) for lost in table.lost]
+    return findings + [loss(source, f"{tag} {why}", begin, end, clock, part=tag) for tag, why in lacking.items()]
+
+
+def check_table(model: "Model", table: Table, basis: str, own_model: bool = False) -> Result:
+    """`own_model`: it was learned from this table, so every tag of the table should have been checked."""
     columns = in_order(table, model.tags)
     if (columns < 0).all():
         wanted = ", ".join(model.tags[:3])
         raise InputError(f"{table.source}: has none of the model's tags, such as {wanted}; use this plant's model")
-    guard = _paced(model, table).guard(table.source, table.clock)
+    absent = {tag for tag, column in zip(model.tags, columns, strict=True) if column < 0}
+    guard = _paced(model, table).guard(table.source, table.clock, absent)
     findings, scores, seen = [], [], np.zeros(len(columns), bool)
 
     def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -52,19 +64,22 @@ def check_table(model: "Model", table: Table, basis: str) -> Result:
     score, alarm, culprit = (np.concatenate(arrays) for arrays in zip(*scores, strict=True))
     names = pl.Series([*model.tags, None], dtype=pl.Enum(model.tags))
     missing = {tag for tag, present in zip(model.tags, seen, strict=True) if not present}
-    not_checked = {tag: "is missing from the file" for tag in model.tags if tag in missing}
+    reasons = {tag.casefold(): why for tag, why in table.lost_tags.items()}
+    not_checked = {tag: reasons.get(tag.casefold(), "is missing from the file") for tag in model.tags if tag in missing}
+    lost = {tag: why for tag, why in not_checked.items() if tag in absent or len(table) < DEAD_ROWS}
+    unknown = [tag for index, tag in enumerate(table.tags) if index not in columns]
+    unread = {tag: why for tag, why in table.lost_tags.items() if tag.casefold() not in map(str.casefold, missing)}
+    if own_model:
+        lost |= unread | dict.fromkeys(unknown, "has no reading")
     for tag in model.tags if missing else ():
         if tag not in missing and (lacking := [source for source in model.needs(tag) if source in missing]):
             not_checked[f"some relations of {tag}"] = f"they need {listed(lacking)}"
-    not_checked |= {tag: "is not in the model" for index, tag in enumerate(table.tags) if index not in columns}
-    begin = float(table.time_s[0])
-    facts = (table.source, "note", "link", None, None, (), begin, begin, begin)
-    notes = [Finding(*facts, note[0].upper() + note[1:], clock=table.clock) for note in table.notes]  # type: ignore[arg-type]
+    not_checked |= lost if own_model else dict.fromkeys([*unknown, *unread], "is not in the model")
     return Result(
         table.source,
         f"plant, {len(table.tags)} tags, {len(table):,} rows",
         (float(table.time_s[0]), float(table.time_s[-1])),
-        tuple(sorted(notes + findings + guard.finish(), key=lambda finding: finding.raised)),
+        tuple(sorted(_of_the_reader(table, lost) + findings + guard.finish(), key=lambda finding: finding.raised)),
         tuple(tag for tag in model.tags if tag not in missing),
         not_checked,
         basis,

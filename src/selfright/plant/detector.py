@@ -15,7 +15,7 @@ from selfright.plant.step import steps
 from selfright.plant.wiring import start, wire
 
 LAYOUT: Final = ("C", "W")  # any other would be compiled for anew
-MARK_TYPES = Marks(bool, bool, np.float32, np.float32, np.float64, np.int8, np.int32, np.int16)
+MARK_TYPES = Marks(bool, bool, np.float32, np.float32, np.float64, np.int8, np.int32, np.int16, bool, np.int8, bool)
 
 
 class TwinDetector:

@@ -1,6 +1,6 @@
 """The one guard of a plant: a file gives it many rows at a time, a live link one."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import starmap
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from selfright.core.cores import beside
 from selfright.core.finding import Clock, Finding
+from selfright.plant.dropouts import Dropouts, Screen, Screened, runs
 from selfright.plant.episodes import Episodes
 from selfright.plant.marks import Detector, Marks
 from selfright.plant.pacing import Pace, Pacer
@@ -25,6 +26,7 @@ class _Block(NamedTuple):
     time_s: np.ndarray
     taken: np.ndarray  # the rows that keep the model's pace; the other fields are of those alone
     values: np.ndarray
+    screened: Screened
     gaps: np.ndarray
 
 
@@ -32,11 +34,19 @@ class Guard:
     """After each step, `expected`, `blamed` and `health` describe the latest row."""
 
     def __init__(
-        self, source: str, clock: Clock, ranges: dict[str, tuple[float, float]], pace: Pace, detector: Detector
+        self,
+        source: str,
+        clock: Clock,
+        ranges: dict[str, tuple[float, float]],
+        pace: Pace,
+        detector: Detector,
+        absent: Collection[str] = (),
     ) -> None:
         self._source, self._clock, self._tags, self._pace = source, clock, tuple(ranges), pace
         self._pacer, self._detector = Pacer(pace), detector
         self._episodes = Episodes(source, clock, ranges, detector)
+        self._screen = Screen(ranges)
+        self._dropouts = Dropouts(source, clock, self._tags, np.array([tag in absent for tag in ranges]))
         self._latest: Marks | None = None
         self._scores = Scores(np.zeros(1, np.float32), np.zeros(1, bool), np.full(1, -1, np.int16))
         self._gaps_in_a_row = 0
@@ -70,19 +80,22 @@ class Guard:
         return starmap(self._conclude, beside(starmap(self._prepare, blocks)))
 
     def finish(self) -> list[Finding]:
-        return self._episodes.finish()
+        return self._episodes.finish() + self._dropouts.finish()
 
     def _prepare(self, time_s: np.ndarray, values: np.ndarray) -> Callable[[], tuple[_Block, Marks | None]]:
         taken, gaps = self._pacer.take(time_s)
-        block = _Block(time_s, taken, values if len(taken) == len(values) else values[taken], gaps)
-        job = self._detector.prepare(block.values, gaps) if len(taken) else None
+        values = values if len(taken) == len(values) else values[taken]
+        block = _Block(time_s, taken, values, self._screen(values), gaps)
+        job = self._detector.prepare(block.screened.values, gaps) if len(taken) else None
         return lambda: (block, job() if job else None)
 
     def _conclude(self, block: _Block, marks: Marks | None) -> tuple[list[Finding], Scores]:
-        findings, scores = [], self._scores
+        findings: list[Finding] = []
+        scores = self._scores
         if marks:
             time_s = block.time_s[block.taken]
-            findings = self._episodes.take(time_s, block.values, marks) + self._too_slow(time_s, block.gaps)
+            findings, shown = self._dropouts.take(time_s, block.values, block.screened, marks)
+            findings += self._episodes.take(time_s, shown, marks) + self._too_slow(time_s, block.gaps)
             self._latest = Marks(*(array[-1] for array in marks))
             scores = Scores(*(np.concatenate(pair) for pair in zip(scores, _scores(marks), strict=True)))
             self._scores = Scores(*(array[-1:] for array in scores))
@@ -90,8 +103,7 @@ class Guard:
         return findings, Scores(*(array[latest] for array in scores))
 
     def _too_slow(self, time_s: np.ndarray, gaps: np.ndarray) -> list[Finding]:
-        rows = np.arange(len(gaps))
-        run = rows - np.maximum.accumulate(np.where(gaps, -1 - self._gaps_in_a_row, rows))
+        run = runs(gaps, self._gaps_in_a_row)
         self._gaps_in_a_row = int(run[-1])
         message = (
             f"Rows come more slowly than the {self._pace.interval_s or 0:g} s that the model was learned at, "

@@ -6,6 +6,7 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.table import Table
+from selfright.plant import wild
 from selfright.plant.pacing import Pace, Pacer
 
 FEWEST_ROWS = 50
@@ -48,7 +49,10 @@ def gather(tables: list[Table], interval_s: float | None = None, least_gap: floa
     if len(tags) > MOST_TAGS:
         raise InputError(f"{source}: has {len(tags):,} tags, and the limit is {MOST_TAGS:,}; learn each unit apart")
     pace = Pace.of(tables, interval_s, least_gap)
-    warnings = [f"{table.source}: {note}" for table in tables for note in table.notes]
+    warnings = [f"{table.source}: {note}" for table in tables for note in (*table.lost, *table.notes)]
+    warnings += [
+        f"{table.source}: left out {tag}, which {why}" for table in tables for tag, why in table.lost_tags.items()
+    ]
     thinning = [(table.interval_s or 1) / pace.interval_s if pace.interval_s else 1 for table in tables]
     cells = sum(len(table) * min(1, share) for table, share in zip(tables, thinning, strict=True)) * len(tags)
     every = int(np.ceil(cells / MOST_CELLS))
@@ -56,6 +60,7 @@ def gather(tables: list[Table], interval_s: float | None = None, least_gap: floa
         warnings.append(f"{source}: learned from one stretch of {STRETCH_ROWS} rows in every {every}")
     parts = [part for table in tables for part in _paced(table, tags, pace, every)]
     values, gaps = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    warnings += [f"{source}: {warning}" for warning in wild.leave_out(tags, values)] if len(values) else []
     seen = (~np.isnan(values)).any(axis=0)
     if (usable := np.count_nonzero(~gaps[1:] & ~gaps[:-1])) < FEWEST_ROWS or not seen.any():
         raise InputError(f"{source}: has {usable} normal rows in sequence; learning needs {FEWEST_ROWS}, better 1,000s")

@@ -7,6 +7,8 @@ import numpy as np
 
 from selfright.core.rotation import Array
 
+NO_NEWS, GRADUAL, ABRUPT = range(3)  # how a trouble of a tag's own begins
+
 
 class Marks(NamedTuple):
     """Each is (rows, tags)."""
@@ -19,6 +21,9 @@ class Marks(NamedTuple):
     evidence: Array  # the strongest kind, from `twin`
     age: Array  # rows since that evidence began to grow
     actuator: Array  # the switch that fails to move it, or -1
+    own: Array  # its evidence is no mere effect of another's false reading
+    news: Array  # in the row where such evidence begins after a long calm
+    beside: Array  # it has jumped long ago, and now also fails to move as it should
 
 
 class Detector(Protocol):

@@ -1,6 +1,6 @@
 """A plant's model: learning it, keeping it in a file, and putting it to work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -75,9 +75,9 @@ class Model:
 
         return TwinDetector(self.twin) if isinstance(self.twin, tw.Twin) else self.twin.detector()
 
-    def guard(self, source: str, clock: Clock = "calendar") -> Guard:
-        """Compiled and ready for its first row."""
-        return Guard(source, clock, self.ranges, self.pace, self.detector())
+    def guard(self, source: str, clock: Clock = "calendar", absent: Collection[str] = ()) -> Guard:
+        """Compiled and ready for its first row. It tells of each tag that has no reading, but for the `absent`."""
+        return Guard(source, clock, self.ranges, self.pace, self.detector(), absent)
 
     def check(self, table: Table) -> Result:
         return check_table(self, table, f"a model of a {self.subject}")
@@ -164,7 +164,9 @@ def check_alone(table: Table) -> Result:
     from selfright.plant.alone import robust_model
 
     model = robust_model(table)
-    result = check_table(model, table, "the table itself: the way it begins, and all that agrees with that")
+    result = check_table(
+        model, table, "the table itself: the way it begins, and all that agrees with that", own_model=True
+    )
     return excused(result, table, model.tags, cast(tw.Twin, model.twin))
 
 

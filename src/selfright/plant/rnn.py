@@ -98,4 +98,6 @@ class DifferenceRule:
         health[:, network.outputs] = ratios.max(axis=0)
         largest = np.take_along_axis(apart, ratios.argmax(axis=0)[None], axis=0)[0]
         expected[:, network.outputs] -= np.nan_to_num(largest) * network.width[network.outputs]
-        return Marks(health >= 1, health >= 1, health, health, expected, zeros + tw.FORECAST, zeros, zeros - 1)
+        held, blamed, own = (health >= 1 for _ in range(3))
+        facts = (health, health.copy(), expected, zeros + tw.FORECAST, zeros.copy(), zeros - 1)
+        return Marks(held, blamed, *facts, own, news=zeros, beside=np.zeros_like(held))

@@ -14,12 +14,26 @@ import numpy as np
 from selfright.plant import twin as tw
 from selfright.plant.compiled import inner, kept
 from selfright.plant.limits import SPANS
-from selfright.plant.marks import Marks
-from selfright.plant.wiring import FREE, LONGEST_LULL, NOISE, OFF, ON, OWN, READ, TRUSTED, UPSET, State, Wiring
+from selfright.plant.marks import ABRUPT, Marks
+from selfright.plant.origins import reckon, trace, unexplained
+from selfright.plant.wiring import (
+    CAP,
+    FREE,
+    JUMP,
+    LONGEST_LULL,
+    NOISE,
+    OFF,
+    ON,
+    OWN,
+    READ,
+    TRUSTED,
+    UPSET,
+    State,
+    Wiring,
+)
 
 Record: TypeAlias = Any  # one element of an array of `wiring.TAG` or `wiring.LEARNED`
 
-CAP = 1.15  # of its limit: an average goes no further, so that it comes back soon after the fault
 FROZEN_HOLD = 0.25  # of its limit: a blamed reading that stands still for so long stays blamed
 CALM_ROWS = 2  # without evidence, after which a tag is let go
 PATIENCE = 1.5  # times the last lull: how long an alarm that came back waits before it clears again
@@ -27,7 +41,6 @@ PATIENCE_KEPT = 0.98  # of that, after each row of evidence
 SETTLED = 1.5  # times its slowest limit: how far a signal's limits may give way to a plant that wanders
 HUSHED_ROWS = 256  # the slowest tests of all tags rest during a loud alarm, but for no longer than this
 INDIRECT = 0.4  # the weight of evidence that is more often effect than cause
-JUMP = 1.5  # of its limit: so large an error in one row is a reading that has jumped
 JUMP_ROWS = 6  # a jump that keeps growing for these rows was a flow after all
 AGREED_ROWS = 8  # a reading that jumped is trusted again once it has agreed with its twin for so long
 EXCUSED_ROWS = 40  # an actuator is cleared if the trouble has gone on without it for so long
@@ -184,12 +197,17 @@ def _follow_jumps(wiring: Wiring, state: State, i: int, gap: bool) -> None:
     if isnan(own) or (gap and not tag.blamed):
         expected = now
     apart, apart_before = now - expected, tag.last - own
-    sudden = abs(state.ratios[0, learned.runs_on * len(state.tags) + i])
+    signal = learned.runs_on * len(state.tags) + i
+    sudden, limit = abs(state.ratios[0, signal]), wiring.limits[1, 0, signal]
+    if tag.misled and sudden >= 1:
+        sudden *= abs(unexplained(state, learned.runs_on, i) / state.signals[signal])
     leap = sudden >= JUMP and learned.store
-    tag.restored = False
+    # A tag that is forecast from others errs for as long as it lies, so its return is no error but the end of one.
+    returns = abs(apart_before) - abs(apart) > max(limit * state.sums[NOISE + learned.runs_on, i], abs(apart))
+    tag.restored = tag.blamed and returns and not tag.false
     if sudden >= 1 and not tag.false:
         back = abs(apart) < 0.5 * abs(apart_before) or (leap and tag.error * apart_before < 0)
-        tag.restored = (tag.held and back) or abs(tag.error + tag.owed) < 0.3 * abs(tag.owed)
+        tag.restored |= (tag.held and back) or abs(tag.error + tag.owed) < 0.3 * abs(tag.owed)
     tag.doubt = learned.memory**2 * tag.doubt + learned.wander if tag.held else 0.0
     tag.expected, tag.jump_age = expected, tag.jump_age + 1
     if leap and not tag.blamed and not tag.restored:
@@ -204,12 +222,12 @@ def _follow_jumps(wiring: Wiring, state: State, i: int, gap: bool) -> None:
 
 
 @inner
-def _sum_up(state: State, i: int) -> None:
+def _sum_up(state: State, i: int, forgiven: bool) -> None:
     """A tag's strongest evidence, and whether any counts."""
     tag, count = state.tags[i], len(state.tags)
     health, evidence, firing = 0.0, tw.FORECAST, 0
     for kind in range(tw.SIGNALS):
-        if tag.restored:
+        if tag.restored or (forgiven and kind != tw.LEVEL):
             _forgive(state, kind * count + i)
             tag.bias = 0.0
         else:
@@ -228,6 +246,20 @@ def _sum_up(state: State, i: int) -> None:
 
 
 @inner
+def _trouble_rows(tag: Record) -> int:
+    return tag.beside_age if tag.beside else tag.age * tag.held
+
+
+@inner
+def _follow_beside(tag: Record) -> None:
+    """A reading that is off by a steady amount still shows whether the plant moves as it should."""
+    begins = tag.news and tag.jump_age > LONGEST_LULL
+    lasts = tag.beside and (tag.innocent < LONGEST_LULL or tag.weakened)
+    tag.beside = tag.jump != 0 and not tag.false and (begins or lasts)
+    tag.beside_age = tag.beside_age + 1 if tag.beside and tag.innocent < SPANS[2] else 0
+
+
+@inner
 def _suspect_actuators(wiring: Wiring, state: State, i: int) -> None:
     """A weak pump shows only while it runs, so its alarm must outlast its rests."""
     tag, count = state.tags[i], len(state.tags)
@@ -240,12 +272,12 @@ def _suspect_actuators(wiring: Wiring, state: State, i: int) -> None:
         for span in range(len(SPANS)):
             off_by += state.ratios[span, tw.FORECAST * count + i]
     evident = (forecast | relation) & (QUICK | MIDDLE) != 0
-    lying = tag.restored or tag.replayed or tag.frozen >= 1 or tag.jump != 0
+    lying = tag.restored or tag.replayed or tag.frozen >= 1 or (tag.jump != 0 and not tag.beside)
     tag.weakened = False
     for place in range(tw.DRIVERS):
         running, weak = state.tags[wiring.drivers[i, place]].since, state.weak[i, place]
         # The trouble must not be older than this run of the actuator.
-        if running > 0 and wiring.effects[i, place] * off_by < 0 and tag.age * tag.held <= running:
+        if running > 0 and wiring.effects[i, place] * off_by < 0 and _trouble_rows(tag) <= running:
             weak = max(weak, 1)
         if weak and running < 0 and not evident:
             weak = 2
@@ -256,9 +288,20 @@ def _suspect_actuators(wiring: Wiring, state: State, i: int) -> None:
 
 @inner
 def _outranked(wiring: Wiring, state: State, i: int) -> bool:
-    """Whether a tag in its equations is under greater suspicion."""
-    for parent in wiring.parents[i]:  # noqa: SIM110 - generators do not compile
-        if state.tags[parent].suspicion > state.tags[i].suspicion:
+    """Whether a tag in its equations is under greater suspicion, or has just leapt where this one has not."""
+    tag = state.tags[i]
+    for parent in wiring.parents[i]:
+        other = state.tags[parent]
+        if other.suspicion > tag.suspicion or (other.news == ABRUPT != tag.news and not tag.held):
+            return True
+    return False
+
+
+@inner
+def _misled_by_restored(wiring: Wiring, state: State, i: int) -> bool:
+    """Whether a false reading in its equations has just come right."""
+    for parent in wiring.parents[i]:  # noqa: SIM110
+        if state.tags[parent].restored and state.tags[parent].blamed:
             return True
     return False
 
@@ -293,15 +336,15 @@ def _accuse(wiring: Wiring, state: State, i: int) -> tuple[bool, int]:
     erring = state.firing[tw.FORECAST * count + i] | state.firing[tw.RELATION * count + i] != 0
     if tag.evident:  # what a level or a scatter shows, and what follows from a greater suspect, is more often effect
         tag.suspicion += log1p(tag.health) * (1.0 if erring and not tag.explained else INDIRECT)
-    tag.suspicion += (tag.jump != 0) + 3 * tag.false
-    weakest, at_its_start = 0, False
+    tag.suspicion += (tag.jump != 0 or tag.leapt) + 3 * tag.false
+    weakest, at_its_start, age = 0, False, tag.beside_age if tag.beside else tag.age
     for place in range(tw.DRIVERS):
         weakest = place if state.weak[i, place] > state.weak[i, weakest] else weakest
-        at_its_start |= state.weak[i, place] > 0 and state.tags[wiring.drivers[i, place]].since - tag.age < SPANS[2]
+        at_its_start |= state.weak[i, place] > 0 and state.tags[wiring.drivers[i, place]].since - age < SPANS[2]
     failing = state.weak[i, weakest] == 2
     lying = erring or tag.false or tag.jump != 0 or tag.blamed
     actuator = np.int64(wiring.drivers[i, weakest]) if failing or at_its_start else -1
-    return lying and not (tag.explained or failing or tag.restored), actuator  # type: ignore[return-value]
+    return lying and not (tag.explained or (failing and not tag.jump) or tag.restored), actuator  # type: ignore[return-value]
 
 
 @inner
@@ -312,6 +355,8 @@ def _remember(state: State, learned: Record, i: int, blamed: bool) -> None:
         twin = tag.expected
     else:
         twin = now if tag.blamed or learned.switch else tag.expected + learned.gain * (now - tag.expected)
+    if tag.restored and tag.blamed:  # its past was false, and would go on misleading every equation that uses it
+        tag.last, tag.average = own[tw.LAST, i] + now - tag.expected, own[tw.AVERAGE, i] + now - tag.expected
     last, average = (tag.last, tag.average) if tag.blamed and not blamed else (own[tw.LAST, i], own[tw.AVERAGE, i])
     own[tw.LAST, i], own[tw.BEFORE, i], own[tw.AVERAGE, i] = twin, last, _follow(average, twin)
     tag.last, tag.before, tag.average, tag.blamed = now, tag.last, _follow(tag.average, now), blamed
@@ -327,11 +372,14 @@ def _mark(wiring: Wiring, state: State, waiting: bool, marks: Marks, row: int) -
         tag.age = tag.age + 1 if held or tag.health > 0.6 else 0
         blamed, actuator = _accuse(wiring, state, i) if held else (False, -1)
         tag.held, tag.suspicion = held, tag.suspicion if held else 0.0
+        tag.leapt &= held and not tag.restored
         _remember(state, learned, i, blamed)
         marks.held[row, i], marks.blamed[row, i], marks.health[row, i] = held, blamed, tag.health
         marks.suspicion[row, i] = tag.suspicion if held else 1e-3 * tag.health
         marks.expected[row, i] = learned.low + learned.width * tag.expected
         marks.evidence[row, i], marks.age[row, i], marks.actuator[row, i] = tag.evidence, tag.age, actuator
+        marks.own[row, i], marks.news[row, i] = tag.own, tag.news if held else 0
+        marks.beside[row, i] = tag.beside and (tag.innocent < CALM_ROWS or tag.weakened)
         worst, worst_health = i if tag.health > worst_health else worst, max(tag.health, worst_health)
         any_held |= held
     marks.health[row, worst] = max(worst_health, state.strength[-1])
@@ -358,16 +406,28 @@ def steps(
         _take(wiring, state, rows[row], gaps[row])
         _add_up(wiring, state)
         _weigh(wiring, state, _measure(wiring, state, blur))
-        stirring = restored = False
+        stirring = restored = any_blamed = False
+        for i in range(len(state.tags)):
+            any_blamed |= state.tags[i].blamed
+        for i in range(len(state.tags)):
+            reckon(wiring, state, i, any_blamed)
         for i in range(len(state.tags)):
             tag, blurred = state.tags[i], blur[tw.LEVEL, i] > state.sums[NOISE + tw.FORECAST, i] / 4
             _spot_lies(tag, wiring.learned[i], state.features[READ, i], echoes[row, i], blurred)
             _follow_jumps(wiring, state, i, gaps[row])
-            _sum_up(state, i)
+            restored |= tag.restored
+        for i in range(len(state.tags)):
+            tag = state.tags[i]
+            trace(wiring, state, i)
+            _sum_up(state, i, tag.restored or (restored and not tag.own and _misled_by_restored(wiring, state, i)))
+            stirring |= tag.evident
+        for i in range(len(state.tags)):
+            tag = state.tags[i]
             if tag.evident or tag.held:
+                _follow_beside(tag)
                 _suspect_actuators(wiring, state, i)
-                tag.explained = not tag.false and _outranked(wiring, state, i)
-            stirring, restored = stirring | tag.evident, restored | tag.restored
+                tag.leapt |= tag.news == ABRUPT and not wiring.learned[i].store
+                tag.explained = not (tag.false or tag.leapt) and _outranked(wiring, state, i)
         if restored:
             _forgive(state, len(state.signals) - 1)
         stirring |= state.firing[-1] != 0

@@ -7,6 +7,8 @@ import numpy as np
 from selfright.plant import twin as tw
 from selfright.plant.limits import SPANS
 
+CAP = 1.15  # of its limit: an average goes no further, so that it comes back soon after the fault
+JUMP = 1.5  # of its limit: so large an error in one row is a reading that has jumped
 HOLD = 0.8  # of its limit: an alarm stands until the evidence is below this
 FORECAST_HOLD = (0.8, 0.7, 0.6, 0.75)  # for each span of a forecast, in which a leak shows more or less as flows change
 LEVEL_HOLD = 0.92  # for a level, which may well stay at the edge of its range for long
@@ -40,6 +42,7 @@ TAG = _record(
             "jump",  # the jump that it is held for, or 0
             "owed",  # its last jump, if it has not jumped back; kept after the alarm, since that return is no new fault
             "doubt",  # the variance of the free twin's error
+            "surprise effect_before",  # its forecast's signal in the last row, and what false readings added to that
             "error expected frozen health",  # of this row
         ]
     ),
@@ -47,12 +50,13 @@ TAG = _record(
         [
             "still calm agreed",  # rows without change; without evidence; in agreement with its twin
             "unbroken",  # readings in a row, before this one
-            "age jump_age",
+            "age jump_age beside_age",
             "since since_before",  # rows since it was switched on (positive) or off (negative); and as of the last row
-            "evidence",
+            "steady innocent",  # rows without an abrupt error; without evidence of its own
+            "evidence news",
         ]
     ),
-    bool="held blamed weakened resting replayed false restored evident explained",
+    bool="held blamed weakened resting replayed false restored evident explained own misled leapt beside",
 )
 
 
@@ -80,10 +84,12 @@ class State(NamedTuple):
     weak: np.ndarray  # (tags, drivers): 0 not suspected, 1 suspected, 2 the trouble stopped when it did
     features: np.ndarray  # (16, tags); the first row is all ones
     sums: np.ndarray  # (SUMS, tags)
+    effects: np.ndarray  # (2, tags): what false readings add to the signal of each equation
     signals: np.ndarray  # (signals,) from their centres
     slack: np.ndarray  # what rounding adds to their limits
     settled: np.ndarray  # where each has lately been
     averages: np.ndarray  # (spans, signals)
+    rests: np.ndarray  # the same, of what is left beyond the effect of false readings
     ratios: np.ndarray  # each over its limit: negative below the centre
     strength: np.ndarray  # (signals,) the largest of those, by size
     firing: np.ndarray  # (signals,) one bit for each span, the quickest lowest
@@ -94,11 +100,15 @@ def start(count: int) -> State:
     plant["quiet"] = LONGEST_LULL
     tags, features, signals = np.zeros(count, TAG), np.zeros((OFF + 1, count)), tw.SIGNALS * count + 1
     tags["last"] = tags["before"] = tags["average"] = tags["known"] = features[OWN:UPSET] = np.nan
+    tags["steady"] = tags["innocent"] = LONGEST_LULL
     features[0] = 1
-    weak, sums = np.zeros((count, tw.DRIVERS), np.int8), np.zeros((SUMS, count))
-    (centred, slack, settled, strength), (averages, ratios) = np.zeros((4, signals)), np.zeros((2, len(SPANS), signals))
+    weak, sums, effects = np.zeros((count, tw.DRIVERS), np.int8), np.zeros((SUMS, count)), np.zeros((2, count))
+    centred, slack, settled, strength = np.zeros((4, signals))
+    averages, rests, ratios = np.zeros((3, len(SPANS), signals))
     firing = np.zeros(signals, np.int64)
-    return State(plant, tags, weak, features, sums, centred, slack, settled, averages, ratios, strength, firing)
+    return State(
+        plant, tags, weak, features, sums, effects, centred, slack, settled, averages, rests, ratios, strength, firing
+    )
 
 
 def wire(twin: tw.Twin) -> Wiring:

@@ -8,7 +8,7 @@ from selfright.core.finding import Kind
 from selfright.plant import twin as tw
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reading:
     """One tag at a moment when it was both under suspicion and far from what was expected."""
 
@@ -16,6 +16,7 @@ class Reading:
     weight: float  # how telling that moment is
     measured: float
     expected: float
+    row: np.ndarray  # of its episode's plot, which must show what the sentence quotes
 
 
 def number(value: float, scale: float) -> str:
@@ -26,19 +27,19 @@ def number(value: float, scale: float) -> str:
     return f"{value:.{digits}g}" if abs(value) < 10**digits or abs(value) > 1e9 else f"{value:.0f}"
 
 
-def listed(names: list[str]) -> str:
+def listed(names: list[str], most: int | None = None) -> str:
+    if most and len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more tags"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def describe(
-    tag: str, reading: Reading, sources: list[str], normal: tuple[float, float], actuator: str | None
+    tag: str, reading: Reading, when: str, sources: list[str], normal: tuple[float, float], actuator: str | None
 ) -> tuple[Kind, str, str]:
-    """The kind of finding, its message and its advice."""
+    """The kind of finding, its message and its advice. `when` is the reading's time, if that needs saying."""
     scale = np.nan_to_num(reading.measured - reading.expected)
-    read, expected = (
-        number(reading.measured, scale),
-        number(max(reading.expected, 0 if normal[0] >= 0 else -np.inf), scale),
-    )
+    value, expected, at = number(reading.measured, scale), number(reading.expected, scale), f" at {when}" * bool(when)
+    read = value + at
     low, high = (number(end, (normal[1] - normal[0]) / 10) for end in normal)
     contrast = f"{tag} read {read} where {expected} was expected from {listed(sources[:3]) or 'its own past'}"
     by_hand = "Compare the blamed tag with a local gauge"
@@ -49,8 +50,8 @@ def describe(
         advice = f"Find out who or what changed {tag}. If that was planned, learn again with the new recording"
         return "process", f"{tag} read {read}, and had always been {low}", advice
     if reading.evidence == tw.FROZEN:
-        message = f"{tag} is frozen at {read}, for longer than it ever stands still"
-        message += f"; {expected} was expected" * (expected != read)
+        message = f"{tag} is frozen at {value}, for longer than it ever stands still"
+        message += f"; {expected} was expected{at}" * (expected != value)
         return "sensor", message, f"{by_hand}, and check its transmitter and its path to the PLC"
     if reading.evidence == tw.REPLAYED:
         advice = f"{by_hand}. Noise does not repeat itself: look for whoever plays back a recording of it"

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
-from selfright.core.finding import Clock, Finding, Result, stamp
+from selfright.core.finding import Finding, Result
+from selfright.core.finding import moment as moment
 
 Status = Literal["alarm", "clear", "partial", "unchecked"]
 
@@ -40,12 +41,6 @@ def time_unit(result: Result) -> str:
     return (
         "seconds since boot" if is_vehicle(result) else {"boot": "seconds", "calendar": "", "row": "row"}[result.clock]
     )
-
-
-def moment(time: float, clock: Clock) -> str:
-    if clock == "calendar":
-        return str(stamp(time // 1, clock)).replace("T", " ")
-    return f"row {stamp(time, clock)}" if clock == "row" else f"{time:.1f} s"
 
 
 def status(result: Result) -> Status:

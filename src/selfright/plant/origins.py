@@ -1,0 +1,103 @@
+"""Tells a tag's own trouble from what a false reading does to its equations. Part of the compiled step."""
+
+from math import isnan
+
+from selfright.plant import twin as tw
+from selfright.plant.compiled import inner
+from selfright.plant.limits import SPANS
+from selfright.plant.marks import ABRUPT, GRADUAL, NO_NEWS
+from selfright.plant.wiring import CAP, FREE, JUMP, LONGEST_LULL, NOISE, OWN, READ, TRUSTED, State, Wiring
+
+DOUBT = 2.0  # times what a false reading is reckoned to do to an equation: so much it may do
+ECHO_ROWS = 16  # for which a jump shows in the equations that use the tag's past
+# Times its limits. A controller that acts on a false reading takes the plant where its equations were not learned.
+STRAYED = 2.0
+
+_beyond = inner(tw.beyond)
+
+
+@inner
+def _is_offset(state: State, i: int) -> bool:
+    return state.tags[i].jump != 0 and state.tags[i].jump_age > ECHO_ROWS
+
+
+@inner
+def _honest(state: State, place: int, i: int) -> float:
+    """A feature of tag `i`'s equations, without the lie that it is thought to hold."""
+    row, other = divmod(place, len(state.tags))
+    honest: float = state.features[row, other]
+    if row >= READ and _is_offset(state, other):
+        honest -= state.tags[other].jump
+    elif row > READ and other != i and state.tags[other].blamed:
+        honest = state.features[row - READ + TRUSTED, other]
+    elif row == READ and other != i and state.tags[other].blamed:
+        honest = state.features[OWN, other] + state.sums[FREE, other]
+    return honest
+
+
+@inner
+def _effect(wiring: Wiring, state: State, equation: int, i: int) -> float:
+    """What false readings add to an equation's error, in standard errors."""
+    index, total = equation * len(state.tags) + i, 0.0
+    for place in range(int(wiring.ends[index - 1]) if index else 0, int(wiring.ends[index])):
+        term = wiring.terms[place]
+        product = _honest(state, term.first, i) * _honest(state, term.second, i) * _honest(state, term.third, i)
+        total += term.weight * product
+    total -= state.sums[equation, i]
+    return 0.0 if isnan(total) else total / state.sums[NOISE + equation, i]
+
+
+@inner
+def reckon(wiring: Wiring, state: State, i: int, any_blamed: bool) -> None:
+    """Works out how far the readings that were blamed in the last row mislead a tag's equations in this one."""
+    tag, misled = state.tags[i], _is_offset(state, i)
+    for place in range(wiring.parents.shape[1] * any_blamed):
+        misled |= wiring.parents[i, place] != i and state.tags[wiring.parents[i, place]].blamed
+    if misled and not tag.misled:
+        for kind in range(tw.SIGNALS):
+            for span in range(len(SPANS)):
+                state.rests[span, kind * len(state.tags) + i] = 0
+    tag.misled, tag.effect_before = misled, state.effects[tw.FORECAST, i]
+    for equation in (tw.FORECAST, tw.RELATION):
+        state.effects[equation, i] = _effect(wiring, state, equation, i) if misled else 0.0
+
+
+@inner
+def unexplained(state: State, kind: int, i: int) -> float:
+    """A signal, without all that false readings may have added to it."""
+    signal, effect = state.signals[kind * len(state.tags) + i], state.effects[min(kind, tw.RELATION), i]
+    return 0.0 if isnan(signal) else _beyond(signal, DOUBT * abs(effect))
+
+
+@inner
+def _errs_anyway(wiring: Wiring, state: State, kind: int, i: int) -> bool:
+    """Whether a test speaks, and would also if no reading were false."""
+    signal, rest, errs = kind * len(state.tags) + i, unexplained(state, kind, i), not state.tags[i].misled
+    for span in range(len(SPANS) * state.tags[i].misled):
+        average = state.rests[span, signal] + (rest - state.rests[span, signal]) / SPANS[span]
+        limit = wiring.limits[int(average >= 0), span, signal] * (STRAYED if _is_offset(state, i) else 1.0)
+        state.rests[span, signal] = min(max(average, -CAP * limit), CAP * limit) if abs(average) > 1e-30 else 0.0
+        errs |= abs(average) >= limit
+    return errs and state.firing[signal] != 0
+
+
+@inner
+def trace(wiring: Wiring, state: State, i: int) -> None:
+    """Sets whether a tag's evidence is its `own`, and whether that is `news`."""
+    tag, own = state.tags[i], False
+    for kind in (tw.FORECAST, tw.RELATION, tw.SCATTER):
+        own |= _errs_anyway(wiring, state, kind, i)
+    # A tag that only keeps to one side of its range may be doing as the troubled ones make it.
+    if state.firing[tw.LEVEL * len(state.tags) + i] and not _is_offset(state, i):
+        own |= not 0 <= state.features[READ, i] <= 1
+    change = abs(state.signals[i] - tag.surprise) - DOUBT * abs(state.effects[tw.FORECAST, i] - tag.effect_before)
+    leaps = abs(state.ratios[0, i]) >= 1 and change >= (JUMP if tag.held else 1.0) * wiring.limits[1, 0, i]
+    # A command that stands at its stop may be answering another tag's trouble.
+    lies = (tag.frozen >= 1 and state.features[READ, i] not in (0.0, 1.0)) or tag.replayed
+    abrupt = lies or (leaps and state.features[READ, i] != tag.last and not tag.restored)
+    tag.own, tag.news, tag.surprise = own or abrupt, NO_NEWS, state.signals[i]
+    if abrupt and tag.steady >= ECHO_ROWS and (lies or tag.jump != 0 or tag.innocent >= ECHO_ROWS):
+        tag.news = ABRUPT
+    elif tag.own and tag.innocent >= LONGEST_LULL:
+        tag.news = GRADUAL
+    tag.steady, tag.innocent = 0 if abrupt else tag.steady + 1, 0 if tag.own else tag.innocent + 1

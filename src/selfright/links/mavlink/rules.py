@@ -74,6 +74,11 @@ _REPAIRS = {
     r"WP_(SPD(_UP|_DN)?|ACC)|MPC_(XY_CRUISE|XY_VEL_MAX|ACC_HOR|Z_VEL_MAX_(UP|DN)|TKO_SPEED)|ATC_TURN_MAX_G": (0.1, 30),
     r"(CRUISE|WP)_SPEED|CRUISE_THROTTLE": (0, 100),
     r"MPC_THR_(HOVER|MAX)": (0.1, 1),
+    r"(ATC_RAT_(RLL|PIT|YAW)|PSC_ACCZ|PSC_D_ACC)_D_FF|MPC_THR_MIN": (0, 1),
+    r"PSC_(VELXY|VELZ|NE_VEL|D_VEL|ACCZ|D_ACC)_FF": (0, 6),
+    r"(ATC_RAT_(RLL|PIT|YAW)|PSC_ACCZ|PSC_D_ACC)_PDMX|MPC_VELD?_LP": (0, 1000),
+    r"PSC_ANGLE_MAX": (0, 80),  # degrees; 0 stands for ANGLE_MAX
+    r"MPC_Z_V_AUTO_(UP|DN)": (0.1, 30),
 }
 
 SECOND_GPS_TYPES = ("GPS2_TYPE", "GPS_TYPE2")  # ArduPilot's, from 4.6 and before

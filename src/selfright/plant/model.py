@@ -20,8 +20,8 @@ from selfright.plant.pacing import Pace
 from selfright.plant.start_up import excused
 
 if TYPE_CHECKING:
-    from selfright.plant.alone import SelfCalibratingGuard
     from selfright.plant.rnn import Network
+    from selfright.plant.self_calibration import SelfCalibratingGuard
 
 METHODS = ("default", "rnn")
 # The default budget of false alarms, by the row and by the clock. It is shared among all tests, and most of them leave
@@ -171,6 +171,6 @@ def check_alone(table: Table) -> Result:
 
 
 def self_calibrating_guard(source: str) -> "SelfCalibratingGuard":
-    from selfright.plant.alone import SelfCalibratingGuard
+    from selfright.plant.self_calibration import SelfCalibratingGuard
 
     return SelfCalibratingGuard(source)

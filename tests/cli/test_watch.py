@@ -12,9 +12,10 @@ import pytest
 
 from selfright import InputError
 from selfright.cli import watch
+from selfright.core.finding import loss
 from selfright.live.watcher import Status
 from selfright.sim.traffic import write_demo
-from tests.live.scripted import ScriptedWatcher
+from tests.live.scripted import ScriptedWatcher, receiver
 from tests.report.results import finding
 
 RAISED = finding(culprit="L2", instance=None, end=None, clock="calendar", start=60.0, raised=61.5, message="L2 lies")
@@ -42,12 +43,52 @@ def test_a_quiet_watch_says_ready_and_ends_with_0(watched, stop):
 
 
 def test_a_finding_is_told_when_raised_and_when_it_ends(watched):
-    ran = watched([[RAISED]], last=[ENDED])
-    assert (ran.status, ran.err.splitlines()[-1]) == (1, "stopped: 1 alarm (1 still standing)")
+    ran = watched([[RAISED], [ENDED]])
+    assert (ran.status, ran.err.splitlines()[-1]) == (1, "stopped: 1 alarm")
     assert ran.out.splitlines() == [
         "Alarm  L2, from 1970-01-01 00:01:00 on, raised at 00:01:01: L2 lies",
         "Ended  L2, from 1970-01-01 00:01:00 to 00:01:30, raised at 00:01:01: L2 lies",
     ]
+
+
+def test_a_fault_that_outlasts_the_watch_is_not_told_as_ended(watched):
+    ran = watched([[RAISED]], last=[ENDED])
+    assert (ran.status, ran.err.splitlines()[-1]) == (1, "stopped: 1 alarm (1 still standing)")
+    assert ran.out.splitlines()[1:] == [
+        "Open   L2, from 1970-01-01 00:01:00 on, raised at 00:01:01, still standing when the watch ended: L2 lies"
+    ]
+    lines = watched([[RAISED]], "--json", last=[ENDED]).out.splitlines()
+    assert [json.loads(line).get("still_standing") for line in lines] == [None, True]
+
+
+def test_a_watch_that_ends_while_calibrating_says_so(watched):
+    ran = watched([], status=Status(state="still calibrating, 40 of 600 polls", calibrating=True))
+    assert (ran.status, ran.err.splitlines()[-1]) == (0, "stopped: 0 alarms; still calibrating, 40 of 600 polls")
+
+
+def test_lost_data_is_status_2_unless_it_is_muted(watched):
+    silent = loss("plc", "L2 has had no reading", 60, None, "calendar", part="L2")
+    ran = watched([[silent]], last=[replace(silent, end=90.0)])
+    assert (ran.status, "only partly checked" in ran.err, "still standing" in ran.out) == (2, True, True)
+    Path("m.toml").write_text('[[mute]]\nculprit = "L2"\nreason = "known"\nuntil = 2999-01-01')
+    assert watched([[silent]], "--mute", "m.toml").status == 0
+
+
+def test_output_to_a_full_disk_stops_no_watch(tmp_path):
+    _, attacked, _ = write_demo(tmp_path)
+    with receiver() as (url, requests), Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "selfright", "watch", attacked, "--webhook", url]
+        environment = os.environ | {"XDG_STATE_HOME": str(tmp_path)}
+        with subprocess.Popen(command, stdout=full, stderr=subprocess.PIPE, text=True, env=environment) as process:
+            assert "No space" in next(line for line in process.stderr if "standard output" in line)
+            process.terminate()
+            rest = process.stderr.read()
+    assert (process.returncode, len(requests), rest.startswith("stopped: 2 alarms"), rest.count("\n")) == (
+        1,
+        2,
+        True,
+        1,
+    )
 
 
 def test_a_muted_alarm_is_printed_and_recorded_but_sets_no_status(watched):

@@ -5,6 +5,7 @@ import select
 import socket
 import struct
 import threading
+import time
 import tty
 from contextlib import contextmanager
 
@@ -24,12 +25,18 @@ class Device:
         self.requests = []  # (unit, function, address, count or value)
         self.withhold = set()  # these requests, counted from 0, are answered only once the next has come
         self.short = False
-        self._owed = None
+        self.longest, self.refusal = 2000, 3  # a longer read gets that exception, or with None no answer
+        self.gap_s = 0.0  # after an answer, for which it hears nothing
+        self._owed, self._answered_s = None, 0.0
 
     def receive(self, unit, pdu, send):
         function, address, count = struct.unpack(">BHH", pdu[:5])
         self.requests.append((unit, function, address, count))
-        reply = self._reply(function, address, count, pdu)
+        too_long = function <= 4 and count > self.longest
+        if time.monotonic() - self._answered_s < self.gap_s or (too_long and self.refusal is None):
+            return
+        reply = bytes([function | 0x80, self.refusal]) if too_long else self._reply(function, address, count, pdu)
+        self._answered_s = time.monotonic()
         if self._owed:
             self._owed()
             self._owed = None
@@ -73,8 +80,9 @@ def _running(step):
 
 
 @contextmanager
-def over_tcp(device, port=0):
-    listener, clients = socket.create_server(("127.0.0.1", port)), []
+def over_tcp(device, port=0, rtu=False, deaf_s=0.0):
+    """With `rtu` it is a transparent gateway, which passes a late answer to whoever is connected by then."""
+    listener, clients = socket.create_server(("127.0.0.1", port)), {}
 
     def answer(client):
         frame = client.recv(300)
@@ -85,17 +93,22 @@ def over_tcp(device, port=0):
             if client in clients:
                 client.sendall(frame[:4] + struct.pack(">HB", len(pdu) + 1, frame[6]) + pdu)
 
-        device.receive(frame[6], frame[7:], send)
+        if time.monotonic() - clients[client] < deaf_s:
+            return
+        if rtu:
+            _receive_rtu(device, frame, lambda reply: [*clients][-1].sendall(reply))
+        elif len(frame) == 6 + int.from_bytes(frame[4:6]):
+            device.receive(frame[6], frame[7:], send)
 
     def step():
         for ready in select.select([*clients, listener], [], [], 0.02)[0]:
             if ready is listener:
-                clients.append(listener.accept()[0])
+                clients[listener.accept()[0]] = time.monotonic()
                 continue
             try:
                 answer(ready)
             except ConnectionError:
-                clients.remove(ready)
+                del clients[ready]
                 ready.close()
 
     try:
@@ -115,6 +128,11 @@ def _crc(data):
     return struct.pack("<H", value)
 
 
+def _receive_rtu(device, frame, send):
+    if _crc(frame[:-2]) == frame[-2:]:
+        device.receive(frame[0], frame[1:-2], lambda pdu: send(frame[:1] + pdu + _crc(frame[:1] + pdu)))
+
+
 @contextmanager
 def over_serial(device):
     ours, theirs = os.openpty()
@@ -122,10 +140,7 @@ def over_serial(device):
 
     def step():
         if select.select([ours], [], [], 0.02)[0]:
-            frame = os.read(ours, 300)
-            if _crc(frame[:-2]) == frame[-2:]:
-                unit = frame[:1]
-                device.receive(frame[0], frame[1:-2], lambda pdu: os.write(ours, unit + pdu + _crc(unit + pdu)))
+            _receive_rtu(device, os.read(ours, 300), lambda reply: os.write(ours, reply))
 
     try:
         with _running(step):

@@ -76,7 +76,9 @@ def test_it_connects_again_when_the_device_is_back(tag_map):
             assert link.fetch(block(0)) == [2]
 
 
-@pytest.mark.parametrize("source", ["modbus://", "modbus://plc:port", "modbus://plc:70000", "modbus-rtu://"])
+@pytest.mark.parametrize(
+    "source", ["modbus://", "modbus://plc:port", "modbus://plc:70000", "modbus-rtu://", "modbus-rtu://gateway:502"]
+)
 def test_a_wrong_address_is_named(source, tag_map):
     with pytest.raises(InputError, match="write it as"):
         ModbusLink(source, tag_map)

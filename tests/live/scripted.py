@@ -59,7 +59,7 @@ def patrolling(watcher, source="modbus://plc", mutes=None, webhook=None, record=
 
 
 @contextmanager
-def receiver(*statuses, gate=None):
+def receiver(*statuses, gate=None, retry_after=""):
     """Gives its URL and the requests so far. It answers with these statuses and then 204, once `gate` is set."""
     requests, answers = [], iter(statuses)
 
@@ -72,6 +72,7 @@ def receiver(*statuses, gate=None):
             with suppress(OSError):
                 self.send_response(next(answers, 204))
                 self.send_header("Location", "/elsewhere")
+                self.send_header("Retry-After", retry_after)
                 self.end_headers()
 
         do_GET = do_POST

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from selfright import InputError
+from selfright.core.finding import loss
 from selfright.live.dashboard import serving
 from selfright.live.watcher import LATENCY_BOUNDS_S, Act, Histogram, Place, Status
 from tests.live.scripted import ScriptedWatcher, patrolling, wait_for
@@ -65,10 +66,22 @@ def test_the_page_follows_the_guard_and_asks_no_other_server(served):
         assert page.evaluate("[document.images.length, document.documentElement.scrollWidth]") == [0, 360]
         page.fill("#filter", "l1")
         expect(page.locator("#parts tr")).to_have_count(1)
-        watcher.now = replace(STATUS, connected=False)
+        expect(page.locator(".stale")).to_have_count(0)
+        watcher.now = replace(STATUS, connected=False, state="the link is lost")
+        expect(page.locator("h1")).to_have_text("The link is lost.")
+        expect(page.locator("#caveat")).to_have_text("The readings below are old. An alarm stands: L2 reads 2 too low.")
+        for panel in ("#trend", "#map", "#health"):
+            expect(page.locator(panel)).to_have_css("opacity", "0.45")
         watcher.batches.put([replace(ALARM, end=120.0)])
         expect(page.locator("#findings .badge")).to_have_text(["alarm, ended"])
         expect(page.locator("#badge")).to_have_text("Not watching")
+        watcher.now = replace(STATUS, state="still calibrating", calibrating=True)
+        expect(page.locator("#verdict")).to_have_class("card verdict unchecked")
+        expect(page.locator("#badge")).to_have_text("Calibrating")
+        expect(page.locator(".stale")).to_have_count(0)
+        watcher.now = STATUS
+        watcher.batches.put([loss("plc", "L1 has had no reading", 60, None, "calendar")])
+        expect(page.locator("h1")).to_have_text("Only partly checked: L1 has had no reading.")
         server.close()
         expect(page.locator("#badge")).to_have_text("No contact")
     assert (asked, errors) == ({url, f"{url}status.json"}, [])
@@ -86,6 +99,16 @@ def test_promtool_accepts_the_metrics(served):
     assert [values["selfright_latency_seconds_bucket", bound] for bound in ("0.005", "+Inf")] == [7, 8]
     assert values["selfright_events_total", "polls"] == 1200
     assert (values["selfright_findings_total", "alarm"], values["selfright_findings_total", "muted"]) == (1, 0)
+
+
+def test_the_metrics_tell_of_calibrating_and_of_lost_data(served):
+    watcher, url, _ = served
+    assert {"selfright_calibrating 0.0", "selfright_data_lost 0.0"} <= set(ask(url, "/metrics")[1].splitlines())
+    watcher.now = replace(STATUS, calibrating=True)
+    watcher.batches.put([loss("plc", "1 line is damaged", 60, 60, "calendar")])
+    wait_for(
+        lambda: {"selfright_calibrating 1.0", "selfright_data_lost 1.0"} <= set(ask(url, "/metrics")[1].splitlines())
+    )
 
 
 def test_it_is_read_only_on_loopback_and_under_its_own_names(served):

@@ -1,5 +1,7 @@
 import gzip
+import json
 import random
+from contextlib import ExitStack
 
 import pytest
 
@@ -10,6 +12,7 @@ from selfright.live import network
 from selfright.live.network import open_watcher
 from selfright.network import model
 from selfright.sim import traffic
+from tests.core.disks import full_disk
 from tests.live.scripted import patrolling, receiver, wait_for
 
 
@@ -101,3 +104,28 @@ def test_a_compressed_log_is_refused(tmp_path):
     with pytest.raises(InputError, match="use `selfright check`"):
         watcher.start()
     assert watcher.close() == []
+
+
+def test_a_full_disk_costs_lines_of_the_records_and_no_alarm(tmp_path):
+    path, kept, rows = tmp_path / "conn.log", tmp_path / "kept", traffic.traffic(0, 0.2, ["scan"])
+    path.write_bytes(content := traffic.zeek_log(rows.select(reversed(rows.columns))))
+    watcher = open_watcher(path, None, record=kept)
+    with receiver() as (url, requests), ExitStack() as stack:
+        with full_disk(after_bytes=20):
+            patrol = stack.enter_context(patrolling(watcher, webhook=url, record=kept))
+            wait_for(lambda: requests and not patrol.webhook.waiting)
+        with path.open("ab") as file:
+            file.write([line for line in content.splitlines(keepends=True) if not line.startswith(b"#")][-1])
+    told = [patrol.told.get() for _ in range(patrol.told.qsize())]
+    assert patrol.error is None and requests[0]["body"]["culprit"] == "probe"
+    assert sum("cannot be written" in each for each in told if isinstance(each, str)) == 3  # with the posted alarms
+    assert [json.loads(line)["culprit"] for line in (kept / "findings.jsonl").read_text().splitlines()] == ["probe"]
+    assert read_connections(next(kept.glob("*-conn.log"))).frame.equals(read_connections(path).frame[-1])
+
+
+def test_a_log_with_no_connection_yet_is_not_shown_as_watched(tmp_path):
+    (tmp_path / "conn.log").write_text("no log at all\n")
+    watcher = open_watcher(tmp_path / "conn.log", None)
+    watcher.start()
+    assert (watcher.poll(), watcher.status().state) == ([], "waiting for the first connection in the log")
+    watcher.close()

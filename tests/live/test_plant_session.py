@@ -1,7 +1,9 @@
 """The live loop on the lock's own clock, with a guard that knows the truth in place of a learned one."""
 
 import csv
+import time
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,13 +11,15 @@ import pytest
 
 from benchmarks.plants.canal_loop import Loop, own_map
 from selfright.core.errors import InputError
+from selfright.core.finding import loss
 from selfright.links.errors import LinkError
 from selfright.links.registers import Register
 from selfright.live.plant_record import Recorder
 from selfright.live.plant_session import poll_interval
-from selfright.live.plant_timing import Resampler, Sample, Stillness, Timekeeper
+from selfright.live.plant_timing import Calendar, Resampler, Sample, Stillness, Timekeeper
 from selfright.sim.canal import simulate
 from selfright.sim.canal.lock import Lock
+from tests.core.disks import full_disk
 
 OFFSET = "L2:offset=-2,at=300,for=400"
 NO_CLOCK = replace(own_map(), clock=None, interval_s=0.5)
@@ -147,6 +151,7 @@ def test_lost_or_stale_data_is_one_link_alarm_and_never_reaches_the_guard(tag_ma
     seen = len(rig.guard.times)
     rig.suffer(fault, 30)
     assert len(rig.guard.times) == seen and rig.session.status().connected == (fault != "lost")
+    assert rig.session.status().stale == (fault == "cached")
     rig.run_until(240)
     raised, ended = rig.findings
     assert (raised.severity, raised.kind, raised.end) == ("alarm", "link", None) and word in raised.message
@@ -220,3 +225,42 @@ def test_a_recording_that_fails_is_a_note_and_the_guard_goes_on(tmp_path):
     assert [(f.severity, f.end is None) for f in rig.findings] == [("note", True), ("note", False)]
     assert len(rig.guard.times) == 20
     rig.session.close()
+
+
+def test_a_full_disk_leaves_whole_rows(tmp_path):
+    rig = Rig(recorder=Recorder(tmp_path, own_map().tags))
+    with full_disk(after_bytes=500):
+        rig.run_until(10)
+    rig.run_until(20)
+    rig.session.close()
+    rows = [line for path in tmp_path.iterdir() for line in path.read_text().splitlines()]
+    assert {line.count(",") for line in rows} == {14} and 21 < len(rows) < 41 and len(rig.guard.times) == 40
+
+
+@pytest.mark.parametrize("step_s", [30 * 86400, -3600])
+def test_dates_follow_the_computers_clock_when_it_is_set_and_the_guard_loses_no_row(tmp_path, step_s):
+    boot_date_s, began_s = 0, time.time()
+    rig = Rig(recorder=Recorder(tmp_path, own_map().tags), calendar=Calendar(lambda: boot_date_s))
+    rig.run_until(10)
+    rig.suffer("lost", 5)
+    boot_date_s = step_s
+    rig.run_until(30)
+    rig.suffer("lost", 5)
+    rig.session.close()
+    raised, ended, later = rig.findings
+    assert ended.raised == raised.raised == pytest.approx(began_s + 12, abs=2) and ended.end >= ended.raised
+    assert later.raised == pytest.approx(began_s + step_s + 32, abs=2)
+    stamps = [[line[:23] for line in path.read_text().splitlines()[1:]] for path in tmp_path.iterdir()]
+    assert all(each == sorted(each) for each in stamps)
+    dates_s = [datetime.fromisoformat(stamp).replace(tzinfo=UTC).timestamp() for each in stamps for stamp in each]
+    assert sum(abs(date_s - began_s - step_s) < 60 for date_s in dates_s) == 30
+    assert len(rig.guard.times) == 50 and max(np.diff(rig.guard.times)) < 6
+
+
+def test_a_date_in_a_message_follows_the_clock_too():
+    boot_date_s = 0
+    calendar = Calendar(lambda: boot_date_s)
+    boot_date_s = 86400
+    assert calendar.follow(0)
+    dated = calendar.dated(loss("plc", "L2 has had no reading since 1970-01-01 00:01:00", 60, None, "calendar"))
+    assert (dated.start, dated.message) == (86460, "L2 has had no reading since 1970-01-02 00:01:00")

@@ -81,8 +81,27 @@ def test_a_lost_link_is_reported_and_found_again(tmp_path, monkeypatch):
         watcher.close()
 
 
-def test_what_cannot_work_is_refused_at_the_start(tmp_path, monkeypatch):
-    monkeypatch.setattr(plant, "START_PAUSE_S", 0)
+def test_a_device_that_is_down_at_the_start_is_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(plant, "START_PAUSE_S", 0.01)
+    with over_tcp(Device({})) as source:
+        watcher = open_watcher(source, None, map_path=tag_map_of(tmp_path, MAP).path)
+    watcher.start()
+    try:
+        (warning,) = watcher.poll()
+        assert "waits for the device" in warning and not watcher.status().connected and watcher.poll() == []
+        monkeypatch.setattr(plant_session, "START_PATIENCE_S", 0)
+        (raised,) = wait_for(watcher.poll)
+        assert (raised.severity, raised.kind, raised.end) == ("alarm", "link", None)
+        with over_tcp(Device({0: 30, 1: 0}), int(source.rpartition(":")[2])):
+            (ended,) = wait_for(watcher.poll)
+            status = watcher.status()
+        assert ended.raised == raised.raised and (status.connected, status.values) == (True, {"level": 3, "pump": 0})
+        assert status.calibrating and "of 600 polls; nothing is checked yet" in status.state
+    finally:
+        watcher.close()
+
+
+def test_what_cannot_work_is_refused_at_the_start(tmp_path):
     path = tag_map_of(tmp_path, MAP).path
     with over_tcp(Device({1: 1})) as source:
         watcher = open_watcher(source, None, map_path=path)

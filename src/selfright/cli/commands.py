@@ -58,7 +58,7 @@ def _root(
         raise typer.Exit(Status.FAILED)
 
 
-@app.command(epilog="Exit status: 0 nothing found, 1 at least one alarm, 2 wrong usage or a log that was not checked.")
+@app.command(epilog="Exit status: 0 nothing found, 1 at least one alarm, 2 wrong usage or data that was not checked.")
 def check(
     logs: Logs,
     model: ModelFile = None,
@@ -128,7 +128,7 @@ def learn(
     return learn(logs, output, method=method, seed=seed, false_alarms=false_alarms, **rows)
 
 
-@app.command(epilog="Ends on Ctrl-C or SIGTERM. Exit status: 0 nothing found, 1 at least one alarm, 2 not checked.")
+@app.command(epilog="Ends on Ctrl-C or SIGTERM. Exit status: 0 nothing found, 1 at least one alarm, 2 not all checked.")
 def watch(
     source: Annotated[
         str,

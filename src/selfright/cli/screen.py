@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any, cast
 
 from rich.console import Console
 from rich.live import Live
@@ -17,8 +18,39 @@ class _Stream(Console):
     def on_broken_pipe(self) -> None:
         """Fall silent, where Rich would exit: the files that were asked for still get written."""
         self.quiet = True
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), self.file.fileno())
+        _discard(self.file)
+
+
+def _discard(file: IO[str]) -> None:
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), file.fileno())
+
+
+class _Unfailing:
+    """A stream that drops what its disk has no room for."""
+
+    def __init__(self, file: IO[str], complain: Callable[[OSError], None]) -> None:
+        self._file, self._complain = file, complain
+        self.failing = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def write(self, text: str) -> None:
+        try:
+            self._file.write(text)
+            self._file.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            was_failing, self.failing = self.failing, True
+            if not was_failing:
+                self._complain(error)
+        else:
+            self.failing = False
+
+    def flush(self) -> None:
+        """Each write has done so."""
 
 
 class Screen:
@@ -52,6 +84,24 @@ class Screen:
 
     def error(self, line: str) -> None:
         self._print(self.err, Text.assemble(("error: ", "bold red"), printable(line)))
+
+    @contextmanager
+    def despite_a_full_disk(self) -> Iterator[None]:
+        """Meanwhile, output that cannot be written is a warning and no error."""
+
+        def complain(error: OSError) -> None:
+            self.warn(f"standard output cannot be written ({error.strerror}); findings are missing from it")
+
+        files = self.out.file, self.err.file
+        guarded = _Unfailing(files[0], complain), _Unfailing(files[1], lambda _: None)
+        self.out.file, self.err.file = cast(tuple[IO[str], IO[str]], guarded)
+        try:
+            yield
+        finally:
+            self.out.file, self.err.file = files
+            for file, stream in zip(files, guarded, strict=True):
+                if stream.failing:  # or Python would try again at its exit, and change the status
+                    _discard(file)
 
     @contextmanager
     def progress(self, work: str, steps: int) -> Iterator[None]:

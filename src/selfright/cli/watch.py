@@ -6,17 +6,20 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import Empty
+
+from rich.text import Text
 
 from selfright import api
 from selfright.api.models import require_model_for
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status
 from selfright.core.errors import InputError
+from selfright.core.finding import Finding
 from selfright.formats.kinds import INPUT_NAMES, evident_kind
-from selfright.live.board import Snapshot
+from selfright.live.board import STILL_STANDING, Snapshot
 from selfright.live.mutes import Mutes
 from selfright.live.patrol import Patrol, make_record_folder
 from selfright.live.watcher import Act, Watcher
@@ -50,7 +53,13 @@ class Orders:
 
 
 def watch(orders: Orders) -> Status:
-    screen, mutes = Screen(), Mutes(orders.mute)
+    screen = Screen()
+    with screen.despite_a_full_disk():
+        return _watch(orders, screen)
+
+
+def _watch(orders: Orders, screen: Screen) -> Status:
+    mutes = Mutes(orders.mute)
     with ExitStack() as stack:
         patrol = Patrol(open_watcher(orders), orders.source, mutes, orders.webhook, orders.record)
         # Only now: importing Polars hooks SIGINT, and its hook would abort the guard in mid-query.
@@ -85,11 +94,16 @@ def watch(orders: Orders) -> Status:
         raise InputError(
             f"{orders.source}: nothing could be checked, since it was never reached; check that it is there"
         )
-    snapshot = patrol.board.snapshot
+    return _sum_up(screen, patrol.board.snapshot, patrol.unresolved)
+
+
+def _sum_up(screen: Screen, snapshot: Snapshot, unresolved: int) -> Status:
     alarms = snapshot.totals.get("alarm", 0)
-    told = wording.counted(alarms, "alarm") + (f" ({patrol.unresolved} still standing)" if patrol.unresolved else "")
-    screen.note(f"stopped: {', '.join([told, *_counts(snapshot)])}")
-    return Status.ALARM if alarms else Status.OK
+    told = wording.counted(alarms, "alarm") + (f" ({unresolved} still standing)" if unresolved else "")
+    caveats = [snapshot.status.state] * snapshot.status.calibrating
+    caveats += ["only partly checked, since data was lost"] * bool(snapshot.losses)
+    screen.note("; ".join([f"stopped: {', '.join([told, *_counts(snapshot)])}", *caveats]))
+    return Status.FAILED if snapshot.losses else Status.ALARM if alarms else Status.OK
 
 
 def open_watcher(orders: Orders) -> Watcher:
@@ -164,12 +178,22 @@ def _tell_next(screen: Screen, patrol: Patrol, as_json: bool) -> None:
         when = "" if told.boot_s is None else f" at {told.boot_s:.1f} s"
         screen.note(f"{'action' if told.sent else 'not sent'}{when}: {told.text}")
     else:
-        screen.say(json.dumps(told.to_json()) if as_json else terminal.announcement(told))
+        screen.say(json.dumps(told.to_json()) if as_json else _announcement(told))
+
+
+def _announcement(finding: Finding) -> Text:
+    if STILL_STANDING not in finding.details:
+        return terminal.announcement(finding)
+    times = wording.times(replace(finding, end=None), unended="on")
+    line = f"{wording.part(finding)}, {times}, still standing when the watch ended: {finding.message}"
+    return Text.assemble(("Open   ", "yellow"), wording.printable(line))
 
 
 def _status_line(snapshot: Snapshot) -> str:
     status = snapshot.status
     parts = [status.state or ("watching" if status.connected else "no answer"), *filter(None, [status.subject])]
+    if snapshot.recent_loss:
+        parts.insert(0, "PARTLY CHECKED")
     if alarms := snapshot.alarms:
         parts.insert(0, f"ALARM: {', '.join(dict.fromkeys(map(wording.part, alarms)))}")
     if status.connected and (health := {name: level for name, level in status.health.items() if level > 0}):

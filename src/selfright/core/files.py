@@ -1,5 +1,7 @@
 """Writing a file so that a crash leaves the old one or the new one, never half of each."""
 
+import errno
+import io
 import os
 import secrets
 import shutil
@@ -9,6 +11,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 from selfright.core.errors import InputError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
+
+def append_whole(file: io.FileIO, data: bytes) -> None:
+    """Adds all of it, or nothing and raises OSError: half a line would spoil the next one too."""
+    size = file.seek(0, os.SEEK_END)
+    if file.write(data) != len(data):
+        file.truncate(size)
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def write_atomically(path: str | Path, data: bytes) -> None:

@@ -77,16 +77,17 @@ class Block:
         return {r: r.decode(words[r.address - self.address : r.end - self.address]) for r in self.registers}
 
 
-def plan_reads(registers: Iterable[Register]) -> list[Block]:
+def plan_reads(registers: Iterable[Register], longest: int = MOST_BITS) -> list[Block]:
     """Neighbours share a request. None splits a value, or spans a gap, which a device may refuse."""
     blocks: list[Block] = []
     for register in sorted(dict.fromkeys(registers), key=lambda r: (r.unit, r.table, r.address)):
         last = blocks[-1] if blocks else None
+        most = min(longest, MOST_BITS if register.table in BIT_TABLES else MOST_REGISTERS)
         if (
             last
             and (last.unit, last.table) == (register.unit, register.table)
             and register.address <= last.address + last.count
-            and register.end - last.address <= (MOST_BITS if register.table in BIT_TABLES else MOST_REGISTERS)
+            and register.end - last.address <= max(most, last.count)
         ):
             last.count = max(last.count, register.end - last.address)
             last.registers.append(register)

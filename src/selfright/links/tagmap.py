@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from selfright.core.errors import InputError
-from selfright.links.registers import BIT_TABLES, BYTE_ORDERS, FORMATS, TABLES, Register
+from selfright.links.registers import BIT_TABLES, BYTE_ORDERS, FORMATS, MOST_BITS, TABLES, Register
 from selfright.links.settings import Settings
 
 LARGEST_MAP_BYTES = 4_000_000  # some 40,000 tags
@@ -18,7 +18,8 @@ SHORTEST_POLL_S = 0.001  # no device answers faster
 CONVENTIONS = ("from-0", "from-1", "modicon")
 _MODICON_TABLES = {0: "coil", 1: "discrete", 3: "input", 4: "holding"}  # by the leading digit
 _SHARED = ("addresses", "unit", "byte_order")  # given at the top, and again for a register that differs
-_TOP = (*_SHARED, "interval", "timeout", "serial", "clock", "tags", "writable")
+_MANNER = ("framing", "connect_delay", "pause", "longest_read")
+_TOP = (*_SHARED, *_MANNER, "interval", "timeout", "serial", "clock", "tags", "writable")
 _REGISTER = (*_SHARED, "table", "address", "type", "scale", "offset", "bit")
 
 
@@ -50,6 +51,20 @@ class TagMap:
     interval_s: float | None  # between polls
     timeout_s: float
     serial: Serial
+    # How the device wants to be asked. What is None is found out by trying.
+    framing: str | None = None  # tcp or rtu
+    connect_delay_s: float | None = None
+    pause_s: float | None = None
+    longest_read: int = MOST_BITS  # registers or bits
+
+    @property
+    def written(self) -> list[Register]:
+        return [register for entry in self.writable.values() for register in (entry.value, entry.flag)]
+
+    @property
+    def broadcasts(self) -> bool:
+        """On a serial line it would."""
+        return any(register.unit == 0 for register in (*self.tags.values(), *self.written))
 
 
 def read_tag_map(path: Path) -> TagMap:
@@ -84,6 +99,10 @@ def read_tag_map(path: Path) -> TagMap:
             serial.word("parity", ("none", "even", "odd"), "none"),
             serial.whole("stop_bits", 1, 2, 1),
         ),
+        top.word("framing", ("tcp", "rtu")) if "framing" in top else None,
+        top.number("connect_delay", 0, 30) if "connect_delay" in top else None,
+        top.number("pause", 0, 10) if "pause" in top else None,
+        top.whole("longest_read", 1, MOST_BITS, MOST_BITS),
     )
 
 

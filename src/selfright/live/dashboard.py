@@ -86,7 +86,8 @@ def _application(patrol: Patrol, names: set[str]) -> Starlette:
         return Route(path, answer)
 
     def exposition() -> bytes:
-        return metrics.exposition(patrol.board.snapshot, patrol.webhook.lost if patrol.webhook else 0)
+        lost, waiting = (patrol.webhook.lost, patrol.webhook.waiting) if patrol.webhook else (0, 0)
+        return metrics.exposition(patrol.board.snapshot, lost, waiting)
 
     html = page.dashboard(patrol.board.snapshot.source)
     routes = [
@@ -108,12 +109,15 @@ def _is_ours(host_header: str, names: set[str]) -> bool:
 
 
 def _view(snapshot: Snapshot) -> dict[str, Any]:
-    status, now_s = snapshot.status, time.time()
+    status, now_s = snapshot.status, time.monotonic()
     columns = {"evidence": status.health, "value": status.values, "expected": status.expected}
     blamed = {finding.culprit: finding.grade for finding in snapshot.standing if finding.severity == "alarm"}
     standing = sorted(snapshot.standing, key=lambda finding: (finding.grade != "alarm", -finding.raised))
     return {
         "connected": status.connected,
+        "stale": status.stale,
+        "calibrating": status.calibrating,
+        "loss": snapshot.recent_loss and wording.printable(snapshot.recent_loss.message),
         "state": wording.printable(status.state),
         "subject": wording.printable(status.subject),
         "track": [[_finite(round(metres, 1)) for metres in place] for place in status.track],

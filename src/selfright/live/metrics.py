@@ -1,5 +1,6 @@
 """A watch's state in Prometheus's text format."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
@@ -16,21 +17,27 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 GRADES = ("alarm", "note", "muted")
 
 
-def exposition(snapshot: Snapshot, lost_alarms: int) -> bytes:
-    return generate_latest(_Metrics(snapshot, lost_alarms))
+def exposition(snapshot: Snapshot, lost_alarms: int, waiting_alarms: int) -> bytes:
+    return generate_latest(_Metrics(snapshot, lost_alarms, waiting_alarms))
 
 
 class _Metrics(Collector):
-    def __init__(self, snapshot: Snapshot, lost_alarms: int) -> None:
-        self._snapshot, self._lost_alarms = snapshot, lost_alarms
+    def __init__(self, snapshot: Snapshot, lost_alarms: int, waiting_alarms: int) -> None:
+        self._snapshot, self._lost_alarms, self._waiting_alarms = snapshot, lost_alarms, waiting_alarms
 
     def collect(self) -> Iterator[Metric]:
         snapshot, status = self._snapshot, self._snapshot.status
         standing = Counter(finding.grade for finding in snapshot.standing)
         gauge, counter = GaugeMetricFamily, CounterMetricFamily
         yield gauge("selfright_connected", "1 while the source answers.", status.connected)
-        yield gauge("selfright_last_poll_timestamp_seconds", "When the guard last ran.", snapshot.updated_s)
+        yield gauge("selfright_calibrating", "1 while some of the machine is not guarded yet.", status.calibrating)
+        yield gauge(
+            "selfright_data_lost", "1 if data went unchecked in the last 10 minutes.", bool(snapshot.recent_loss)
+        )
+        ran_s = time.time() - (time.monotonic() - snapshot.updated_s)
+        yield gauge("selfright_last_poll_timestamp_seconds", "When the guard last ran.", ran_s)
         yield counter("selfright_webhook_lost", "Alarms that did not reach the webhook.", self._lost_alarms)
+        yield gauge("selfright_webhook_waiting", "Alarms that have yet to reach the webhook.", self._waiting_alarms)
         yield _family(gauge, "standing_findings", "Findings that have not ended.", "grade", _by_grade(standing))
         yield _family(counter, "findings", "Findings raised since the start.", "grade", _by_grade(snapshot.totals))
         yield _family(counter, "events", "What the watcher counts, such as polls.", "event", status.counters)

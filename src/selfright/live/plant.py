@@ -4,21 +4,22 @@ import contextlib
 import queue
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from selfright.core.errors import InputError
-from selfright.core.finding import Finding
-from selfright.links.errors import LinkError
+from selfright.links.errors import LinkError, SilenceError
 from selfright.links.journal import FileJournal
 from selfright.links.modbus import ModbusLink
+from selfright.links.modbus_probe import Probe
 from selfright.links.tagmap import TagMap, read_tag_map
 from selfright.live.plant_record import Recorder
-from selfright.live.plant_session import Session
-from selfright.live.watcher import Status
+from selfright.live.plant_session import Session, plan_polls
+from selfright.live.watcher import Status, Told
 
-START_TRIES = 5  # a device that was started just before may need a moment
-START_PAUSE_S = 0.5
+START_TRIES = 3  # before the watch is ready; they cover the usual ways in which a device stays silent
+START_PAUSE_S = 0.5  # between tries to reach a device
 WAIT_S = 0.25  # of one `poll`
 
 
@@ -39,9 +40,9 @@ def open_watcher(
     guard = model.guard(source) if model else self_calibrating_guard(source)
     recorder = Recorder(record, tag_map.tags) if record else None
     link = ModbusLink(source, tag_map)
-    return PlantWatcher(
-        source, Session(source, tag_map, link, model, guard, act=act, journal=journal, recorder=recorder)
-    )
+    session = Session(source, tag_map, link, model, guard, act=act, journal=journal, recorder=recorder)
+    probe = Probe(link, tag_map, plan_polls(tag_map), tag_map.written if act else ())
+    return PlantWatcher(source, session, link, probe)
 
 
 def _require_tags(tag_map: TagMap, model: Any) -> None:
@@ -65,28 +66,36 @@ def _require_something_to_act_on(source: str, tag_map: TagMap, model: Any) -> No
 
 
 class PlantWatcher:
-    def __init__(self, source: str, session: Session) -> None:
-        self._source, self._session = source, session
-        self._status = Status(connected=False, state="connecting")
-        self._news: queue.SimpleQueue[list[Finding]] = queue.SimpleQueue()
+    def __init__(self, source: str, session: Session, link: ModbusLink, probe: Probe) -> None:
+        self._source, self._session, self._link, self._probe = source, session, link, probe
+        self._status = Status(connected=False, state="waiting for the device to answer")
+        self._news: queue.SimpleQueue[Sequence[Told]] = queue.SimpleQueue()
         self._error: Exception | None = None
+        self._reached = False
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="modbus", daemon=True)
 
     def start(self) -> None:
-        for tries_left in reversed(range(START_TRIES)):
+        """A device that is down is waited for. A serial port that is not there is a mistake."""
+        if self._link.is_serial:
             try:
-                self._session.probe()
-                break
+                self._link.connect()
             except LinkError as error:
-                if not tries_left:
-                    advice = "check the address, the map's unit and that the device is on"
-                    raise InputError(f"{self._source}: {error}; {advice}") from None
-                time.sleep(START_PAUSE_S)
-        self._status = self._session.status()
+                advice = "check its name, its permissions and that no other program has it open"
+                raise InputError(f"{self._source}: {error}; {advice}") from None
+        for _ in range(START_TRIES):
+            if not isinstance(failure := self._reach(), SilenceError):
+                break
+        if failure:
+            advice = "check that it is on, and its address"
+            if isinstance(failure, SilenceError):
+                advice = (
+                    "the line is open, and each framing and delay is tried in turn; check the map's unit and timeout"
+                )
+            self._news.put([f"{self._source}: {failure}, and the watch waits for the device; {advice}"])
         self._thread.start()
 
-    def poll(self) -> list[Finding]:
+    def poll(self) -> Sequence[Told]:
         if self._error:
             raise self._error
         with contextlib.suppress(queue.Empty):
@@ -96,18 +105,34 @@ class PlantWatcher:
     def status(self) -> Status:
         return self._status
 
-    def close(self) -> list[Finding]:
+    def close(self) -> list[Told]:
         self._stop.set()
         if self._thread.is_alive():
             self._thread.join()
-        untold = [finding for _ in range(self._news.qsize()) for finding in self._news.get()]
-        findings = untold + self._session.close()
-        self._status = self._session.status()
-        return findings
+        untold = [each for _ in range(self._news.qsize()) for each in self._news.get()]
+        told = [*untold, *self._session.close()]
+        if self._reached:
+            self._status = self._session.status()
+        return told
+
+    def _reach(self) -> LinkError | None:
+        try:
+            blocks = self._probe.attempt()
+        except LinkError as error:
+            if findings := self._session.wait(error):
+                self._news.put(findings)
+            return error
+        if settings := self._probe.settings(blocks):
+            self._news.put([f"{self._source}: is read with {settings}; state that in the map for a quicker start"])
+        self._session.begin(blocks)
+        self._reached, self._status = True, self._session.status()
+        return None
 
     def _run(self) -> None:
-        poll_s, due_s = self._session.poll_s, time.monotonic()
         try:
+            while not self._reached and not self._stop.wait(START_PAUSE_S):
+                self._reach()
+            poll_s, due_s = self._session.poll_s, time.monotonic()
             while not self._stop.wait(due_s - time.monotonic()):
                 findings = self._session.cycle()
                 self._status = self._session.status()

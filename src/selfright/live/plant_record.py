@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
 
+from selfright.core.files import append_whole
 from selfright.core.finding import EPOCH
 
 SYNC_S = 0.5  # a killed process loses no row; a power cut loses those since the last sync
@@ -30,16 +31,13 @@ class Recorder:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._file = io.FileIO(self.folder / f"plant-{moment:%Y%m%d-%H%M%S}-{os.getpid()}.csv", "a")
             self._day = f"{moment:%Y%m%d}"
-        text, size = io.StringIO(), self._file.seek(0, os.SEEK_END)
+        text = io.StringIO()
         rows = csv.writer(text, lineterminator="\n")
-        if size == 0:
+        if self._file.seek(0, os.SEEK_END) == 0:
             rows.writerow(["time", *self._tags])
         cells = ("" if math.isnan(values[tag]) else f"{values[tag]:.15g}" for tag in self._tags)
         rows.writerow([moment.isoformat(timespec="milliseconds"), *cells])
-        data = text.getvalue().encode()
-        if self._file.write(data) != len(data):
-            self._file.truncate(size)
-            raise OSError(0, "the disk is full")
+        append_whole(self._file, text.getvalue().encode())
         if time.monotonic() - self._synced_s >= SYNC_S:
             os.fsync(self._file.fileno())
             self._synced_s = time.monotonic()

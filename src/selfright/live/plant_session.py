@@ -9,7 +9,7 @@ from typing import Any
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
-from selfright.links.errors import LinkError, RefusedError
+from selfright.links.errors import LinkError
 from selfright.links.gate import Journal
 from selfright.links.modbus import Link
 from selfright.links.registers import Block, plan_reads
@@ -17,14 +17,16 @@ from selfright.links.tagmap import SHORTEST_POLL_S, TagMap
 from selfright.live.plant_acting import Actor
 from selfright.live.plant_notices import Notices
 from selfright.live.plant_record import Recorder
-from selfright.live.plant_timing import Resampler, Sample, Stillness, Timekeeper
+from selfright.live.plant_timing import Calendar, Resampler, Sample, Stillness, Timekeeper
 from selfright.live.watcher import Status
 
 USUAL_POLL_S = 1.0
 LEAST_PATIENCE_S = 2.0  # before silence is an alarm; a poll or two lost is ordinary
 PATIENCE_POLLS = 3
+START_PATIENCE_S = 60.0  # after a power cut, a PLC may take longer to start than this computer
 SLOW = 1.5  # times the model's interval
 SLOW_SAMPLES = 15
+LOST_ADVICE = "Check the cable, the device and its address. The guard keeps trying."
 
 
 class Session:
@@ -40,13 +42,15 @@ class Session:
         journal: Journal,
         recorder: Recorder | None = None,
         now: Callable[[], float] = time.monotonic,
+        calendar: Calendar | None = None,
     ) -> None:
         self._source, self._map, self._link, self._guard = source, tag_map, link, guard
         self._recorder, self._now, self._act = recorder, now, act
         self._interval_s = model.interval_s if model else None
         self.poll_s = poll_interval(tag_map, self._interval_s)
         self._patience_s = max(LEAST_PATIENCE_S, PATIENCE_POLLS * self.poll_s)
-        self._blocks = plan_reads([*tag_map.tags.values(), *filter(None, [tag_map.clock])])
+        self._blocks = plan_polls(tag_map)
+        self._calendar, self._told_s = calendar or Calendar(), -math.inf
         self._notices = Notices(source)
         self._timekeeper = Timekeeper(tag_map.clock, round(time.time(), 3), now())
         self._stillness = None if tag_map.clock else Stillness()
@@ -58,24 +62,31 @@ class Session:
         self._latest: Sample | None = None
         self._counters = Counter(polls=0, missed_polls=0, samples=0)
 
-    def probe(self) -> None:
-        """Raises `LinkError` if the device does not answer, and `InputError` if it refuses what the map names."""
-        blocks = self._blocks
-        if self._act:
-            blocks = blocks + [Block.of(r) for w in self._map.writable.values() for r in (w.value, w.flag)]
-        for block in blocks:
-            try:
-                self._link.fetch(block)
-            except RefusedError as error:
-                names = [name for name, register in self._map.tags.items() if register in block.registers]
-                whose = f" ({', '.join(names[:3])}{', ...' if names[3:] else ''})" if names else ""
-                raise InputError(
-                    f"{self._map.path}: asked for {block.table} {block.address} to {block.address + block.count - 1} "
-                    f"from 0 of unit {block.unit}{whose}, {error}; check the table, and how the map counts addresses"
-                ) from None
+    def wait(self, error: LinkError) -> list[Finding]:
+        """In place of a cycle, while the device has never answered."""
+        self._mind_the_calendar()
+        if self._now() - self._answered_s >= START_PATIENCE_S:
+            self._link_alarm("lost", self._answered_s, f"The device has not answered yet: {error}", LOST_ADVICE)
+        return self._dated(self._notices.take())
+
+    def begin(self, blocks: list[Block]) -> None:
+        """The device answers, and is to be polled with these requests."""
+        self._blocks = blocks
         self._answered_s = self._changed_s = self._now()
 
     def cycle(self) -> list[Finding]:
+        self._mind_the_calendar()
+        return self._dated(self._poll())
+
+    def _mind_the_calendar(self) -> None:
+        if self._calendar.follow(self._told_s) and self._recorder:
+            self._recorder.close()  # so that time runs evenly within each file
+
+    def _dated(self, findings: list[Finding]) -> list[Finding]:
+        self._told_s = max([self._told_s, *(finding.raised for finding in findings)])
+        return list(map(self._calendar.dated, findings))
+
+    def _poll(self) -> list[Finding]:
         asked_s = self._now()
         self._counters["polls"] += 1
         try:
@@ -83,8 +94,7 @@ class Session:
         except LinkError as error:
             self._counters["missed_polls"] += 1
             if self._now() - self._answered_s >= self._patience_s:
-                advice = "Check the cable, the device and its address. The guard keeps trying."
-                self._link_alarm("lost", self._answered_s, f"The link is lost: {error}", advice)
+                self._link_alarm("lost", self._answered_s, f"The link is lost: {error}", LOST_ADVICE)
             return self._notices.take()
         self._answered_s = now_s = self._now()
         time_s = self._timekeeper.advance(now_s, readings[self._map.clock] if self._map.clock else math.nan)
@@ -106,9 +116,14 @@ class Session:
         return findings + self._notices.take()
 
     def status(self) -> Status:
-        troubles = {"lost": "reconnecting", "stale": "the data is stale", "slow": "polling too slowly for the model"}
+        troubles = {
+            "lost": "the link is lost",
+            "stale": "the data is stale",
+            "slow": "polling too slowly for the model",
+        }
         states = [text for topic, text in troubles.items() if topic in self._notices]
-        states += filter(None, [getattr(self._guard, "state", "")])
+        calibration = getattr(self._guard, "state", "")
+        states += filter(None, [calibration])
         if self._act and (unproven := self._actor.unproven):
             states.append(f"not acting on {', '.join(unproven)} until the model is seen to fit")
         return Status(
@@ -119,6 +134,8 @@ class Session:
             values=self._latest.values if self._latest else {},
             expected=dict(self._guard.expected),
             actions=tuple(self._actor.acts),
+            calibrating=bool(calibration),
+            stale="stale" in self._notices,
         )
 
     def close(self) -> list[Finding]:
@@ -130,7 +147,7 @@ class Session:
             if self._recorder:
                 self._recorder.close()
         self._notices.end_all(time_s)
-        return [*self._guard.finish(), *self._notices.take()]
+        return self._dated([*self._guard.finish(), *self._notices.take()])
 
     def _guard_step(self, polled: Sample, *, latest: bool) -> list[Finding]:
         sample = self._resampler.add(polled) if self._resampler else polled
@@ -171,11 +188,15 @@ class Session:
     def _record(self, sample: Sample) -> None:
         if self._recorder:
             try:
-                self._recorder.add(sample.time_s, sample.values)
+                self._recorder.add(self._calendar.date(sample.time_s), sample.values)
                 self._notices.end("record", sample.time_s)
             except OSError as error:  # a full disk must not stop the guard
                 message = f"Nothing is being recorded in {self._recorder.folder}: {error.strerror}"
                 self._notices.begin("record", "note", "link", (sample.time_s, sample.time_s), message)
+
+
+def plan_polls(tag_map: TagMap) -> list[Block]:
+    return plan_reads([*tag_map.tags.values(), *filter(None, [tag_map.clock])], tag_map.longest_read)
 
 
 def poll_interval(tag_map: TagMap, model_interval_s: float | None) -> float:

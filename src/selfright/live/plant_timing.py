@@ -1,8 +1,13 @@
 """Turns polls into the samples that a guard wants: timed, fresh, and at the model's interval."""
 
 import math
+import time
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
+from selfright.core.finding import Finding, moment
 from selfright.links.registers import Register
 
 FALSE_STALE_CHANCE = 1e-9  # for each poll, that an honest plant repeats itself for long enough to be called stale
@@ -10,6 +15,7 @@ LONGEST_HOLD = 40  # polls; a plant that needs more is too quiet to be told from
 TICK_SLIP = 0.05  # of an interval: ticks follow data that is this near, since a learned interval is never exact
 MOST_RATE = 100.0  # of a clock against real time: a simulator's at its fastest
 MOST_TICK_S = 60.0  # of a coarse clock
+LEAST_SETTING_S = 2.0  # by which the computer's clock must jump; NTP slews away smaller errors
 
 
 class Sample(NamedTuple):
@@ -44,6 +50,45 @@ class Timekeeper:
             self._reading_s = reading_s
         self._time_s, self._at_s = self._time_s + passed_s, now_s
         return self._time_s
+
+
+def _boot_date_s() -> float:
+    return time.time() - time.monotonic()
+
+
+class Calendar:
+    """Dates that follow this computer's clock when it is set, as on a board with no battery.
+
+    The guard's own time runs on evenly, so that it sees no gap and drops no row.
+    """
+
+    def __init__(self, boot_date_s: Callable[[], float] = _boot_date_s) -> None:
+        self._boot_date_s, self._first_s = boot_date_s, boot_date_s()
+        self._since_s, self._shifts_s = [-math.inf], [0.0]
+
+    def follow(self, after_s: float) -> bool:
+        """Whether the clock was set. Times up to `after_s` may have been told, and keep their dates."""
+        shift_s = self._boot_date_s() - self._first_s
+        if was_set := abs(shift_s - self._shifts_s[-1]) >= LEAST_SETTING_S:
+            self._since_s.append(math.nextafter(after_s, math.inf))
+            self._shifts_s.append(round(shift_s, 3))
+        return was_set
+
+    def date(self, time_s: float) -> float:
+        return time_s + self._shift_s(time_s)
+
+    def dated(self, finding: Finding) -> Finding:
+        shift_s = self._shift_s(finding.raised)
+        start, raised = finding.start + shift_s, finding.raised + shift_s
+        end = None if finding.end is None else max(self.date(finding.end), raised)
+        message = finding.message
+        for old, new in ((finding.start, start), (finding.end, end)):
+            if old is not None and new is not None and old != new:
+                message = message.replace(moment(old, "calendar"), moment(new, "calendar"))
+        return replace(finding, start=start, raised=raised, end=end, message=message)
+
+    def _shift_s(self, time_s: float) -> float:
+        return self._shifts_s[bisect_right(self._since_s, time_s) - 1]
 
 
 class Stillness:

@@ -51,6 +51,8 @@ class Status:
     subject: str = ""  # such as "copter, AUTO, armed"
     track: tuple[Place, ...] = ()  # one a second, oldest first
     latency: Histogram | None = None  # from a packet's arrival to the action that it leads to
+    calibrating: bool = False  # with no model, some of the machine is not guarded yet; `state` says how far it is
+    stale: bool = False  # the source answers, but with old readings
 
 
 class Watcher(Protocol):

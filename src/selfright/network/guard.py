@@ -19,7 +19,7 @@ FEATURE_NAMES = {"flows": "flows between hosts (Zeek, Suricata or a capture)", "
 class Guard:
     def __init__(self, source: str, judge: Judge | None = None, features: Features | None = None) -> None:
         self._source, self._judge, self._features = source, judge or Judge(), features
-        self._windows, self._newcomers = Windows(), Newcomers()
+        self._windows, self.newcomers = Windows(), Newcomers()
         self._episodes: Episodes | None = None
         self.connections = self.flagged = 0
         self.scores = pl.DataFrame()  # of the last step's rows
@@ -44,7 +44,7 @@ class Guard:
                 rows = self._windows.add(rows)
             else:
                 rows = rows.with_columns(time=pl.Series(self.connections + 1.0 + np.arange(rows.height)))
-            rows = self._judge(rows, features, self._newcomers)
+            rows = self._judge(rows, features, self.newcomers)
             self.connections += rows.height
             self.flagged += int(rows["alarm"].sum())
             scores.append(rows.select("time", "score", "alarm", "culprit"))
@@ -75,7 +75,7 @@ def check(connections: Connections, judge: Judge, features: Features | None, bas
     notes = [defect_note(source, defect, span[1], connections.features) for defect in connections.defects]
     requests = frame["function"].count() if flows else 0
     subject = f"{connections.format}, {frame.height - requests:,} connections"
-    checked, not_checked = _coverage(judge, requests)
+    checked, not_checked = _coverage(judge, requests, guard.newcomers.judged)
     return Result(
         source,
         subject + f", {requests:,} Modbus requests" * bool(requests),
@@ -89,13 +89,16 @@ def check(connections: Connections, judge: Judge, features: Features | None, bas
     )
 
 
-def _coverage(judge: Judge, requests: int) -> tuple[tuple[str, ...], dict[str, str]]:
+def _coverage(judge: Judge, requests: int, judged: int) -> tuple[tuple[str, ...], dict[str, str]]:
     learn = "needs a model; make one from ordinary traffic with `selfright learn`"
     checked = ["known attacks"] if judge.classes else []
     if judge.classifier and not judge.habits:
         return (*checked, *["novel traffic"] * ("prototypes" in judge.classifier.arrays)), {}
     if not judge.habits:
-        return ("scans", "floods", *["new Modbus masters"] * bool(requests)), {"novel traffic": learn}
+        missing = {"novel traffic": learn}
+        if requests and not judged:
+            missing["new Modbus masters"] = "still calibrating when the capture ended; give a longer one, or a model"
+        return ("scans", "floods", *["new Modbus masters"] * bool(judged)), missing
     checked += ["scans", "floods", "novel traffic", "large transfers"]
     if requests and judge.habits.requests.is_empty():
         return tuple(checked), {"Modbus functions": "the model saw none; learn it from a capture with Modbus traffic"}

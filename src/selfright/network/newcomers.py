@@ -16,6 +16,7 @@ MOST_REMEMBERED = 100_000  # uses, so that forged sources cannot fill the memory
 class Newcomers:
     def __init__(self) -> None:
         self._first_time, self._requests = np.inf, 0
+        self.judged = 0  # requests, after the calibration
         self._masters: set[str] = set()
         self._uses: set[tuple[str, str, int]] = set()
 
@@ -28,7 +29,9 @@ class Newcomers:
                 if len(self._uses) < MOST_REMEMBERED:
                     self._masters.add(source)
                     self._uses.add((source, target, function))
-            elif function in MODBUS_READS:
+                continue
+            self.judged += 1
+            if function in MODBUS_READS:
                 scores["master"][index] = WORTH_A_NOTE * (source not in self._masters)
             elif (source, target, function) not in self._uses:
                 scores["function"][index] = WORTH_A_NOTE if source in self._masters else CERTAIN

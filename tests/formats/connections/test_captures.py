@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 from benchmarks.flights.common import unpacked
 from benchmarks.network.logs import READ_REGISTER, WRITE_COIL, capture, from_bytes, request
 from selfright.core.errors import InputError
+from selfright.network.model import check_alone
 
 CAPTURES = ["ModbusTCP.pcap.xz", "modbus_test.pcap", "modbus_test_2.pcap"]
 
@@ -74,3 +75,10 @@ def test_an_unknown_link_type_is_refused():
     struct.pack_into("=I", content, 20, 127)
     with pytest.raises(InputError, match="link type 127"):
         from_bytes(bytes(content))
+
+
+def test_a_capture_that_ends_while_calibrating_does_not_vouch_for_its_masters():
+    polls = [(n, request("10.0.0.1", "10.0.0.2", READ_REGISTER, 12 * n)) for n in range(101)]
+    short, long = (check_alone(from_bytes(capture(frames))) for frames in (polls[:100], polls))
+    assert "still calibrating" in short.not_checked["new Modbus masters"] and "new Modbus masters" not in short.checked
+    assert "new Modbus masters" in long.checked

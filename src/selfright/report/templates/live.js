@@ -29,20 +29,37 @@
     while (list.children.length > rows.length) list.lastChild.remove();
   }
 
-  function announce(tone, badge, headline) {
+  function announce(tone, badge, headline, caveat = "") {
+    byId("caveat").textContent = caveat;
+    byId("caveat").hidden = !caveat;
     byId("verdict").className = `card verdict ${tone}`;
     byId("badge").textContent = badge;
     if (byId("headline").textContent !== headline) byId("headline").textContent = headline;
     document.title = `${badge} · selfright`;
   }
 
+  const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+
+  // Why the readings are old, if they are.
+  function outage(view) {
+    if (view.silent_s > PATIENCE_S) return `The guard has been busy for ${Math.round(view.silent_s)} s.`;
+    return view.connected && !view.stale ? "" : sentence(view.state || "the source does not answer");
+  }
+
   function showVerdict(view) {
     const others = view.standing_alarms > 1 ? `; ${counted(view.standing_alarms - 1, "more alarm")}` : "";
-    if (view.standing_alarms) announce("alarm", "Alarm", `${view.findings[0].message}${others}.`);
-    else if (view.silent_s > PATIENCE_S) announce("unchecked", "Not watching", `The guard has been busy for ${Math.round(view.silent_s)} s.`);
-    else if (!view.connected) announce("unchecked", "Not watching", `${view.state || "The source does not answer"}.`);
-    else if (view.state) announce("unchecked", "No alarm", `${view.state}.`);
+    const alarm = view.standing_alarms ? `${view.findings[0].message}${others}.` : "";
+    const [state, loss] = [view.state && sentence(view.state), view.loss && `Only partly checked: ${view.loss}.`];
+    const both = (...sentences) => sentences.filter(Boolean).join(" ");
+    if (outage(view)) {
+      const old = (view.parts.length || view.track.length) && "The readings below are old.";
+      announce(alarm ? "alarm" : "unchecked", "Not watching", outage(view), both(old, alarm && `An alarm stands: ${alarm}`));
+    } else if (alarm) announce("alarm", "Alarm", alarm, both(loss, state));
+    else if (loss) announce("partial", "Partly checked", loss, state);
+    else if (view.calibrating) announce("unchecked", "Calibrating", state, "Silence does not yet mean that all is well.");
+    else if (state) announce("unchecked", "No alarm", state);
     else announce("clear", "No alarm", "Watching, and no alarm stands.");
+    for (const id of ["trend", "map", "health"]) byId(id).classList.toggle("stale", Boolean(outage(view)));
     const counts = Object.entries(view.counters).filter(([, n]) => n).map(([name, n]) => `${name.replaceAll("_", " ")} ${n.toLocaleString("en")}`);
     const since = `${counted(view.totals.alarm ?? 0, "alarm")} in ${counted(Math.ceil(view.running_s / 60), "minute")}`;
     byId("counters").textContent = [view.subject, since, ...counts].filter(Boolean).join(" · ");

@@ -33,6 +33,20 @@ def test_a_fix_keeps_the_files_layout_names_and_units_and_is_safe(vet):
     assert vet("fixed").status == 0
 
 
+def test_a_hover_throttle_that_no_integral_makes_up_for_is_unsafe_and_is_listed(vet):
+    ran = vet("hover", "--json", hover="MOT_THST_HOVER,0.68\nPSC_ACCZ_P,0.2\nPSC_ACCZ_I,0\n")
+    said = json.loads(ran.out)
+    assert said["verdict"] == "unsafe" and "MOT_THST_HOVER" in said["suspects"]
+    assert "MOT_THST_HOVER" in [change["name"] for change in said["changes"]]
+    assert api.vet("hover").verdict == "unknown"
+
+
+def test_lines_that_do_not_count_are_told(vet):
+    ran = vet("two", two="Quad 2\n1 1 ANGLE_MAX 8000 4\n1 1 ANGLE_MAX 3000 4\n1 154 ANGLE_MAX 1 4\n")
+    assert ran.status == 0 and "1 of 3 parameters" in ran.out and "line 2, since line 3 sets ANGLE_MAX" in ran.out
+    assert "line 1, taken for a title" in ran.out
+
+
 def test_a_fix_never_overwrites_an_input(vet):
     Path("link").symlink_to("bad")
     for target in ("bad", "link", "quad.model"):

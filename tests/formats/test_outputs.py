@@ -70,3 +70,45 @@ def test_px4_drive():
 def test_px4_skid_steering(module, steering):
     parameters = {"CA_AIRFRAME": 6, "PWM_MAIN_FUNC9": 101, "PWM_MAIN_FUNC3": 102, "PWM_MAIN_REV": 4, "CA_R_REV": 3}
     assert_allclose(outputs.px4_drive({0: CHANNELS}, parameters | module), [(steering, 0.6)])
+
+
+def motors_on(group, *others):
+    """As a board with an IO processor lists them: AUX is there even if it is not used."""
+    unused = {f"PWM_{each}_FUNC1": 0 for each in ("MAIN", "AUX")} if others else {}
+    return unused | {f"{group}_FUNC{n}": 100 + n for n in range(1, 5)} | dict(*others)
+
+
+def bank(*values):
+    return {number: np.array([float(value)]) for number, value in enumerate(values, 1)}
+
+
+GIMBAL, IDLE, HALF_DSHOT = bank(1750, 0, 0, 0), bank(0, 0, 0, 0), bank(110, 1054, 1054, 1999)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "banks"),
+    [
+        (motors_on("PWM_AUX", {"PWM_MAIN_FUNC1": 420, "PWM_AUX_TIM1": -3}), {0: GIMBAL, 1: HALF_DSHOT}),
+        (motors_on("PWM_AUX", {"PWM_AUX_TIM0": -4}), {0: HALF_DSHOT, 1: IDLE}),
+        (motors_on("PWM_AUX", {"SYS_USE_IO": 0, "PWM_AUX_TIM0": -1}), {0: bank(1000, 1500, 1500, 2000)}),
+        (motors_on("PWM_MAIN") | {"PWM_MAIN_TIM2": -5, "DSHOT_MIN": 0.1}, {0: bank(200, 1099, 1099, 1999)}),
+        (motors_on("UAVCAN_EC") | {"PWM_MAIN_FUNC1": 420}, {0: GIMBAL, 1: bank(0, 4096, 4096, 8191)}),
+        (motors_on("UAVCAN_EC", {}), {0: IDLE, 1: IDLE, 2: bank(0, 4096, 4096, 8191)}),
+    ],
+    ids=["dshot on a second timer", "no io fitted", "io off", "own least dshot", "dronecan", "dronecan beside io"],
+)
+def test_px4_motors_are_read_from_their_drivers_bank_in_its_range(parameters, banks):
+    assert first_row(outputs.px4_motors(banks, parameters, 4)) == pytest.approx({1: 0, 2: 0.5, 3: 0.5, 4: 1}, abs=0.002)
+
+
+@pytest.mark.parametrize("group", ["PWM_AUX", "UAVCAN_EC"])
+def test_other_outputs_are_not_taken_for_motors_whose_bank_is_missing(group):
+    assert outputs.px4_motors({0: GIMBAL}, motors_on(group, {"PWM_MAIN_FUNC1": 420}), 4) == {}
+    assert outputs.px4_motors({0: IDLE}, motors_on(group, {}), 4) == {}
+
+
+@pytest.mark.parametrize(("kind", "second"), [(8, 0.125), (9, 0.25)])
+def test_ardupilots_scaled_types_go_by_each_outputs_own_range(kind, second):
+    ends = {"SERVO2_MIN": 1100, "SERVO2_MAX": 1900, "SERVO2_TRIM": 1300, "SERVO3_REVERSED": 1}
+    motors = outputs.ardupilot_motors(CHANNELS, {"MOT_PWM_TYPE": kind, "MOT_PWM_MIN": 1200} | ends, 4)
+    assert first_row(motors) == pytest.approx({1: 0.1, 2: second, 3: 0.7, 4: 0.4})

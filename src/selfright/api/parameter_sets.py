@@ -22,6 +22,10 @@ class Settings(NamedTuple):
     kind: tuple[str, str] | None  # the autopilot and the machine
     file: ParameterFile | None = None
 
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        return self.file.left_out if self.file else ()
+
 
 def settings(source: Parameters) -> Settings:
     """Of a flight, the values that stood at its end: those that the vehicle would next set off with."""

@@ -82,6 +82,7 @@ def _rows(found: Vetting, all_changes: bool) -> Iterator[tuple[str, str]]:
     yield "Verdict", f"{found.message[:1].upper()}{found.message[1:].rstrip('.')}."
     if found.suspects:
         yield "Suspects", _some(found.suspects)
+    yield from (("Left out", text) for text in found.left_out)
     margins = sorted(found.margins, key=lambda margin: margin.gain_db)
     margins = margins[: max(TIGHTEST, sum(margin.gain_db < 0 for margin in margins))]
     width = max((len(margin.loop) for margin in margins), default=0)

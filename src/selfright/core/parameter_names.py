@@ -23,6 +23,7 @@ _RENAMED: dict[float, dict[str, str]] = {
         "PHLD_BRAKE_RATE": "PHLD_BRK_RATE",
         "SYSID_THISMAV": "MAV_SYSID",
         "SYSID_MYGCS": "MAV_GCS_SYSID",
+        "EK3_MAX_FLOW": "EK3_FLOW_MAX",
         "TELEM_DELAY": "MAV_TELEM_DELAY",
         # ArduPilot 4.6
         **{f"GPS_{rest}": f"GPS1_{rest}" for rest in ("TYPE", "GNSS_MODE", "RATE_MS", "DELAY_MS", "COM_PORT")},
@@ -75,6 +76,9 @@ _RENAMED: dict[float, dict[str, str]] = {
 # A name that stands under two factors has the later one.
 _OTHER = {name: (other, factor) for factor, names in _RENAMED.items() for name, other in names.items()}
 _CANONICAL = {other: (name, factor) for name, (other, factor) in _OTHER.items()}
+# Copter 4.7.1 renamed these once more.
+_THIRD = {"PSC_JERK_XY": "PSC_NE_JERK", "PSC_JERK_Z": "PSC_D_JERK"}
+_CANONICAL |= {third: (name, 1) for name, third in _THIRD.items()}
 _COPTER_47 = frozenset(other for other in _CANONICAL if other.startswith(("PSC_", "WP_", "ATC_ACC_", "ATC_ANGLE")))
 _ALSO_A_ROVERS = "WP_JERK"
 
@@ -85,7 +89,7 @@ def canonical(values: Mapping[str, float], among: Collection[str] = ()) -> dict[
 
 
 def canonical_one(name: str, value: float, vehicles_names: Collection[str]) -> tuple[str, float]:
-    if name not in _CANONICAL or (name == _ALSO_A_ROVERS and not _is_copter_47(vehicles_names)):
+    if name not in _CANONICAL or (name == _ALSO_A_ROVERS and not is_copter_47(vehicles_names)):
         return name, value
     known, factor = _CANONICAL[name]
     return known, _scaled(value, factor)
@@ -95,15 +99,17 @@ def native(name: str, value: float, vehicles_names: Collection[str]) -> tuple[st
     """A canonical name and value as this vehicle has them. One that it does not list follows its other names."""
     if name not in _OTHER or name in vehicles_names:
         return name, value
+    if name in _THIRD and _THIRD[name] in vehicles_names:
+        return _THIRD[name], value
     other, factor = _OTHER[name]
-    if other in vehicles_names or (other in _COPTER_47 and _is_copter_47(vehicles_names)):
+    if other in vehicles_names or (other in _COPTER_47 and is_copter_47(vehicles_names)):
         return other, _scaled(value, 1 / factor)
     return name, value
 
 
 def spellings(name: str) -> tuple[str, ...]:
     """Every name that a canonical one goes by."""
-    return (name, _OTHER[name][0]) if name in _OTHER else (name,)
+    return name, *_OTHER.get(name, ())[:1], *([_THIRD[name]] if name in _THIRD else [])
 
 
 def same_value(one: float, other: float) -> bool:
@@ -112,7 +118,7 @@ def same_value(one: float, other: float) -> bool:
     return both_nan or one == other or abs(one - other) <= min(max(1e-6, 2e-6 * abs(one)), 0.5)
 
 
-def _is_copter_47(names: Collection[str]) -> bool:
+def is_copter_47(names: Collection[str]) -> bool:
     return any(name in names for name in _COPTER_47 - {_ALSO_A_ROVERS})
 
 

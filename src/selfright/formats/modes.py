@@ -38,13 +38,17 @@ BY_MAV_TYPE: dict[float, Names] = {
 }
 # PX4's px4_custom_mode.h: the main modes, and the kinds of its automatic one.
 PX4_MAIN = {1: "MANUAL", 2: "ALTCTL", 3: "POSCTL", 5: "ACRO", 6: "OFFBOARD", 7: "STABILIZED", 8: "RATTITUDE"}
+PX4_MAIN |= {10: "TERMINATION"}
 PX4_AUTO = 4
 PX4_AUTOMATIC = {2: "TAKEOFF", 3: "LOITER", 4: "MISSION", 5: "RTL", 6: "LAND", 7: "RTGS", 8: "FOLLOWME"}
+PX4_AUTOMATIC |= {1: "READY", 9: "PRECLAND", 10: "VTOL_TAKEOFF"} | {10 + n: f"EXTERNAL{n}" for n in range(1, 9)}
+PX4_POSITION, PX4_POSITIONAL = 3, {1: "ORBIT", 2: "POSITION_SLOW"}
 # VehicleStatus.msg's nav_state, under the names that the same modes have in telemetry.
 NAV_STATES: Names = {
     **{0: "MANUAL", 1: "ALTCTL", 2: "POSCTL", 3: "MISSION", 4: "LOITER", 5: "RTL", 10: "ACRO", 12: "DESCEND"},
     **{13: "TERMINATION", 14: "OFFBOARD", 15: "STABILIZED", 16: "RATTITUDE", 17: "TAKEOFF", 18: "LAND"},
     **{19: "FOLLOWME", 20: "PRECLAND", 21: "ORBIT", 22: "VTOL_TAKEOFF"},
+    **{22 + n: f"EXTERNAL{n}" for n in range(1, 9)},
 }
 
 
@@ -60,4 +64,6 @@ def of_heartbeat(autopilot: str, mav_type: int, custom_mode: float) -> str:
     if autopilot != "px4":
         return of_ardupilot(mav_type if autopilot == "ardupilot" else 0, custom_mode)
     main, sub = int(custom_mode) >> 16 & 0xFF, int(custom_mode) >> 24
+    if main == PX4_POSITION and sub in PX4_POSITIONAL:
+        return PX4_POSITIONAL[sub]
     return (PX4_AUTOMATIC.get(sub) if main == PX4_AUTO else PX4_MAIN.get(main)) or f"MODE {main}.{sub}"

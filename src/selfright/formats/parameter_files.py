@@ -18,7 +18,7 @@ AUTOPILOT = "1"  # MAV_COMP_ID_AUTOPILOT1
 FLOAT_TYPE = "9"  # MAV_PARAM_TYPE_REAL32; the types below it are whole numbers
 TYPES = [str(number) for number in range(1, 11)]  # MAV_PARAM_TYPE
 
-_GAP = r"""[\s\0,;|:="']"""
+_GAP = r"""[\s\0\ufeff,;|:="']"""
 _ENTRY = re.compile(
     rf"""{_GAP}*+
     (?: (?P<system>\d++)(?:\.0)?{_GAP}++(?P<component>\d++)(?:\.0)?{_GAP}++ | param\s++set(?:-default)?\s++ )?
@@ -36,7 +36,16 @@ _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for ma
 _LIKE_AN_ENTRY = re.compile(
     r"""^[\s"']*+(\d++[\s,;]++\d++[\s,;]|[A-Z][A-Z0-9]*+_[A-Z0-9_]++[\s"']*+([,;=]|\S*+\s*+$))|[A-Z]_[A-Z].*\d\W*+$"""
 )
-_LINE = re.compile(r"[^\r\n]+")
+# A line must not hide a second name with its number, nor a second number for the first name.
+_PAIR = re.compile(r"(?<!\w)(?i:[A-Z][A-Z0-9]*+_\w++|(?-i:[A-Z][A-Z0-9]{3,}+)(?<=[A-Z]))[\s,;|:=\"']++[-+.]?\d")
+_AMENDED = re.compile(rf"{_GAP}*+(?:[-+*/x<>^\u2192\u00d7]++|(?:to|or|e|k)\b){_GAP}*+[-+.]?\d", re.IGNORECASE)
+_SETTING_IN_A_TITLE = re.compile(r"(?<!\w)[A-Z]{2,}+\d*+_[A-Z0-9_]++(?!\w)\D*+\d|^\W*+(param\s++set|set\s++\w++\W++\d)")
+# ArduPilot's defaults files and PX4's scripts can take values from another file, or take them away.
+_DIRECTIVE = re.compile(
+    r"""[\s\ufeff"']*+(@\w|(\.|sh|source|include|import)\s++\S*[./]|param\s++(reset|load|import))"""
+)
+_LINE = re.compile(r"[^\r\n\v\f\x85\u2028\u2029]+")
+_COMMENT = re.compile(r"#|(?<![^\s,;])//")
 _WORD = re.compile(r"\w")
 _WAY_OUT = "give a .param, .parm or .params file from Mission Planner, MAVProxy or QGroundControl, or a flight log"
 
@@ -61,6 +70,7 @@ class ParameterFile:
     _encoding: str
     _entries: tuple[_Entry, ...]
     _decimal_mark: str
+    left_out: tuple[str, ...] = ()  # a sentence on each kind of line that did not count
 
     def with_values(self, changes: Mapping[str, float]) -> bytes:
         """The file with only these values changed. Names that it lacks are added at its end, in its own layout."""
@@ -96,39 +106,63 @@ def read_parameters(path: str | Path) -> ParameterFile:
     """The layout follows from the content. Only the autopilot's parameters are kept, not a camera's or a gimbal's."""
     content = small_files.whole(path, LARGEST_BYTES, "a parameter file")
     encoding = json.detect_encoding(content)
+    titles: list[int] = []
     try:
         text = content.decode(encoding, "surrogateescape")
-        entries = _of_the_autopilot(list(_entries(text)))
+        entries = _of_the_autopilot(every := list(_entries(text, titles)))
         mark = _decimal_mark(entries)
         values = {entry.name: _number(entry, mark) for entry in entries}
     except UnicodeError:
         raise InputError(f"{path}: not a parameter file; {_WAY_OUT}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return ParameterFile(str(path), values, text, encoding, tuple(entries), mark)
+    return ParameterFile(
+        str(path), values, text, encoding, tuple(entries), mark, tuple(_left_out(every, entries, titles))
+    )
+
+
+def _left_out(every: list[_Entry], kept: list[_Entry], titles: list[int]) -> Iterator[str]:
+    if titles:
+        yield f"line {titles[0]}{f' and {len(titles) - 1} more' * (len(titles) > 1)}, taken for a title"
+    if others := len(every) - len(kept):
+        yield f"{others} of {len(every)} parameters, which belong to other components than the autopilot"
+    last = {entry.name: entry for entry in kept}
+    if overruled := [entry for entry in kept if entry.text != last[entry.name].text]:
+        first, more = overruled[0], f", and {len(overruled) - 1} more such lines" * (len(overruled) > 1)
+        yield f"line {first.line}, since line {last[first.name].line} sets {first.name} again{more}"
 
 
 def _digits(value: float) -> str:
     return f"{float(f'{value:.7g}'):.10f}".rstrip("0").rstrip(".")
 
 
-def _entries(text: str) -> Iterator[_Entry]:
+def _entries(text: str, titles: list[int]) -> Iterator[_Entry]:
+    """`titles` gets the numbers of the lines that were passed over though they hold a number."""
     number, at, started = 1, 0, False
     for found in _LINE.finditer(text):
         number += len(text[at : found.start()].replace("\r\n", "\n"))
-        at, line = found.end(), found.group().partition("#")[0]
+        at, line = found.end(), _COMMENT.split(found.group(), maxsplit=1)[0]
         if len(line) > LONGEST_LINE:
             raise InputError(f"line {number} is over {LONGEST_LINE} characters long; {_WAY_OUT}")
         if not _WORD.search(line):
             continue
         entry = _entry(line, number, found.start())
+        if entry and (_PAIR.search(entry.after) or _AMENDED.match(entry.after)):
+            raise _refusal(number, line, "holds more than one value; give each parameter its own line")
+        if not entry and _DIRECTIVE.match(line):
+            raise _refusal(number, line, "takes or removes values elsewhere; put the values in its place")
         # A title or a row of headings may stand above the parameters, and may end in a number.
         if entry and (started or "_" in entry.name or entry.name in line or entry.name.lower() in line):
             started = True
             yield entry
-        elif started or _LIKE_AN_ENTRY.search(line[:200]):
-            shown = printable(line)[:60]
-            raise InputError(f'line {number}, "{shown}", is not a name and one number; mend it, or put # before it')
+        elif started or _LIKE_AN_ENTRY.search(line[:200]) or _SETTING_IN_A_TITLE.search(line):
+            raise _refusal(number, line, "is not a name and one number; mend it, or put # before it")
+        elif re.search(r"\d", line):
+            titles.append(number)
+
+
+def _refusal(number: int, line: str, cause: str) -> InputError:
+    return InputError(f'line {number}, "{printable(line)[:60]}", {cause}')
 
 
 def _entry(line: str, number: int, line_at: int) -> _Entry | None:

@@ -11,6 +11,7 @@ from selfright.formats.table import Table, Tables
 # The only topics that are read, which keeps the simulator's truth out.
 TOPICS = re.compile(
     rf"{px4_sensors.GPS_TOPICS.pattern}|sensor_(combined|selection|mag|baro)|battery_status|navigator_mission_item"
+    r"|autotune_attitude_control_status"
     r"|vehicle_(imu|magnetometer|air_data|attitude|global_position|local_position|status|land_detected)"
     r"|vehicle_(attitude|rates|local_position)_setpoint|actuator_(armed|motors|outputs|controls_0)"
 )
@@ -39,6 +40,12 @@ def _timed(name: str, table: Table, boot: clock.Clock) -> Table:
     return table.at(timing(table.order, stamp_s, clock.MILLISECOND_WRAP_S))
 
 
+def _autotune(status: Table) -> list[Event]:
+    """PX4 says nothing when its autotune starts, and since 1.17 no parameter shows it."""
+    began = np.diff(status["state"] > 0, prepend=False) & (status["state"] > 0)
+    return [Event(time_s, "Autotune: started") for time_s in status.time_s[began].tolist()]
+
+
 def _recording(source: str, log: ulog.Contents, boot: clock.Clock) -> Recording:
     own = Tables({name: boot.share(table) for name, table in log.tables.items()})
     tables = Tables({name: _timed(name, table, boot) for name, table in own.items()})
@@ -58,6 +65,7 @@ def _recording(source: str, log: ulog.Contents, boot: clock.Clock) -> Recording:
     texts = [text for text in log.texts if boot.begin <= text.order < boot.end]
     order, stamp_s = np.array([text.order for text in texts], np.intp), np.array([text.stamp_s for text in texts])
     said_s = boot.own_or_placed(order, stamp_s, clock.MILLISECOND_WRAP_S).tolist()
+    said = (Event(time_s, text.text, text.level <= LEVEL_WARNING) for time_s, text in zip(said_s, texts, strict=True))
     status = status.where(np.isfinite(status["nav_state"]))
     status = status.where(np.diff(status["nav_state"], prepend=np.nan) != 0)
     return Recording(
@@ -67,9 +75,7 @@ def _recording(source: str, log: ulog.Contents, boot: clock.Clock) -> Recording:
         autopilot="px4",
         firmware=log.firmware,
         modes=history.mode_changes(status.time_s, map(modes.of_nav_state, status["nav_state"].tolist())),
-        messages=history.readable(
-            Event(time_s, text.text, text.level <= LEVEL_WARNING) for time_s, text in zip(said_s, texts, strict=True)
-        ),
+        messages=history.readable([*said, *_autotune(tables["autotune_attitude_control_status"])]),
         mission=history.mission(
             items["sequence_current"], items["nav_cmd"], items.stack("latitude", "longitude", "altitude"), np.inf
         ),

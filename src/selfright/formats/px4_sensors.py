@@ -42,6 +42,8 @@ GPS_LAYOUTS = (
     _GNSS,  # SensorGnss.msg
     _GNSS._replace(prefix="receiver."),  # VehicleGnss.msg
 )
+# Roll, pitch and yaw in degrees, where pymavlink's table differs from PX4's rotation.h.
+ODD_ROTATIONS: dict[float, tuple[int, int, int]] = {38: (90, 68, 293)}
 
 
 def instances(tables: Tables, topic: str) -> dict[int, Table]:
@@ -117,7 +119,7 @@ def _compasses(found: SignalSet, tables: Tables, parameters: dict[str, float]) -
 
 def _calibrated(compass: Table, parameters: dict[str, float]) -> Floats | None:
     """sensor_mag is raw and in the chip's axes: apply the offsets, scales and rotation, as PX4 does."""
-    from pymavlink.rotmat import rotations
+    from pymavlink.rotmat import Rotation, rotations
 
     slot = next((n for n in range(4) if parameters.get(f"CAL_MAG{n}_ID") == compass["device_id"][0]), None)
     if slot is None or f"CAL_MAG{slot}_XODIAG" not in parameters:  # before that parameter, drivers calibrated
@@ -130,7 +132,7 @@ def _calibrated(compass: Table, parameters: dict[str, float]) -> Floats | None:
     turn = parameters.get("SENS_BOARD_ROT", 0) if turn < 0 else turn  # an internal compass turns with the board
     if not 0 <= turn < len(rotations):
         return None
-    matrix = rotations[int(turn)].r
+    matrix = (Rotation("", *ODD_ROTATIONS[turn]) if turn in ODD_ROTATIONS else rotations[int(turn)]).r
     rotation = np.array([[row.x, row.y, row.z] for row in (matrix.a, matrix.b, matrix.c)])
     (xx, yy, zz), (xy, xz, yz) = calibration("SCALE"), calibration("ODIAG")
     scale = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])

@@ -1,7 +1,7 @@
 """What kind of vehicle a MAV_TYPE is, and which firmware it runs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from selfright.core.recording import Machine
 from selfright.formats.history import printable
@@ -25,9 +25,14 @@ def machine_of(mav_type: float) -> Machine:
     return "plane" if mav_type == FIXED_WING else "rover" if mav_type == GROUND_ROVER else "other"
 
 
+def flown_as(mav_type: int, parameters: Mapping[str, float]) -> int:
+    """A quadplane runs ArduPlane, and has its modes, whatever Q_MAV_TYPE makes it call itself."""
+    return FIXED_WING if parameters.get("Q_ENABLE", 0) > 0 else mav_type
+
+
 def ardupilot_machine(mav_type: float, parameters: dict[str, float]) -> Machine:
     """One firmware flies several kinds of frame, and only its parameters tell them apart."""
-    machine = machine_of(mav_type)
+    machine = machine_of(flown_as(int(mav_type), parameters))
     frame_class = parameters.get("FRAME_CLASS", 0)
     unusual = {
         "copter": frame_class not in MULTIROTOR_CLASSES or ("H_COL_MAX" in parameters and not frame_class),

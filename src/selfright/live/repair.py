@@ -20,6 +20,7 @@ from selfright.vehicle.sample import Sample
 
 _NAMED = 4  # parameters in one sentence
 _LEAVING_S = 2.0  # to finish a repair, since half of one may be worse than none
+_DO_AUTOTUNE_ENABLE, _UNDER_WAY = 212, (0, 5)  # a MAV_CMD; MAV_RESULT_ACCEPTED and _IN_PROGRESS
 _TWIN = ThreadPoolExecutor(1, "twin")
 
 
@@ -33,6 +34,12 @@ def warm_up(model: Model | None) -> None:
     """Compiles the twin's flights. With no model the vehicle is not yet known, and the first verdict comes later."""
     if model and tuning.judged(model.autopilot, model.machine):
         tuning.warm_up(model)
+
+
+def _tells_of_an_autotune(message: Any) -> bool:
+    if message.get_type() == "COMMAND_ACK":  # PX4 answers the ground station's polls with the autotune's progress
+        return message.command == _DO_AUTOTUNE_ENABLE and message.result in _UNDER_WAY
+    return message.get_type() == "STATUSTEXT" and bool(AUTOTUNE_TEXT.match(message.text))
 
 
 class Repair:
@@ -53,7 +60,7 @@ class Repair:
     def hear(self, message: Any) -> None:
         """A verdict is acted on with the next message, not the next tick."""
         cockpit = self._cockpit
-        if cockpit.mode == AUTOTUNE_MODE or (message.get_type() == "STATUSTEXT" and AUTOTUNE_TEXT.match(message.text)):
+        if cockpit.mode == AUTOTUNE_MODE or _tells_of_an_autotune(message):
             self._mender.autotuning(cockpit.time_s)
         if self._mender.undecided:
             self.rest()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from selfright.core.parameter_names import canonical, native, same_value
@@ -109,13 +109,18 @@ def autotuned_from_s(recording: Recording) -> float:
     )
 
 
-def differences(old: Mapping[str, float], new: Mapping[str, float]) -> list[Difference]:
-    """By name, in the names and units of `new`. A parameter that a release only renamed or rescaled is none."""
+def differences(old: Mapping[str, float], new: Mapping[str, float], even: Collection[str] = ()) -> list[Difference]:
+    """By name, in the names and units of `new`. A parameter that a release only renamed or rescaled is none.
+
+    What the autopilot sets by itself is left out, but for the canonical names in `even`.
+    """
     names = {*old, *new}
     before, after = canonical(old, names), canonical(new, names)
     found = []
     for name in before | after:
-        if is_self_made(name) or _CALIBRATED.fullmatch(name) or name.startswith(("SIM_", "SIH_")):
+        if name not in even and (
+            is_self_made(name) or _CALIBRATED.fullmatch(name) or name.startswith(("SIM_", "SIH_"))
+        ):
             continue
         if name not in before or name not in after or not same_value(before[name], after[name]):
             spelling = new if name in after else old

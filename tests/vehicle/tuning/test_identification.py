@@ -18,6 +18,7 @@ from selfright.vehicle.model import Model
 from selfright.vehicle.sampling import to_flight
 from selfright.vehicle.tuning.copter_loops import rate_response
 from selfright.vehicle.tuning.identification import flown_parameters, learn_response
+from tests.vehicle.flights import recorded
 
 
 def learned(*recordings):
@@ -33,6 +34,21 @@ def test_the_constants_of_px4s_own_simulator_are_found(shared):
     # Four motors of 5 N at 0.2 m, each given 0.707 of the output, against 0.025 kg m2; they lag by 50 ms.
     assert frames.torque_radps2[0, :2] == pytest.approx(4 * 5 * 0.2 * 0.707 / 0.025, rel=0.2)
     assert frames.lag_s[0] == pytest.approx(0.05, rel=0.25)
+
+
+def test_outputs_that_are_read_back_from_an_io_processor_do_not_make_the_craft_seem_quicker():
+    def read_back(recording):
+        motors = recording.first("motors")
+        held = np.column_stack(
+            [np.interp(motors.time_s // 0.051 * 0.051, motors.time_s, each) for each in motors.values.T]
+        )
+        signals = {**recording.signals, "motors": {0: replace(motors, values=held)}}
+        return replace(recording, signals=signals, parameters={**recording.parameters, "BRD_IO_ENABLE": 1})
+
+    flights = [recorded(seed=seed) for seed in (1, 2, 3)]
+    fresh, stale = (learned(*each).response.airframes for each in (flights, map(read_back, flights)))
+    assert stale.delay_s[0] == pytest.approx(fresh.delay_s[0], abs=0.001)
+    assert stale.torque_radps2[0] == pytest.approx(fresh.torque_radps2[0], rel=0.1)
 
 
 def test_a_heavy_craft_is_learned_as_slow_as_it_is_and_a_tune_that_rocks_it_is_not_safe():

@@ -49,7 +49,7 @@ def test_stability_agrees_with_the_roots_of_random_loops():
 @pytest.mark.parametrize("slope_of_target", [0, 1])
 def test_the_stepped_pid_has_the_frequency_response_that_the_margins_use(slope_of_target):
     error_s, step_s, steps = 0.01 * slope_of_target, 0.01, 20  # PX4 has no filter on the error
-    gains = pid.Pid(*np.array([0.2, 0.5, 0.01, 0.05, 9, 0.02, error_s, 0.015, slope_of_target]))
+    gains = pid.Pid(*np.array([0.2, 0.5, 0.01, 0.05, 9, 0.02, error_s, 0.015, slope_of_target, 0.002, 9]))
     phases = 2 * np.pi * np.arange(4 * steps) / steps
     memory, outputs = pid.Memory(*np.zeros((4, 2))), []
     for wave in np.cos(phases):

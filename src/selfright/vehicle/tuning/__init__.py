@@ -5,6 +5,7 @@ Names that cannot be judged are ignored.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from selfright.vehicle.tuning.course import Track
 from selfright.vehicle.tuning.fitness import Fitness
 from selfright.vehicle.tuning.incidents import assess
 from selfright.vehicle.tuning.judging import is_discredited, verdict_on
-from selfright.vehicle.tuning.ranges import judged
+from selfright.vehicle.tuning.ranges import as_released, is_whole, judged, later_defaults
 from selfright.vehicle.tuning.rig import Rig, make_rig
 from selfright.vehicle.tuning.search import eased, repaired, search
 from selfright.vehicle.tuning.verdict import Incident, Margin, Range, Verdict
@@ -30,10 +31,13 @@ __all__ = [
     "Margin",
     "Range",
     "Verdict",
+    "as_released",
     "fitness",
     "fly",
+    "is_whole",
     "judge",
     "judged",
+    "later_defaults",
     "repair",
     "search",
     "warm_up",
@@ -60,7 +64,9 @@ def judge(model: "Model | None", autopilot: str, machine: str, values: Mapping[s
         return Verdict(
             "unsafe", "crash", broken, (), f"Unsafe: no controller works with {broken[0]} at {values[broken[0]]}"
         )
-    return verdict_on(rig, rig.setting(values))
+    released = as_released(autopilot, machine, values)
+    verdict = verdict_on(rig, rig.setting(released))
+    return replace(verdict, suspects=tuple(name for name in verdict.suspects if name in values or name not in released))
 
 
 def repair(
@@ -78,6 +84,9 @@ def repair(
     """
     if not (rig := make_rig(model, autopilot, machine, values)):
         return None
+    if is_whole(autopilot, machine, values):
+        free = [name for name in (rig.names if free is None else free) if name in values]
+    values = as_released(autopilot, machine, values)
     setting, broken = rig.setting(values), rig.not_numbers(values)
     gentler = eased(rig, setting, free) if setbacks else {}
     rest = [name for name in (rig.names if free is None else free) if name not in gentler]

@@ -11,9 +11,19 @@ import numpy as np
 
 from selfright.core.rotation import GRAVITY_MPS2, Array
 from selfright.vehicle.tuning.course import Pace
-from selfright.vehicle.tuning.pid import UNLIMITED, Pid, Values, ardupilot_pid, limit, side_by_side, time_constant
+from selfright.vehicle.tuning.pid import (
+    UNLIMITED,
+    Pid,
+    Values,
+    ardupilot_pid,
+    limit,
+    px4_pid,
+    side_by_side,
+    time_constant,
+)
 
 _CENTIDEGREE_RAD = np.pi / 18000
+_IDLE = 0.01  # of the throttle
 _STEEPEST_RAD = np.radians(89)
 
 
@@ -36,10 +46,13 @@ class Gains(NamedTuple):
     most_lean_rad: Array
     position_p: Array  # triple
     position_braking_mps2: Array
-    most_speed_mps: Array  # level, up and down
+    most_closing_mps: Array  # level, up and down: what the position loop may add to the target's own speed
+    most_speed_mps: Array  # the same three, for the sum
+    speed_s: Array  # a filter on the measured velocity
     velocity: Pid  # triples, from m/s to m/s2
     lift: Pid  # from m/s2 upward to throttle
     hover: Array  # the throttle that is fed forward
+    least_throttle: Array
     most_throttle: Array
     throttle_mix: Array  # how far toward `hover` the throttle may be raised to make room for torque
     yaw_headroom: Array
@@ -63,6 +76,8 @@ def arducopter(v: Values) -> Gains:
     lift = ardupilot_pid(v, "PSC_ACCZ", gain=0.1, unit=0.001)  # from cm/s2 to thousandths of the throttle
     hover = np.clip(v["MOT_THST_HOVER"], 0.125, 0.6875)
     climb, acceleration = v["WPNAV_SPEED_UP"] / 100, np.where(v["WPNAV_ACCEL"] > 0, v["WPNAV_ACCEL"] / 100, 2.5)
+    speed, descent = v["WPNAV_SPEED"] / 100, np.abs(v["WPNAV_SPEED_DN"]) / 100
+    lean = np.where(v["PSC_ANGLE_MAX"] > 0, np.radians(v["PSC_ANGLE_MAX"]), v["ANGLE_MAX"] * _CENTIDEGREE_RAD)
     return Gains(
         rate=side_by_side(*(ardupilot_pid(v, f"ATC_RAT_{axis}") for axis in ("RLL", "PIT", "YAW"))),
         torque_s=_triple(zero, 0, 0),
@@ -77,18 +92,21 @@ def arducopter(v: Values) -> Gains:
         shaping_radps2=shaping,
         turn_radps=limit(v["ATC_SLEW_YAW"] * _CENTIDEGREE_RAD),
         heading_tolerance_rad=zero + UNLIMITED,
-        most_lean_rad=np.clip(v["ANGLE_MAX"] * _CENTIDEGREE_RAD, 0, _STEEPEST_RAD),
+        most_lean_rad=np.clip(lean, 0, _STEEPEST_RAD),
         position_p=_named(v, "PSC_POS{}_P", "XY XY Z"),
         position_braking_mps2=acceleration,
+        most_closing_mps=limit(_triple(speed, climb, descent)),
         most_speed_mps=_triple(zero + UNLIMITED, UNLIMITED, UNLIMITED),
+        speed_s=zero,
         velocity=side_by_side(level, level, ardupilot_pid(v, "PSC_VELZ")),
         lift=lift._replace(i=v["PSC_ACCZ_I"] / 10, most_integral=np.maximum(lift.most_integral, hover)),
         hover=hover,
+        least_throttle=zero + _IDLE,
         most_throttle=zero + 1,
         throttle_mix=v["ATC_THR_MIX_MAX"],
         yaw_headroom=v["MOT_YAW_HEADROOM"] / 1000,
         mixing=_triple(zero + 0.5, 0.5, 0.5),
-        pace=Pace(v["WPNAV_SPEED"] / 100, climb, np.abs(v["WPNAV_SPEED_DN"]) / 100, climb, acceleration),
+        pace=Pace(speed, climb, descent, climb, acceleration),
     )
 
 
@@ -99,12 +117,13 @@ def px4(v: Values) -> Gains:
     most_integral = _named(v, "MC_{}R_INT_LIM", "R P Y")
     slope_s = zeros + time_constant(v["IMU_DGYRO_CUTOFF"])[:, None]
     level_p, level_i, level_d = (_named(v, f"MPC_{{}}_VEL_{term}_ACC", "XY XY Z") for term in "PID")
-    velocity_slope_s = zeros + time_constant(np.float32(5))  # MPC_VELD_LP by default
+    velocity_slope_s = zeros + time_constant(v["MPC_VELD_LP"])[:, None]
     weight = np.clip(v["MC_YAW_WEIGHT"], 0, 1)
     up, down, hover = v["MPC_Z_VEL_MAX_UP"], v["MPC_Z_VEL_MAX_DN"], v["MPC_THR_HOVER"]
+    climb, descent = np.minimum(v["MPC_Z_V_AUTO_UP"], up), np.minimum(v["MPC_Z_V_AUTO_DN"], down)
     cruise = np.minimum(v["MPC_XY_CRUISE"], v["MPC_XY_VEL_MAX"])
     return Gains(
-        rate=Pid(k * p, k * i * (most_integral > 0), k * d, ff, most_integral, zeros, zeros, slope_s, zeros),
+        rate=px4_pid(k * p, k * i * (most_integral > 0), k * d, ff, most_integral, slope_s),
         torque_s=_triple(0, 0, time_constant(v["MC_YAW_TQ_CUTOFF"])),
         gyro_s=time_constant(v["IMU_GYRO_CUTOFF"]),
         accel_s=zero + time_constant(np.float32(30)),  # IMU_ACCEL_CUTOFF by default; no loop reads it
@@ -120,13 +139,16 @@ def px4(v: Values) -> Gains:
         most_lean_rad=np.clip(np.radians(v["MPC_TILTMAX_AIR"]), 0, _STEEPEST_RAD),
         position_p=_named(v, "MPC_{}_P", "XY XY Z"),
         position_braking_mps2=zero + UNLIMITED,
+        most_closing_mps=zeros + UNLIMITED,
         most_speed_mps=_triple(v["MPC_XY_VEL_MAX"], up, down),
-        velocity=Pid(level_p, level_i, level_d, zeros, zeros + GRAVITY_MPS2, zeros, zeros, velocity_slope_s, zeros),
-        lift=Pid(zero, zero, zero, hover / GRAVITY_MPS2, zero, zero, zero, zero, zero),
+        speed_s=time_constant(v["MPC_VEL_LP"]),
+        velocity=px4_pid(level_p, level_i, level_d, zeros, zeros + GRAVITY_MPS2, velocity_slope_s),
+        lift=px4_pid(zero, zero, zero, hover / GRAVITY_MPS2, zero, zero),
         hover=hover,
+        least_throttle=np.maximum(v["MPC_THR_MIN"], _IDLE),
         most_throttle=v["MPC_THR_MAX"],
         throttle_mix=zero,
         yaw_headroom=zero,
         mixing=_triple(zero + np.sqrt(0.5), np.sqrt(0.5), 1),
-        pace=Pace(cruise, up, down, np.minimum(v["MPC_TKO_SPEED"], up), v["MPC_ACC_HOR"]),
+        pace=Pace(cruise, climb, descent, np.minimum(v["MPC_TKO_SPEED"], climb), v["MPC_ACC_HOR"]),
     )

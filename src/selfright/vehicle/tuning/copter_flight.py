@@ -57,6 +57,7 @@ class State(NamedTuple):
     velocity: Memory
     leaning_fully: Array
     heading_rad: Array  # wanted
+    believed_mps: Array
 
 
 def _dot(one: Array, other: Array) -> Array:
@@ -75,6 +76,11 @@ def _heading(body: Body) -> Array:
     return jnp.arctan2(body.forward[1], body.forward[0])
 
 
+def _within(speed: Array, most: Array) -> Array:
+    level, up, down = most
+    return jnp.clip(speed, -jnp.stack([level, level, up]), jnp.stack([level, level, down]))
+
+
 def _hold_position(
     gains: Gains, frame: Airframe, corners_m: Array, wander: Array, state: State
 ) -> tuple[State, Array, Array]:
@@ -82,20 +88,20 @@ def _hold_position(
     body = state.body
     aligned = jnp.abs(wrap(state.heading_rad - _heading(body))) < gains.heading_tolerance_rad
     target, speed, push, way = course.advance(corners_m, gains.pace, state.target, body.position_m, aligned, _SLOW_S)
-    speed += closing_speed(state.target.position_m - body.position_m, gains.position_p, gains.position_braking_mps2)
-    level, up, down = gains.most_speed_mps
-    speed = jnp.clip(speed, -jnp.stack([level, level, up]), jnp.stack([level, level, down]))
+    closing = closing_speed(state.target.position_m - body.position_m, gains.position_p, gains.position_braking_mps2)
+    speed = _within(speed + _within(closing, gains.most_closing_mps), gains.most_speed_mps)
     limited = jnp.stack([state.leaning_fully, state.leaning_fully, state.inner.saturated[3]]) > 0
     # Stepping at `_SLOW_S` is late by half of that already.
     believed = body.velocity_mps - (position_delay_s(frame) - _SLOW_S / 2) * (body.force_mps2 + _GRAVITY)
-    believed += frame.velocity_noise_mps * wander
+    believed = follow(state.believed_mps, believed + frame.velocity_noise_mps * wander, gains.speed_s, _SLOW_S)
     memory, correction = pid.step(gains.velocity, state.velocity, speed, believed, limited, _SLOW_S)
     push += correction
     asked = jnp.sqrt(push[0] ** 2 + push[1] ** 2) + 1e-6
     lean = jnp.arctan(asked / GRAVITY_MPS2)
     heading = jnp.where(target.leg == 0, 0, jnp.arctan2(way[1], way[0]))
     demand = jnp.append(push[:2] / asked * jnp.minimum(lean, gains.most_lean_rad), heading)
-    return State(body, state.inner, target, memory, 1.0 * (lean > gains.most_lean_rad), heading), demand, -push[2]
+    leaning_fully = 1.0 * (lean > gains.most_lean_rad)
+    return State(body, state.inner, target, memory, leaning_fully, heading, believed), demand, -push[2]
 
 
 def _hold_attitude(gains: Gains, last: Inner, body: Body, demand: Array, heading_rad: Array) -> tuple[Inner, Array]:
@@ -121,7 +127,7 @@ def _hold_attitude(gains: Gains, last: Inner, body: Body, demand: Array, heading
 
 def _mix(gains: Gains, wanted: Array) -> tuple[Array, Array]:
     """What symmetrical motors between 0 and 1 can give. Roll and pitch come first, then throttle, then yaw."""
-    torque, throttle = jnp.clip(wanted[:3], -1, 1), jnp.clip(wanted[3], 0.01, gains.most_throttle)
+    torque, throttle = jnp.clip(wanted[:3], -1, 1), jnp.clip(wanted[3], gains.least_throttle, gains.most_throttle)
     room = jnp.minimum(0.5, throttle + gains.throttle_mix * jnp.maximum(gains.hover - throttle, 0))
     tilting = gains.mixing[0] * (jnp.abs(torque[0]) + jnp.abs(torque[1]))
     most_yaw = jnp.maximum((room - tilting) / gains.mixing[2], gains.yaw_headroom)
@@ -229,5 +235,5 @@ def fly_copter(gains: Gains, frame: Airframe, way: Course) -> Track:
     hovering, (north, _, down) = four.at[3].set(frame.hover), jnp.eye(3)
     body = Body(three, three, north, down, three, -_GRAVITY, jnp.tile(hovering, (_TAPS, 1)), hovering, four, four)
     inner = Inner(three, three, three, Memory(*[three] * 4), Memory(*[zero] * 4), hovering, four)
-    state = State(body, inner, course.start(0), Memory(*[three] * 4), zero, zero)
+    state = State(body, inner, course.start(0), Memory(*[three] * 4), zero, zero, three)
     return jax.lax.scan(tick, state, ((way.wind_mps, way.wander), way.noise))[1]

@@ -32,6 +32,7 @@ def cascades(gains: Gains, airframe: Airframe) -> list[Cascade]:
         each[:, None] / (1 + gains.torque_s[:, None, :, None] * z) for each in responses(gains.rate, z)
     )
     speed_forward, speed_back = (each[:, None] for each in responses(gains.velocity, z))
+    speed_back = speed_back / (1 + gains.speed_s[:, None, None, None] * S)
     shaped = setting(gains.shaped)
     shaping = 1 / (1 + shaped * setting(gains.shaping_s) * S)
     late, position_late, found = np.exp(-body.outer_delay_s * S), np.exp(-position_delay_s(body) * S), []
@@ -70,6 +71,11 @@ def reserves(gains: Gains, airframe: Airframe) -> list[Array]:
     return [
         np.tan(gains.most_lean_rad) * GRAVITY_MPS2 / (wind_mps2 + 1),
         gains.most_throttle / (1.4 * airframe.hover[0]),
+        0.6 * airframe.hover[0] / gains.least_throttle,
+        *(gains.rate.most_pd / 0.1).T.clip(max=2),
+        (gains.lift.most_pd / 0.1).clip(max=2),
+        *(1.2 - np.abs(gains.rate.slope_ff) * airframe.torque_radps2[0] / 10).T,
+        *(1.2 - np.abs(level.ff[:, 1:]) / 2).T,
         1.5 - 2 * np.abs(np.log(np.maximum(gains.hover, 0.01) / airframe.hover[0])) / 3,
         *(gains.rate.p * airframe.torque_radps2[0] / [5, 5, 0.5]).T,
         *(gains.angle_p / [2.5, 2.5, 1]).T,

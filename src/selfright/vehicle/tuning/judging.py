@@ -18,6 +18,7 @@ _UNSAFE_SHARE = 0.75  # of a model's bodies must be unstable
 _SAFE_SHARE = 0.125  # at most may be
 _RINGING_CLEARANCE = 0.3  # with less, gusts and manoeuvres may keep a stable loop swinging
 _DOUBTFUL_CLEARANCE = 0.1  # of a whole cascade: 6 degrees of phase, which fits of our simulator's craft can be off by
+_LEAST_INTEGRAL = 0.01  # a tenth of ArduCopter's default, in SI units
 _MINOR_BLAME = 0.05  # of the first suspect's
 
 
@@ -44,6 +45,9 @@ def try_out(rig: Rig, gains: Any) -> Trial:
             return Trial("unknown", 0, Outcome("oscillation", flown(0).severity, account), 0)
         if least[0] < _RINGING_CLEARANCE and is_restless(track):
             return Trial("unknown", 0, Outcome("oscillation", flown(0).severity, "it rings after every manoeuvre"), 0)
+        if rig.ordinary and _trusts_its_hover(gains):
+            account = "no integral makes up for a wrong hover throttle, and the vehicle may climb or sink without end"
+            return Trial("unknown", 0, Outcome("trajectory offset", flown(0).severity, account), 0)
         weak = int(ranked[0 if rig.ordinary else round(_SAFE_SHARE * len(ranked))])
         lively = whole < FAIR_WHOLE_CLEARANCE
         return Trial("unknown" if flown(weak).failed else "safe", unstable, flown(weak), weak, lively)
@@ -63,6 +67,11 @@ def try_out(rig: Rig, gains: Any) -> Trial:
         return Trial("unsafe", float(np.mean(least < 0)), flown(body), body)
     body = int(ranked[0]) if least[0] > 0 and (unstable or flown(0).clean) else 0
     return Trial("unknown", unstable, flown(body), body)
+
+
+def _trusts_its_hover(gains: Any) -> bool:
+    """The ordinary bodies hover at just the throttle that the parameters say, which hides this."""
+    return isinstance(gains, Gains) and bool(max(gains.lift.i[0], gains.velocity.i[0, 2]) < _LEAST_INTEGRAL)
 
 
 def _is_helicopters(gains: Any) -> bool:

@@ -24,6 +24,8 @@ class Pid(NamedTuple):
     error_s: Array
     slope_s: Array
     slope_of_target: Array  # 1 where D acts on the error, as in ArduPilot; 0 on the measurement alone, as in PX4
+    slope_ff: Array  # on the slope of the target
+    most_pd: Array  # a limit on the sum of the P and D terms
 
 
 class Memory(NamedTuple):
@@ -43,12 +45,19 @@ def limit(value: Array) -> Array:
 
 
 def ardupilot_pid(values: Values, loop: str, gain: float = 1.0, unit: float = 1.0) -> Pid:
-    """`gain` brings the gains to SI units, and `unit` the limit of the integral."""
+    """`gain` brings the gains to SI units, and `unit` its limits."""
     p = values[f"{loop}_P"]
     i, d, ff, *cutoffs = (values.get(f"{loop}_{term}", 0 * p) for term in ("I", "D", "FF", "FLTT", "FLTE", "FLTD"))
     most = np.abs(values[f"{loop}_IMAX"]) * unit if f"{loop}_IMAX" in values else 0 * p + UNLIMITED
     target_s, error_s, slope_s = map(time_constant, cutoffs)
-    return Pid(gain * p, gain * i * (most > 0), gain * d, gain * ff, most, target_s, error_s, slope_s, 1 + 0 * p)
+    slope_ff, most_pd = gain * values.get(f"{loop}_D_FF", 0 * p), limit(unit * values.get(f"{loop}_PDMX", 0 * p))
+    gains = gain * p, gain * i * (most > 0), gain * d, gain * ff
+    return Pid(*gains, most, target_s, error_s, slope_s, 1 + 0 * p, slope_ff, most_pd)
+
+
+def px4_pid(p: Array, i: Array, d: Array, ff: Array, most_integral: Array, slope_s: Array) -> Pid:
+    zero = 0 * p
+    return Pid(p, i, d, ff, most_integral, zero, zero, slope_s, zero, zero, zero + UNLIMITED)
 
 
 def side_by_side(*pids: Pid) -> Pid:
@@ -58,10 +67,10 @@ def side_by_side(*pids: Pid) -> Pid:
 
 def responses(pid: Pid, s: Array) -> tuple[Array, Array]:
     """The output for each unit of the target, and against each unit of the measurement, with frequency last."""
-    p, i, d, ff, _, target_s, error_s, slope_s, slope_of_target = (term[..., None] for term in pid)
+    p, i, d, ff, _, target_s, error_s, slope_s, slope_of_target, slope_ff, _ = (term[..., None] for term in pid)
     smoothing = 1 / (1 + error_s * s)
     steady, derivative = (p + i * (1 / s)) * smoothing, d * s / (1 + slope_s * s) * smoothing
-    return (steady + slope_of_target * derivative + ff) / (1 + target_s * s), steady + derivative
+    return (steady + slope_of_target * derivative + ff + slope_ff * s) / (1 + target_s * s), steady + derivative
 
 
 def follow(old: Array, new: Array, lag_s: Array, step_s: float) -> Array:
@@ -76,7 +85,9 @@ def step(pid: Pid, last: Memory, target: Array, measured: Array, limited: Array,
     slope = follow(last.slope, change / step_s, pid.slope_s, step_s)
     grown = last.integral + jnp.where(limited & (error * last.integral >= 0), 0, pid.i * error * step_s)
     integral = jnp.clip(grown, -pid.most_integral, pid.most_integral)
-    return Memory(target, error, slope, integral), pid.p * error + integral + pid.d * slope + pid.ff * target
+    feedback = jnp.clip(pid.p * error + pid.d * slope, -pid.most_pd, pid.most_pd)
+    feedforward = pid.ff * target + pid.slope_ff * (target - last.target) / step_s
+    return Memory(target, error, slope, integral), feedback + integral + feedforward
 
 
 def closing_speed(distance: Array, gain: Array, braking: Array) -> Array:

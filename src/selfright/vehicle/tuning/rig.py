@@ -20,7 +20,7 @@ from selfright.vehicle.tuning.copter_flight import fly_copter
 from selfright.vehicle.tuning.course import Track, draw_course
 from selfright.vehicle.tuning.margins import Cascade, clearances, whole_clearance
 from selfright.vehicle.tuning.pid import Values
-from selfright.vehicle.tuning.ranges import judged
+from selfright.vehicle.tuning.ranges import as_released, judged
 from selfright.vehicle.tuning.verdict import Range
 from selfright.vehicle.twin import Rover
 
@@ -130,7 +130,7 @@ def _overlaid(setting: Array, names: Sequence[str], values: Mapping[str, float])
 
 
 def bare_rig(autopilot: str, machine: str, bodies: Any, values: Mapping[str, float], ordinary: int = 0) -> Rig:
-    ranges = judged(autopilot, machine)
+    ranges, values = judged(autopilot, machine), as_released(autopilot, machine, values)
     reference = _overlaid(np.array([each.default for each in ranges.values()]), tuple(ranges), values)
     return Rig(_KINDS[autopilot, machine], ranges, _single(bodies), ordinary, reference, proven=False)
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.evidence import robust_deviation
-from selfright.core.recording import Floats, Series
+from selfright.core.output_functions import MOTOR_OF_FUNCTION
+from selfright.core.recording import Floats, Recording, Series
 from selfright.core.rotation import Array, from_euler, to_rotvec
 from selfright.core.signals import MOTORS
 from selfright.vehicle.airframe import Experience
@@ -24,6 +25,7 @@ _WINDOW = 256  # steps
 _BINS = np.arange(2, 21)  # 0.8 to 7.8 Hz: slower motion is swayed by the wind, and no target moves faster
 BAND_RADPS = 2 * np.pi * _BINS / (_WINDOW * _STEP_S)
 _USABLE_SHARE = 0.3  # of the slower signal's rate
+READ_BACK_S = 0.051  # AP_IOMCU.cpp
 _TIMELY_S = 0.05  # a throttle that is logged less often cannot show a lag
 
 
@@ -46,6 +48,12 @@ class Spectra(NamedTuple):
 
 def _interval_s(series: Series) -> float:
     return float(np.median(np.diff(series.time_s)))
+
+
+def _is_read_back(recording: Recording, values: Mapping[str, float]) -> bool:
+    """Whether the first motor hangs on ArduPilot's IO processor, whose outputs are known only as last read back."""
+    on_io = any(MOTOR_OF_FUNCTION.get(values.get(f"SERVO{channel}_FUNCTION", 0)) == 1 for channel in range(1, 9))
+    return recording.autopilot == "ardupilot" and values.get("BRD_IO_ENABLE", 0) > 0 and on_io
 
 
 def _thrusts(outputs: Floats, autopilot: str, values: Mapping[str, float]) -> Floats:
@@ -140,7 +148,11 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
     if not hover > 0.02:
         return None
     output = spectrum(motors, thrusts @ np.linalg.pinv(_mixer(layout, autopilot)) * hover / lifted)
-    cutoff_hz = values.get("IMU_GYRO_CUTOFF", 40.0) if autopilot == "px4" else values.get("INS_GYRO_FILTER", 20.0)
+    if stale := _is_read_back(flight.recording, values):
+        # What is sampled from a held value is, on average, late by half the hold and smoothed over it.
+        turns = BAND_RADPS[:, None] * READ_BACK_S
+        output *= np.exp(0.5j * turns) / np.sinc(turns / (2 * np.pi))
+    cutoff_hz = 0.0 if autopilot == "px4" else values.get("INS_GYRO_FILTER", 20.0)  # PX4 filters only its own copy
     smoothing = second_order(time_constant(np.array(cutoff_hz)), 1j * BAND_RADPS)[:, None]
     rate = spectrum(gyro, gyro.values) / smoothing
 
@@ -169,7 +181,7 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
         throttle=np.concatenate([asked_for, spectrum(motors, collective[:, None])], axis=-1),
         hover=hover,
         attitude_lag_s=_lag_s(believed[..., :2], rate[..., :2], aims[..., :2]),
-        skew_s=0.0005 if together else 0.003,
+        skew_s=READ_BACK_S / 10 if stale else 0.0005 if together else 0.003,
         gyro_noise_radps=noise(gyro),
         accel_noise_mps2=noise(accel),
     )

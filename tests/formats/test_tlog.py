@@ -8,6 +8,7 @@ from pymavlink import mavutil
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.formats import tlog
+from selfright.formats.kinds import kind_of
 from tests.formats.builders import Telemetry
 
 PX4 = 12
@@ -237,9 +238,55 @@ def test_a_chance_packet_that_starts_inside_another_hides_none_that_follow():
     content[: len(first)] = stamp + packed_again(content[len(stamp) : len(first)], carrier.crc_extra)
     extra = bytes([mavlink.MAVLink_attitude_message.crc_extra])
     content[stop : stop + 2] = struct.pack("<H", mavlink.x25crc(bytes(content[start + 1 : stop]) + extra).crc)
-    packets = tlog._packets(np.frombuffer(bytes(content) + bytes(300), np.uint8), len(content))
+    packets = tlog._packets(np.frombuffer(bytes(content) + bytes(300), np.uint8), len(content), tlog.STAMP)
     assert packets.message.tolist() == [mavlink.MAVLINK_MSG_ID_TUNNEL, 0, 0, 0, 0]
 
 
 def packed_again(packet, crc_extra):
     return bytes(packet[:-2]) + struct.pack("<H", mavlink.x25crc(bytes(packet[1:-2]) + bytes([crc_extra])).crc)
+
+
+@pytest.mark.parametrize("options", [{"version": 1}, {"version": 2}, {"key": bytes(range(32))}])
+@pytest.mark.parametrize("cut", [0, 5])
+def test_a_capture_with_no_stamps_reads_as_its_tlog_does(read, options, cut):
+    log = Telemetry(**options).fly([900]).heartbeat().fly(range(10_000, 14_000, 100)).fly(range(1000, 3000, 100))
+    runs = read(b"".join(packet[tlog.STAMP :] for packet in log.packets)[cut:])
+    for run, stamped in zip(runs, read(log.binary()), strict=True):
+        assert_allclose(run.first("attitude").values, stamped.first("attitude").values)
+        assert (run.span_s, run.machine, run.booted_s) == (stamped.span_s, "copter", None)
+    assert len(runs) == 2 and len(runs[0].defects) == bool(cut)
+
+
+def test_a_network_capture_that_carries_mavlink_is_no_flight_log(tmp_path):
+    payload = b"".join(packet[tlog.STAMP :] for packet in Telemetry().fly(range(1000, 3000, 100)).packets)
+    frame = bytes(12) + b"\x08\x00" + bytes(28) + payload
+    head = struct.pack("<IHHiIII4I", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1, 1, 0, len(frame), len(frame))
+    (tmp_path / "link").write_bytes(head + frame)
+    assert kind_of(tmp_path / "link") == "network"
+
+
+def test_a_write_of_mavros_is_not_taken_for_the_guards(read):
+    log = Telemetry().heartbeat()
+    for time_ms, name, reads_back in [(1000, b"ATC_RAT_RLL_P", False), (2000, b"ATC_RAT_PIT_P", True)]:
+        log.add("PARAM_VALUE", param_id=name, param_value=0.25).fly([time_ms, time_ms + 100])
+        log.add("PARAM_SET", (1, 191), target_system=1, param_id=name, param_value=0.5)
+        if reads_back:
+            log.add("PARAM_REQUEST_READ", (1, 191), target_system=1, param_id=name, param_index=-1)
+        log.fly([time_ms + 200]).add("PARAM_VALUE", param_id=name, param_value=0.5).fly([time_ms + 300])
+    (run,) = read(log.binary())
+    assert len(run.parameter_changes) == 2 and [change.name for change in run.own_changes] == ["ATC_RAT_PIT_P"]
+
+
+@pytest.mark.parametrize(("autopilot", "compasses"), [(3, [0, 1]), (PX4, [0])])
+def test_px4s_raw_spare_compasses_are_not_read(read, autopilot, compasses):
+    log = Telemetry().heartbeat(autopilot=autopilot)
+    for name in ("SCALED_IMU", "SCALED_IMU2"):
+        log.add(name, time_boot_ms=1000, xgyro=5, xmag=200)
+    (run,) = read(log.binary())
+    assert list(run.signals["compass"]) == compasses and list(run.signals["gyro"]) == [0, 1]
+
+
+def test_a_quadplane_that_calls_itself_a_quadrotor_has_a_planes_modes(read):
+    log = Telemetry().fly([1000]).heartbeat(custom_mode=6).add("PARAM_VALUE", param_id=b"Q_ENABLE", param_value=1)
+    (run,) = read(log.fly([1100]).binary())
+    assert (run.machine, [mode.text for mode in run.modes]) == ("other", ["FBWB"])

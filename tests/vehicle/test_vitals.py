@@ -54,7 +54,7 @@ def test_px4_telemetry_names_the_board_as_its_onboard_log_does():
 
     uuid = "000100000000383938303138510C00430026"
     sent = mavlink.MAVLink_autopilot_version_message(0, 0, 0, 0, 0, *[[0] * 8] * 3, 0, 0, 0, bytes.fromhex(uuid))
-    rows = np.frombuffer(sent.pack(mavlink.MAVLink(None))[10:-2], mavlink_packets._layout("AUTOPILOT_VERSION")[1])
+    rows = np.frombuffer(sent.pack(mavlink.MAVLink(None))[10:-2], mavlink_packets.layout("AUTOPILOT_VERSION")[1])
     tables = Tables(AUTOPILOT_VERSION=Table.untimed(rows, np.arange(1)))
     assert identity.of_telemetry(tables, [], "px4").serial == uuid
 

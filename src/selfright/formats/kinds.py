@@ -9,6 +9,7 @@ from typing import Literal
 from selfright.core.errors import InputError
 from selfright.formats import first_bytes, looks_like_log
 from selfright.formats.connections import looks_like_connections
+from selfright.formats.connections.recognition import is_capture
 
 MachineKind = Literal["vehicle", "network", "plant"]
 
@@ -62,7 +63,7 @@ def evident_kind(path: Path) -> MachineKind | None:
 
 
 def _recognised(path: str | Path) -> MachineKind | None:
-    if looks_like_log(path):
+    if looks_like_log(path) and not is_capture(first_bytes(path)):  # a network may carry MAVLink too
         return "vehicle"
     return "network" if looks_like_connections(path) else None
 

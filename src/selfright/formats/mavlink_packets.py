@@ -83,7 +83,7 @@ def decode(data: Bytes, packets: Packets, order: Indices, names: Iterable[str]) 
     members_of = groups(packets.message.astype(np.uint16))
     tables = Tables()
     for name in names:
-        message, dtype = _layout(name)
+        message, dtype = layout(name)
         if (members := members_of.get(message)) is not None:
             payloads = gather(data, packets.payload[members], dtype.itemsize)
             payloads *= np.arange(dtype.itemsize) < packets.length[members, None]  # trailing zeros are not sent
@@ -92,7 +92,8 @@ def decode(data: Bytes, packets: Packets, order: Indices, names: Iterable[str]) 
 
 
 @cache
-def _layout(name: str) -> tuple[int, np.dtype]:
+def layout(name: str) -> tuple[int, np.dtype]:
+    """A message's number, and its payload."""
     definition = next(each for each in dialect().mavlink_map.values() if each.msgname == name)
     codes = re.findall(r"(\d*)([A-Za-z])", definition.unpacker.format)
     fields = []

@@ -9,7 +9,7 @@ from selfright.core.recording import Autopilot, Event, Floats, MissionItem, Reco
 from selfright.formats import clock, damage, history, identity, limits, mavlink_notes, mavlink_signals, modes, vehicles
 from selfright.formats.mavlink_signals import Vehicle
 from selfright.formats.signal_set import repeats
-from selfright.formats.table import Table, Tables
+from selfright.formats.table import Indices, Table, Tables
 
 EVENTS = ("PARAM_VALUE", "PARAM_SET", "STATUSTEXT", "MISSION_ITEM", "MISSION_ITEM_INT")
 MESSAGES = (*mavlink_signals.MESSAGES, *EVENTS, "SYSTEM_TIME", "AUTOPILOT_VERSION", "MISSION_COUNT")
@@ -34,8 +34,8 @@ def is_autopilot(heartbeats: Table, component: int) -> bool:
     return bool(len(_from_autopilot(heartbeats)))
 
 
-def recordings(source: str, tables: Tables, wall_s: Floats, gaps: list[damage.Gap]) -> list[Recording]:
-    """`wall_s`, indexed by the tables' order, is when each packet arrived."""
+def recordings(source: str, tables: Tables, wall_s: Floats, gaps: list[damage.Gap], late: Indices) -> list[Recording]:
+    """`wall_s`, indexed by the tables' order, is when each packet arrived. `late` is the order of dropped copies."""
     limits.EVENTS.require(sum(len(tables[name]) for name in EVENTS))
     tables = Tables(tables | {"HEARTBEAT": _from_autopilot(tables["HEARTBEAT"])})
     sources = next((group for group in CLOCK_SOURCES if len(tables.first(*group))), ())
@@ -48,7 +48,8 @@ def recordings(source: str, tables: Tables, wall_s: Floats, gaps: list[damage.Ga
         heartbeats = own["HEARTBEAT"] if len(own["HEARTBEAT"]) else tables["HEARTBEAT"]
         told = placed["SYSTEM_TIME"]
         booted_s = identity.booted_s((told.time_s, 1e-6 * told["time_unix_usec"]), (boot.time_s, wall_s[boot.order]))
-        found.append(replace(_recording(source, placed, heartbeats, damage.during(boot, gaps)), booted_s=booted_s))
+        defects = damage.during(boot, gaps) + _on_copies(boot, late)
+        found.append(replace(_recording(source, placed, heartbeats, defects), booted_s=booted_s))
     return found
 
 
@@ -80,6 +81,19 @@ def parameter_readings(table: Table, bytewise: bool) -> Iterator[tuple[float, st
     return zip(table.time_s.tolist(), table.text("param_id"), values.tolist(), strict=True)
 
 
+def _on_copies(boot: clock.Clock, late: Indices) -> list[Event]:
+    times_s = boot.place(late[(late >= boot.begin) & (late < boot.end)]).tolist()
+    if not times_s:
+        return []
+    span = f"from {times_s[0]:.1f} s to {times_s[-1]:.1f} s"
+    return [
+        Event(
+            times_s[0],
+            f"Packets that came twice or late, as over a second link, were dropped: {len(times_s):,} {span}.",
+        )
+    ]
+
+
 def _from_autopilot(heartbeats: Table) -> Table:
     accessory = (heartbeats["autopilot"] == NOT_AN_AUTOPILOT) | np.isin(heartbeats["type"], ACCESSORY_TYPES)
     return heartbeats.where(~accessory)
@@ -97,7 +111,7 @@ def _recording(source: str, tables: Tables, heartbeats: Table, defects: list[Eve
     mav_type, maker = map(int, heartbeats.stack("type", "autopilot")[-1]) if len(heartbeats) else (0, 0)
     autopilot: Autopilot = AUTOPILOTS.get(maker, "unknown")
     parameters, changes = history.parameter_history(parameter_readings(tables["PARAM_VALUE"], autopilot == "px4"))
-    machine = vehicles.ardupilot_machine(mav_type, parameters)
+    machine, flown_as = vehicles.ardupilot_machine(mav_type, parameters), vehicles.flown_as(mav_type, parameters)
     vehicle = Vehicle(machine, autopilot, vehicles.MOTOR_COUNTS.get(mav_type), parameters)
     messages = _messages(tables["STATUSTEXT"], autopilot)
     return Recording(
@@ -105,8 +119,8 @@ def _recording(source: str, tables: Tables, heartbeats: Table, defects: list[Eve
         signals=mavlink_signals.signals(tables, vehicle).finished(),
         machine=machine,
         autopilot=autopilot,
-        firmware=vehicles.ardupilot_firmware(m.text for m in messages) or _version(tables, autopilot, mav_type),
-        modes=_modes(tables["HEARTBEAT"], autopilot, mav_type),
+        firmware=vehicles.ardupilot_firmware(m.text for m in messages) or _version(tables, autopilot, flown_as),
+        modes=_modes(tables["HEARTBEAT"], autopilot, flown_as),
         messages=messages,
         mission=_mission(tables),
         parameters=parameters,

@@ -8,7 +8,15 @@ from selfright.formats import mavlink_notes
 from selfright.formats.table import Indices, Table, Tables
 
 UPLOADS = ("MISSION_COUNT", "MISSION_ITEM", "MISSION_ITEM_INT")
-MESSAGES = ("HEARTBEAT", "PARAM_VALUE", "PARAM_SET", "MISSION_ACK", *UPLOADS, mavlink_notes.MESSAGE)
+MESSAGES = (
+    "HEARTBEAT",
+    "PARAM_VALUE",
+    "PARAM_SET",
+    "PARAM_REQUEST_READ",
+    "MISSION_ACK",
+    *UPLOADS,
+    mavlink_notes.MESSAGE,
+)
 ACCEPTED, INVALID_SEQUENCE = 0, 13  # MAV_MISSION_RESULT; an upload goes on after the second
 GUIDED_TARGET = 2  # ArduPilot takes an item with this `current`, or more, as "fly here now"
 # Every ArduPilot or PX4 autopilot has one of these, and no gimbal, camera or CAN node does.
@@ -26,8 +34,8 @@ def by_autopilot(autopilots: Mapping[int, Tables], others: Mapping[int, Tables])
         owners, parameters = in_system.get(sender >> 8, []), tables["PARAM_VALUE"]
         if len(owners) == 1 and not AUTOPILOT_PARAMETERS.isdisjoint(parameters.text("param_id")):
             relayed[owners[0]].append(parameters.order)
-        writes = tables["PARAM_SET"]
         for autopilot in autopilots if sender & 0xFF == mavlink_notes.AUTHOR else ():
+            writes = _own_writes(tables)
             relayed[autopilot].append(writes.where(writes["target_system"] == autopilot >> 8).order)
         if len(owners) == 1 and sender & 0xFF == mavlink_notes.AUTHOR:
             relayed[owners[0]].append(tables[mavlink_notes.MESSAGE].order)
@@ -35,6 +43,13 @@ def by_autopilot(autopilots: Mapping[int, Tables], others: Mapping[int, Tables])
             for autopilot in in_system.get(system, []):
                 relayed[autopilot].append(_accepted(upload, sender, autopilots[autopilot]["MISSION_ACK"]))
     return relayed
+
+
+def _own_writes(tables: Tables) -> Table:
+    """MAVROS sends as the same component as the guard, but only the guard reads each write back at once."""
+    writes, reads = tables["PARAM_SET"], tables["PARAM_REQUEST_READ"]
+    following = np.array([*reads.text("param_id"), ""])[np.searchsorted(reads.order, writes.order)]
+    return writes.where(following == np.array(writes.text("param_id"), str))
 
 
 def _uploads(tables: Tables) -> Iterator[tuple[int, Table]]:

@@ -64,7 +64,7 @@ class Vehicle(NamedTuple):
 
 def signals(tables: Tables, vehicle: Vehicle) -> SignalSet:
     found = SignalSet()
-    _sensors(found, tables)
+    _sensors(found, tables, vehicle)
     _receivers(found, tables)
     _batteries(found, tables)
     _estimates(found, tables)
@@ -89,7 +89,12 @@ def _source(found: SignalSet, tables: Tables, name: str) -> AbstractContextManag
     return found.from_table(tables[name], MERITS.get(name))
 
 
-def _sensors(found: SignalSet, tables: Tables) -> None:
+def has_calibrated_compass(name: str, vehicle: Vehicle) -> bool:
+    """PX4 sends its spare compasses as their chips read, with no calibration or mounting, so none can be compared."""
+    return vehicle.autopilot != "px4" or name not in SCALED_IMUS[1:]
+
+
+def _sensors(found: SignalSet, tables: Tables, vehicle: Vehicle) -> None:
     """Several messages can report one sensor; `SignalSet` keeps the fastest, by their merits."""
     notes = tables[mavlink_notes.MESSAGE]
 
@@ -116,7 +121,8 @@ def _sensors(found: SignalSet, tables: Tables) -> None:
             for instance, imu in _by(table, "id").items() if name == "RAW_IMU" else [(SCALED_IMUS.index(name), table)]:
                 add("gyro", imu, imu.stack("xgyro", "ygyro", "zgyro") * 1e-3, instance)
                 add("accel", imu, imu.stack("xacc", "yacc", "zacc") * 1e-3 * GRAVITY_MPS2, instance)
-                add("compass", imu, imu.stack("xmag", "ymag", "zmag") * TESLA_PER_MILLIGAUSS, instance)
+                if has_calibrated_compass(name, vehicle):
+                    add("compass", imu, imu.stack("xmag", "ymag", "zmag") * TESLA_PER_MILLIGAUSS, instance)
     for instance, name in enumerate(PRESSURES):
         with _source(found, tables, name) as table:
             add_baro(table, None, table["press_abs"] * 100, instance)

@@ -152,7 +152,8 @@ class Stream:
         force, field = _MPS2_PER_MILLI_G, _GAUSS_PER_MILLIGAUSS
         self._sense("gyro", instance, m.xgyro * 1e-3, m.ygyro * 1e-3, m.zgyro * 1e-3)
         self._sense("accel", instance, m.xacc * force, m.yacc * force, m.zacc * force)
-        self._sense("compass", instance, m.xmag * field, m.ymag * field, m.zmag * field)
+        if batch.has_calibrated_compass(self._kind, self.vehicle):
+            self._sense("compass", instance, m.xmag * field, m.ymag * field, m.zmag * field)
 
     def _pressure(self, m: Any) -> None:
         if m.press_abs > 0:

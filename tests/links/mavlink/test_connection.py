@@ -414,3 +414,33 @@ def test_a_full_disk_does_not_stop_the_link(bench):
     connection.close()
     (notice,) = connection.notices()
     assert "no space left" in notice
+
+
+def test_a_vehicle_that_starts_in_mavlink_1_is_offered_2_and_followed_there(bench):
+    connection, peer, old = bench.open(system=1), bench.peer(), Speaker(dialect=first)
+    odometry = mavlink.MAVLink_odometry_message(0, 1, 1, 0, 0, 0, [0] * 4, *[0] * 6, [0] * 21, [0] * 21)
+    peer.send(old.heartbeat(autopilot=12))
+    hear(connection, 1)
+    assert not connection.transmit(odometry) and connection.transmit(module.heartbeat())
+    assert [each.get_msgbuf()[0] for each in parse(waiting(peer))] == [0xFD, 0xFE]
+    peer.send(Speaker().heartbeat(autopilot=12))
+    hear(connection, 1)
+    assert connection.transmit(odometry) and connection.transmit(module.heartbeat())
+    assert [each.get_type() for each in parse(waiting(peer))] == ["ODOMETRY", "HEARTBEAT"]
+
+
+def test_a_radio_that_px4_tells_of_may_be_on_another_port(bench):
+    connection, peer, vehicle = bench.open(system=1), bench.peer(), Speaker()
+    status = Speaker(51, 68).pack(mavlink.MAVLink_radio_status_message(200, 200, 100, 0, 0, 0, 0))
+    peer.send(status + vehicle.heartbeat(autopilot=12) + status + vehicle.attitude(1))
+    until(connection, times)
+    assert connection.bytes_ps == math.inf
+
+
+@pytest.mark.parametrize(("sender", "seen"), [((1, 197), True), ((1, 1), False), ((2, 197), False)])
+def test_a_vision_system_is_known_by_what_it_sends(bench, sender, seen):
+    connection, peer, vehicle = bench.joined()
+    place = Speaker(*sender).pack(mavlink.MAVLink_vision_position_estimate_message(1, 0, 0, 0, 0, 0, 0))
+    peer.send(place + vehicle.attitude(1))
+    until(connection, times)
+    assert connection.carries_vision == seen

@@ -33,6 +33,7 @@ class Vehicle:
         self.kind, self.lag_s, self.loss, self.carries, self.chance = kind, lag_s, loss, carries, random.Random(seed)
         self.old = self.deaf = False
         self.buffer = 2048  # bytes
+        self.allowance = math.inf  # bytes a second, to which PX4 slows all its streams alike
         self.now_s = self.busy_s = 0.0
         self.up, self.down, self.asked, self.dropped = deque(), deque(), [], 0
         self.boot(100)
@@ -76,8 +77,9 @@ class Vehicle:
             self.now_s += STEP_S
             while self.up and self.up[0][0] <= self.now_s + 1e-6:
                 self.obey(self.up.popleft()[1])
+            share = min(self.allowance / rates.load(self.rates_hz), 1) if self.allowance < math.inf else 1
             for name, hz in self.chance.sample(list(self.rates_hz.items()), len(self.rates_hz)):
-                self.owed[name] += hz * STEP_S
+                self.owed[name] += share * hz * STEP_S
                 if self.owed[name] >= 1:
                     self.owed[name] -= 1
                     self.emit(name)
@@ -193,3 +195,21 @@ def test_a_slight_overload_is_relieved_and_full_rates_return_when_they_can():
     assert vehicle.run(7).delay_s > 0.5 and vehicle.run(10).delay_s < 0.25
     vehicle.carries = math.inf
     assert vehicle.run(35).heard_hz["RAW_IMU"] == pytest.approx(50, rel=0.05)
+
+
+def test_a_ground_station_that_lowers_every_rate_costs_under_a_second():
+    vehicle = Vehicle()
+    for seconds in (5, 5.3, 5.9):
+        vehicle.run(seconds)
+        vehicle.rates_hz = dict.fromkeys(vehicle.rates_hz, 4)
+        vehicle.run(0.8)
+        assert vehicle.rates_hz["RAW_IMU"] == vehicle.rates_hz["ATTITUDE"] == 50
+
+
+@pytest.mark.parametrize(("baud", "imu_hz", "odometry_hz"), [(115200, 17, 0.2), (230400, 30, 0.2), (921600, 48, 30)])
+def test_px4s_other_streams_make_room_only_where_it_is_short(baud, imu_hz, odometry_hz):
+    vehicle = Vehicle("px4", bytes_ps=baud / 10)
+    vehicle.rates_hz |= {"ODOMETRY": 30, "ATTITUDE_QUATERNION": 50, "RC_CHANNELS": 20, "ALTITUDE": 10}
+    vehicle.allowance = baud / 20
+    assert vehicle.run(15).heard_hz["SCALED_IMU"] >= imu_hz
+    assert vehicle.rates_hz["ODOMETRY"] == pytest.approx(odometry_hz)

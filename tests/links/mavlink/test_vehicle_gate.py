@@ -18,6 +18,8 @@ OFFSET = "INS_GYROFFS_X"
 class Bench:
     """A gate, with the vehicle that it writes to. Nothing is echoed unless a test does it."""
 
+    carries = True
+
     def __init__(self, folder, allowed=("gps", "imu", "land", "repair", "offsets", "takeover"), **values):
         self.values = {OFFSET: 0.25, "GPS_PRIMARY": 0, "INS_USE": 1, "ARMING_CHECK": 1} | values
         self.sent, self.path, self.ledger = [], folder / "state" / "selfright" / "journal.jsonl", ledger.Ledger()
@@ -29,6 +31,7 @@ class Bench:
     def transmit(self, message):
         self.sent.append(message)
         self.journal_when_sent = self.journal()
+        return self.carries
 
     def nearest(self, name, value):
         return round(value, 3)
@@ -384,3 +387,29 @@ def test_a_repair_stays(tmp_path):
     bench.ledger.write(rules.Lever.REPAIR, "ATC_RAT_RLL_P", 0.9, 0.1, "why")
     bench.ledger.confirm("ATC_RAT_RLL_P", 0.1)
     assert not bench.ledger.held and not Bench(tmp_path).ledger.held
+
+
+def test_a_feed_that_the_link_cannot_carry_is_not_called_sent(tmp_path):
+    bench = Bench(tmp_path)
+    bench.carries = False
+    assert bench.feed("gps", odometry()) == "UNSENT"
+
+
+def test_px4s_own_calibration_on_top_of_our_offset_is_still_put_back(tmp_path):
+    for case, (name, ours, told, kept) in enumerate(
+        [
+            ("CAL_ACC0_XOFF", 2.0, 2.08, True),
+            ("CAL_ACC0_XOFF", 2.0, 1.7, True),
+            ("CAL_GYRO1_ZOFF", -0.3, -0.32, True),
+            ("CAL_ACC0_XOFF", 2.0, 2.5, False),  # more than it can learn
+            ("CAL_ACC0_XOFF", 0.35, 0.18, False),  # nearer the original
+            ("INS_ACCOFFS_X", 2.0, 2.08, False),
+        ]
+    ):
+        bench = Bench(tmp_path / str(case), **{name: 0.05})
+        assert bench.write(ours, name) == "SENT" and bench.echo(ours, name)
+        bench.after(2)
+        assert bench.echo(told, name) == kept
+        restarted = Bench(tmp_path / str(case), **{name: told})
+        assert restarted.gate.undo(name, "why") != kept and ((name, 0.05) in restarted.sent) == kept
+        assert not kept or told in restarted.ledger.held[name].ours

@@ -1,7 +1,10 @@
 """The levers on our simulated ArduPilot, through the real link, watcher and gate, in lockstep."""
 
+from collections import deque
 from functools import cache
 
+import numpy as np
+import pymap3d
 import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
@@ -9,6 +12,7 @@ import selfright
 from selfright.links.mavlink.rules import FAIL_SAFE, Lever
 from selfright.live.vehicle import crews
 from selfright.sim.served.vehicle import ServedVehicle
+from selfright.sim.telemetry import HOME
 from tests.live.vehicle.rig import Rig, packed
 from tests.vehicle.flights import SEED, learned, recorded
 
@@ -210,3 +214,52 @@ def test_nothing_is_sent_on_packets_that_have_waited_nor_into_a_silence():
     rig.watcher.leave()  # which would land it, though a pilot may have taken over since
     rig.send([])
     assert not written(rig)
+
+
+def without(kind, vehicle):
+    """As a build that lacks what takes this message."""
+    step = vehicle.step
+    vehicle.step = lambda messages: step([each for each in messages if each.get_type() != kind])
+    return vehicle
+
+
+def test_with_no_mavlink_gps_driver_the_lever_fails_aloud_and_a_misled_vehicle_lands():
+    vehicle = without("GPS_INPUT", attacked("gps:drift=3"))
+    rig = guarded(vehicle, AT_S + 14, allowed=FAIL_SAFE)
+    (failure,) = [each for each in rig.findings if "lever failed" in each.message]
+    assert failure.severity == "alarm" and failure.raised < AT_S + 9 and "GPS driver" in failure.message
+    assert vehicle.mode == "LAND" and "land: the gps lever failed" in deeds(rig) and vehicle.changed == {}
+    assert not any(getattr(each, "param_id", "") == "GPS_PRIMARY" for each in written(rig))
+
+
+def test_a_lever_that_fails_lands_no_vehicle_that_has_ridden_out_the_lie():
+    vehicle = without("GPS_INPUT", attacked("gps:step=30,for=4"))
+    rig = guarded(vehicle, AT_S + 14, allowed=FAIL_SAFE)
+    assert any("lever failed" in each.message for each in rig.findings) and vehicle.mode == "AUTO"
+
+
+def test_after_a_hand_back_in_the_air_the_second_gps_ends_where_the_vehicle_landed():
+    vehicle = attacked("gps:step=30,for=2")
+    rig = guarded(vehicle, allowed=FAIL_SAFE)
+    *flown, last = [each for each in rig.answers if each.get_type() == "GPS_INPUT"]
+    handed_back = next(each for each in reversed(flown) if each.fix_type == 3)
+    places = [pymap3d.geodetic2ned(each.lat / 1e7, each.lon / 1e7, each.alt, *HOME) for each in (handed_back, last)]
+    apart_m = np.linalg.norm(places - vehicle.truth.position_m, axis=1)
+    assert apart_m[0] > 25 and apart_m[1] < 5 and last.fix_type == 1
+    assert_saved(vehicle)
+
+
+def test_a_second_link_that_repeats_the_vehicle_late_changes_nothing():
+    vehicle, rig, codec = attacked(), Rig(learned(), Lever), mavlink.MAVLink(None, 1, 1)
+    answers, late = [], deque([[]] * 300)  # 6 s
+    while vehicle.time_s < 28:
+        packets = []
+        for message in vehicle.step(answers):
+            packets.append(message.pack(codec))
+            codec.seq = (codec.seq + 1) % 256
+        late.append(packets)
+        answers = rig.send(packets + late.popleft() * (vehicle.time_s > 10))
+    counters = rig.watcher.status().counters
+    rig.close()
+    assert not (written(rig) or rig.alarms or counters["reboots"]) and counters["late"] > 3000
+    assert ["second link" in each for each in rig.warnings] == [True]

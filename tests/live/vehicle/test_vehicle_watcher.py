@@ -63,7 +63,7 @@ def test_a_reboot_a_lost_link_and_absurd_values_are_no_alarm(journals):
     rig.send([packed(attitude, time_boot_ms=20_020, roll=math.nan, yaw=math.inf), packed(attitude, time_boot_ms=7)])
     rig.watcher.boot.tell(finding(severity="note", kind="config", start=19, raised=19, end=None))
     rig.send([], lasts_s=4)
-    assert not rig.watcher.status().connected
+    assert (rig.watcher.status().connected, rig.watcher.status().state) == (False, "the link is lost")
     rig.replay(until(8, messages))
     status = rig.watcher.status()
     rig.close()
@@ -90,7 +90,11 @@ def test_a_clock_that_races_cannot_hold_the_watch(monkeypatch):
 
 def test_with_no_model_it_calibrates_and_then_finds_the_lie():
     rig = Rig(None)
-    rig.replay(until(50, logged("gps:step=30")))
+    messages, early = until(50, logged("gps:step=30")), len(until(10, logged("gps:step=30")))
+    rig.replay(messages[:early])
+    assert rig.watcher.status().calibrating
+    rig.replay(messages[early:])
+    assert not rig.watcher.status().calibrating
     rig.close()
     assert [(alarm.culprit, round(alarm.start)) for alarm in rig.alarms] == [("gps", 45)]
 

@@ -10,6 +10,7 @@ from typing import Any
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.core.errors import InputError
+from selfright.formats.mavlink_copies import LateCopies
 from selfright.formats.mavlink_packets import MAGIC_2
 from selfright.links.mavlink import framing
 from selfright.links.mavlink.address import parse
@@ -34,7 +35,8 @@ KNOCK_S = 1.0
 PATIENCE_S = 5.0
 MOST_NOTICES = 64  # different ones between two losses of the link
 SIK_RADIO, RADIO_BYTES_PS = (ord("3"), ord("D")), 5760.0
-COUNTERS = ("received", "lost", "sent", "unsent", "garbage_bytes", "flood_bytes", "strangers")
+VISION = (mavlink.MAVLINK_MSG_ID_ODOMETRY, mavlink.MAVLINK_MSG_ID_VISION_POSITION_ESTIMATE)
+COUNTERS = ("received", "lost", "sent", "unsent", "garbage_bytes", "flood_bytes", "strangers", "late")
 FAULTS = {
     "unsigned": "unsigned packets are dropped; turn signing on in the vehicle, or give no key",
     "badly_signed": "packets with a wrong signature are dropped; check that the key is the vehicle's",
@@ -66,12 +68,15 @@ class Connection:
         if system is not None and not 1 <= system <= 255:
             raise InputError(f"{address}: no vehicle is system {system}; give a number from 1 to 255")
         self.address, self.version = parse(address), 2
+        self.carries_vision = False  # another sender in the vehicle's system has told it where it is
         self.counters = Counter(dict.fromkeys((*COUNTERS, *FAULTS), 0))
         self._system, self._record, self._clock = system, record, clock
         self._signer = Signer(key) if key else None
         self._senders = Senders(self.address.text, system, bool(key), self._tell)
         self._framers: dict[Origin, Framer] = {}
         self._radios: set[Origin] = set()  # those of the framers' origins behind which one lies
+        self._forwards_radios = False
+        self._copies = LateCopies()
         self._port: Port | None = None
         self._recorder: Recorder | None = None
         self._held: deque[tuple[Packet, Origin]] = deque(maxlen=MOST_HELD)
@@ -96,7 +101,8 @@ class Connection:
     @property
     def bytes_ps(self) -> float:
         """What the link can carry, as far as is known."""
-        radio_bytes_ps = RADIO_BYTES_PS if self._senders.origin in self._radios else math.inf
+        by_radio = self._senders.origin in self._radios and not self._forwards_radios
+        radio_bytes_ps = RADIO_BYTES_PS if by_radio else math.inf
         return min(self._port.bytes_ps, radio_bytes_ps) if self._port else math.inf
 
     def open(self) -> None:
@@ -128,12 +134,15 @@ class Connection:
             self._chores(now_s, self._port)
         return self._batch
 
-    def transmit(self, message: Any) -> None:
-        """What cannot go now is dropped, never queued."""
-        if self.target:
-            self._send(message, self.target[0])
-        else:
+    def transmit(self, message: Any) -> bool:
+        """False if it cannot go now. It is then dropped, never queued."""
+        if not self.target:
             self.counters["unsent"] += 1
+            return False
+        # PX4 and older ArduPilot speak MAVLink 1 on a port until they hear MAVLink 2 there. To others it is noise.
+        if self.version == 1 and message.get_type() == "HEARTBEAT":
+            self._send(message, self.target[0], 2)
+        return self._send(message, self.target[0], self.version)
 
     def note(self, message: Any) -> None:
         """Into the tlog alone, after the message that the caller's loop over the last batch has reached."""
@@ -198,6 +207,8 @@ class Connection:
             self._held.append((packet, origin))
         elif packet.sender == senders.target and origin == senders.origin:
             self._deliver(packet, now_s)
+        elif packet.number in VISION and packet.sender[0] == senders.target[0]:
+            self.carries_vision = True
 
     def _release(self, now_s: float) -> None:
         while self.target and self._held:
@@ -207,6 +218,11 @@ class Connection:
 
     def _deliver(self, packet: Packet, now_s: float) -> None:
         self._senders.heard_s = now_s
+        if self._copies.is_late(packet.data, packet.number, now_s):
+            self.counters["late"] += 1
+            if self.counters["late"] > MOST_DISORDER:
+                self._tell("the vehicle's packets come twice, as over a second link; the late ones are dropped")
+            return
         self.counters["received"] += 1
         if packet.sequence == (self._last_sequence + 1) % 256 or self._last_sequence < 0:
             self._last_sequence = packet.sequence
@@ -220,6 +236,10 @@ class Connection:
             return
         if (message := framing.decode(packet)) is not None:
             self._batch.append(message)
+            if (
+                packet.number == mavlink.MAVLINK_MSG_ID_HEARTBEAT
+            ):  # PX4 passes on the reports of its other ports' radios
+                self._forwards_radios = message.autopilot == mavlink.MAV_AUTOPILOT_PX4
         if self._recorder:
             self._unrecorded.append((len(self._batch), packet.data))
 
@@ -231,8 +251,8 @@ class Connection:
         elif step < 0 and self.counters["lost"]:  # it was only late
             self.counters["lost"] -= 1
 
-    def _send(self, message: Any, system: int) -> None:
-        packet = framing.encode(message, (system, COMPONENT), self._sequence, self.version, bool(self._signer))
+    def _send(self, message: Any, system: int, version: int) -> bool:
+        packet = framing.encode(message, (system, COMPONENT), self._sequence, version, bool(self._signer))
         if packet is None:
             self._tell(f"the vehicle speaks MAVLink 1, which has no {message.get_type()}; set its port to MAVLink 2")
         elif self._signer:
@@ -241,8 +261,9 @@ class Connection:
             self._sequence = (self._sequence + 1) % 256
             self.counters["sent"] += 1
             self._record_ours(packet)
-        else:
-            self.counters["unsent"] += 1
+            return True
+        self.counters["unsent"] += 1
+        return False
 
     def _record_ours(self, packet: bytes) -> None:
         if self._recorder:
@@ -263,7 +284,7 @@ class Connection:
         unheard = not self.connected and not self._senders.listening
         if knocks and unheard and now_s - self._knocked_s >= KNOCK_S:
             self._knocked_s = now_s
-            self._send(heartbeat(), self.target[0] if self.target else self._system or 1)
+            self._send(heartbeat(), self.target[0] if self.target else self._system or 1, 2)
         if self.target is None:
             if port.trouble:
                 self._tell(f"{self.address.text}: {port.trouble}; still trying")

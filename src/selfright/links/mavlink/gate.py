@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
 from selfright.links.mavlink.ledger import Ledger
-from selfright.links.mavlink.rules import FEEDS, NEEDS, WRITES, Lever, is_question
+from selfright.links.mavlink.rules import FEEDS, NEEDS, WRITES, Lever, is_question, is_recalibration
 
 RETRY_S = 0.15  # beyond the link's delay, after which a write that has not been read back may be followed by another
 REREAD_S = 0.4  # the same, after which the parameter is read again; longer, since each write brings a read
@@ -17,7 +17,8 @@ MOST_WRITES_PS = 20.0  # ArduPilot's save queue holds 30, and overflowing it is 
 
 
 class Wire(Protocol):
-    def transmit(self, message: Any) -> None: ...
+    def transmit(self, message: Any) -> bool:
+        """False if it could not go."""
 
 
 class Store(Protocol):
@@ -58,6 +59,7 @@ class Outcome(Enum):
     OVERRIDDEN = "someone else has written there"
     TOO_SOON = "the last write was too recent"
     NO_JOURNAL = "the journal cannot be written"
+    UNSENT = "the link did not take it"
 
 
 @dataclass
@@ -116,8 +118,7 @@ class Gate:
         if rule.journalled and not self.ledger.note(lever, message.to_dict()):
             return Outcome.NO_JOURNAL
         self._sent_s[message.get_type()] = self.situation.time_s
-        self._wire.transmit(message)
-        return Outcome.SENT
+        return Outcome.SENT if self._wire.transmit(message) else Outcome.UNSENT
 
     def write(self, lever: Lever, name: str, value: float, reason: str) -> Outcome:
         """Sets a parameter. Call it until that has been read back, each time with the value that is right by then."""
@@ -180,6 +181,9 @@ class Gate:
             return True
         self._pending.pop(name, None)
         if held and value in held.ours:
+            return True
+        if held and any(is_recalibration(name, value, ours, held.original) for ours in held.ours):
+            self.ledger.confirm(name, value)
             return True
         if held:
             self.ledger.release(name, value)

@@ -81,6 +81,11 @@ class Parameters:
         """The places in the vehicle's list that have not been heard. Their names come only with their values."""
         return [] if self.complete else [place for place in range(self._count) if place not in self._places]
 
+    def awaits(self, names: Iterable[str]) -> bool:
+        """Whether any of these wanted names is still likely to be answered."""
+        likely = TRIES_IF_LOSSY if self._lossy else TRIES / 2
+        return not self.answering or any(self._by_name.tries.get(name, math.inf) <= likely for name in names)
+
     def want(self, names: Iterable[str]) -> None:
         new = [name for name in names if name not in self._wanted and PARAMETER_NAME.fullmatch(name)]
         self._wanted.update(dict.fromkeys(new))

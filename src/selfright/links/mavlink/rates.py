@@ -3,6 +3,7 @@
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 LINK_SHARE = 0.55  # of a slow link; the rest is for parameters, the ground station, and a radio's other direction
+PX4_SHARE = 0.5  # by default it allows itself no more, and slows all streams alike to fit
 FRAME_BYTES = 12
 SLOW_LOOP_HZ = 25.0  # ArduPilot refuses over 80% of its loop's rate, which is 50 Hz on all but copters
 
@@ -42,7 +43,14 @@ _PX4 = {
     "ATTITUDE_TARGET": (50, 2),
     "POSITION_TARGET_LOCAL_NED": (10, 1),
     "SCALED_PRESSURE": (5, 1),
+    "ESTIMATOR_STATUS": (5, 2),  # which shows whether our odometry is fused
 }
+# The heaviest streams of PX4's onboard mode that the guard does not need, and what is left of them on a link too slow.
+PX4_OTHERS = (
+    *("ODOMETRY", "ATTITUDE_QUATERNION", "RC_CHANNELS", "ALTITUDE", "ESC_INFO", "ESC_STATUS", "WIND_COV", "VFR_HUD"),
+    *("NAV_CONTROLLER_OUTPUT", "DISTANCE_SENSOR", "OBSTACLE_DISTANCE", "OPTICAL_FLOW_RAD", "MOUNT_ORIENTATION"),
+)
+OTHERS_HZ = 0.2
 # Firmware from before SET_MESSAGE_INTERVAL sends messages in groups. Each group goes at the rate of the one named.
 GROUPS = {
     "RAW_IMU": mavlink.MAV_DATA_STREAM_RAW_SENSORS,
@@ -65,7 +73,7 @@ def plan(autopilot: str, copter: bool, bytes_ps: float) -> dict[str, float]:
     top_hz = float("inf") if copter or autopilot == "px4" else SLOW_LOOP_HZ
     full = {name: min(hz, top_hz) for name, (hz, _) in table.items() if copter or name != "ATTITUDE_TARGET"}
     lean = {name: float(table[name][1]) for name in full}
-    room, least = LINK_SHARE * bytes_ps, load(lean)
+    room, least = (PX4_SHARE if autopilot == "px4" else LINK_SHARE) * bytes_ps, load(lean)
     if room < least:
         return {name: hz * room / least for name, hz in lean.items()}
     share = min((room - least) / (load(full) - least), 1)

@@ -11,7 +11,6 @@ from selfright.core.errors import InputError
 from selfright.formats import tlog
 from selfright.links.mavlink.framing import without_signature
 
-HEAD = 4096  # bytes by which a tlog is known
 MOST_WAITING = 600  # flushes; at five a second, two minutes of a stalled disk
 CLOSING_S = 5.0
 
@@ -24,7 +23,7 @@ class Recorder:
         try:
             if path.is_file() and path.stat().st_size:
                 with path.open("rb") as file:
-                    if not tlog.recognises(file.read(HEAD)):
+                    if tlog.stamp_size(file.read(tlog.HEAD)) != tlog.STAMP:
                         raise InputError(f"{path}: it exists and is not a tlog; record to another file")
             self._file = path.open("ab", buffering=0)
         except OSError as error:

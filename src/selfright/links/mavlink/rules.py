@@ -1,6 +1,7 @@
 """The gate's allow list: what each lever may send, within which bounds, how often, and on how good a link."""
 
 import math
+import re
 from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -82,10 +83,14 @@ _REPAIRS = {
 }
 
 SECOND_GPS_TYPES = ("GPS2_TYPE", "GPS_TYPE2")  # ArduPilot's, from 4.6 and before
+SECOND_GPS_DELAYS = ("GPS2_DELAY_MS", "GPS_DELAY_MS2")
+SECOND_GPS_DELAY_MS = 100
 WRITES = {
     Lever.GPS: (
         Write("|".join(SECOND_GPS_TYPES), 1, (14,)),  # MAVLink
-        Write(r"GPS_AUTO_SWITCH|EKF2_GPS_CTRL", 1, (0,)),
+        Write("|".join(SECOND_GPS_DELAYS), 1, (SECOND_GPS_DELAY_MS,)),
+        Write(r"GPS_AUTO_SWITCH|EKF2_HGT_REF", 1, (0,)),  # never; the barometer
+        Write(r"EKF2_GPS_CTRL", 1, (0, 4, 8, 12)),  # no position or height, but perhaps velocity and heading
         Write(r"GPS_PRIMARY", 1, (1,)),
         Write(r"EKF2_EV_CTRL", 1, (5,)),  # level position and velocity
     ),
@@ -98,8 +103,16 @@ WRITES = {
     ),
     Lever.REPAIR: tuple(Write(pattern, 0.25, span=span) for pattern, span in _REPAIRS.items()),
     Lever.LAND: (),
-    Lever.TAKEOVER: (),
+    Lever.TAKEOVER: (Write(r"MIS_RESTART", 1, (0,)),),
 }
+# At the disarming PX4 adds the biases that it has learned to these. They are within EKF2_GYR_B_LIM and EKF2_ABL_LIM.
+_LEARNED = {r"CAL_GYRO\d_[XYZ]OFF": 0.15, r"CAL_ACC\d_[XYZ]OFF": 0.4}
+
+
+def is_recalibration(name: str, value: float, ours: float, original: float) -> bool:
+    """Whether the autopilot has made this value of ours. A true calibration comes nearer the original."""
+    reaches = [reach for pattern, reach in _LEARNED.items() if re.fullmatch(pattern, name)]
+    return any(abs(value - ours) < min(reach, abs(value - original)) for reach in reaches)
 
 
 class Feed(NamedTuple):

@@ -16,6 +16,7 @@ from selfright.links.mavlink.delay import Delay
 HEARTBEAT_S = 1.0
 BURST, BURST_S = 6, 0.05  # requests at a time: an autopilot's serial buffer holds about a dozen
 REVIEW_S = 2.0
+GLANCE_S, COLLAPSED = 0.3, 0.4  # a fast stream that falls to this share of its rate does not wait for the review
 MOST_TRIES = 6  # for each stream, until it has been seen to come
 LISTING_PS, LISTING_SLOWS = 10, 4  # ArduPilot slows its streams while it lists its parameters
 VERSION = "AUTOPILOT_VERSION"
@@ -44,7 +45,8 @@ class Streams:
         self._time_s = 0.0
         self._age_s = 0.0  # it goes on through reboots, and by heartbeats alone while no message tells the time
         self._beat_s = self._burst_s = self._polled_s = -math.inf
-        self._review_s = 0.0
+        self._review_s = self._glanced_s = 0.0
+        self._attitudes, self._flowing = 0, False  # since the last glance, and at it
 
     @property
     def delay_s(self) -> float:
@@ -54,11 +56,16 @@ class Streams:
     def forget_delay(self) -> None:
         self._delay.forget()
 
+    def ask_for_version(self, attempt: int) -> None:
+        self._ask(self._ways_to_ask(VERSION, attempt)[0])
+
     def take(self, message: Any) -> None:
         kind = message.get_type()
         self._counts[kind] += 1
         self._bytes += len(message.get_msgbuf())
-        if kind == "TIMESYNC":
+        if kind == "ATTITUDE":
+            self._attitudes += 1
+        elif kind == "TIMESYNC":
             self._delay.take(message)
         elif kind == "HEARTBEAT":
             self._beats += 1
@@ -90,6 +97,8 @@ class Streams:
         self._capacity.watch(age_s, self.delay_s)
         if self._capacity.bytes_ps != self._bytes_ps:
             self._plan()
+        if self.wanted_hz and age_s - self._glanced_s >= GLANCE_S:
+            self._glance(age_s - self._glanced_s)
         if self._requests and age_s - self._burst_s >= BURST_S:
             self._burst_s = self._review_s = age_s
             self._counts, self._bytes = Counter(), 0
@@ -111,6 +120,14 @@ class Streams:
             self._requests.clear()
             self._request(list(self.wanted_hz))
 
+    def _glance(self, span_s: float) -> None:
+        """MAVProxy asks for every stream at 4 Hz each 15 s, which replaces ArduPilot's intervals."""
+        share = self._attitudes / span_s / self.wanted_hz["ATTITUDE"]
+        if self._flowing and share < COLLAPSED and self._autopilot != "px4" and self.delay_s < CHOKED_DELAY_S:
+            self._request(list(self.wanted_hz))
+        self._flowing = share >= (COLLAPSED if self._flowing else ENOUGH)
+        self._glanced_s, self._attitudes = self._age_s, 0
+
     def _review(self, span_s: float) -> None:
         self.heard_hz = {name: count / span_s for name, count in self._counts.items()}
         enough = ENOUGH / (LISTING_SLOWS if self.heard_hz.get("PARAM_VALUE", 0) > LISTING_PS else 1)
@@ -120,6 +137,8 @@ class Streams:
         answers, share = math.isfinite(self.delay_s), self.heard_hz.get("ATTITUDE", 0) / self.wanted_hz["ATTITUDE"]
         if answers or self._accepts:  # a vehicle that does not hear us cannot be choking the link at our request
             self._capacity.review(self._age_s, self.delay_s, self._bytes / span_s, share)
+        if self._autopilot == "px4" and answers and "ATTITUDE" in wrong:
+            wrong += [name for name in rates.PX4_OTHERS if self._counts[name] > 1]
         self._review_s, self._counts, self._bytes = self._age_s, Counter(), 0
         for name in self.wanted_hz:
             if name not in wrong or (answers and not self._answers):
@@ -128,7 +147,7 @@ class Streams:
         self._request(wrong)
 
     def _request(self, names: list[str]) -> None:
-        for name in names if self._has_version else [*names, VERSION]:
+        for name in names if self._has_version else [VERSION, *names]:
             if self._tries[name] < MOST_TRIES:
                 self._tries[name] += 1
                 self._requests.extend(self._ways_to_ask(name, self._tries[name]))
@@ -139,7 +158,7 @@ class Streams:
             return [newer if attempt % 2 else self._command(mavlink.MAV_CMD_REQUEST_AUTOPILOT_CAPABILITIES, 1)]
         if (name, self._autopilot) == ("HEARTBEAT", "px4"):
             return []
-        hz = self.wanted_hz[name]
+        hz = self.wanted_hz.get(name, rates.OTHERS_HZ)
         ways = [self._command(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, rates.number(name), round(1e6 / hz))]
         # The last resort, since ArduPilot's rovers and planes save a group's rate as a parameter.
         if name in rates.GROUPS and self._autopilot != "px4" and not self._accepts and (self._refuses or attempt > 2):

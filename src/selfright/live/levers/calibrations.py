@@ -12,6 +12,8 @@ from selfright.vehicle.sample import SLOTS
 
 SENSORS = ("gyro", "accel", "baro")
 _PA_PER_M = 12.0  # at sea level
+_BAROMETERS = tuple((f"CAL_BARO{slot}_ID", f"CAL_BARO{slot}_PRIO") for slot in range(SLOTS))  # PX4's
+_UNSET_PRIORITY = 50
 
 
 class Names(NamedTuple):
@@ -41,7 +43,18 @@ def names_of(autopilot: str, sensor: str, instance: int) -> Names:
 
 def every_name(autopilot: str) -> list[str]:
     sensors = (names_of(autopilot, sensor, instance) for sensor in SENSORS for instance in range(SLOTS))
-    return list(dict.fromkeys(name for names in sensors for group in names for name in group))
+    groups = [*(group for names in sensors for group in names), *_BAROMETERS * (autopilot == "px4")]
+    return list(dict.fromkeys(name for group in groups for name in group))
+
+
+def _selected_barometer(values: Mapping[str, float]) -> int | None:
+    """The slot of PX4's barometer with the highest priority. A slot with no device's id applies to none."""
+    if not all(name in values for names in _BAROMETERS for name in names):
+        return None
+    ranks = [
+        bool(values[device]) * (values[rank] if values[rank] >= 0 else _UNSET_PRIORITY) for device, rank in _BAROMETERS
+    ]
+    return int(np.argmax(ranks)) if any(ranks) else None
 
 
 def board_rotation(number: float) -> np.ndarray | None:
@@ -54,13 +67,16 @@ def board_rotation(number: float) -> np.ndarray | None:
 
 
 def calibration(autopilot: str, sensor: str, instance: int, values: Mapping[str, float]) -> Calibration | None:
-    """None until all that it takes has been read, and for a custom mounting."""
-    names = names_of(autopilot, sensor, instance)
+    """None until all that it takes has been read, for a custom mounting, and for a sensor with no slot."""
+    slot = _selected_barometer(values) if (autopilot, sensor) == ("px4", "baro") else instance
+    if slot is None:
+        return None
+    names = names_of(autopilot, sensor, slot)
     if not all(name in values for group in names for name in group):
         return None
     if sensor == "baro":  # ArduPilot adds its offset to the height; PX4 takes its own off the pressure
         effect = np.array([[-1 / _PA_PER_M if autopilot == "px4" else -1.0], [0], [0]])
-        return Calibration(names.offsets, effect, shows=autopilot == "px4")
+        return Calibration(names.offsets, effect, shows=autopilot == "px4" and not instance)  # its spares come raw
     rotation = board_rotation(next((values[name] for name in names.rotations if values[name] >= 0), -1))
     scales = [values[name] for name in names.scales] or [1, 1, 1]
     if rotation is None or not min(scales) > 0:

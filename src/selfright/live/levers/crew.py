@@ -1,23 +1,30 @@
 """Pulls the levers that each tick's action asks for, and sees to it that nothing of ours is left behind."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from selfright.links.mavlink.rules import Lever
+from selfright.live.levers import modes
 from selfright.live.levers.imu import DropImu
 from selfright.live.levers.leftovers import Leftovers
 from selfright.live.levers.modes import MODES, Halt
+from selfright.live.levers.odometry import Odometry
 from selfright.live.levers.offsets import Offsets
-from selfright.live.levers.position import Odometry, SecondGps
+from selfright.live.levers.second_gps import SecondGps
 from selfright.live.levers.takeover import Takeover
 from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle.action import CAUSES, Action, Reason
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.remarks import note
-from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GPS_POSITION, GPS_VELOCITY, SENSORS, Sample
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GPS_POSITION, GPS_VELOCITY, SENSORS, Sample, ticks
+from selfright.vehicle.wording import NAMES
 
 _STILL_MPS = 0.3
+# For which the autopilot is astray under a lever that has failed, before it is told to land. The longer one lets a
+# takeover begin first.
+_MISLED_TICKS, _TAKEOVERS_TICKS = ticks(2), ticks(10)
 _CHANNELS = dict(zip(SENSORS, CHANNEL_OF_SENSOR, strict=True))
 _JOINED_LATE = "The guard did not see this flight begin, so it corrects no sensor until the vehicle has been disarmed"
 _START_EARLIER = "It could take a lie that is already there for the truth. Start it before arming."
@@ -31,9 +38,29 @@ class Levers:
         self._takeover, self._halt = Takeover(cockpit, self._modes), Halt(cockpit, self._modes)
         self._left = Leftovers(cockpit)
         parts = (self._position, self._offsets, self._imu, self._takeover)
-        self.wanted = list(dict.fromkeys([*self._left.names, *(name for part in parts for name in part.wanted)]))
-        self._inherited = self._engaged  # and not yet taken up
+        names = [name for part in parts for name in part.wanted]
+        self.wanted = list(dict.fromkeys([modes.KIND_PROOF] * (cockpit.autopilot == "ardupilot") + names))
+        self._journal: Path | None = None
+        self._inherited = False  # the journal holds a recovery that is not yet taken up
+        self._misled_ticks = 0
         self._undoing = self._flown = self._moving = self._told_late = False
+
+    def obstacles(self) -> dict[Lever, str]:
+        """What in the vehicle's set-up stands in each lever's way, if anything."""
+        offsets = list(self._offsets.obstacles().values())
+        return {
+            Lever.GPS: self._position.obstacle(),
+            Lever.IMU: self._imu.obstacle(),
+            Lever.LAND: modes.obstacle(self._cockpit),
+            Lever.OFFSETS: next(iter(offsets), "no sensor reports") if all(offsets) else "",
+            Lever.TAKEOVER: self._takeover.obstacle(),
+        }
+
+    def caveats(self) -> dict[Lever, str]:
+        lacking = (
+            f"not of the {NAMES[sensor]}, since {why}" for sensor, why in self._offsets.obstacles().items() if why
+        )
+        return {Lever.GPS: self._position.caveat(), Lever.OFFSETS: "; ".join(lacking)}
 
     def hear(self, message: Any) -> None:
         self._position.hear(message)
@@ -45,37 +72,45 @@ class Levers:
 
     def tick(self, sample: Sample, evidence: Evidence, action: Action) -> None:
         if not self._cockpit.armed:
-            return self.rest()
+            return None if self._flown and self._position.tidy(sample, action) else self.rest()
         self._flown, self._moving = True, bool(np.hypot(*action.velocity_mps[:2]) > _STILL_MPS)
         self._mind_leftovers()
+        if self._journal is None:  # which may hold a recovery to resume
+            return None
         if self._inherited:
             return self._take_up(sample, evidence)
         self._tell_if_late()
-        self._offsets.tick(evidence, action)
         self._position.tick(sample, evidence, action)
-        self._imu.tick(evidence)
+        self._imu.tick(evidence, action)
         self._takeover.tick(sample, evidence, action)
+        self._offsets.check(sample, action)
+        self._offsets.tick(evidence, action)  # last, since it may use up the gate's writes
+        self._misled_ticks = self._misled_ticks + 1 if action.alarm and action.misled else 0
         if self._gate.acting and self._engaged:
             self._left.note([name for name, form in zip(SENSORS, evidence.verdict.form, strict=False) if form])
         # A frozen IMU needs no baseline to be told. A lost position follows from blaming the GPS, which does.
         if action.give_up and (self._gate.situation.baseline or action.reason != Reason.POSITION_UNKNOWN):
             self._halt.ask(CAUSES[Reason(int(action.reason))])
-        elif failure := self._takeover.failure:
+        elif failure := self._takeover.failure or self._unhelped():
             self._halt.ask(failure)
         return None
 
     def rest(self) -> None:
         self._mind_leftovers()
         names = self._left.names
-        if names and self._gate.acting and not self._left.reading:
+        if names and self._gate.acting and self._cockpit.identified and not self._left.reading:
             self._undoing = True
             for name in names:
                 self._gate.undo(name, "the vehicle is disarmed")
         elif not names and self._undoing:
             self._cockpit.act("put back every parameter that the recovery had changed")
             self._undoing = False
+        self._position.rest()
         if self._flown:
-            self._flown = self._told_late = self._offsets.imu_accused = self._imu.stays_out = False
+            self._flown = self._told_late = self._imu.stays_out = False
+            self._offsets.rest()
+            for grip in (self._imu.grip, self._takeover.grip, self._halt.grip):
+                grip.rest()
             self._takeover, self._halt = Takeover(self._cockpit, self._modes), Halt(self._cockpit, self._modes)
         self._gate.forget_overrides()
 
@@ -93,7 +128,18 @@ class Levers:
     def _engaged(self) -> bool:
         return bool(self._left.names) or self._takeover.active
 
+    def _unhelped(self) -> str:
+        """A lever's failure, if the autopilot is being misled meanwhile. Else it does best to carry on."""
+        patience = _MISLED_TICKS if self._gate.refusal(Lever.TAKEOVER) else _TAKEOVERS_TICKS
+        if self._takeover.active or self._misled_ticks < patience:
+            return ""
+        return self._position.grip.failure or self._offsets.grip.failure or self._imu.grip.failure
+
     def _mind_leftovers(self) -> None:
+        if self._journal != self._gate.ledger.path:
+            self._journal, self._inherited = self._gate.ledger.path, self._engaged
+            for name in self._left.names:
+                self._offsets.changed(name, announced=False)
         self._left.tell_if_gone()
         self._inherited &= self._engaged
         if self._inherited and not self._left.reading:

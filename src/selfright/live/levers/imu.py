@@ -3,6 +3,7 @@
 from selfright.links.mavlink.rules import Lever
 from selfright.live.levers.grip import Grip
 from selfright.live.vehicle.cockpit import Cockpit
+from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sample import SENSORS, ticks
 from selfright.vehicle.verdict import SPARES
@@ -25,7 +26,13 @@ class DropImu:
         self._deed = ""
         self.stays_out = False  # an earlier run dropped it, so this one has never seen it agree
 
-    def tick(self, evidence: Evidence) -> None:
+    def obstacle(self) -> str:
+        least = _LEAST_LEFT[self._cockpit.autopilot] + 1
+        return f"it takes {least} IMUs in use" * (len(self._in_use()) + len(self.grip.held) < least)
+
+    def tick(self, evidence: Evidence, action: Action) -> None:
+        if self.grip.held:
+            self.grip.expect_to_come_round(bool(action.misled and not action.replace_gps))
         bad, any_lie = self._accused(evidence)
         self._accused_ticks = self._accused_ticks + 1 if len(bad) == 1 else 0
         # On the ground the guard judges nothing, and PX4 stops reporting an IMU that is off.
@@ -47,11 +54,15 @@ class DropImu:
                     bad.add(instances[verdict.which[watch]])
         return bad, any_lie
 
+    def _in_use(self) -> list[int]:
+        values, switches = self._cockpit.parameters.values, dict(enumerate(self.wanted))
+        return [each for each in self._cockpit.instances["gyro"] if values.get(switches.get(each, ""), 0)]
+
     def _drop(self, instance: int) -> None:
         values, switches = self._cockpit.parameters.values, dict(enumerate(self.wanted))
         if any(name != switches.get(instance) or not values[name] for name in self.grip.held):
             return  # one is out of use already, or another may be
-        in_use = [each for each in self._cockpit.instances["gyro"] if values.get(switches.get(each, ""), 0)]
+        in_use = self._in_use()
         enough = instance in in_use and len(in_use) > _LEAST_LEFT[self._cockpit.autopilot]
         self._deed = f"drop IMU {instance}"
         if self.grip.may(self._deed, "" if enough else "it is not in use, or too few others are"):

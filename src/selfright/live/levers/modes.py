@@ -28,6 +28,17 @@ MODES = {
 }
 
 
+CHANGE_S = 3.0  # for a new mode to show, in a heartbeat that may come only once a second
+# ArduPlane lacks it. A quadplane can call itself a copter or a rover, and its modes have other numbers.
+KIND_PROOF = "FRAME_CLASS"
+
+
+def obstacle(cockpit: Cockpit) -> str:
+    """Why no mode may be asked for."""
+    unproven = cockpit.autopilot == "ardupilot" and KIND_PROOF not in cockpit.parameters.values
+    return f"{KIND_PROOF} has not been read, so this may be a quadplane, whose modes differ" * unproven
+
+
 def ask_for(cockpit: Cockpit, lever: Lever, mode: int) -> None:
     main, sub = (mode >> 16 & 0xFF, mode >> 24) if cockpit.autopilot == "px4" else (mode, 0)
     parameters = mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, main, sub, 0, 0, 0, 0
@@ -39,7 +50,7 @@ class Halt:
     """Has the vehicle land or hold, once: whoever changes the mode after that is obeyed."""
 
     def __init__(self, cockpit: Cockpit, modes: Modes) -> None:
-        self._cockpit, self._modes, self._grip = cockpit, modes, Grip(cockpit, Lever.LAND)
+        self._cockpit, self._modes, self.grip = cockpit, modes, Grip(cockpit, Lever.LAND)
         self._asked_in: int | None = None
         self._answered = False
 
@@ -50,6 +61,8 @@ class Halt:
     def ask(self, why: str) -> None:
         mode = self._cockpit.custom_mode
         self._answered |= self.halted or self._asked_in not in (None, mode)
-        if not self._answered and self._grip.may(f"{'hold' if self._cockpit.machine == 'rover' else 'land'}: {why}"):
+        deed = "hold" if self._cockpit.machine == "rover" else "land"
+        if not self._answered and self.grip.may(f"{deed}: {why}", obstacle(self._cockpit)):
+            self.grip.expect(False, f"the vehicle does not {deed} when told to", CHANGE_S)  # and is asked on
             self._asked_in = mode
             ask_for(self._cockpit, Lever.LAND, self._modes.halt)

@@ -9,11 +9,12 @@ from selfright.links.mavlink.rules import Lever
 from selfright.live.levers import calibrations
 from selfright.live.levers.calibrations import Calibration
 from selfright.live.levers.grip import Grip
+from selfright.live.levers.uptake import Uptake
 from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.recovery import UNWIND_PS
-from selfright.vehicle.sample import CHANNEL_OF_SENSOR, CHANNELS, SENSORS, SLOTS
+from selfright.vehicle.sample import BARO, CHANNEL_OF_SENSOR, CHANNELS, SENSORS, SLOTS, Sample
 from selfright.vehicle.verdict import EVERY_SLOT
 from selfright.vehicle.wording import NAMES
 
@@ -24,6 +25,13 @@ class Bands(NamedTuple):
     ignored: float
     urgent: float  # under this, a write can wait for `_CALM_PACE_S`
     noise: np.ndarray  # of the unwinding, by axis: no estimate of the heading is as steady as that of the tilt
+
+
+class Write(NamedTuple):
+    urgency: float  # the error that it mends, over the urgent one
+    name: str
+    value: float
+    reason: str
 
 
 # PX4 drops a change of under 0.01.
@@ -47,6 +55,27 @@ class Offsets:
         self.imu_accused = False  # in this flight
         self._written_s = dict.fromkeys(calibrations.SENSORS, -math.inf)
         self._turn_s = -math.inf  # when PX4 will next take up a parameter at once
+        self._uptake = Uptake()
+
+    def obstacles(self) -> dict[str, str]:
+        """For each sensor that the vehicle has, why its offsets cannot be written, if so."""
+        return {
+            sensor: self._obstacle(sensor) for sensor in calibrations.SENSORS if self._cockpit.instances.get(sensor)
+        }
+
+    def rest(self) -> None:
+        self.imu_accused, self._uptake = False, Uptake()
+        self.grip.rest()
+
+    def check(self, sample: Sample, action: Action) -> None:
+        """Call it on every tick: whether what was written has its effect."""
+        if self.imu_accused and self.grip.held:
+            self.grip.expect_to_come_round(bool(action.misled and not action.replace_gps))
+        known = self._calibration("baro", 0) if self._cockpit.autopilot == "px4" else None
+        if known and not self._uptake.ignored:
+            self._uptake.step(float(sample.readings[BARO, 0, 0] + action.position_m[2]), self._cancelled(known)[0])
+            if self._uptake.ignored:
+                self.grip.fail(f"the barometer in use does not take {known.names[0]}")
 
     def changed(self, name: str, announced: bool) -> None:
         """Has the cockpit add back what the vehicle now takes off by our doing."""
@@ -69,6 +98,7 @@ class Offsets:
         return None if held else parts
 
     def tick(self, evidence: Evidence, action: Action) -> None:
+        writes: list[Write] = []
         for sensor in calibrations.SENSORS:
             index, instances = SENSORS.index(sensor), self._cockpit.instances.get(sensor, ())
             channel, deed = CHANNEL_OF_SENSOR[index], f"cancel the {NAMES[sensor]}'s false offset"
@@ -78,13 +108,17 @@ class Offsets:
                 self.imu_accused |= sensor != "baro"
             # At touchdown the recovery also steadies an IMU that no alarm has named, which a rough landing can fake.
             # In firmware that costs nothing. Here each offset goes to flash, and outlives a guard that is switched off.
-            if action.offsets[channel].any() and (self.imu_accused or sensor == "baro"):
-                self._follow(
+            if sensor == "baro" and self._uptake.ignored:
+                self._put_back(sensor, self.grip.failure)
+            elif action.offsets[channel].any() and (self.imu_accused or sensor == "baro"):
+                writes += self._follow(
                     sensor, deed, action.offsets[channel] - action.unwinding[channel], action.unwinding[channel]
                 )
-            elif not lying and self._put_back(sensor):
+            elif not lying and self._put_back(sensor, f"the {NAMES[sensor]} agrees again"):
                 self.grip.let_go(deed, f"take the offset off the {NAMES[sensor]}")
                 self._alike[sensor] = True
+        for write in sorted(writes, key=lambda each: -each.urgency):  # the gate may have room for only a few
+            self.grip.set(write.name, write.value, write.reason)
 
     @property
     def _has_turn(self) -> bool:
@@ -93,6 +127,14 @@ class Offsets:
     def _calibration(self, sensor: str, instance: int) -> Calibration | None:
         return calibrations.calibration(self._cockpit.autopilot, sensor, instance, self._cockpit.parameters.values)
 
+    def _obstacle(self, sensor: str) -> str:
+        instances = self._cockpit.instances.get(sensor, ())
+        if instances and all(self._calibration(sensor, instance) for instance in instances):
+            return ""
+        if (self._cockpit.autopilot, sensor) == ("px4", "baro"):
+            return "no CAL_BAROn_ID is known to name it; calibrate the barometer"
+        return "its offsets or its mounting are not known"
+
     def _moved(self, known: Calibration) -> np.ndarray:
         values, gate = self._cockpit.parameters.values, self._cockpit.gate
         return np.array([values[name] - gate.original(name) for name in known.names])
@@ -100,7 +142,7 @@ class Offsets:
     def _cancelled(self, known: Calibration) -> np.ndarray:
         return known.effect @ self._moved(known)
 
-    def _follow(self, sensor: str, deed: str, steady: np.ndarray, unwinding: np.ndarray) -> None:
+    def _follow(self, sensor: str, deed: str, steady: np.ndarray, unwinding: np.ndarray) -> list[Write]:
         bands, now_s = _BANDS[sensor], self._cockpit.time_s
         unwinding = unwinding - unwinding.clip(-bands.noise, bands.noise)
         if self._cockpit.autopilot == "px4":
@@ -108,27 +150,28 @@ class Offsets:
         every = [self._calibration(sensor, instance) for instance in self._cockpit.instances.get(sensor, ())]
         known = [each for each in every if each]
         if len(known) < len(every) or not every:
-            self.grip.may(deed, "its offsets or its mounting are not known")
-            return
-        if len(known) > 1 and known[0].names == known[1].names:  # one offset serves all of ArduPilot's barometers
+            self.grip.may(deed, self._obstacle(sensor))
+            return []
+        if len(known) > 1 and known[0].names == known[1].names:  # one offset serves all barometers
             known = known[:1]
-        writes, worst = {}, 0.0
+        writes = []
         for slot, each in enumerate(known):
             wanted = steady * (slot == 0 or self._alike[sensor]) + unwinding
             units = np.linalg.norm(each.effect, axis=0)
             change = wanted @ each.effect / units**2
             for name, moved, error in zip(each.names, change, (change - self._moved(each)) * units, strict=True):
                 if abs(error) > bands.ignored:
-                    writes[name], worst = self._cockpit.gate.original(name) + moved, max(worst, abs(error))
-        due = worst > bands.urgent or now_s - self._written_s[sensor] >= _CALM_PACE_S
-        if writes and due and self._has_turn and self.grip.may(deed):
-            self._written_s[sensor] = now_s
-            for name, value in writes.items():
-                self.grip.set(name, value, f"the {NAMES[sensor]} lies")
+                    value = self._cockpit.gate.original(name) + moved
+                    writes.append(Write(abs(error) / bands.urgent, name, value, f"the {NAMES[sensor]} lies"))
+        due = any(write.urgency > 1 for write in writes) or now_s - self._written_s[sensor] >= _CALM_PACE_S
+        if not (writes and due and self._has_turn and self.grip.may(deed)):
+            return []
+        self._written_s[sensor] = now_s
+        return writes
 
-    def _put_back(self, sensor: str) -> bool:
+    def _put_back(self, sensor: str, reason: str) -> bool:
         if not (held := self.grip.held):
             return True
         each = (calibrations.names_of(self._cockpit.autopilot, sensor, instance) for instance in range(SLOTS))
         names = [name for instance in each for name in instance.offsets if name in held]
-        return not names or (self._has_turn and self.grip.put_back(names, f"the {NAMES[sensor]} agrees again"))
+        return not names or (self._has_turn and self.grip.put_back(names, reason))

@@ -8,8 +8,9 @@ from pymavlink.quaternion import QuaternionBase
 
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.links.mavlink.rules import Lever
+from selfright.live.levers import modes
 from selfright.live.levers.grip import Grip
-from selfright.live.levers.modes import Modes, ask_for
+from selfright.live.levers.modes import CHANGE_S, Modes, ask_for
 from selfright.live.vehicle.cockpit import Cockpit
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
@@ -28,10 +29,10 @@ _HOVER_GAIN = TICK_S / 5
 
 
 class Takeover:
-    wanted = ("GUID_OPTIONS", "WP_SPEED", "CRUISE_SPEED")
+    wanted = ("GUID_OPTIONS", "WP_SPEED", "CRUISE_SPEED", "MIS_RESTART")
 
-    def __init__(self, cockpit: Cockpit, modes: Modes) -> None:
-        self._cockpit, self._modes, self._grip = cockpit, modes, Grip(cockpit, Lever.TAKEOVER)
+    def __init__(self, cockpit: Cockpit, numbers: Modes) -> None:
+        self._cockpit, self._modes, self.grip = cockpit, numbers, Grip(cockpit, Lever.TAKEOVER)
         self._ledger = cockpit.gate.ledger
         self._astray_ticks = self._flown_ticks = self._refused_ticks = 0
         self._steering = self._overruled = False
@@ -54,9 +55,20 @@ class Takeover:
     @property
     def failure(self) -> str:
         """Why the vehicle must land instead, if it must."""
+        if self.grip.failure:
+            return self.grip.failure
         if self._flown_ticks > ticks(_LONGEST_S):
             return f"the autopilot was still astray after {_LONGEST_S:.0f} s of takeover"
         return "the takeover's targets can no longer be sent" * (self.flying and self._refused_ticks > _REFUSED_TICKS)
+
+    def obstacle(self) -> str:
+        """What in the vehicle's set-up stands in the way."""
+        options = int(self._cockpit.parameters.values.get("GUID_OPTIONS", _THRUST_AS_THRUST))
+        if self._is("ardupilot", "copter") and options & _THRUST_AS_THRUST:
+            return "GUID_OPTIONS is unread, or makes the climb rate a thrust; clear its bit 3"
+        if self._cockpit.machine == "rover" and not self._cruise_mps() > 0:
+            return "its cruising speed is unread"
+        return modes.obstacle(self._cockpit)
 
     def heed_mode(self) -> None:
         """Any change of mode but our own ends the takeover, and none follows in this flight."""
@@ -80,17 +92,27 @@ class Takeover:
         if astray and not self.active and action.misled:
             self._begin_if_due()
         if (mission := self._taken_from) is None:
+            self.grip.put_back(self.grip.held, "the takeover is over")
             return
         self._flown_ticks += 1
         self._refused_ticks = self._refused_ticks + 1 if self._cockpit.gate.refusal(Lever.TAKEOVER) else 0
         self._steer(evidence, action)
-        if astray != self._steering:
+        resumes = self._keep_the_missions_place()
+        if astray and not self.grip.expect(self._steering, "the vehicle refuses the mode, or lacks it", CHANGE_S):
+            self._end("")
+        elif astray != self._steering and (astray or resumes):
             ask_for(self._cockpit, Lever.TAKEOVER, self._modes.steered if astray else mission)
-        elif not astray:
+        elif not (astray or self._steering):
             self._end("")
 
+    def _keep_the_missions_place(self) -> bool:
+        """True once going back to AUTO will not start the mission again."""
+        cockpit = self._cockpit
+        restarts = "MIS_RESTART" in cockpit.parameters.values and cockpit.gate.original("MIS_RESTART")
+        return not restarts or self.grip.set("MIS_RESTART", 0, "the mission is to go on after the takeover")
+
     def _begin_if_due(self) -> None:
-        mode, values = self._cockpit.custom_mode, self._cockpit.parameters.values
+        mode = self._cockpit.custom_mode
         if (
             self._astray_ticks < (_OTHERS_TICKS if self._ledger.held else _PATIENCE_TICKS)
             or self._overruled
@@ -99,18 +121,15 @@ class Takeover:
             return
         obstacles = {
             "the vehicle is not on a mission": mode not in self._modes.missions,
-            "GUID_OPTIONS is unread, or makes the climb rate a thrust": self._is("ardupilot", "copter")
-            and int(values.get("GUID_OPTIONS", _THRUST_AS_THRUST)) & _THRUST_AS_THRUST,
-            "its cruising speed is unread": self._cockpit.machine == "rover" and not self._cruise_mps() > 0,
             "its thrust is not reported": self._is("px4", "copter") and math.isnan(self._hover),
         }
-        if self._grip.may(_DEED, next((text for text, holds in obstacles.items() if holds), "")):
+        if self.grip.may(_DEED, next((text for text, holds in obstacles.items() if holds), self.obstacle())):
             self._ledger.remember(taken_from=mode)
 
     def _end(self, farewell: str) -> None:
         self._ledger.remember(taken_from=None)
         self._steering = False
-        self._grip.let_go(_DEED, farewell)
+        self.grip.let_go(_DEED, farewell)
 
     def _is(self, autopilot: str, machine: str) -> bool:
         return (self._cockpit.autopilot, self._cockpit.machine) == (autopilot, machine)

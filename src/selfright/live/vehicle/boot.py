@@ -12,26 +12,28 @@ from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.core.recording import Event, Recording
 from selfright.core.rotation import Array
-from selfright.formats import history, mavlink_notes, modes, outputs
+from selfright.formats import history, mavlink_notes, outputs
 from selfright.formats.mavlink_recording import AUTOPILOTS, SEVERITY_WARNING
 from selfright.formats.mavlink_signals import ARMED_FLAG, STANDBY
 from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.gate import Gate, Situation
-from selfright.links.mavlink.ledger import Ledger
 from selfright.links.mavlink.parameters import Parameters
 from selfright.links.mavlink.rules import SECOND_GPS_TYPES, Lever
 from selfright.links.mavlink.streams import Streams
 from selfright.live.vehicle import standing
 from selfright.live.vehicle.baseline import Baseline
+from selfright.live.vehicle.briefing import Briefing
 from selfright.live.vehicle.cockpit import Crew
-from selfright.live.vehicle.crews import crews_for
+from selfright.live.vehicle.crews import crews_for, levers_for
 from selfright.live.vehicle.desk import Desk
 from selfright.live.vehicle.herald import WARNING, Herald
+from selfright.live.vehicle.journals import Journals
 from selfright.live.vehicle.judge import Judge
 from selfright.live.vehicle.outlook import Outlook
 from selfright.live.vehicle.ticking import Ticker
 from selfright.vehicle.checking import vehicle_name
 from selfright.vehicle.model import Model
+from selfright.vehicle.remarks import note
 from selfright.vehicle.sample import AUTOMATIC, TICK_S, Sample, ticks
 from selfright.vehicle.sampling import kind_of_mode
 
@@ -49,15 +51,16 @@ class Orders(NamedTuple):
 class Boot:
     """The `Cockpit`."""
 
-    def __init__(self, orders: Orders, connection: Connection, ledger: Ledger, desk: Desk, heartbeat: Any) -> None:
+    def __init__(self, orders: Orders, connection: Connection, desk: Desk, heartbeat: Any) -> None:
         self.source, self.target = orders.source, (heartbeat.get_srcSystem(), heartbeat.get_srcComponent())
         self.autopilot: str = AUTOPILOTS.get(heartbeat.autopilot, "unknown")
         self.mode, self.custom_mode, self.armed, self.time_s = "", -1, False, 0.0
-        self.heartbeat = heartbeat
+        self.heartbeat, self.release = heartbeat, (0, 0)
         self._orders, self._connection, self._desk = orders, connection, desk
         self.parameters = Parameters(self._ask, self.target, self.autopilot == "px4", connection.bytes_ps)
-        self.gate = Gate(connection, self.parameters, ledger, orders.allowed)
         self.streams = Streams(self._ask, self.target, self.autopilot, connection.bytes_ps)
+        self.journals = Journals(self.autopilot, self.target, self.parameters, self.streams.ask_for_version)
+        self.gate = Gate(connection, self.parameters, self.journals.ledger, orders.allowed)
         self._herald = Herald(self._ask)
         self.ticker = Ticker(heartbeat.type, self.autopilot)
         self.judge = Judge(orders.source, orders.model, self.ticker, self._recording, self._announce)
@@ -67,11 +70,25 @@ class Boot:
         self._standing: list[Finding] = []
         self._crewed_as = ""
         self._imu_counts: deque[int] = deque(maxlen=_RATE_TICKS + 1)
-        self._matched = False
+        self._briefing: Briefing | None = None
+        self._matched = ""  # the kind of machine that was found to suit the model
+        self._identified = False
 
     @property
     def machine(self) -> str:
         return self.ticker.stream.vehicle.machine
+
+    @property
+    def identified(self) -> bool:
+        return self._identified and self.journals.sure
+
+    @property
+    def mavlink_version(self) -> int:
+        return self._connection.version
+
+    @property
+    def carries_vision(self) -> bool:
+        return self._connection.carries_vision
 
     @property
     def joined_late(self) -> bool:
@@ -125,6 +142,9 @@ class Boot:
             self._hear_heartbeat(message)
         elif kind == "PARAM_VALUE":
             self._hear_parameter(message)
+        elif kind == "AUTOPILOT_VERSION":
+            self.release = divmod(message.flight_sw_version >> 16, 256)
+            self.journals.hear(message)
         elif kind == "STATUSTEXT" and not getattr(message, "chunk_seq", 0):
             self.judge.messages.append(
                 Event(time_s, history.printable(message.text), message.severity <= SEVERITY_WARNING)
@@ -171,18 +191,19 @@ class Boot:
         return self.gate.ask(message)
 
     def _hear_heartbeat(self, heartbeat: Any) -> None:
-        if (heartbeat.custom_mode, heartbeat.type) != (self.custom_mode, self.heartbeat.type):
-            self.mode = modes.of_heartbeat(self.autopilot, heartbeat.type, heartbeat.custom_mode)
+        self.ticker.identify(heartbeat.type)
+        self.mode = self.ticker.name_of_mode(heartbeat.custom_mode)
         self.heartbeat, self.custom_mode = heartbeat, heartbeat.custom_mode
         self.armed = bool(heartbeat.base_mode & ARMED_FLAG)
-        self.ticker.identify(heartbeat.type)
         self.parameters.take(heartbeat)
-        if not self._matched and (self.armed or heartbeat.system_status >= STANDBY):  # it has loaded its frame
+        if self._matched != self.machine and (
+            self.armed or heartbeat.system_status >= STANDBY
+        ):  # it has loaded its frame
             self._require_a_match()
 
     def _require_a_match(self) -> None:
-        self._matched, model = True, self._orders.model
-        if model is None:
+        self._matched, model = self.machine, self._orders.model
+        if model is None or (self.armed and self.gate.ledger.held):
             return
         motors = self.ticker.stream.vehicle.motor_count or 0
         names = [vehicle_name(self.machine, motors), vehicle_name(model.machine, model.motors)]
@@ -198,15 +219,40 @@ class Boot:
     def _hear_parameter(self, message: Any) -> None:
         if heard := self.parameters.take(message):
             name, old, told = heard
-            ours = self.gate.hear(name, told)
+            ours = self._tell_the_gate(name, told)
             new = self.parameters.values[name]  # the gate sets a late answer aside
             if old is None or (old != new and not (math.isnan(old) and math.isnan(new))):
                 self.ticker.hear_parameter(name, new)
                 self._each_crew(lambda crew: crew.changed(name, old, new, ours))
 
+    def _tell_the_gate(self, name: str, value: float) -> bool:
+        """True if the value is our doing. Another vehicle's value must not pass for somebody's change to this one."""
+        held = self.gate.ledger.held.get(name)
+        if held and value not in held.ours and not self.journals.sure:
+            return False
+        ours = self.gate.hear(name, value)
+        if held and not ours and value != held.original and held.lever is not Lever.REPAIR:
+            message = f"Someone else has set {name} to {value:g}, so it will not be put back to {held.original:g}"
+            self.tell(note(self.source, "config", name, [self.time_s], message, "Check it before the next flight."))
+        return ours
+
+    def _mind_the_journal(self) -> None:
+        journals, values = self.journals, self.parameters.values
+        opened = journals.step(self.time_s)
+        if opened or journals.sure > self._identified:
+            self.parameters.want(journals.ledger.held)
+            for name in values.keys() & journals.ledger.held.keys():
+                self._tell_the_gate(name, values[name])
+        self._identified = journals.sure
+        if opened and journals.passed_over:
+            listed = ", ".join(f"{name} (was {value:g})" for name, value in journals.passed_over.items())
+            message = f"{journals.shared} seems to be of another vehicle, which may still have these changed: {listed}"
+            self.tell(note(self.source, "config", None, [self.time_s], message, "Connect that vehicle with --act."))
+
     def _tick(self, sample: Sample, behind_s: float, arrived_s: float) -> None:
         if self._crewed_as != self.machine and not (self._crewed_as and self.armed):
             self._muster()
+        self._mind_the_journal()
         disarmed = bool(self.mode) and not self.armed  # only a heartbeat of this boot says so
         self._mind_the_baseline(sample, disarmed)
         delay_s, fits = self.streams.delay_s + max(behind_s, 0), self.judge.fits
@@ -216,7 +262,10 @@ class Boot:
             self._desk.answered(time.perf_counter() - arrived_s)
         elif disarmed:
             self._each_crew(lambda crew: crew.rest())
-            self.parameters.download()
+            if not (self._briefing and self._briefing.measuring):  # the list slows the streams
+                self.parameters.download()
+        if self._briefing:
+            self._briefing.step(sample)
         if any(name in self.gate.ledger.held for name in SECOND_GPS_TYPES):
             self._play_gps()
         self._desk.counters["ticks"] += 1
@@ -231,10 +280,12 @@ class Boot:
 
     def _muster(self) -> None:
         self._crewed_as = self.machine
-        self._crews = crews_for(self, self._orders.model, self.parameters)
-        self.parameters.want(name for crew in self._crews for name in crew.wanted)
+        levers = levers_for(self)
+        self._crews = crews_for(self, levers, self._orders.model, self.parameters)
+        self._briefing = Briefing(self, levers, self.parameters, self._orders.allowed)
+        for crew in reversed(self._crews):  # what is wanted last is read first
+            self.parameters.want(crew.wanted)
         self.parameters.want(outputs.wiring_names(self.autopilot, self.machine))
-        self.parameters.want(self.gate.ledger.held)
         for name, value in self.parameters.values.items():
             self._each_crew(lambda crew, name=name, value=value: crew.changed(name, None, value, False))
 

@@ -22,6 +22,7 @@ class Cockpit(Protocol):
     custom_mode: int
     armed: bool
     time_s: float  # the vehicle's clock, by the newest message
+    release: tuple[int, int]  # of the firmware, such as (1, 16); zeros until it has told
 
     @property
     def parameters(self) -> Store: ...
@@ -29,6 +30,17 @@ class Cockpit(Protocol):
     @property
     def machine(self) -> str:
         """Such as "copter" or "rover"."""
+
+    @property
+    def identified(self) -> bool:
+        """It is the vehicle that the journal is of, as far as can be known."""
+
+    @property
+    def mavlink_version(self) -> int: ...
+
+    @property
+    def carries_vision(self) -> bool:
+        """Another program on the link tells the vehicle where it is."""
 
     @property
     def joined_late(self) -> bool:

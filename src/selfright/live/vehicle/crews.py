@@ -4,6 +4,7 @@ from selfright.live import repair
 from selfright.live.levers import Levers
 from selfright.live.levers.modes import MODES
 from selfright.live.vehicle.cockpit import Cockpit, Crew
+from selfright.vehicle import tuning
 from selfright.vehicle.model import Model
 
 
@@ -12,8 +13,13 @@ def warm_up(model: Model | None) -> None:
     repair.warm_up(model)
 
 
-def crews_for(cockpit: Cockpit, model: Model | None, reader: repair.Reader) -> list[Crew]:
-    crews: list[Crew] = []
-    if (cockpit.autopilot, cockpit.machine) in MODES:
-        crews.append(Levers(cockpit))
-    return [*crews, repair.Repair(cockpit, model, reader)]
+def can_act(autopilot: str, machine: str) -> bool:
+    return (autopilot, machine) in MODES or bool(tuning.judged(autopilot, machine))
+
+
+def levers_for(cockpit: Cockpit) -> Levers | None:
+    return Levers(cockpit) if (cockpit.autopilot, cockpit.machine) in MODES else None
+
+
+def crews_for(cockpit: Cockpit, levers: Levers | None, model: Model | None, reader: repair.Reader) -> list[Crew]:
+    return [*filter(None, [levers]), repair.Repair(cockpit, model, reader)]

@@ -20,7 +20,15 @@ from selfright.vehicle.verdict import SPARES
 TRACK_S = 900
 _REVIEW_TICKS = ticks(10)
 _FRESH_S = 3.0
+_NO_OUTPUTS = "the motors or the model's fit (no outputs come)"
 _ADVICE = "Connect the guard to a faster port, and see that the vehicle can hear it or sends these by itself."
+
+
+def outputs_advice(autopilot: str) -> str:
+    """PX4 has a stream for each bank of outputs, and a request by the message's number reaches only the first."""
+    if autopilot == "px4":
+        return "for motors on AUX or DroneCAN, have PX4 send SERVO_OUTPUT_RAW_1, as it does with MAV_n_MODE 5"
+    return "see that the vehicle sends SERVO_OUTPUT_RAW"
 
 
 class Outlook:
@@ -77,7 +85,7 @@ class Outlook:
             "the GPS (no fix comes)": heard[GPS_POSITION],
             "the compass (no readings come)": heard[COMPASS],
             "the barometer (no readings come)": heard[BARO],
-            "the motors or the model's fit (no outputs come)": np.isfinite(sample.outputs[0]),
+            _NO_OUTPUTS: np.isfinite(sample.outputs[0]),
             "for oscillation (no attitude targets come)": np.isfinite(sample.attitude_target[0]) or not copter,
             "for a crash (no attitude comes)": np.isfinite(sample.attitude[0]),
         }
@@ -92,5 +100,7 @@ class Outlook:
         if message != (self._note.message if self._note else ""):
             self.finish(now_s)
             if message:
-                self._note = standing.raised(self._source, "link", now_s, message, _ADVICE)
+                outputs = f"For the outputs, {outputs_advice(self._ticker.stream.vehicle.autopilot)}."
+                advice = dict.fromkeys(outputs if what == _NO_OUTPUTS else _ADVICE for what in lacking)
+                self._note = standing.raised(self._source, "link", now_s, message, " ".join(advice))
                 self._tell(self._note)

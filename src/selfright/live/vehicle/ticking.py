@@ -44,7 +44,7 @@ from selfright.vehicle.sampling import (
 _UNKNOWN = (NAN, NAN, NAN)
 _GATHERING_S = 2.0  # a watch that starts in mid-flight may hear a spare first
 _WIRING = re.compile(
-    r"SERVO\d|RC\d+_|MOT_PWM_|SKID_STEER|PWM_|DSHOT_CONFIG|CA_R_REV|CA_AIRFRAME|RDD?_|FRAME|Q_ENABLE|H_COL_MAX"
+    r"SERVO\d|RC\d+_|MOT_PWM_|SKID_STEER|PWM_|DSHOT_|UAVCAN_E|SYS_USE_IO|CA_R_REV|CA_AIRFRAME|RDD?_|FRAME|Q_ENABLE|H_COL_MAX"
 )
 
 
@@ -64,6 +64,9 @@ class Ticker:
         self._first_s: dict[str, float] = {}  # when each sensor was first heard
         self._mode: tuple[float, int] = (NAN, PILOTED)
 
+    def name_of_mode(self, number: int) -> str:
+        return modes.of_heartbeat(self._autopilot, vehicles.flown_as(self._mav_type, self._wiring), number)
+
     def identify(self, mav_type: int) -> None:
         """The type can change once at start-up, when the frame's parameters are loaded."""
         if mav_type != self._mav_type:
@@ -72,7 +75,7 @@ class Ticker:
 
     def hear_parameter(self, name: str, value: float) -> None:
         if _WIRING.match(name):
-            self._wiring[name] = value
+            self._wiring[name], self._mode = value, (NAN, PILOTED)
             self.stream.vehicle = self._vehicle()
 
     def take(self, message: Any, time_s: float) -> bool:
@@ -203,7 +206,7 @@ class Ticker:
     def _kind_of_mode(self, time_s: float) -> int:
         number = self._held("mode", time_s, math.inf)[0]
         if number != self._mode[0] and number == number:
-            self._mode = number, kind_of_mode(modes.of_heartbeat(self._autopilot, self._mav_type, number))
+            self._mode = number, kind_of_mode(self.name_of_mode(int(number)))
         return self._mode[1]
 
     def _commands(self, time_s: float) -> Array:

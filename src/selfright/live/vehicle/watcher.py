@@ -17,13 +17,13 @@ from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.formats.mavlink_timeline import REBOOT, Timeline
 from selfright.links.mavlink.connection import Connection
-from selfright.links.mavlink.ledger import Ledger
 from selfright.links.mavlink.rules import FAIL_SAFE, NEED_CONSENT, NEEDS, Lever
 from selfright.links.mavlink.signing import read_key
 from selfright.live.vehicle import crews, standing
 from selfright.live.vehicle.boot import Boot, Orders
 from selfright.live.vehicle.desk import Desk
 from selfright.live.watcher import Status, Told
+from selfright.vehicle.checking import vehicle_name
 from selfright.vehicle.model import Model
 from selfright.vehicle.packed import PackedRecovery
 from selfright.vehicle.pilot import Pilot
@@ -39,14 +39,14 @@ UNTIMED_S = 10.0  # for which a vehicle may send nothing but heartbeats before t
 LONGEST_BATCH_S = 2.0
 _TURN_S = 0.0005  # for which the page's thread may keep the guard's waiting; Python's default is its whole budget
 _CLOCKED_EVERY = 16  # messages
-_COUNTED = ("flood_bytes", "received", "lost", "sent", "garbage_bytes", "unsigned", "badly_signed", "replayed")
+_COUNTED = ("flood_bytes", "received", "lost", "late", "sent", "garbage_bytes", "unsigned", "badly_signed", "replayed")
 
 
 class VehicleWatcher:
     def __init__(self, orders: Orders, connection: Connection, clock: Any = time.monotonic) -> None:
         self.boot: Boot | None = None
         self._orders, self._connection, self._clock = orders, connection, clock
-        self._ledger, self._desk, self._timeline = Ledger(), Desk(), Timeline()
+        self._desk, self._timeline = Desk(), Timeline()
         self._heard_s = self._timed_s = self._met_s = clock()
         self._lost: Finding | None = None
         self._told_untimed = False
@@ -105,6 +105,7 @@ class VehicleWatcher:
             status,
             connected=self._lost is None,
             state=self._state(boot),
+            calibrating=not boot.judge.judging,
             subject=f"{boot.machine}, {boot.mode}, {'armed' if boot.armed else 'disarmed'}",
             health=boot.outlook.health,
             actions=tuple(desk.actions),
@@ -136,9 +137,11 @@ class VehicleWatcher:
             for message in timeline.take(received, now_s):
                 try:
                     if message is REBOOT:
-                        boot = self._reboot(boot)
+                        boot = self._reboot(boot, "the vehicle has restarted")
                     else:
                         boot.take(message, timeline.time_s, newest_s, arrived_s)
+                    if boot.journals.replaced:
+                        boot = self._reboot(boot, "another vehicle is on the link")
                 except InputError:
                     raise
                 except Exception as error:
@@ -154,18 +157,17 @@ class VehicleWatcher:
     def _meet(self, batch: list[Any]) -> Boot | None:
         heartbeat = next((message for message in reversed(batch) if message.get_type() == "HEARTBEAT"), None)
         if heartbeat is not None:
-            self.boot = Boot(self._orders, self._connection, self._ledger, self._desk, heartbeat)
-            self._ledger.open(journal_path(self.boot.autopilot, self.boot.target))
+            self.boot = Boot(self._orders, self._connection, self._desk, heartbeat)
             self._met_s = self._clock()
         return self.boot
 
-    def _reboot(self, old: Boot) -> Boot:
+    def _reboot(self, old: Boot, why: str) -> Boot:
         with self._desk.surviving("the guard"):
             old.finish()
         self._end_the_loss(old)
         self._desk.counters["reboots"] += 1
-        self._desk.told.append("the vehicle has restarted, so the guard starts afresh")
-        self.boot = Boot(self._orders, self._connection, self._ledger, self._desk, old.heartbeat)
+        self._desk.told.append(f"{why}, so the guard starts afresh")
+        self.boot = Boot(self._orders, self._connection, self._desk, old.heartbeat)
         return self.boot
 
     def _mind_the_link(self, boot: Boot, now_s: float) -> None:
@@ -183,6 +185,7 @@ class VehicleWatcher:
             advice = "Nothing is checked or corrected until it is back. Check the cable or the radio."
             self._lost = standing.raised(boot.source, "link", boot.time_s, message, advice)
             self._desk.tell(self._lost)
+            boot.journals.doubt()
 
     def _end_the_loss(self, boot: Boot) -> None:
         if self._lost:
@@ -204,10 +207,6 @@ class VehicleWatcher:
         if self._orders.allowed and boot.gate.situation.delay_s > NEEDS[Lever.GPS].delay_s:
             return "watching; the link is too slow to act on, or does not answer"
         return ""
-
-
-def journal_path(autopilot: str, target: tuple[int, int]) -> Path:
-    return user_state_path("selfright") / f"{autopilot}-{target[0]}-{target[1]}.jsonl"
 
 
 def _require_a_writable(folder: Path) -> None:
@@ -241,6 +240,11 @@ def open_watcher(
         )
     if act and model is None:
         raise InputError(f"{source}: --act needs a model of this vehicle; give --model, made by `selfright learn`")
+    if act and model and not crews.can_act(model.autopilot, model.machine):
+        raise InputError(
+            f"{source}: --act has no lever for a {vehicle_name(model.machine, model.motors)} on {model.autopilot}; "
+            "leave it out, and the guard still raises its alarms"
+        )
     if allow and not act:
         raise InputError(f"{source}: --allow does nothing without --act; give both, or neither")
     if unknown := [name for name in allow if name.lower() not in NEED_CONSENT]:

@@ -16,7 +16,7 @@ from selfright.sim.telemetry import HOME, SATELLITES
 NO_RECEIVER, MAVLINK_RECEIVER = 0, 14  # GPS2_TYPE
 NEVER_SWITCH, PRIMARY_IF_FIXED = 0, 4  # GPS_AUTO_SWITCH; any other value takes the better receiver
 # These are ArduPilot's.
-LAG_TICKS = 10  # 0.2 s: how old it takes such a fix to be
+LAG_S = 0.2  # how old it takes such a fix to be, unless GPS2_DELAY_MS is set
 TIMEOUT_TICKS = 4 * TICK_HZ  # of silence, after which there is no fix
 SWITCH_AFTER_TICKS = (20 * TICK_HZ, 5 * TICK_HZ)  # since the last switch, for one satellite more and for two
 FIXED, UNFIXED = mavlink.GPS_FIX_TYPE_3D_FIX, mavlink.GPS_FIX_TYPE_NO_FIX
@@ -49,7 +49,8 @@ class Receiver:
             north, east, _ = pymap3d.geodetic2ned(fix.lat / 1e7, fix.lon / 1e7, HOME[2], *HOME)
             velocity_mps = np.array([fix.vn, fix.ve, fix.vd])
             # The estimator compares every fix with where it was GPS_DELAY_TICKS ago.
-            ahead_s = (tick - GPS_DELAY_TICKS - (self._heard_tick - LAG_TICKS)) * TICK_S
+            lag_s = max(self._parameters["GPS2_DELAY_MS"], 0) / 1000 or LAG_S
+            ahead_s = (tick - GPS_DELAY_TICKS - self._heard_tick) * TICK_S + lag_s
             levers.gps[:] = *([north, east, HOME[2] - fix.alt] + velocity_mps * ahead_s), *velocity_mps
         self._unfused = False
 

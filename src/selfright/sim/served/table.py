@@ -15,12 +15,16 @@ from selfright.sim.telemetry import UNKNOWN_UINT16
 
 LISTED_A_TICK = 5  # a guess at a fast link's download: 250 a second
 INT8 = (-128, 127)
+# What only a companion asks for, as the firmware has it by default.
+COMPANIONS = {"GPS2_DELAY_MS": 0, "GPS_BLEND_MASK": 5}
 
 
 class Table:
     def __init__(self, scenario: Scenario, tuning: Array) -> None:
         """`tuning` is the array that the vehicle flies by, and that attacks write to."""
-        self.at_boot = {name: float(np.float32(value)) for name, value in boot_parameters(scenario).items()}
+        self.at_boot = {
+            name: float(np.float32(value)) for name, value in (COMPANIONS | boot_parameters(scenario)).items()
+        }
         self.values = dict(self.at_boot)
         self._names, self._unlisted = list(self.values), deque[int]()
         self._tuning, self._told = tuning, tuning.tobytes()

@@ -26,6 +26,7 @@ from selfright.sim.served.table import Table
 
 CAPABILITIES = mavlink.MAV_PROTOCOL_CAPABILITY_MAVLINK2 | mavlink.MAV_PROTOCOL_CAPABILITY_SET_ATTITUDE_TARGET
 VERSION = 0x04050000  # 4.5.0-dev, whose names most of the parameters have
+BOARD_ID, UID2_BYTES = b"selfright", 18
 ACCEPTED, DENIED, FAILED = mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_DENIED, mavlink.MAV_RESULT_FAILED
 _STATE = {"HEARTBEAT", "EXTENDED_SYS_STATE"}
 
@@ -54,6 +55,7 @@ class ServedVehicle:
         if self.scenario.autopilot != "ardupilot":
             raise InputError("only the simulated ArduPilot can be served; leave the autopilot out, or write a log")
         self.waiting, self._released = waits, not waits
+        self.board_id = BOARD_ID
         self._machine = Machine(self.scenario)
         memory = self._memory = self._machine.memory
         self._table = Table(self.scenario, memory.state.parameters)
@@ -255,7 +257,10 @@ class ServedVehicle:
 
     def _send_once(self, number: float) -> Any:
         if number == kind_of("AUTOPILOT_VERSION").id:
-            self._out.append(message("AUTOPILOT_VERSION", capabilities=CAPABILITIES, flight_sw_version=VERSION))
+            uid2 = list(self.board_id.ljust(UID2_BYTES, b"\0"))
+            self._out.append(
+                message("AUTOPILOT_VERSION", capabilities=CAPABILITIES, flight_sw_version=VERSION, uid2=uid2)
+            )
         elif number == kind_of("HOME_POSITION").id:
             self._out.append(message(self._home[0], **self._home[1]))
         elif number in self._streams.names:

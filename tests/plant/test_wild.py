@@ -7,6 +7,7 @@ import pytest
 
 from selfright.plant.model import check_alone, learn
 from selfright.plant.wild import leave_out
+from tests.plant.test_plant_guard import reloaded
 from tests.plant.works import changed, checked_both_ways, live, offset, works, works_model
 
 CODES = [-9999, -999.9, 9999, 32767, -32768, 65535, 6553.5, -999.25, float(np.float32(-999.9)), 4294967295]
@@ -95,6 +96,17 @@ def test_a_tag_with_no_reading_is_lost_since_then(value, words):
     assert (lost.lost, lost.culprit, lost.start, lost.raised) == (True, "Pressure", 100, 109)
     assert lost.message == f"Pressure has had no reading since 100.0 s{words}"
     assert live(works_model().guard(table.source, table.clock), table)[0] == replace(lost, end=None)
+
+
+def test_a_tag_that_is_often_off_is_lost_only_when_it_stays_off(tmp_path):
+    def nightly(table):
+        return changed(table, "Temperature", table.time_s % 100 < 30, np.nan)
+
+    model = reloaded(learn([nightly(works(2000, 0))]), tmp_path)
+    result = model.check(nightly(works(300, 1)))
+    assert (result.findings, list(result.not_checked)) == ((), ["Temperature at times"])
+    (lost,) = checked_both_ways(model, changed(nightly(works(300, 1)), "Temperature", slice(200, None), np.nan))
+    assert (lost.lost, lost.start, lost.raised) == (True, 200, 244)
 
 
 def test_tags_that_fall_silent_together_are_one_finding_until_one_is_back():

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,13 @@ class Spool:
         return np.array(np.memmap(self._file, np.float64, "r", shape=self._shape)[rows])
 
 
+class Reset(NamedTuple):
+    """The file's clock went back, and the table's did not."""
+
+    time_s: float  # from this time of the table on
+    ahead_s: float  # it is so far ahead of the file's
+
+
 @dataclass(frozen=True)
 class Table:
     source: str
@@ -56,6 +63,8 @@ class Table:
     time_column: str | None = None  # if the user named it
     lost: tuple[str, ...] = ()  # rows or sheets with readings that the reader could not use
     lost_tags: Mapping[str, str] = field(default_factory=dict)  # tag -> why none of its samples could be used
+    labels: tuple[str, ...] = ()  # columns that were left out for being named like a label
+    resets: tuple[Reset, ...] = ()
 
     def __len__(self) -> int:
         return len(self.time_s)

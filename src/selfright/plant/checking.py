@@ -1,5 +1,6 @@
 """Runs a guard over a whole table."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from selfright.core.errors import InputError
-from selfright.core.finding import Finding, Result, loss
+from selfright.core.finding import Finding, Result, loss, moment
 from selfright.core.table import Table
 from selfright.plant.dropouts import DEAD_ROWS
 from selfright.plant.lessons import arranged, in_order
@@ -42,6 +43,16 @@ def _of_the_reader(table: Table, lacking: dict[str, str]) -> list[Finding]:
     return findings + [loss(source, f"{tag} {why}", begin, end, clock, part=tag) for tag, why in lacking.items()]
 
 
+def _by_the_file(finding: Finding, table: Table) -> Finding:
+    """Where the file's clock went back, says where in the file a finding begins."""
+    earlier = bisect_right(table.resets, finding.start, key=lambda reset: reset.time_s)
+    if not earlier or not (ahead_s := table.resets[earlier - 1].ahead_s):
+        return finding
+    run = f" in run {earlier + 1}" * (table.clock != "calendar")
+    written = moment(finding.start - ahead_s, table.clock)
+    return replace(finding, message=f"{finding.message} (by the file's clock, it began at {written}{run})")
+
+
 def check_table(model: "Model", table: Table, basis: str, own_model: bool = False) -> Result:
     """`own_model`: it was learned from this table, so every tag of the table should have been checked."""
     columns = in_order(table, model.tags)
@@ -61,12 +72,16 @@ def check_table(model: "Model", table: Table, basis: str, own_model: bool = Fals
     for found, scored in guard.through(blocks()):
         findings += [finding for finding in found if finding.end is not None]
         scores.append(scored)
+    findings = [_by_the_file(finding, table) for finding in findings + guard.finish()]
     score, alarm, culprit = (np.concatenate(arrays) for arrays in zip(*scores, strict=True))
     names = pl.Series([*model.tags, None], dtype=pl.Enum(model.tags))
     missing = {tag for tag, present in zip(model.tags, seen, strict=True) if not present}
     reasons = {tag.casefold(): why for tag, why in table.lost_tags.items()}
     not_checked = {tag: reasons.get(tag.casefold(), "is missing from the file") for tag in model.tags if tag in missing}
     lost = {tag: why for tag, why in not_checked.items() if tag in absent or len(table) < DEAD_ROWS}
+    for label in lost.keys() & table.labels:  # a model may have been learned when it was still taken for a tag
+        not_checked[label] = "is a label"
+        del lost[label]
     unknown = [tag for index, tag in enumerate(table.tags) if index not in columns]
     unread = {tag: why for tag, why in table.lost_tags.items() if tag.casefold() not in map(str.casefold, missing)}
     if own_model:
@@ -74,12 +89,14 @@ def check_table(model: "Model", table: Table, basis: str, own_model: bool = Fals
     for tag in model.tags if missing else ():
         if tag not in missing and (lacking := [source for source in model.needs(tag) if source in missing]):
             not_checked[f"some relations of {tag}"] = f"they need {listed(lacking)}"
+    for tag in (tag for tag in model.silences if tag not in missing):
+        not_checked[f"{tag} at times"] = "it is often without a reading, also in normal running"
     not_checked |= lost if own_model else dict.fromkeys([*unknown, *unread], "is not in the model")
     return Result(
         table.source,
         f"plant, {len(table.tags)} tags, {len(table):,} rows",
         (float(table.time_s[0]), float(table.time_s[-1])),
-        tuple(sorted(_of_the_reader(table, lost) + findings + guard.finish(), key=lambda finding: finding.raised)),
+        tuple(sorted(_of_the_reader(table, lost) + findings, key=lambda finding: finding.raised)),
         tuple(tag for tag in model.tags if tag not in missing),
         not_checked,
         basis,

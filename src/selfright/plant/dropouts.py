@@ -1,5 +1,6 @@
 """Keeps numbers that are no readings from the twin, and tells of tags that have no reading."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from selfright.plant.wording import listed
 
 DEAD_ROWS = 10  # without a reading, after which a tag is told as lost
 QUIET_ROWS = 1024  # without a bad sample of a tag, after which the next one is told anew
+HABIT_OUTAGES, HABIT_SHARE = 3, 0.1  # so many, in so much of the normal rows, and a tag is one that is often off
+HABIT_MARGIN = 1.5  # times its longest silence
 ADVICE = "Check the transmitter, its wiring and its path to the historian or the PLC"
 
 
@@ -48,6 +51,16 @@ def runs(flags: np.ndarray, before: np.ndarray | int) -> np.ndarray:
     return rows - np.maximum.accumulate(np.where(flags, -1 - before, rows))
 
 
+def habitual_silences(tags: tuple[str, ...], values: np.ndarray) -> dict[str, int]:
+    """For each tag that is often off in these normal rows, as a set point at night, how many rows that may last."""
+    found = {}
+    for tag in np.flatnonzero(np.isnan(values).mean(axis=0) >= HABIT_SHARE).tolist():
+        lengths = runs(np.isnan(values[:, tag]), 0)
+        if np.count_nonzero(lengths == DEAD_ROWS) >= HABIT_OUTAGES:
+            found[tags[tag]] = int(HABIT_MARGIN * lengths.max())
+    return found
+
+
 @dataclass(eq=False)
 class _Outage:
     tags: list[int]  # that fell silent together
@@ -67,9 +80,11 @@ class _BadSamples:
 
 
 class Dropouts:
-    def __init__(self, source: str, clock: Clock, tags: tuple[str, ...], absent: np.ndarray) -> None:
-        """Nothing is said of the `absent` tags, which the source is known not to have."""
-        self._source, self._clock, self._tags, self._absent = source, clock, tags, absent
+    def __init__(self, source: str, clock: Clock, tags: tuple[str, ...], silences: Mapping[str, float]) -> None:
+        """`silences` has the rows after which a tag is lost, if they are not `DEAD_ROWS`. They may be infinite."""
+        self._source, self._clock, self._tags = source, clock, tags
+        self._limits = np.array([max(silences.get(tag, 0), DEAD_ROWS) for tag in tags])
+        self._since = np.zeros(len(tags))  # when each silence began
         self._silent, self._far = np.zeros((2, len(tags)), int)  # rows, up to the latest
         self._times, self._wild = np.zeros(0), np.zeros((0, len(tags)))  # of the latest rows; NaN is no wild value
         self._outages: list[_Outage] = []
@@ -83,7 +98,7 @@ class Dropouts:
 
         A far value that lasts is one, and is marked as an alarm.
         """
-        silent, findings, readings = np.isnan(screened.values) & ~self._absent, [], screened.values
+        silent, findings, readings = np.isnan(screened.values) & np.isfinite(self._limits), [], screened.values
         times = np.r_[self._times, time_s]
         if silent.any() or self._silent.any() or self._far.any():
             odd, far = screened.codes | screened.far, runs(screened.far, self._far)
@@ -109,20 +124,24 @@ class Dropouts:
         counts = np.vstack([self._silent, runs(silent & ~lasting, self._silent)])
         earlier = np.vstack([np.full((lead, len(self._tags)), np.nan), self._wild])[len(self._wild) :]
         wild_values = np.vstack([earlier, odd])
-        dies, ends = counts[1:] == DEAD_ROWS, (counts[1:] == 0) & (counts[:-1] > 0)
-        revives = ends & (counts[:-1] >= DEAD_ROWS)
+        dies, ends = counts[1:] == self._limits, (counts[1:] == 0) & (counts[:-1] > 0)
+        revives = ends & (counts[:-1] >= self._limits)
         since_wild = runs(np.isnan(wild_values), DEAD_ROWS)
         since_wild = np.vstack([np.full_like(self._far, DEAD_ROWS), since_wild])[lead:-1]
-        passes = ends & ~revives & ~lasting & (since_wild < counts[:-1])
+        passes = ends & (counts[:-1] < DEAD_ROWS) & ~lasting & (since_wild < counts[:-1])
         for row in np.flatnonzero((dies | revives | passes).any(axis=1)).tolist():
             at, now = lead + row, float(times[lead + row])
             findings += self._settled(self._rows + row - 1) + self._revive(revives[row], now)
             for tag in np.flatnonzero(passes[row]).tolist():
                 rows = slice(at - counts[row, tag], at)
                 findings += self._count(tag, times[rows], wild_values[rows, tag], now, self._rows + row)
-            if tags := np.flatnonzero(dies[row]).tolist():
-                self._outages.append(_Outage(tags, float(times[at - DEAD_ROWS + 1]), now, wild_values[at, tags[0]]))
+            for limit in np.unique(self._limits[dies[row]]).astype(int).tolist():
+                tags = np.flatnonzero(dies[row] & (self._limits == limit)).tolist()
+                start = times[at - limit + 1] if limit <= row + 1 else self._since[tags[0]]
+                self._outages.append(_Outage(tags, float(start), now, wild_values[at, tags[0]]))
                 findings.append(self._lost(self._outages[-1], None))
+        begun = (counts[-1] > 0) & (counts[-1] < len(counts))
+        self._since[begun] = times[-counts[-1, begun]]
         self._silent, self._wild = counts[-1], wild_values[-DEAD_ROWS:].copy()
         return findings
 

@@ -1,6 +1,6 @@
 """The one guard of a plant: a file gives it many rows at a time, a live link one."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import starmap
 from typing import NamedTuple
 
@@ -40,13 +40,13 @@ class Guard:
         ranges: dict[str, tuple[float, float]],
         pace: Pace,
         detector: Detector,
-        absent: Collection[str] = (),
+        silences: Mapping[str, float],
     ) -> None:
         self._source, self._clock, self._tags, self._pace = source, clock, tuple(ranges), pace
         self._pacer, self._detector = Pacer(pace), detector
         self._episodes = Episodes(source, clock, ranges, detector)
         self._screen = Screen(ranges)
-        self._dropouts = Dropouts(source, clock, self._tags, np.array([tag in absent for tag in ranges]))
+        self._dropouts = Dropouts(source, clock, self._tags, silences)
         self._latest: Marks | None = None
         self._scores = Scores(np.zeros(1, np.float32), np.zeros(1, bool), np.full(1, -1, np.int16))
         self._gaps_in_a_row = 0

@@ -1,7 +1,7 @@
 """A plant's model: learning it, keeping it in a file, and putting it to work."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -13,6 +13,7 @@ from selfright.core.modelfile import damaged, write_model
 from selfright.core.table import Table
 from selfright.plant import twin as tw
 from selfright.plant.checking import check_table
+from selfright.plant.dropouts import habitual_silences
 from selfright.plant.guard import Guard
 from selfright.plant.lessons import Lesson, gather
 from selfright.plant.marks import Detector
@@ -39,6 +40,7 @@ class Model:
     warnings: tuple[str, ...]
     twin: "tw.Twin | Network"
     time_column: str | None = None  # if it had to be named at learning
+    silences: Mapping[str, int] = field(default_factory=dict)  # tag -> the rows for which it may have no reading
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -77,7 +79,8 @@ class Model:
 
     def guard(self, source: str, clock: Clock = "calendar", absent: Collection[str] = ()) -> Guard:
         """Compiled and ready for its first row. It tells of each tag that has no reading, but for the `absent`."""
-        return Guard(source, clock, self.ranges, self.pace, self.detector(), absent)
+        silences = {**self.silences, **dict.fromkeys(absent, np.inf)}
+        return Guard(source, clock, self.ranges, self.pace, self.detector(), silences)
 
     def check(self, table: Table) -> Result:
         return check_table(self, table, f"a model of a {self.subject}")
@@ -91,6 +94,7 @@ class Model:
             "rows": self.rows,
             "warnings": self.warnings,
             "time_column": self.time_column,
+            "silences": self.silences,
         }
         write_model(path, self.twin._asdict(), description)
 
@@ -106,8 +110,9 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
             raise damaged(path)
         pace = Pace(None) if description["pace"] == [None] else Pace(*map(float, description["pace"]))
         warnings = tuple(map(str, description["warnings"]))
-        return Model(ranges, pace, int(description["rows"]), warnings, twin, description["time_column"])
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        silences = {tag: int(rows) for tag, rows in description.get("silences", {}).items()}
+        return Model(ranges, pace, int(description["rows"]), warnings, twin, description["time_column"], silences)
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise damaged(path) from error
 
 
@@ -156,7 +161,11 @@ def learn_lesson(
     rows, warnings = len(lesson.values), lesson.warnings
     if rows < SHORT_ROWS:
         warnings += (f"only {rows} rows to learn from: a normal state that they do not show will raise an alarm",)
-    return Model(dict(zip(lesson.tags, ends, strict=True)), lesson.pace, rows, warnings, twin)
+    silences = habitual_silences(lesson.tags, lesson.values)
+    warnings += tuple(
+        f"{tag} often has no reading, so it counts as lost only after {most:,} rows" for tag, most in silences.items()
+    )
+    return Model(dict(zip(lesson.tags, ends, strict=True)), lesson.pace, rows, warnings, twin, silences=silences)
 
 
 def check_alone(table: Table) -> Result:

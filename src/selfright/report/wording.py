@@ -109,7 +109,7 @@ def checks_by_reason(result: Result) -> dict[str, str]:
 def part(finding: Finding) -> str:
     """What is blamed, under the name that `--json` gives it."""
     if finding.culprit is None:
-        return " or ".join(finding.suspects[:3]) or finding.kind
+        return (", " if finding.lost else " or ").join(finding.suspects[:3]) or finding.kind
     return finding.culprit if finding.instance is None else f"{finding.culprit} {finding.instance}"
 
 

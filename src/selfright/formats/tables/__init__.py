@@ -1,6 +1,7 @@
 """Tables as people save them: delimited text, workbooks, Parquet and data frames."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ def read_table(
 ) -> Table:
     """`time`, `ignore` and `label` name columns. Rows that `label` marks as abnormal are never learned from."""
     from selfright.formats.tables.assembly import assemble
-    from selfright.formats.tables.sources import open_sheet
+    from selfright.formats.tables.joining import joined
+    from selfright.formats.tables.sources import open_sheets
 
-    return assemble(str(path), open_sheet(path), time, tuple(ignore), label)
+    sheets, read = open_sheets(path), partial(assemble, str(path), time=time, ignore=tuple(ignore), label=label)
+    return read(*sheets.values()) if len(sheets) == 1 else joined(str(path), sheets, read)
 
 
 def from_frame(

@@ -7,11 +7,11 @@ from selfright.core.errors import InputError
 _ON = "true on open opened yes y running run started active high auto wahr vrai ein"
 _OFF = "false off closed close no n stopped stop inactive low manual falsch faux aus"
 STATES = dict.fromkeys(_ON.split(), 1.0) | dict.fromkeys(_OFF.split(), 0.0)
-GOOD_CODES = (0, 4, *range(192, 196), *range(216, 220))  # IP.21's good and edited; OPC's good and overridden, any limit
 NORMAL_LABELS = ("0", "0.0", "0.00", "0,0", "normal", "false", "no", "ok", "good", "benign", "none", "-999", "")
 GROUPING = r"[\s'’]"  # noqa: RUF001
 WRAPPING = r"""^(?:'|=")|"$"""  # what keeps a spreadsheet from changing a cell
 UNIT = r"\d(\s+[^\d\s.,]\S{0,7}|°\w?)$"
+MULTIPLES = ("k", "K", "M", "Mil", "Bil")  # as dashboards shorten large numbers
 FEWEST_WITH_UNIT = 5  # cells: fewer may be remarks, such as "2 pumps"
 SAMPLED_CELLS = 2000  # of each column, for the decimal mark
 ONLY_DECIMAL = (
@@ -67,6 +67,14 @@ def _without_unit(cells: pl.Series, filled: int) -> pl.Series:
     return cells.str.strip_suffix(units[0]) if len(units) == 1 else cells
 
 
+def units(text: pl.Series, mark: str) -> set[str]:
+    """Those that a column's numbers are written with; "" stands for none, which 0 may have beside any."""
+    found = text.str.extract(UNIT).str.strip_chars().drop_nulls()
+    if len(found) < max(FEWEST_WITH_UNIT, text.count() / 2) and not (len(found) and found.is_in(MULTIPLES).all()):
+        return set()
+    return set(found.unique()) | ({""} if (plain_numbers(text, mark).abs() > 0).any() else set())
+
+
 def _spelled(text: pl.Series, mark: str) -> pl.Series:
     group = r"\." if mark == "," else ","
     cell = pl.first().str.normalize("NFKC").str.replace_all(f"{WRAPPING}|{GROUPING}|%$", "").str.replace("−", "-")  # noqa: RUF001
@@ -82,19 +90,6 @@ def words(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         return pl.Series(column.name, [""] * len(column), pl.String)
     return column.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
-
-
-def good_codes(quality: pl.Series) -> list[float]:
-    """Zero is good in IP.21 and OPC UA, and bad in classic OPC. WinCC's validity is 1 for a good sample."""
-    if quality.name.lower().endswith("validity"):
-        return [1.0]
-    classic = (numbers(quality, ".") == 192).any()
-    return [float(code) for code in GOOD_CODES if code or not classic]
-
-
-def is_good(quality: pl.Series, codes: list[float]) -> pl.Series:
-    text = words(quality)
-    return text.cast(pl.Float64, strict=False).is_in(codes).fill_null(False) | text.str.contains("^(good|ok$|true$|$)")
 
 
 def is_abnormal(label: pl.Series) -> pl.Series:

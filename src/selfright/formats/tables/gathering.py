@@ -5,13 +5,14 @@ import polars as pl
 
 from selfright.core.errors import InputError
 from selfright.core.table import Spool
-from selfright.formats.tables import cells, times
+from selfright.formats.tables import cells, quality, times
+from selfright.formats.tables.holding import BLANK
+from selfright.formats.tables.remarks import mixed
 from selfright.formats.tables.roles import Roles
 from selfright.formats.tables.sheet import Sheet
 
 MEMORY_CELLS = 2**23  # 64 MB; a larger table is kept on disk
 LARGEST_READING = 1e30  # historians write the largest float for "no value"
-BLANK = np.inf  # stands for an empty cell, until it is known whether the value before it holds
 
 
 class Gathered:
@@ -19,10 +20,12 @@ class Gathered:
         self._source, self._sheet, self._roles = source, sheet, roles
         self._mark: str | None = None
         self._stamped = bool(roles.time) and (len(roles.time) > 1 or times.looks_like_stamps(first[roles.time[0]]))
-        self._good_codes = {name: cells.good_codes(first[name]) for name in set(roles.quality.values())}
+        self._qualities = {name: quality.Quality(first[name]) for name in set(roles.quality.values())}
+        self._units: dict[str, set[str]] = {}
+        self._first = first.head(times.SAMPLED_CELLS)
         self._blocks: list[np.ndarray] = []
         self._spool: Spool | None = None
-        self._besides: list[pl.DataFrame] = []  # each row's time, label and tag name
+        self._besides: list[pl.DataFrame] = []  # each row's time, label and keys
         self.good, self.blank = np.zeros((2, len(roles.tags)), int)
         self.rows = 0
 
@@ -49,6 +52,20 @@ class Gathered:
             while self._blocks:
                 self._spool.append(self._blocks.pop(0))
 
+    def unusable(self) -> dict[str, str]:
+        """The columns that were meant to hold readings and give none, each with the reason."""
+        reasons = {}
+        for tag, good, blank in zip(self._roles.tags, self.good, self.blank, strict=True):
+            if len(units := self._units.get(tag, set())) > 1:
+                reasons[tag] = mixed(units)
+            elif good or blank == self.rows:
+                continue
+            elif (name := self._roles.quality.get(tag)) and cells.numbers(self._first[tag], ".").is_finite().any():
+                reasons[tag] = f"has no reading that {name!r} marks as good; to read it anyway, give --ignore {name!r}"
+            elif cells.words(self._first[tag].drop_nulls()).str.contains(quality.BAD).mean() == 1:
+                reasons[tag] = "has only bad samples"
+        return reasons
+
     def beside(self) -> pl.DataFrame:
         """This and `cells` hand over what they hold, and keep no copy."""
         frames, self._besides = self._besides, []
@@ -62,20 +79,22 @@ class Gathered:
         roles, mark = self._roles, self._mark or "."
         columns = frame[roles.tags].get_columns()
         read = pl.DataFrame([cells.numbers(column, mark) for column in columns])
+        texts = (column for column in columns if column.dtype == pl.String)
+        worded = {text.name: text for text in texts if cells.plain_numbers(text, mark).count() < text.count()}
+        for text in worded.values():
+            if read[text.name].count() and text.name not in roles.keys:
+                self._units.setdefault(text.name, set()).update(cells.units(text, mark))
         if self._mark and self._mark != self._sheet.separator != "":
             self._sheet.mark = mark
-            self._sheet.numeric = frozenset(
-                column.name
-                for column in columns
-                if column.dtype != pl.String or cells.plain_numbers(column, mark).count() == column.count()
-            ) - {*roles.time}
+            self._sheet.numeric = frozenset(roles.tags) - {*worded, *roles.time, *roles.keys}
+        good = {name: judge.is_good(frame[name]) for name, judge in self._qualities.items()}
         values = np.array([column.to_numpy() for column in read]).T
         values[np.abs(values) >= LARGEST_READING] = np.nan
         for index, column in enumerate(read):
             if name := roles.quality.get(column.name):
-                values[~cells.is_good(frame[name], self._good_codes[name]).to_numpy(), index] = np.nan
+                values[~good[name].to_numpy(), index] = np.nan
             if column.has_nulls():
-                blank = column.is_null() & (cells.is_good(frame[name], self._good_codes[name]) if name else True)
+                blank = column.is_null() & (good[name] if name else True)
                 values[blank.to_numpy(), index] = BLANK
         return values
 
@@ -88,11 +107,11 @@ class Gathered:
         )
         if roles.label:
             beside = beside.with_columns(abnormal=cells.is_abnormal(frame[roles.label]))
-        if roles.names:
-            names = frame[roles.names].cast(pl.String)
+        for key in roles.keys:
+            names = frame[key].cast(pl.String)
             spellings = names.unique()
             tags = names.replace_strict(spellings, spellings.str.strip_chars().str.normalize(), return_dtype=pl.String)
-            beside = beside.with_columns(tag=tags.cast(pl.Categorical))
+            beside = beside.with_columns(tags.cast(pl.Categorical).alias(f"key {key}"))
         return beside
 
     def _time(self, column: pl.Series) -> pl.DataFrame:

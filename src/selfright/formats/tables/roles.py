@@ -6,19 +6,29 @@ import polars as pl
 
 from selfright.core.errors import InputError
 from selfright.formats.tables import names as naming
-from selfright.formats.tables.cells import numbers, words
+from selfright.formats.tables import quality
+from selfright.formats.tables.cells import numbers, units, words
 from selfright.formats.tables.names import plain
-from selfright.formats.tables.times import SAMPLED_CELLS, joined, looks_like_stamps
+from selfright.formats.tables.times import SAMPLED_CELLS, looks_like_stamps
+
+MOST_KEYS = 8
+TOLD_BY_ROWS = 500  # whether a column holds words or numbers
 
 
 @dataclass(frozen=True)
 class Roles:
     time: list[str]  # none; one; a date and a time of day; or a year, a month and so on
     tags: list[str]  # in a long table, the one column of values
-    names: str | None  # in a long table, the column of tag names
+    names: str | None  # in a long table, the column of tag names, if its own name tells
     quality: dict[str, str]  # tag -> the column that vouches for it
     label: str | None
+    labels: list[str]  # named like one, and left out
     notes: list[str]
+    # Whether a table is long under other names, and whether it holds several units, shows only once it is all read.
+    keys: list[str]  # columns that may tell a row's tag or unit
+    named_keys: list[str]  # those whose names say so
+    coded_keys: list[str]  # those that hold numbers
+    values: list[str]  # the columns of values, should the table be long
 
 
 def assign_roles(
@@ -33,21 +43,38 @@ def assign_roles(
     notes = [f"left out as labels: {', '.join(labels)}"] if labels else []
     rest = [name for name in rest if name not in labels]
     codes = {name: match for name in rest if (match := naming.QUALITY.fullmatch(plain(name)))}
-    if long := _long_columns(source, frame, times, [name for name in rest if name not in codes]):
-        return Roles(times, [long[1]], long[0], dict(zip([long[1]], codes, strict=False)), label, notes)
+    names, keys, values = _series(source, frame, bool(times), [name for name in rest if name not in codes])
+    coded = [name for name in keys if not _is_text(frame[name])]
+    # A number that changes from row to row may be a pump's state, unless it is called an id.
+    named = [name for name in keys if _names_series(plain(name), name in coded)]
+    series = {"keys": keys, "named_keys": named, "coded_keys": coded, "values": values}
+    if names:
+        others = [name for name in rest if name not in (*keys, *values, *codes) and _has_numbers(frame[name])]
+        notes += [f"read the values in {values[0]!r}, and none in {', '.join(others)}"] * bool(others)
+        return Roles(times, values, names, dict(zip(values, codes, strict=False)), label, labels, notes, **series)
     unknown = ignored - set(map(plain, frame.columns))
-    notes += [f"there is no column {name!r} to ignore" for name in ignore if plain(name) in unknown]
-    quality: dict[str, str] = {}
+    if len(values) != 1 or not keys:  # or else they may be a long table's tags
+        notes += [f"there is no column {name!r} to ignore" for name in ignore if plain(name) in unknown]
+    vouched: dict[str, str] = {}
     by_plain_name = {plain(name): name for name in rest}
     for name, match in codes.items():
-        if not _vouches(frame[name], match[2]):
+        tag = by_plain_name.get(match[1])
+        if not quality.vouches(frame[name], match[2], frame[tag] if tag else None):
             continue
-        if match[1] in by_plain_name:
-            quality[by_plain_name[match[1]]] = name
-        elif not match[1] and (len(rest) == 2 or match[2] == "quality" or "good" in words(frame[name])):
-            quality |= {tag: name for tag in rest if tag != name}
-    vouching = set(quality.values())
-    return Roles(times, [name for name in rest if name not in vouching], None, quality, label, notes)
+        if tag:
+            vouched[tag] = name
+        elif not match[1] and (
+            len(rest) == 2 or len(values) == 1 or match[2] == "quality" or quality.is_worded(frame[name])
+        ):
+            vouched |= {tag: name for tag in rest if tag != name}
+    tags = [name for name in rest if name not in vouched.values()]
+    return Roles(times, tags, None, vouched, label, labels, notes, **series)
+
+
+def _names_series(name: str, coded: bool) -> bool:
+    if coded:
+        return name.endswith(("id", " no", " nr", "number"))
+    return any(pattern.fullmatch(name) for pattern in (naming.LONG_TAG, naming.SERIES, naming.UNIT))
 
 
 def _named(source: str, frame: pl.DataFrame, wanted: str, option: str) -> str:
@@ -112,7 +139,7 @@ def _counts(column: pl.Series, timed: bool) -> bool:
     """Whether it only counts the rows, or tells the time once more."""
     name = plain(column.name)
     if naming.COUNTER.fullmatch(name):
-        return bool((_steps(column).abs() == 1).all()) and not _is_text(column)
+        return set(_steps(column).unique()) in ({1}, {-1}, set()) and not _is_text(column)
     if timed and naming.TIME.fullmatch(name) and name not in naming.MAYBE_TEMPERATURE:
         return bool((_steps(column) > 0).all() or (_steps(column) < 0).all())
     return timed and bool(naming.MILLISECONDS.fullmatch(name))
@@ -123,35 +150,46 @@ def _labels(column: pl.Series) -> bool:
     return bool(naming.LABEL.fullmatch(plain(column.name))) and not (numbers(column, ".").drop_nans() % 1 > 0).any()
 
 
-def _long_columns(source: str, frame: pl.DataFrame, times: list[str], rest: list[str]) -> tuple[str, str] | None:
-    """The columns of tag names and of values, if each row is one sample of one tag."""
-    names = [name for name in rest if naming.LONG_TAG.fullmatch(plain(name))]
+def _is_wording(column: pl.Series) -> bool:
+    """Text that is neither times nor numbers with their units."""
+    head = column.drop_nulls().head(TOLD_BY_ROWS)
+    return (
+        head.dtype in (pl.String, pl.Categorical, pl.Enum)
+        and _is_text(head)
+        and not (looks_like_stamps(head) or units(head.cast(pl.String), "."))
+    )
+
+
+def _is_code(column: pl.Series, any_name: bool) -> bool:
+    """Whole numbers under a name such as `tag_id` or `unit`."""
+    named = any_name or _names_series(plain(column.name), coded=False)
+    return named and _has_numbers(column) and bool((numbers(column, ".") % 1 == 0).all())
+
+
+def _series(source: str, frame: pl.DataFrame, timed: bool, rest: list[str]) -> tuple[str | None, list[str], list[str]]:
+    """The column of tag names if its own name settles that; those that may name a tag or a unit; those of values."""
+    named = [name for name in rest if naming.LONG_TAG.fullmatch(plain(name))]
+    worded = [name for name in rest if _is_wording(frame[name])]
     values = [name for name in rest if naming.LONG_VALUE.fullmatch(plain(name))]
-    if names and values:
-        if not times:
-            raise InputError(f"{source}: lists tags and values but no times; name the time column with --time")
-        return names[0], values[0]
-    moments = joined(frame[times]).alias("moment") if times else None
-    if moments is None or (len(rest) > 2 and 4 * moments.n_unique() > 3 * frame.height):
-        return None
-    texts = [name for name in rest if _is_text(frame[name])]
-    values = values or [name for name in rest if name not in texts and numbers(frame[name], ".").count()]
-    for name in texts:
-        pairs = pl.DataFrame([moments, frame[name].alias("name")]).drop_nulls()
-        if pairs["moment"].n_unique() < 0.95 * pairs.height < pairs.n_unique() and values:
-            if len(values) > 1:
-                raise InputError(
-                    f"{source}: has a row for each {name!r} at each time, with several values; "
-                    "export one column for each tag, or name the column of values 'value'"
-                )
-            return name, values[0]
-    return None
+    values = [name for name in values if name not in worded][:1] or values[:1]
+    if named and values and not timed:
+        raise InputError(f"{source}: lists tags and values but no times; name the time column with --time")
+    if not timed:
+        return None, [], []
+    names = named[0] if named and values else None
+    series = [name for name in worded if name in named or naming.SERIES.fullmatch(plain(name))]
+    if not values and any(plain(name).startswith("entity") for name in series):
+        values = [name for name in rest if plain(name) == naming.STATE]
+        names = series[0] if values else None
+    keys = [
+        name for name in (*worded, *(name for name in rest if _is_code(frame[name], bool(names)))) if name not in values
+    ]
+    keys = list(dict.fromkeys([*filter(None, [names]), *series, *keys]))[:MOST_KEYS]
+    numeric = [name for name in rest if name not in (*keys, *worded) and _has_numbers(frame[name])]
+    if not names and len(numeric) == 1 == len(set(rest) - set(worded)) and series and (values or len(rest) == 2):
+        names = next((name for name in series if name not in values), None)
+    return names, keys, values or numeric
 
 
-def _vouches(column: pl.Series, word: str) -> bool:
-    """A status may as well be a pump's: then it is on or off, and often on."""
-    values = numbers(column, ".").drop_nulls().drop_nans()
-    if word.startswith(("qual", "valid")) or words(column).str.starts_with("good").any():
-        return values.n_unique() <= 16 and not (values % 1 > 0).any()
-    coded = len(values) > 0 and values.is_in([0.0, 1.0, 2.0, 4.0, 5.0, 6.0, 192.0]).all()
-    return word != "q" and coded and 2 * values.is_in([0.0, 4.0, 192.0]).sum() >= len(values) > 4 * (values == 1).sum()
+def _has_numbers(column: pl.Series) -> bool:
+    return bool(numbers(column.drop_nulls().head(TOLD_BY_ROWS), ".").is_finite().any())

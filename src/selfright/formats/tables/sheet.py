@@ -17,6 +17,7 @@ class Sheet:
     # It says so from another thread, so which batches gain by it is a matter of chance.
     numeric: frozenset[str] = frozenset()
     mark: str = "."
+    rows: int = 0  # of a workbook's sheet, that hold a number
 
 
 def batch_rows(columns: int) -> int:

@@ -16,15 +16,16 @@ PARQUET, WORKBOOKS = b"PAR1", (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 PARQUET_BATCHES = 8  # read at once, since each reading unpacks whole groups of rows
 
 
-def open_sheet(path: str | Path) -> Sheet:
+def open_sheets(path: str | Path) -> dict[str, Sheet]:
+    """By their names. Only a workbook has names, or more than one."""
     head, packed = _head(path)
     if packed and head.startswith((PARQUET, *WORKBOOKS)):
         raise InputError(f"{path}: a workbook or Parquet file that was packed again; unpack it")
     if Path(path).stat().st_size > limits.MOST_BYTES:
         raise InputError(f"{path}: larger than the limit of {limits.MOST_BYTES >> 30} GiB; export a shorter period")
     if head.startswith(PARQUET):
-        return Sheet(_parquet(path))
-    return read_workbook(path) if head.startswith(WORKBOOKS) else read_delimited(path, head)
+        return {"": Sheet(_parquet(path))}
+    return read_workbook(path) if head.startswith(WORKBOOKS) else {"": read_delimited(path, head)}
 
 
 def _head(path: str | Path) -> tuple[bytes, bool]:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from selfright.core.errors import InputError
+from selfright.core.finding import moment
 from selfright.formats.tables.cells import WRAPPING, numbers
 from selfright.formats.tables.names import OWN_TIME, plain
 
@@ -117,6 +118,10 @@ def _days(year: pl.Series, month: pl.Series, day: pl.Series) -> np.ndarray | Non
     return np.where((year.is_null() | month.is_null() | day.is_null()).to_numpy(), np.nan, days.astype(np.float64))
 
 
+def _span(days: np.ndarray) -> float:
+    return float(np.nanmax(days) - np.nanmin(days))
+
+
 def from_stamps(source: str, name: str, fields: pl.DataFrame, notes: list[str]) -> tuple[np.ndarray, Clock]:
     seconds = fields["seconds"].to_numpy()
     if not fields["c"].count():  # times of day: a long step back is midnight
@@ -130,15 +135,22 @@ def from_stamps(source: str, name: str, fields: pl.DataFrame, notes: list[str]) 
     day_first = _days(year, b, c.zip_with(year_first, a))
     month_first = _days(year, b.zip_with(year_first, a), c.zip_with(year_first, b))
     readings = [days for days in (day_first, month_first) if days is not None]
+    first = "/".join(map(str, dates.drop_nulls().row(0))) if dates.drop_nulls().height else ""
+    short = _days(a, b, c) if not year_first.any() and not (c > 31).any() else None  # 26-03-04 may begin with its year
+    if short is not None and all(_span(short) < _span(days) for days in readings):
+        readings = [short]
+    elif short is not None and readings and not _span(short) and not (b >= NAMED).any() and (a != c).any():
+        read = moment(np.nanmax(readings[0]) * DAY_S, "calendar")[: len("2024-12-31")]
+        notes.append(f"all rows are of one day, {first}, which may begin with the year, and was read as {read}")
+        readings = readings[:1]
     if not readings:
         raise InputError(f"{source}: the dates in {name!r} fit neither day first nor month first; write 2024-12-31")
     if len(readings) == 2 and not np.array_equal(readings[0], readings[1], equal_nan=True):
-        readings.sort(key=lambda days: np.nanmax(days) - np.nanmin(days))
+        readings.sort(key=_span)
         distinct = len(np.unique(readings[0][~np.isnan(readings[0])]))
-        first = "/".join(map(str, dates.drop_nulls().row(0)))
         if distinct == 1:  # the order changes the date that is printed, and nothing else
             notes.append(f"all rows are of one day, {first}, which was read day first")
-        elif len(seconds) < 2 * distinct or np.nanmax(readings[0]) - np.nanmin(readings[0]) > 2 * distinct:
+        elif len(seconds) < 2 * distinct or _span(readings[0]) > 2 * distinct:
             raise InputError(f"{source}: {first} in {name!r} may be day first or month first; write 2024-12-31")
     return np.repeat(readings[0], runs["len"].to_numpy()) * DAY_S + seconds, "calendar"
 

@@ -96,7 +96,7 @@ def test_a_device_that_is_down_at_the_start_is_waited_for(tmp_path, monkeypatch)
             (ended,) = wait_for(watcher.poll)
             status = watcher.status()
         assert ended.raised == raised.raised and (status.connected, status.values) == (True, {"level": 3, "pump": 0})
-        assert status.calibrating and "of 600 polls; nothing is checked yet" in status.state
+        assert status.calibrating and "of 600 samples; nothing is checked yet" in status.state
     finally:
         watcher.close()
 

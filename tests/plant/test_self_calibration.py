@@ -10,7 +10,7 @@ from selfright.sim.canal import simulate
 def guarded(rows):
     """The guard, and the findings as they were raised."""
     guard = self_calibrating_guard("live")
-    assert guard.state == "still calibrating, 0 of 600 polls; nothing is checked yet"
+    assert guard.state == "still calibrating, 0 of 600 samples; nothing is checked yet"
     findings = [finding for number, row in enumerate(rows) for finding in guard.step(number / 2, row)]
     return guard, [finding for finding in findings if finding.end in (None, finding.raised)]
 
@@ -31,7 +31,7 @@ def steady(rows):
 def test_states_that_it_has_not_seen_yet_are_notes_and_no_alarms(seed):
     guard, findings = guarded(lock(900, seed))
     assert alarms(findings) == [] and "P2" in [finding.culprit for finding in findings]
-    assert guard.state.startswith("still calibrating, 1,800 of 2,400 polls")
+    assert guard.state.startswith("still calibrating, 1,800 of 2,400 samples")
 
 
 def test_a_sensor_that_jumps_is_an_alarm_even_meanwhile():

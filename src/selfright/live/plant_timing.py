@@ -1,13 +1,15 @@
 """Turns polls into the samples that a guard wants: timed, fresh, and at the model's interval."""
 
 import math
+import re
 import time
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 from typing import NamedTuple
 
-from selfright.core.finding import Finding, moment
+from selfright.core.finding import EPOCH, Finding, moment
 from selfright.links.registers import Register
 
 FALSE_STALE_CHANCE = 1e-9  # for each poll, that an honest plant repeats itself for long enough to be called stale
@@ -16,6 +18,7 @@ TICK_SLIP = 0.05  # of an interval: ticks follow data that is this near, since a
 MOST_RATE = 100.0  # of a clock against real time: a simulator's at its fastest
 MOST_TICK_S = 60.0  # of a coarse clock
 LEAST_SETTING_S = 2.0  # by which the computer's clock must jump; NTP slews away smaller errors
+DATE = re.compile(r"\b(?:19|20)\d\d-\d\d-\d\d \d\d:\d\d:\d\d")  # as `moment` writes it into a message
 
 
 class Sample(NamedTuple):
@@ -81,10 +84,12 @@ class Calendar:
         shift_s = self._shift_s(finding.raised)
         start, raised = finding.start + shift_s, finding.raised + shift_s
         end = None if finding.end is None else max(self.date(finding.end), raised)
-        message = finding.message
-        for old, new in ((finding.start, start), (finding.end, end)):
-            if old is not None and new is not None and old != new:
-                message = message.replace(moment(old, "calendar"), moment(new, "calendar"))
+
+        def redated(found: re.Match[str]) -> str:
+            told_s = (datetime.fromisoformat(found[0]) - EPOCH).total_seconds()
+            return moment(told_s + (shift_s if told_s <= finding.raised else self._shift_s(told_s)), "calendar")
+
+        message = DATE.sub(redated, finding.message) if self._shifts_s[1:] else finding.message
         return replace(finding, start=start, raised=raised, end=end, message=message)
 
     def _shift_s(self, time_s: float) -> float:

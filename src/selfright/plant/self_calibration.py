@@ -77,7 +77,7 @@ class SelfCalibratingGuard:
     @property
     def state(self) -> str:
         """Empty once every tag is guarded."""
-        progress = f"still calibrating, {len(self._rows):,} of {self._due:,} polls"
+        progress = f"still calibrating, {len(self._rows):,} of {self._due:,} samples"
         if self._guard is None:
             return f"{progress}; nothing is checked yet"
         doubts = f"{progress}; {len(self._doubted)} of {len(self._latest)} tags alarm only if they jump"

@@ -24,7 +24,7 @@ MOST_FRACTIONS = 2  # lines in a batch: a guess at what damage can do
 PORTS = ("source_port", "target_port")
 SIDES = (("source", "target"), PORTS, ("sent_bytes", "received_bytes"), ("sent_packets", "received_packets"))
 FIRST_USER_PORT = 1024  # RFC 6335; older Windows gives its clients the ports from here on
-HIGH_SERVICE_PORTS = (20000, 44818)  # DNP3 and EtherNet/IP
+HIGH_SERVICE_PORTS = (20000.0, 44818.0)  # DNP3 and EtherNet/IP
 COUNTERS = ("sent_bytes", "received_bytes", "sent_packets", "received_packets")
 
 
@@ -71,9 +71,9 @@ def _with_the_server_as_target(frame: pl.DataFrame) -> pl.DataFrame:
     from_a_service = (source_port < FIRST_USER_PORT) | source_port.is_in(HIGH_SERVICE_PORTS)
     from_a_service |= (source_port < LAST_SERVICE_PORT) & (target_port >= FIRST_DYNAMIC_PORT)
     to_a_client = (target_port >= FIRST_USER_PORT) & ~target_port.is_in(HIGH_SERVICE_PORTS)
-    if not frame["midstream"].any():
+    wrong_way = pl.col("midstream") & (pl.col("protocol") == "tcp") & from_a_service & to_a_client
+    if not frame["midstream"].any() or not (turned := frame.select(wrong_way.fill_null(False)).to_series()).any():
         return frame
-    turned = (pl.col("midstream") & (pl.col("protocol") == "tcp") & from_a_service & to_a_client).fill_null(False)
     swaps = [(one, other) for pair in SIDES for one, other in (pair, pair[::-1])]
     sides = (pl.when(turned).then(pl.col(other)).otherwise(pl.col(one)).alias(one) for one, other in swaps)
     return frame.with_columns(*sides, answered=pl.col("answered") | turned)
@@ -102,5 +102,5 @@ def flows(source_name: str, fields: pl.DataFrame, **columns: pl.Expr | pl.Series
         pl.col("answered").is_not_null(),
         *(pl.col(name).is_between(0, 65535) for name in PORTS),
     )
-    whole = with_whole_counts(source_name, sound, (*PORTS, *COUNTERS)).cast(dict.fromkeys(PORTS, pl.Int32))
+    whole = with_whole_counts(source_name, sound, (*PORTS, *COUNTERS))
     return _with_the_server_as_target(whole).select(FLOW_SCHEMA.names()).cast(FLOW_SCHEMA)

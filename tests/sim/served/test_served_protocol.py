@@ -22,16 +22,25 @@ def test_left_alone_it_sends_what_the_log_of_that_flight_holds(client):
     on_request = {"PARAM_VALUE", "MISSION_COUNT", "MISSION_ITEM_INT"}
     kinds = {each.get_type() for each in sent}
     assert kinds == {each.get_type() for each in logged} - on_request
+    # The two programs round differently, so one may reach the goal, and centre the steering, a tick before the other.
+    steered_us = [max(m.time_usec for m in side if getattr(m, "servo1_raw", 1500) != 1500) for side in (sent, logged)]
+    assert np.ptp(steered_us) <= 20_000
     for kind in kinds - {"HOME_POSITION", "POSITION_TARGET_GLOBAL_INT"}:
         ours, theirs = ([each.to_dict() for each in side if each.get_type() == kind] for side in (sent, logged))
         assert len(ours) == len(theirs), kind
         for field, example in theirs[0].items():
-            one, other = ([each[field] for each in side] for side in (ours, theirs))
+            one, other = (np.array([each[field] for each in side]) for side in (ours, theirs))
             if isinstance(example, str) or "time" in field or kind == "HEARTBEAT":
-                assert one == other, (kind, field)
-            else:  # the two programs round differently, and the closed loop makes a little of that
-                near = 5 if isinstance(example, int) else 0.01 + 1e-6 * np.abs(example).max()
-                assert np.median(np.abs(np.subtract(one, other))) <= near, (kind, field)
+                assert np.array_equal(one, other), (kind, field)
+                continue
+            near = np.full(one.shape, 3 if one.dtype.kind == "i" else np.maximum(0.01, 1e-6 * np.abs(other)), float)
+            if field == "cog":  # at rest, rounding turns it
+                near[[each["vel"] < 50 for each in theirs]] = np.inf
+            elif field == "servo1_raw":
+                near[[min(steered_us) < each["time_usec"] <= max(steered_us) for each in theirs]] = np.inf
+            elif field == "hdg":  # that tick turns it by a twentieth of a degree
+                near[[1000 * each["time_boot_ms"] > min(steered_us) for each in theirs]] = 10
+            assert (np.abs(one - other) <= near).all(), (kind, field)
 
 
 def test_it_stays_disarmed_and_unattacked_until_it_hears_a_heartbeat(client):

@@ -36,7 +36,7 @@ def test_the_constants_of_px4s_own_simulator_are_found(shared):
     assert frames.lag_s[0] == pytest.approx(0.05, rel=0.25)
 
 
-def test_outputs_that_are_read_back_from_an_io_processor_do_not_make_the_craft_seem_quicker():
+def test_outputs_that_are_read_back_from_an_io_processor_give_the_same_craft():
     def read_back(recording):
         motors = recording.first("motors")
         held = np.column_stack(
@@ -47,8 +47,10 @@ def test_outputs_that_are_read_back_from_an_io_processor_do_not_make_the_craft_s
 
     flights = [recorded(seed=seed) for seed in (1, 2, 3)]
     fresh, stale = (learned(*each).response.airframes for each in (flights, map(read_back, flights)))
-    assert stale.delay_s[0] == pytest.approx(fresh.delay_s[0], abs=0.001)
-    assert stale.torque_radps2[0] == pytest.approx(fresh.torque_radps2[0], rel=0.1)
+    # The fit pins the sum of the two delays, not each. Taken as timely, these outputs put it 8 ms off.
+    stale_s, fresh_s = (each.delay_s[0] + each.outer_delay_s[0] for each in (stale, fresh))
+    assert stale_s == pytest.approx(fresh_s, abs=0.003)
+    assert stale.torque_radps2[0] == pytest.approx(fresh.torque_radps2[0], rel=0.07)
 
 
 def test_a_heavy_craft_is_learned_as_slow_as_it_is_and_a_tune_that_rocks_it_is_not_safe():

@@ -55,6 +55,11 @@ def test_units_with_several_values_a_row_are_never_merged(tmp_path, name, late):
         read(tmp_path, f"Time,{name},Flow,Head", lines)
 
 
+def test_a_long_table_with_no_times_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no times"):
+        read(tmp_path, "entity_id,state", [f"sensor.x{i % 2},{A[i]}" for i in range(ROWS)])
+
+
 def test_a_shift_a_mode_or_a_pump_makes_no_table_long(tmp_path):
     lines = [f"{at(i)},{'AB'[i // 20 % 2]} shift,{i % 2},{A[i]}" for i in range(ROWS)]
     assert read(tmp_path, "Time,Shift,Pump,Flow", lines).tags == ("Pump", "Flow")

@@ -172,10 +172,6 @@ def _series(source: str, frame: pl.DataFrame, timed: bool, rest: list[str]) -> t
     worded = [name for name in rest if _is_wording(frame[name])]
     values = [name for name in rest if naming.LONG_VALUE.fullmatch(plain(name))]
     values = [name for name in values if name not in worded][:1] or values[:1]
-    if named and values and not timed:
-        raise InputError(f"{source}: lists tags and values but no times; name the time column with --time")
-    if not timed:
-        return None, [], []
     names = named[0] if named and values else None
     series = [name for name in worded if name in named or naming.SERIES.fullmatch(plain(name))]
     if not values and any(plain(name).startswith("entity") for name in series):
@@ -188,7 +184,9 @@ def _series(source: str, frame: pl.DataFrame, timed: bool, rest: list[str]) -> t
     numeric = [name for name in rest if name not in (*keys, *worded) and _has_numbers(frame[name])]
     if not names and len(numeric) == 1 == len(set(rest) - set(worded)) and series and (values or len(rest) == 2):
         names = next((name for name in series if name not in values), None)
-    return names, keys, values or numeric
+    if names and not timed:
+        raise InputError(f"{source}: lists tags and values but no times; name the time column with --time")
+    return names, keys if timed else [], values or numeric
 
 
 def _has_numbers(column: pl.Series) -> bool:

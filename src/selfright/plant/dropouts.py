@@ -99,9 +99,9 @@ class Dropouts:
         A far value that lasts is one, and is marked as an alarm.
         """
         silent, findings, readings = np.isnan(screened.values) & np.isfinite(self._limits), [], screened.values
-        times = np.r_[self._times, time_s]
-        if silent.any() or self._silent.any() or self._far.any():
-            odd, far = screened.codes | screened.far, runs(screened.far, self._far)
+        times, odd = np.concatenate([self._times, time_s]), screened.codes | screened.far
+        if odd.any() or self._silent.any() or self._far.any() or silent[-1].any() or _may_die(silent):
+            far = runs(screened.far, self._far)
             lasting, self._far = far > wild.BURST_ROWS, far[-1]
             _hold(marks, odd, lasting, far)
             findings = self._follow(times, np.where(odd, values, np.nan), silent, lasting)
@@ -184,6 +184,12 @@ class Dropouts:
         name = self._tags[tag]
         facts = (bad.start, bad.raised, end, f"Left out {wild.samples(name, bad.count, bad.values)}")
         return Finding(self._source, "note", "link", name, None, (name,), *facts, clock=self._clock)
+
+
+def _may_die(silent: np.ndarray) -> bool:
+    """A quick way past rows with only a missing sample here and there: a long silence shows at any shorter stride."""
+    sampled = silent[:: DEAD_ROWS // 2]
+    return bool((sampled[1:] & sampled[:-1]).any())
 
 
 def _hold(marks: Marks, odd: np.ndarray, lasting: np.ndarray, age: np.ndarray) -> None:

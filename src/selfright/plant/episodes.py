@@ -104,10 +104,8 @@ class Episodes:
         self._tags = list(ranges)
         # What is expected of a constant tag is that constant, and of one that is never negative, nothing negative.
         low, high = np.array(list(ranges.values())).T
-        self._expectable = (
-            np.where(low == high, low, np.where(low >= 0, 0, -np.inf)),
-            np.where(low == high, low, np.inf),
-        )
+        self._constant = np.flatnonzero(low == high)
+        self._least = np.where(low == high, low, np.where(low >= 0, 0, -np.inf))
         self._open: list[_Episode] = []
         self._held = self._beside = np.zeros(len(ranges), bool)
         self._lead = np.zeros((0, 2 + 2 * len(ranges)))
@@ -116,7 +114,9 @@ class Episodes:
     def take(self, time_s: np.ndarray, values: np.ndarray, marks: Marks) -> list[Finding]:
         """Each finding when it is raised, and again when it ends."""
         numbers = self._rows + np.arange(len(time_s))
-        marks = marks._replace(expected=np.clip(marks.expected, *self._expectable))
+        expected = np.maximum(marks.expected, self._least)
+        expected[:, self._constant] = self._least[self._constant]
+        marks = marks._replace(expected=expected)
         plot = np.concatenate([self._lead, np.column_stack([numbers, time_s, values, marks.expected])])
         lead, findings = len(self._lead), []
         states = np.vstack([self._held.view(np.int8) + self._beside, marks.held.view(np.int8) + marks.beside])

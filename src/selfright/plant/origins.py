@@ -48,16 +48,16 @@ def _effect(wiring: Wiring, state: State, equation: int, i: int) -> float:
 
 
 @inner
-def reckon(wiring: Wiring, state: State, i: int, any_blamed: bool) -> None:
+def reckon(wiring: Wiring, state: State, i: int) -> None:
     """Works out how far the readings that were blamed in the last row mislead a tag's equations in this one."""
     tag, misled = state.tags[i], _is_offset(state, i)
-    for place in range(wiring.parents.shape[1] * any_blamed):
-        misled |= wiring.parents[i, place] != i and state.tags[wiring.parents[i, place]].blamed
+    for parent in wiring.parents[i]:
+        misled |= parent != i and state.tags[parent].blamed
     if misled and not tag.misled:
         for kind in range(tw.SIGNALS):
             for span in range(len(SPANS)):
                 state.rests[span, kind * len(state.tags) + i] = 0
-    tag.misled, tag.effect_before = misled, state.effects[tw.FORECAST, i]
+    tag.misled = misled
     for equation in (tw.FORECAST, tw.RELATION):
         state.effects[equation, i] = _effect(wiring, state, equation, i) if misled else 0.0
 
@@ -72,8 +72,8 @@ def unexplained(state: State, kind: int, i: int) -> float:
 @inner
 def _errs_anyway(wiring: Wiring, state: State, kind: int, i: int) -> bool:
     """Whether a test speaks, and would also if no reading were false."""
-    signal, rest, errs = kind * len(state.tags) + i, unexplained(state, kind, i), not state.tags[i].misled
-    for span in range(len(SPANS) * state.tags[i].misled):
+    signal, rest, errs = kind * len(state.tags) + i, unexplained(state, kind, i), False
+    for span in range(len(SPANS)):
         average = state.rests[span, signal] + (rest - state.rests[span, signal]) / SPANS[span]
         limit = wiring.limits[int(average >= 0), span, signal] * (STRAYED if _is_offset(state, i) else 1.0)
         state.rests[span, signal] = min(max(average, -CAP * limit), CAP * limit) if abs(average) > 1e-30 else 0.0
@@ -84,11 +84,14 @@ def _errs_anyway(wiring: Wiring, state: State, kind: int, i: int) -> bool:
 @inner
 def trace(wiring: Wiring, state: State, i: int) -> None:
     """Sets whether a tag's evidence is its `own`, and whether that is `news`."""
-    tag, own = state.tags[i], False
-    for kind in (tw.FORECAST, tw.RELATION, tw.SCATTER):
-        own |= _errs_anyway(wiring, state, kind, i)
+    tag, count = state.tags[i], len(state.tags)
+    own = state.firing[i] | state.firing[tw.RELATION * count + i] | state.firing[tw.SCATTER * count + i] != 0
+    if tag.misled:
+        own = False
+        for kind in (tw.FORECAST, tw.RELATION, tw.SCATTER):
+            own |= _errs_anyway(wiring, state, kind, i)
     # A tag that only keeps to one side of its range may be doing as the troubled ones make it.
-    if state.firing[tw.LEVEL * len(state.tags) + i] and not _is_offset(state, i):
+    if state.firing[tw.LEVEL * count + i] and not _is_offset(state, i):
         own |= not 0 <= state.features[READ, i] <= 1
     change = abs(state.signals[i] - tag.surprise) - DOUBT * abs(state.effects[tw.FORECAST, i] - tag.effect_before)
     leaps = abs(state.ratios[0, i]) >= 1 and change >= (JUMP if tag.held else 1.0) * wiring.limits[1, 0, i]
@@ -96,6 +99,7 @@ def trace(wiring: Wiring, state: State, i: int) -> None:
     lies = (tag.frozen >= 1 and state.features[READ, i] not in (0.0, 1.0)) or tag.replayed
     abrupt = lies or (leaps and state.features[READ, i] != tag.last and not tag.restored)
     tag.own, tag.news, tag.surprise = own or abrupt, NO_NEWS, state.signals[i]
+    tag.effect_before = state.effects[tw.FORECAST, i]
     if abrupt and tag.steady >= ECHO_ROWS and (lies or tag.jump != 0 or tag.innocent >= ECHO_ROWS):
         tag.news = ABRUPT
     elif tag.own and tag.innocent >= LONGEST_LULL:

@@ -203,11 +203,12 @@ def _follow_jumps(wiring: Wiring, state: State, i: int, gap: bool) -> None:
         sudden *= abs(unexplained(state, learned.runs_on, i) / state.signals[signal])
     leap = sudden >= JUMP and learned.store
     # A tag that is forecast from others errs for as long as it lies, so its return is no error but the end of one.
-    returns = abs(apart_before) - abs(apart) > max(limit * state.sums[NOISE + learned.runs_on, i], abs(apart))
-    tag.restored = tag.blamed and returns and not tag.false
+    returns = abs(apart_before) - abs(apart) > max(JUMP * limit * state.sums[NOISE + learned.runs_on, i], abs(apart))
+    tag.restored = tag.blamed and tag.leapt and returns and not tag.false
     if sudden >= 1 and not tag.false:
         back = abs(apart) < 0.5 * abs(apart_before) or (leap and tag.error * apart_before < 0)
         tag.restored |= (tag.held and back) or abs(tag.error + tag.owed) < 0.3 * abs(tag.owed)
+    tag.returned = tag.restored and tag.blamed and returns and (tag.leapt or learned.store)
     tag.doubt = learned.memory**2 * tag.doubt + learned.wander if tag.held else 0.0
     tag.expected, tag.jump_age = expected, tag.jump_age + 1
     if leap and not tag.blamed and not tag.restored:
@@ -223,7 +224,7 @@ def _follow_jumps(wiring: Wiring, state: State, i: int, gap: bool) -> None:
 
 @inner
 def _sum_up(state: State, i: int, forgiven: bool) -> None:
-    """A tag's strongest evidence, and whether any counts."""
+    """A tag's strongest evidence, and whether any counts. `forgiven`: its errors were another tag's doing."""
     tag, count = state.tags[i], len(state.tags)
     health, evidence, firing = 0.0, tw.FORECAST, 0
     for kind in range(tw.SIGNALS):
@@ -300,8 +301,8 @@ def _outranked(wiring: Wiring, state: State, i: int) -> bool:
 @inner
 def _misled_by_restored(wiring: Wiring, state: State, i: int) -> bool:
     """Whether a false reading in its equations has just come right."""
-    for parent in wiring.parents[i]:  # noqa: SIM110
-        if state.tags[parent].restored and state.tags[parent].blamed:
+    for parent in wiring.parents[i]:  # noqa: SIM110 - generators do not compile
+        if state.tags[parent].returned:
             return True
     return False
 
@@ -355,7 +356,7 @@ def _remember(state: State, learned: Record, i: int, blamed: bool) -> None:
         twin = tag.expected
     else:
         twin = now if tag.blamed or learned.switch else tag.expected + learned.gain * (now - tag.expected)
-    if tag.restored and tag.blamed:  # its past was false, and would go on misleading every equation that uses it
+    if tag.returned:  # its past was false, and would go on misleading every equation that uses it
         tag.last, tag.average = own[tw.LAST, i] + now - tag.expected, own[tw.AVERAGE, i] + now - tag.expected
     last, average = (tag.last, tag.average) if tag.blamed and not blamed else (own[tw.LAST, i], own[tw.AVERAGE, i])
     own[tw.LAST, i], own[tw.BEFORE, i], own[tw.AVERAGE, i] = twin, last, _follow(average, twin)
@@ -408,9 +409,9 @@ def steps(
         _weigh(wiring, state, _measure(wiring, state, blur))
         stirring = restored = any_blamed = False
         for i in range(len(state.tags)):
-            any_blamed |= state.tags[i].blamed
-        for i in range(len(state.tags)):
-            reckon(wiring, state, i, any_blamed)
+            any_blamed |= state.tags[i].blamed or state.tags[i].misled or state.tags[i].jump != 0
+        for i in range(len(state.tags) * any_blamed):
+            reckon(wiring, state, i)
         for i in range(len(state.tags)):
             tag, blurred = state.tags[i], blur[tw.LEVEL, i] > state.sums[NOISE + tw.FORECAST, i] / 4
             _spot_lies(tag, wiring.learned[i], state.features[READ, i], echoes[row, i], blurred)
@@ -419,7 +420,7 @@ def steps(
         for i in range(len(state.tags)):
             tag = state.tags[i]
             trace(wiring, state, i)
-            _sum_up(state, i, tag.restored or (restored and not tag.own and _misled_by_restored(wiring, state, i)))
+            _sum_up(state, i, restored and not tag.own and _misled_by_restored(wiring, state, i))
             stirring |= tag.evident
         for i in range(len(state.tags)):
             tag = state.tags[i]

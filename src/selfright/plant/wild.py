@@ -3,6 +3,8 @@
 One of them among the rows that are learned from would widen a tag's limits until nothing passes them.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from selfright.plant.wording import listed
@@ -20,6 +22,7 @@ ABSURD = 1e5  # times `FAR`: no pump that was idle gets there
 BURST_ROWS = 3  # a wild value that lasts longer is no bad sample, but a fault
 SPIKE = 4.0  # times the tallest of a tag's ordinary spikes
 SPIKE_SHARE, FEW_SPIKES = 0.005, 6  # of the rows, or so many: more are the tag's way
+BY_CHANCE = 0.05  # the usual level of significance
 FEW_STATES = 16  # a tag with no more values than this is a mode or a set point, and steps as it likes
 
 
@@ -38,13 +41,14 @@ def leave_out(tags: tuple[str, ...], values: np.ndarray) -> list[str]:
     columns = np.array(values.T, order="C")
     for column in columns:
         column[_codes(column)] = np.nan
+    switches = [tag for tag, column in enumerate(columns) if _is_switch(column)]
     for tag, column in enumerate(columns):
-        column[_stuck_or_far(columns, tag)] = np.nan
+        column[_stuck_or_far(columns, tag, switches)] = np.nan
     spikes = np.array([_spikes(column) for column in columns])
     crowded = 2 * spikes.sum(axis=0) > max(len(tags), 2)  # as when a logger writes a row of zeros
     for tag in np.flatnonzero(spikes.any(axis=1)).tolist():
         rows = np.flatnonzero(spikes[tag])
-        if crowded[rows].any() or not _come_with_a_switch(columns, tag, rows):
+        if crowded[rows].any() or not _come_with_a_switch([columns[other] for other in switches if other != tag], rows):
             columns[tag, rows] = np.nan
     warnings = []
     for tag, name in enumerate(tags):
@@ -73,7 +77,7 @@ def _codes(column: np.ndarray) -> np.ndarray:
     return codes & (np.abs(column - np.clip(column, low, high)) > CODE_MARGIN * (high - low))
 
 
-def _stuck_or_far(columns: np.ndarray, tag: int) -> np.ndarray:
+def _stuck_or_far(columns: np.ndarray, tag: int, switches: list[int]) -> np.ndarray:
     """Values that stand apart from all others of the tag, while the rest of the plant runs as ever."""
     column, wild = columns[tag], np.zeros(columns.shape[1], bool)
     ordered = np.sort(column[~np.isnan(column)])
@@ -93,7 +97,8 @@ def _stuck_or_far(columns: np.ndarray, tag: int) -> np.ndarray:
             group &= ~wild
             stuck = np.ptp(column[group]) == 0
             odd = (stuck or not idles) if far else stuck and np.count_nonzero(np.diff(group)) <= FEW_SPIKES
-            if odd and not _is_a_state(columns, tag, group, by_switches=far):
+            witnesses = (columns[other] for other in (switches if far else range(len(columns))) if other != tag)
+            if odd and not _is_a_state(witnesses, group):
                 wild |= group
         if varied and low < high:
             wild |= np.abs(column) > ABSURD * reach(low, high)
@@ -111,14 +116,14 @@ def _bulk(ordered: np.ndarray, share: float, far: bool) -> tuple[float, float]:
     return -ends[0], ends[1]
 
 
-def _is_a_state(columns: np.ndarray, tag: int, rows: np.ndarray, by_switches: bool) -> bool:
+def _is_a_state(others: Iterable[np.ndarray], rows: np.ndarray) -> bool:
     """Whether another tag, too, reads in these rows what it hardly does in others."""
-    for other, column in enumerate(columns):
+    for column in others if rows.sum() > BURST_ROWS else ():
         within, without = (part[~np.isnan(part)] for part in (column[rows], column[~rows]))
-        if other == tag or not len(within) or not len(without) or (by_switches and not _is_switch(column)):
+        if not len(within) or not len(without):
             continue
         low, high = np.quantile(without, [0.01, 0.99])
-        if len(within) > BURST_ROWS and not low <= np.median(within) <= high:
+        if not low <= np.median(within) <= high:
             return True
     return False
 
@@ -154,13 +159,12 @@ def _without_bursts(values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _come_with_a_switch(columns: np.ndarray, tag: int, rows: np.ndarray) -> bool:
+def _come_with_a_switch(switches: list[np.ndarray], rows: np.ndarray) -> bool:
     """Whether one switch turns at all of these rows, as it does at a motor's inrush, and hardly by chance."""
     bursts = 1 + np.count_nonzero(np.diff(rows) > 1)
-    for other, column in enumerate(columns):
-        if other != tag and _is_switch(column):
-            turns = np.abs(np.diff(column, prepend=column[0])) > 0
-            near = np.convolve(turns, np.ones(2 * BURST_ROWS + 1), "same") > 0
-            if near[rows].all() and near.mean() ** bursts < 0.05:
-                return True
+    for column in switches:
+        turns = np.abs(np.diff(column, prepend=column[0])) > 0
+        near = np.convolve(turns, np.ones(2 * BURST_ROWS + 1), "same") > 0
+        if near[rows].all() and near.mean() ** bursts < BY_CHANCE:
+            return True
     return False

@@ -56,7 +56,13 @@ TAG = _record(
             "evidence news",
         ]
     ),
-    bool="held blamed weakened resting replayed false restored evident explained own misled leapt beside",
+    bool=" ".join(
+        [
+            "held blamed weakened resting replayed false restored evident explained",
+            "leapt returned",  # its reading went wrong in one step; and has come right in one, in this row
+            "misled own beside",  # a false reading is in its equations; see `Marks` for the others
+        ]
+    ),
 )
 
 

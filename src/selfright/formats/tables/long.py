@@ -52,7 +52,7 @@ def tag_names(keys: pl.DataFrame) -> pl.Series:
 
 def in_mixed_units(names: pl.Series, keys: pl.DataFrame) -> dict[str, str]:
     """The tags for which a column of units gives more than one, each with that reason."""
-    for key in (key for key in keys if naming.MEASURE.fullmatch(plain(key.name))):
+    for key in (key for key in keys if naming.MEASURE.fullmatch(plain(key.name)) and key.n_unique() > 1):
         pairs = pl.DataFrame({"tag": names, "unit": key}).unique().drop_nulls().cast(pl.String)
         units = pairs.filter(pl.col("unit") != "").group_by("tag").agg("unit").sort("tag")
         return {tag: mixed(each) for tag, each in units.rows() if each[1:]}

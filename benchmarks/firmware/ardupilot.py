@@ -67,6 +67,8 @@ _ROVER = {
 
 
 class ArduPilot(Vehicle):
+    UNLISTED = ("GPS2_DELAY_MS",)
+
     def start(self) -> None:
         plan = self.plan
         own = _ROVER | {"WP_SPEED": plan.speed_mps} if plan.rover else _COPTER | {"WPNAV_SPEED": 100 * plan.speed_mps}

@@ -86,6 +86,7 @@ class Flight:
         self._require("take the mission", lambda: self.station.has_mission, 30, self.station.upload, every_s=5)
         if self.guard or self.plan.firmware != PX4:
             self._require("list its parameters", lambda: self.station.has_all_parameters, 90, self.station.download, 30)
+        self.station.ask(self.vehicle.UNLISTED)
         self.vehicle.set_speed(self.speed)
         if self.guard:
             self._wait(1)

@@ -22,6 +22,7 @@ class Vehicle(ABC):
     AUTO: tuple[int, ...]
     PILOTS_MODE: tuple[int, ...]
     LANDING_MODES: tuple[tuple[int, int], ...]
+    UNLISTED: tuple[str, ...] = ()  # parameters that the guard may write, and that the firmware's list hides
     station: Station
     companion: Wire
 

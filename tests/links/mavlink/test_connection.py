@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import math
 import os
@@ -400,7 +401,7 @@ def test_recording_adds_to_a_tlog_and_spares_other_files(bench, tmp_path):
     with pytest.raises(InputError, match="not a tlog"):
         bench.open(record=path)
     with pytest.raises(InputError, match="cannot be written"):
-        bench.open(record=tmp_path / "nowhere" / "flight.tlog")
+        bench.open(record=tmp_path / "no" / "where" / "flight.tlog")
     assert path.read_text() == "my notes"
 
 
@@ -444,3 +445,12 @@ def test_a_vision_system_is_known_by_what_it_sends(bench, sender, seen):
     peer.send(place + vehicle.attitude(1))
     until(connection, times)
     assert connection.carries_vision == seen
+
+
+def test_a_disk_that_is_full_at_the_start_costs_only_the_recording(bench, tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "mkdir", full)
+    connection, _, _ = bench.joined(record=tmp_path / "flights" / "watch.tlog")
+    assert "records nothing" in connection.notices()[0]

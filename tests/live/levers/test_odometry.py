@@ -90,3 +90,9 @@ def test_a_feed_that_a_radio_would_have_to_carry_is_told_of(tmp_path):
     ports = {"MAV_0_CONFIG": 101, "MAV_0_FORWARD": 1, "MAV_1_CONFIG": 102}
     assert "radio" in Px4(tmp_path, MAV_1_FORWARD=1, **ports).lever.caveat()
     assert not Px4(tmp_path, MAV_1_FORWARD=0, **ports).lever.caveat()
+
+
+def test_a_feed_that_is_in_use_goes_on_when_something_else_begins_to_send_positions(tmp_path):
+    px4 = Px4(tmp_path).fly(3)
+    fed, px4.carries_vision = len(px4.fed), True
+    assert len(px4.fly(1).fed) == fed + 10

@@ -77,3 +77,11 @@ def test_a_quadplane_that_calls_itself_a_quadrotor_is_found_out():
     with pytest.raises(InputError, match="but the model is of a quadcopter"):
         rig.send([beat])
     assert rig.watcher.boot.mode == "FBWB"
+
+
+def test_act_on_a_vehicle_that_sends_only_heartbeats_is_refused():
+    rig, beat = Rig(learned(), FAIL_SAFE), packed(message("HEARTBEAT", type=2, autopilot=3, system_status=3))
+    with pytest.raises(InputError, match="--act has no lever here"):
+        for _ in range(40):
+            rig.send([beat], lasts_s=1)
+    assert rig.wall_s > 30

@@ -8,7 +8,7 @@ from selfright.links.mavlink.rules import FAIL_SAFE
 from selfright.live.vehicle import crews
 from selfright.sim.packets import message
 from selfright.sim.served.vehicle import ServedVehicle
-from tests.live.vehicle.rig import Rig
+from tests.live.vehicle.rig import Rig, packed
 from tests.vehicle.flights import SEED, learned
 
 LEFT = {"GPS2_TYPE": (0.0, 14.0), "GPS_AUTO_SWITCH": (1.0, 0.0), "GPS_PRIMARY": (0.0, 1.0)}
@@ -45,11 +45,14 @@ def meet(vehicle, rig=None):
     return rig
 
 
-@pytest.mark.parametrize("name", [f"ardupilot-{b'first'.hex()}.jsonl", SHARED])
-def test_a_second_vehicle_neither_gets_nor_releases_the_first_ones_originals(journals, name):
+@pytest.mark.parametrize(("name", "deaf_s"), [(f"ardupilot-{b'first'.hex()}.jsonl", 0), (SHARED, 0), (SHARED, 4)])
+def test_a_second_vehicle_neither_gets_nor_releases_the_first_ones_originals(journals, name, deaf_s):
     text = leave_journal(journals, name)
     second = standing(b"second", ["GPS_AUTO_SWITCH"])  # which its owner has set so
-    rig = meet(second)
+    rig = Rig(learned(), FAIL_SAFE)
+    while second.time_s < deaf_s:  # as one that is still starting
+        rig.send([packed(each) for each in second.step([])])
+    meet(second, rig)
     assert list(second.changed) == ["GPS_AUTO_SWITCH"] and (journals / name).read_text() == text
     assert any("another vehicle" in each.message for each in rig.findings) == (name == SHARED)
     meet(first := standing(b"first", LEFT))

@@ -16,7 +16,7 @@ from selfright.links.mavlink import framing
 from selfright.links.mavlink.address import parse
 from selfright.links.mavlink.framing import Framer, Packet, Sender
 from selfright.links.mavlink.ports import MOST_DATAGRAMS, Clock, Origin, Port, open_port
-from selfright.links.mavlink.recorder import Recorder
+from selfright.links.mavlink.recorder import Recorder, open_recorder
 from selfright.links.mavlink.senders import SILENCE_S, Senders
 from selfright.links.mavlink.signing import KEY_VARIABLE, Signer
 from selfright.links.mavlink.streams import heartbeat
@@ -109,7 +109,7 @@ class Connection:
         self._port = open_port(self.address, self._clock)
         self._opened_s = self._clock()
         try:
-            self._recorder = Recorder(self._record, self._tell) if self._record else None
+            self._recorder = open_recorder(self._record, self._tell) if self._record else None
         except InputError:
             self.close()
             raise

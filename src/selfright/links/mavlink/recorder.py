@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from selfright.core.errors import InputError
+from selfright.core.files import NO_ROOM
 from selfright.formats import tlog
 from selfright.links.mavlink.framing import without_signature
 
@@ -20,14 +21,12 @@ class Recorder:
 
     def __init__(self, path: Path, tell: Callable[[str], None]) -> None:
         self._path, self._tell = path, tell
-        try:
-            if path.is_file() and path.stat().st_size:
-                with path.open("rb") as file:
-                    if tlog.stamp_size(file.read(tlog.HEAD)) != tlog.STAMP:
-                        raise InputError(f"{path}: it exists and is not a tlog; record to another file")
-            self._file = path.open("ab", buffering=0)
-        except OSError as error:
-            raise InputError(f"{path}: it cannot be written ({error.strerror}); record to another file") from error
+        if path.is_file() and path.stat().st_size:
+            with path.open("rb") as file:
+                if tlog.stamp_size(file.read(tlog.HEAD)) != tlog.STAMP:
+                    raise InputError(f"{path}: it exists and is not a tlog; record to another file")
+        path.parent.mkdir(exist_ok=True)  # a full disk may have kept it from being made before
+        self._file = path.open("ab", buffering=0)
         self._entries = bytearray()
         self._waiting: queue.SimpleQueue[bytearray | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="tlog", daemon=True)
@@ -64,3 +63,14 @@ class Recorder:
 
     def _complain(self, cause: str) -> None:
         self._tell(f"{self._path}: the recording is losing packets ({cause}); the guard carries on")
+
+
+def open_recorder(path: Path, tell: Callable[[str], None]) -> Recorder | None:
+    """None on a full disk, which must not keep a vehicle from being guarded."""
+    try:
+        return Recorder(path, tell)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise InputError(f"{path}: it cannot be written ({error.strerror}); record to another file") from error
+        tell(f"{path}: it cannot be written ({error.strerror}); the guard carries on, and records nothing")
+        return None

@@ -97,7 +97,7 @@ class Streams:
         self._capacity.watch(age_s, self.delay_s)
         if self._capacity.bytes_ps != self._bytes_ps:
             self._plan()
-        if self.wanted_hz and age_s - self._glanced_s >= GLANCE_S:
+        if self.wanted_hz.get("ATTITUDE", 0) >= rates.SLOW_LOOP_HZ and age_s - self._glanced_s >= GLANCE_S:
             self._glance(age_s - self._glanced_s)
         if self._requests and age_s - self._burst_s >= BURST_S:
             self._burst_s = self._review_s = age_s

@@ -49,14 +49,17 @@ class Grip:
             self._tell(f"set {name}", outcome.value)
         return False
 
-    def expect(self, seen: bool, lack: str, within_s: float) -> bool:
-        """Call it whenever an effect is due. False once it has been missing for too long: the lever has failed."""
-        now_s, gate = self._cockpit.time_s, self._cockpit.gate
-        waited_s, then_s = self._waits.pop(lack, (0.0, now_s))
+    def expect(self, seen: bool, lack: str, within_s: float, effect: str = "") -> bool:
+        """Call it whenever an effect is due. False once it has been missing for too long: the lever has failed.
+
+        `lack` says what is wrong then. `effect` names the wait, where those words may change in its course.
+        """
+        now_s, gate, effect = self._cockpit.time_s, self._cockpit.gate, effect or lack
+        waited_s, then_s = self._waits.pop(effect, (0.0, now_s))
         if seen or gate.refusal(self._lever):
             return True
         waited_s += min(now_s - then_s, _LONGEST_STEP_S)
-        self._waits[lack] = waited_s, now_s
+        self._waits[effect] = waited_s, now_s
         if overdue := waited_s > within_s + 2 * gate.situation.delay_s:
             self.fail(lack)
         return not overdue
@@ -70,7 +73,7 @@ class Grip:
         if not self.failure:
             cockpit, self.failure = self._cockpit, f"the {self._lever} lever failed"
             message = f"{self.failure.capitalize()}: {why}"
-            self._finding = standing.raised(cockpit.source, "link", cockpit.time_s, message, _ADVICE, (), "alarm")
+            self._finding = standing.raised(cockpit.source, "config", cockpit.time_s, message, _ADVICE, (), "alarm")
             cockpit.tell(self._finding)
 
     def rest(self) -> None:

@@ -39,7 +39,7 @@ class Position:
         self._track: deque[np.ndarray] = deque(maxlen=_HISTORY_TICKS)  # time, position and velocity
         self._needed_s = self._noted_s = -math.inf
         self._accuracy_m, self._accuracy_mps = GOOD_M, GOOD_MPS
-        self._followed = self._withdrawn = False
+        self._feeding = self._followed = self._withdrawn = False
 
     def false_parts(self, sample: Sample) -> np.ndarray | None:
         """The GPS's lie in position and velocity, for a guard that resumes. None until there is a fix to judge by.
@@ -62,12 +62,11 @@ class Position:
         self._estimate(sample, action)
         if action.replace_gps and not self._withdrawn:
             self._needed_s = sample.time_s
-            if self.grip.may(_DEED, self.obstacle() or self._unplaced()):
+            if self.grip.may(_DEED, self._hindrance()):
                 self._replace(sample, action)
                 self._note(float(sample.time_s), evidence)
         elif self.grip.held:
-            feeds = not (self.obstacle() or self._unplaced())
-            if feeds and math.isfinite(self._cockpit.gate.situation.delay_s):  # which dates the fix
+            if not self._hindrance() and math.isfinite(self._cockpit.gate.situation.delay_s):  # which dates the fix
                 self._cockpit.gate.feed(Lever.GPS, self._message())
             reason = self.grip.failure if self._withdrawn else "the GPS agrees again"
             if not self.grip.put_back([self.switch], reason):
@@ -75,7 +74,7 @@ class Position:
             elif sample.time_s - self._needed_s > self.overlap_s:
                 self.grip.put_back(self.grip.held, reason)
         else:
-            self._followed = False
+            self._feeding = self._followed = False
             self.grip.let_go(_DEED, "hand navigation back to the GPS")
 
     def tidy(self, sample: Sample, action: Action) -> bool:
@@ -84,7 +83,7 @@ class Position:
 
     def rest(self) -> None:
         """The flight is over."""
-        self._followed = self._withdrawn = False
+        self._feeding = self._followed = self._withdrawn = False
         self.grip.let_go(_DEED)
         self.grip.rest()
 
@@ -98,6 +97,10 @@ class Position:
     def caveat(self) -> str:
         """What the operator should know, although the lever can be pulled."""
         raise NotImplementedError
+
+    def _hindrance(self) -> str:
+        """None once the feed has begun: the autopilot may by then have nothing else."""
+        return "" if self._feeding else self.obstacle() or self._unplaced()
 
     def _unplaced(self) -> str:
         """Why the guard cannot yet say where the vehicle is, in the autopilot's terms."""
@@ -118,10 +121,11 @@ class Position:
         self._accuracy_mps = min(max(float(action.uncertainty_mps), GOOD_MPS), worst_mps)
 
     def _replace(self, sample: Sample, action: Action) -> None:
+        self._feeding = True
         if self._cockpit.gate.feed(Lever.GPS, self._message()) is Outcome.SENT:
             self._switch_over()
         in_use, lack, within_s = self._in_use()
-        self._withdrawn = not self.grip.expect(in_use, lack, within_s)
+        self._withdrawn = not self.grip.expect(in_use, lack, within_s, "in use")
         apart_m = np.hypot(*(sample.position - action.position_m)[:2])
         self._followed = in_use and not apart_m > _APART_M + _APART_SIGMAS * action.uncertainty_m
         if in_use:  # if this fails the feed goes on, since the receiver is no better

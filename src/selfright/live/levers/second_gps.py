@@ -41,7 +41,7 @@ class SecondGps(Position):
     def hear(self, message: Any) -> None:
         if (kind := message.get_type()) == "GPS2_RAW":
             self._accepted_s = self._cockpit.time_s if message.fix_type >= FIX_3D else -math.inf
-            if self._existing(SECOND_GPS_TYPES) in self.grip.held:
+            if message.fix_type and self._existing(SECOND_GPS_TYPES) in self.grip.held:  # with no driver it is 0
                 self._second, self._told_to_restart = message, False
         elif kind == "GPS_RAW_INT" and message.fix_type >= FIX_3D:
             self._first = message

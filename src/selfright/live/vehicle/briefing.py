@@ -16,11 +16,16 @@ from selfright.vehicle.remarks import note
 from selfright.vehicle.sample import Sample, ticks
 
 _MEASURED_TICKS = ticks(3)  # after the vehicle's first answer: it has then sent at the new rates for a whole window
-_DEAF_TICKS = ticks(30)  # PX4 answers nothing while it boots, which may take 20 s
+DEAF_S = 30.0  # PX4 answers nothing while it boots, which may take 20 s
+_DEAF_TICKS = ticks(DEAF_S)
 _REVIEW_TICKS = ticks(0.5)
 _OUTPUTS_GONE_S = 2.0
 _DEAF = "the vehicle does not answer; see that it can hear the guard, and that both have the same key"
 _FASTER = {"px4": "raise the port's baud rate, and set its MAV_n_RATE to 0", "ardupilot": "raise the port's baud rate"}
+
+
+def refusal(source: str, reasons: str = _DEAF) -> InputError:
+    return InputError(f"{source}: --act has no lever here ({reasons}); mend that, or leave --act out")
 
 
 class Briefing:
@@ -68,7 +73,7 @@ class Briefing:
         # Not while it flies, or has something to put back: there the watch is still of use.
         if helpless and self._ticks >= _DEAF_TICKS and not (cockpit.armed or cockpit.gate.ledger.held):
             reasons = "; ".join(dict.fromkeys(obstacles[lever] for lever in Lever if lever in self._allowed))
-            raise InputError(f"{cockpit.source}: --act has no lever here ({reasons}); mend that, or leave --act out")
+            raise refusal(cockpit.source, reasons)
         if (message := self._message(obstacles)) != self._told:
             self._told = message
             cockpit.tell(note(cockpit.source, "config", None, [cockpit.time_s], message))

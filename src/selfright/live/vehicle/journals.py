@@ -31,45 +31,50 @@ class Journals:
         self.passed_over: dict[str, float] = {}  # the shared journal's originals, if they are another vehicle's
         self._autopilot, self._parameters, self._ask = autopilot, parameters, ask
         self.shared = _path(f"{autopilot}-{target[0]}-{target[1]}")
-        self._earlier, self._board = Ledger(), ""
+        self._own: Path | None = None
+        self._earlier = Ledger()
         self._earlier.open(self.shared)
-        self._claimed = False
+        self._claimed = self._answered = (
+            False  # the shared journal is this vehicle's; it has told its id, or never will
+        )
         self._asked, self._asked_s = 0, -math.inf
         self._met_s = self._answering_s = math.inf
 
     def hear(self, version: Any) -> None:
-        board = board_id(version)
-        self.replaced = bool(self._board and board and board != self._board)
-        self._board, self.sure = self._board or board, not self.replaced
+        own = _path(f"{self._autopilot}-{board}") if (board := board_id(version)) else None
+        self.replaced = bool(self._own and own and own != self._own)
+        self.sure &= own == self._own or not own
+        self._own, self._answered = self._own or own, not self.replaced
 
     def doubt(self) -> None:
         """The link was lost, and another vehicle may come back on it."""
-        if self._board:
-            self.sure, self._answering_s = False, math.inf
+        if self._own:
+            self.sure, self._answered, self._answering_s = False, False, math.inf
 
     def step(self, time_s: float) -> bool:
         """True if `ledger` has opened a journal."""
         self._met_s = min(self._met_s, time_s)
-        if not self.sure:
+        if not self._answered:
             self._inquire(time_s)
         path = self._choice(time_s)
-        if opens := path not in (None, self.ledger.path):
-            self.ledger.open(path or self.shared)
-        return opens
+        self.sure = self._answered and path is not None
+        if path is None or path == self.ledger.path:
+            return False
+        self.ledger.open(path)
+        return True
 
     def _inquire(self, time_s: float) -> None:
         if self._parameters.answering:
             self._answering_s = min(self._answering_s, time_s)
-            self.sure = time_s - self._answering_s > _PATIENCE_S
+            self._answered = time_s - self._answering_s > _PATIENCE_S
             if time_s - self._asked_s >= _ASK_S:
                 self._asked, self._asked_s = self._asked + 1, time_s
                 self._ask(self._asked)
 
     def _choice(self, time_s: float) -> Path | None:
         """None if it cannot be told yet."""
-        if not self._board:
-            return self.shared if self.sure or time_s - self._met_s > _PATIENCE_S else None
-        own = _path(f"{self._autopilot}-{self._board}")
+        if not (own := self._own):  # of one that answers nothing, what was left changed must still be told
+            return self.shared if self._answered or time_s - self._met_s > _PATIENCE_S else None
         if self.ledger.path == own:
             return own
         earlier = self.ledger if self.ledger.path else self._earlier

@@ -19,7 +19,7 @@ from selfright.formats.mavlink_timeline import REBOOT, Timeline
 from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.rules import FAIL_SAFE, NEED_CONSENT, NEEDS, Lever
 from selfright.links.mavlink.signing import read_key
-from selfright.live.vehicle import crews, standing
+from selfright.live.vehicle import briefing, crews, standing
 from selfright.live.vehicle.boot import Boot, Orders
 from selfright.live.vehicle.desk import Desk
 from selfright.live.watcher import Status, Told
@@ -178,6 +178,8 @@ class VehicleWatcher:
                 message = "Nothing can be checked on this link, since the vehicle sends no sensors or attitude"
                 advice = "See that the vehicle can hear the guard, or set the port's stream rates."
                 self._desk.tell(note(boot.source, "link", None, [0], message, advice))
+            if self._orders.allowed and not (boot.time_s or boot.armed) and now_s - self._met_s > briefing.DEAF_S:
+                raise briefing.refusal(boot.source)
         elif self._lost is None:
             message = (
                 f"The link was lost at {boot.time_s:.1f} s, with the vehicle {'armed' if boot.armed else 'disarmed'}"

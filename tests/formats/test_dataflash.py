@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pymavlink import DFReader
 
+from selfright.core.errors import InputError
 from selfright.formats import dataflash
 from tests.formats.builders import Dataflash
 
@@ -281,3 +282,33 @@ def test_blank_lines_do_not_move_records_that_have_no_time(read):
     log = Dataflash(EV=("B", "Id")).fly(1, 2).add("EV", 10).fly(3, 4)
     for text in (log.text(), log.text().replace("\nEV, ", "\n\n\n\nEV, ")):
         assert read(text.encode())[0].first("armed").time_s[-1] == pytest.approx(2.45)
+
+
+@pytest.mark.parametrize("block", [90, 512, 4096])
+def test_a_block_of_another_log_leaves_no_sample(read, block):
+    def flown(level, banner):
+        log = Dataflash(banner)
+        for step in range(6000):
+            log.add("IMU", 10**6 + step * 10**4, 0, level + 0.1 * np.sin(step / 300), 0.25, 0.5, 0.0, 0.0, -9.75)
+        return log
+
+    own, other = flown(0, "ArduCopter V4.5.7").binary(), bytes(7) + flown(3, "ArduCopter V4.5.7").binary()
+    mixed = bytearray(own)
+    for at in (50_001, 110_002, 170_003):
+        mixed[at : at + block] = other[at : at + block]
+    (run,) = read(bytes(mixed))
+    assert np.abs(run.first("gyro")["x_radps"]).max() < 0.11
+    assert len(run.first("gyro")) >= 6000 - 3 * (block // 30 + 3)
+    assert run.defects and not any(defect.warning for defect in run.defects)
+
+
+def test_damage_that_leaves_a_hole_is_a_loss(read):
+    content = bytearray(Dataflash().fly(1, 60).binary())
+    content[8000:12000] = bytes(4000)
+    assert [defect.warning for defect in read(bytes(content))[0].defects] == [True]
+
+
+def test_a_log_that_has_lost_its_formats_is_refused_for_that(read):
+    log = Dataflash(parameters={"A": 1}).fly(1, 10).add("MSG", 1e7, "Hello").fly(10, 60)
+    with pytest.raises(InputError, match="lost its start"):
+        read(b"".join(log.records[len(log.layouts) :])[5:])

@@ -5,6 +5,8 @@ from pymavlink.quaternion import QuaternionBase
 from pyulog import ULog
 
 from selfright.formats import px4_sensors, ulog
+from selfright.formats.table import Table
+from selfright.vehicle.parameters import autotuned_from_s
 from tests.formats.builders import Ulog
 
 PX4 = "data/flight-logs/px4/"
@@ -46,6 +48,27 @@ def test_a_raw_compass_is_calibrated_as_px4_does_it(read, unpacked):
     for axis in range(3):
         expected_gauss = np.interp(raw["timestamp"] / 1e6, theirs.time_s, theirs.values[:, axis]) * 1e4
         assert np.median(np.abs(ours[:, axis] - expected_gauss)) < 0.03
+
+
+def test_a_compass_in_px4s_oddest_mounting_is_turned_as_px4_turns_it():
+    rows = np.array([(7, 1.0, 0.0, 0.0)], [("device_id", "u4"), ("x", "f4"), ("y", "f4"), ("z", "f4")])
+    plain = {f"CAL_MAG0_{axis}{kind}": float(kind == "SCALE") for axis in "XYZ" for kind in ("SCALE", "ODIAG", "OFF")}
+    turned = px4_sensors._calibrated(Table.untimed(rows, np.arange(1)), plain | {"CAL_MAG0_ID": 7, "CAL_MAG0_ROT": 38})
+    assert np.degrees(np.arctan2(turned[0, 1], turned[0, 0])) % 360 == pytest.approx(293)
+
+
+def test_an_autotune_is_told_by_its_topic(read):
+    log = Ulog(autotune_attitude_control_status="uint8_t state").fly(1, 2)
+    for second, state in enumerate([0, 1, 2, 11, 0], 2):
+        log.add("autotune_attitude_control_status", second, "B", state).fly(second, second + 1)
+    assert autotuned_from_s(read(log.binary())[0]) == 3
+
+
+def test_a_hard_faults_dump_is_noticed(read):
+    log, key = Ulog().fly(1, 5), b"char[4] hardfault_plain"
+    assert not read(log.binary())[0].hard_fault
+    (run,) = read(log._add("M", bytes([0, len(key)]) + key + b"dump").binary())
+    assert run.hard_fault and run.onboard
 
 
 def test_motors_are_found_in_another_bank(read, shared):

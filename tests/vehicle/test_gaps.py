@@ -164,7 +164,8 @@ def test_a_damaged_file_gets_its_verdict_and_a_note(tmp_path, tlog, damage):
     spoil, word = DAMAGE[damage]
     (result,) = check_bytes(tmp_path, spoil(tlog))
     assert [alarm.culprit for alarm in result.alarms] == ["gps"]
-    assert [word in each.message for each in result.findings if each.severity == "note"] == [True]
+    assert [word in each.message for each in result.findings if each.severity == "note" and not each.culprit] == [True]
+    assert any(each.culprit == "log-ends" for each in result.findings) == (damage == "cut")
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -172,7 +173,7 @@ def test_a_damaged_file_gets_its_verdict_and_a_note(tmp_path, tlog, damage):
 def test_damage_to_an_onboard_log_is_no_attack(tmp_path, shared, name, damage):
     spoil, word = DAMAGE[damage]
     (result,) = check_bytes(tmp_path, spoil((shared / "data/flight-logs" / name).read_bytes()))
-    assert result.checked and alarms(result) == []
+    assert result.checked and [alarm.culprit for alarm in result.alarms] == ["log-ends"] * (damage == "cut")
     assert damage == "zeros after" or any(word in each.message for each in result.findings)
 
 

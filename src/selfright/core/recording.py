@@ -86,10 +86,13 @@ class Recording:
     mission: tuple[MissionItem, ...] = ()
     parameters: Mapping[str, float] = field(default_factory=dict)  # the first value seen of each
     parameter_changes: tuple[ParameterChange, ...] = ()
-    defects: tuple[Event, ...] = ()  # what was wrong with the file: cut off, damaged, a layout not understood
+    # What was wrong with the file: cut off, damaged, a layout not understood. A `warning` cost more than odd samples.
+    defects: tuple[Event, ...] = ()
     own_changes: frozenset[ParameterChange] = frozenset()  # those of the changes that `watch --act` made
     hardware: Hardware = field(default_factory=Hardware)
     booted_s: float | None = None  # since 1970, by the GPS or else the ground station's clock
+    onboard: bool = False  # the autopilot wrote it, so its end is not just a link that was lost
+    hard_fault: bool = False  # it ends with the dump of a crash of the autopilot's processor
 
     def first(self, signal: str) -> Series | None:
         """The lowest-numbered instance of a signal, if it was recorded."""

@@ -41,7 +41,8 @@ def read(path: str | Path) -> list[Recording]:
         raise InputError(f"{path}: the log holds no samples from a vehicle; check that it is the right one, and whole")
     if piece is None:
         last = found[-1]
-        found[-1] = replace(last, defects=(*last.defects, Event(last.span_s[1], BROKEN_PACKING)))
+        broken = Event(last.span_s[1], BROKEN_PACKING, warning=True)
+        found[-1] = replace(last, defects=(*last.defects, broken), onboard=False)  # the autopilot did not end it there
     return found
 
 
@@ -84,7 +85,9 @@ def _reader(head: bytes) -> Reader | None:
         return tlog.recordings
     if dataflash.recognises(head):
         return _read_dataflash
-    return _read_text if dataflash_text.recognises(head) else None
+    if dataflash_text.recognises(head):
+        return _read_text
+    return _read_dataflash if dataflash.has_records(head) else None
 
 
 def _read_dataflash(source: str, content: bytes) -> list[Recording]:
@@ -92,6 +95,9 @@ def _read_dataflash(source: str, content: bytes) -> list[Recording]:
     for section in dataflash.sections(content):
         runs += ardupilot_log.recordings(source, *dataflash.tables(section, ardupilot_log.RECORDS.fullmatch))
         limits.RUNS.require(len(runs))
+    if not any(run.signals for run in runs) and not dataflash.OPENING.search(content):
+        cause = "an ArduPilot log that has lost its start, and with it the formats of its records"
+        raise InputError(f"{source}: {cause}; copy it from the machine again")
     return [damage.without_power_off(run) for run in runs]
 
 

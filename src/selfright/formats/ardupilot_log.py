@@ -125,6 +125,7 @@ def _recording(source: str, tables: Tables, defects: list[Event], banner: str) -
         defects=history.readable(defects),
         hardware=identity.of_banner(texts),
         booted_s=identity.ardupilot_booted_s(tables),
+        onboard=True,
     )
 
 

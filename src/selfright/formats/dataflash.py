@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.formats import limits
-from selfright.formats.damage import Gap, without_garbled
+from selfright.formats.damage import Gap, without_foreign, without_garbled
 from selfright.formats.table import Bytes, Indices, Table, Tables, gather, groups
 
 MARKER = b"\xa3\x95"
@@ -27,6 +27,8 @@ FIELD_TYPES = {
     **{"g": "<f2", "f": "<f4", "d": "<f8", "n": "S4", "N": "S16", "Z": "S64", "a": "S64"},
     **{"c": "<i2", "C": "<u2", "e": "<i4", "E": "<u4", "L": "<i4"},
 }
+NO_SAMPLES = ("PARM", "CMD", "MSG", "ERR", "EV", "ARM", "MODE")  # records that owe nothing to the one before
+LEAST_MARKS = 40  # in the first 8 KiB of a log, whose records are some 50 bytes; chance gives 0.1
 SCALES = {"c": 0.01, "C": 0.01, "e": 0.01, "E": 0.01, "L": 1e-7}
 
 
@@ -37,6 +39,11 @@ class Layout(NamedTuple):
 
 def recognises(head: bytes) -> bool:
     return re.search(re.escape(FMT_HEADER) + rb"..[A-Z][A-Z0-9\0]{3}[A-Za-z]", head, re.DOTALL) is not None
+
+
+def has_records(head: bytes) -> bool:
+    """Whether it is a piece of a log, though perhaps of none that can be read."""
+    return head.count(MARKER) >= LEAST_MARKS and len(set(re.findall(re.escape(MARKER) + b".", head, re.DOTALL))) > 1
 
 
 def layout(codes: str, columns: list[str]) -> Layout | None:
@@ -78,13 +85,16 @@ def tables(content: bytes, wanted: Callable[[str], object]) -> tuple[Tables, lis
     starts, ends = _chain(marks[ends <= len(data)], ends[ends <= len(data)], len(data))
     gaps = _gaps(content, starts, ends, sizes)
     doubtful = [gap.order for gap in gaps if not gap.cut]
-    found = Tables()
+    found, gap_offsets = Tables(), ends[[gap.order for gap in gaps if not gap.last and gap.order >= 0]]
     for kind, order in groups(data[starts + 2]).items():
         name, codes, columns = definitions.get(kind, ("", "", ""))
         form = layout(codes, columns.split(",")) if wanted(name) else None
         if form and form.dtype.itemsize == sizes[kind] - HEADER_SIZE:
             rows = gather(data, starts[order] + HEADER_SIZE, form.dtype.itemsize).view(form.dtype)[:, 0]
-            found[name] = without_garbled(Table.untimed(rows, order, form.scales), doubtful)
+            table = Table.untimed(rows, order, form.scales)
+            if name not in NO_SAMPLES:
+                table = without_foreign(table, starts[order], gap_offsets)
+            found[name] = without_garbled(table, doubtful)
         elif wanted(name):  # known by name alone, so that its loss can be reported
             found[name] = Table.untimed(np.zeros(len(order), [("unreadable", "u1")]), order)
     return found, gaps

@@ -84,4 +84,6 @@ def _recording(source: str, log: ulog.Contents, boot: clock.Clock) -> Recording:
         defects=history.readable(defects),
         hardware=identity.hardware(log.info.get("ver_hw", ""), log.info.get("sys_uuid", "")),
         booted_s=identity.px4_booted_s(tables),
+        onboard=True,
+        hard_fault=log.hard_fault and boot.end == np.iinfo(np.intp).max,
     )

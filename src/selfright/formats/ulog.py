@@ -11,12 +11,13 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.formats import limits
-from selfright.formats.damage import Gap, without_garbled
+from selfright.formats.damage import Gap, without_foreign, without_garbled
 from selfright.formats.table import Table, Tables, gather
 from selfright.formats.ulog_framing import DATA_HEADER, FILE_HEADER, HEADER, Framing
 from selfright.formats.ulog_topics import Topics
 
 MAGIC = b"ULog\x01\x12\x35"
+NO_SAMPLES = ("navigator_mission_item",)  # topics whose messages owe nothing to the one before
 Messages = dict[str, list[tuple[int, bytes]]]  # by type: offset and body
 
 
@@ -34,6 +35,7 @@ class Contents(NamedTuple):
     texts: list[Text]
     gaps: list[Gap]
     info: dict[str, Any]  # such as the board's name, `ver_hw`
+    hard_fault: bool = False  # the processor crashed, and its dump was appended at the next boot
 
 
 def recognises(head: bytes) -> bool:
@@ -60,16 +62,22 @@ def contents(source: str, content: bytes, wanted: Callable[[str], object]) -> Co
                 subscriptions.append((f"{topic}.{instance}" if instance else topic, dtype))
     data, tables = np.frombuffer(content, np.uint8), Tables()
     doubtful = [gap.order for gap in framing.gaps if not gap.cut]
+    gap_offsets = np.array([gap.order for gap in framing.gaps if not gap.last], np.intp)
     for key, order in framing.data().items():
         name, dtype = subscriptions[key]
         if dtype is not None and name not in tables:
             rows = gather(data, order + DATA_HEADER.size, dtype.itemsize).view(dtype)[:, 0]
-            tables[name] = without_garbled(Table.untimed(rows, order), doubtful)
+            table = Table.untimed(rows, order)
+            if name not in NO_SAMPLES:
+                table = without_foreign(table, order, gap_offsets)
+            tables[name] = without_garbled(table, doubtful)
     texts = [_text(offset, body, 1) for offset, body in others["L"]]
     texts += [_text(offset, body, 3) for offset, body in others["C"]]  # these have a tag before the time
     parameters = [_parameter(offset, body) for offset, body in others["P"]]
     firmware, info = (_firmware(definitions), definitions.msg_info_dict) if definitions else ("", {})
-    return Contents(tables, firmware, parameters, sorted(texts), framing.gaps, info)
+    began = min((offset for offset, _ in others["A"]), default=0)
+    dumped = any(offset > began and b"hardfault_plain" in body[2 : 2 + body[1]] for offset, body in others["M"])
+    return Contents(tables, firmware, parameters, sorted(texts), framing.gaps, info, dumped)
 
 
 def _definitions(source: str, content: bytes, others: Messages) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.finding import Finding, Result, Trace
 from selfright.core.recording import Recording
-from selfright.vehicle import changes, remarks, spoofing
+from selfright.vehicle import changes, ending, remarks, spoofing
 from selfright.vehicle.airframe import experience, motor_count
 from selfright.vehicle.course import FREEZE, OFFSET, Course
 from selfright.vehicle.coverage import AT_REST, CHECKS, CHECKS_OF_VEHICLE, LEAST_UNDER_WAY_S, coverage
@@ -96,14 +96,14 @@ def check_flight(
     predict = changes.predictor(recording, model)
     about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
     if not len(flight):
-        notes += changes.on_changes(recording, predict=predict)
+        notes += (*changes.on_changes(recording, predict=predict), *ending.on_the_ground(recording))
         return result_of(recording, about, notes, (), _none_since("the log has no sensors or attitude"), basis)
     run = run_guard(flight, twin) if twin else run_self_calibrated(flight)
     active = "under way" if recording.machine == "rover" else "in the air"
     if run.under_way_s < LEAST_UNDER_WAY_S and not run.findings:
         rested = remarks.still_ticks(flight).sum() >= ticks(1)
         notes += tuple(remarks.at_rest(flight)) if rested else ()
-        notes += changes.on_changes(recording, predict=predict)
+        notes += (*changes.on_changes(recording, predict=predict), *ending.on_the_ground(recording))
         unseen = _none_since(f"the vehicle was never {active} for {LEAST_UNDER_WAY_S:.0f} s")
         return result_of(
             recording, [*about, f"not {active}"], notes, (AT_REST,) * bool(rested), unseen, "physics alone"
@@ -116,6 +116,7 @@ def check_flight(
     )
     blamed = changes.on_changes(recording, found, flight.time_s[evidence.under_way], predict)
     findings = (*(changes.against_model(finding, recording, model) for finding in blamed), *notes)
+    findings += tuple(ending.at_the_end(flight, evidence.under_way, findings))
     checked, not_checked = coverage(flight, run.twin, evidence)
     edges = np.flatnonzero(np.diff(evidence.under_way & ~flight.samples.restart, prepend=False, append=False))
     reported, estimated = tracks(flight, evidence, run.episodes) if flight.origin else (None, None)

@@ -1,6 +1,7 @@
 """Notes on a whole recording: worth knowing, but no alarm."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,9 +42,8 @@ def note(
 
 def on_defects(recording: Recording) -> Iterator[Finding]:
     for defect in recording.defects:
-        yield note(
-            recording.source, "link", None, [defect.time_s], defect.text[0].upper() + defect.text[1:].rstrip(".")
-        )
+        text = defect.text[0].upper() + defect.text[1:].rstrip(".")
+        yield replace(note(recording.source, "link", None, [defect.time_s], text), lost=defect.warning)
 
 
 def on_file(recording: Recording) -> tuple[Finding, ...]:

@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 import pytest
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 import selfright
 from selfright.core.parameter_names import native, spellings
@@ -55,6 +56,11 @@ def test_without_act_it_says_once_what_it_would_have_written():
     assert not any(message.get_type() == "PARAM_SET" for message in rig.answers)
     said = " ".join(act.text for act in rig.acts)
     assert said.count("ATC_RAT_RLL_P to") == 1 and "--act" in said and not any(act.sent for act in rig.acts)
+
+
+@pytest.mark.parametrize(("command", "result", "tuning"), [(212, 5, True), (212, 2, False), (176, 0, False)])
+def test_px4s_autotune_is_known_by_its_answers(command, result, tuning):
+    assert repair._tells_of_an_autotune(mavlink.MAVLink_command_ack_message(command, result)) == tuning
 
 
 def rule_for(name):

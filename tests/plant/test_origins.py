@@ -32,6 +32,7 @@ def test_a_fault_of_another_tag_is_its_own_finding(tag, by):
     ("first", "second", "culprits"),
     [
         ("L2:offset=-0.5,at=200", "P2:weak=0.7,at=700,for=400", ["L2", "P2"]),
+        ("L2:offset=0.7,at=200", "P2:weak=0.7,at=700,for=400", ["L2", "P2"]),
         ("L2:offset=-0.5,at=200", "T2:leak=0.03,at=700,for=100", ["L2", "L2"]),
         ("P2:weak=0.5,at=100", "L2:freeze,at=700", ["P2", "L2"]),
     ],

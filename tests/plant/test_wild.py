@@ -38,6 +38,11 @@ def test_nor_is_a_spike_inside_the_range_or_in_a_switch(tag, value):
     assert left_out(changed(table, tag, 400, value)) == [[400, table.tags.index(tag)]]
 
 
+def test_nor_a_far_one_that_comes_just_as_a_switch_turns():
+    table = changed(changed(works(2000, 0), "Temperature", slice(None), np.arange(2000) >= 400), "Pump", 400, 255)
+    assert left_out(table) == [[400, 4]]
+
+
 def test_nor_is_a_row_of_zeros():
     table = works(2000, 0)
     table.cells[400] = 0

@@ -205,7 +205,9 @@ def _follow_jumps(wiring: Wiring, state: State, i: int, gap: bool) -> None:
     # A tag that is forecast from others errs for as long as it lies, so its return is no error but the end of one.
     returns = abs(apart_before) - abs(apart) > max(JUMP * limit * state.sums[NOISE + learned.runs_on, i], abs(apart))
     tag.restored = tag.blamed and tag.leapt and returns and not tag.false
-    if sudden >= 1 and not tag.false:
+    # A second trouble may carry a reading that has long been off across its twin. Only a step brings it back.
+    crossing = tag.jump_age > LONGEST_LULL and abs(tag.error) < 0.5 * abs(tag.jump)
+    if sudden >= 1 and not tag.false and not crossing:
         back = abs(apart) < 0.5 * abs(apart_before) or (leap and tag.error * apart_before < 0)
         tag.restored |= (tag.held and back) or abs(tag.error + tag.owed) < 0.3 * abs(tag.owed)
     tag.returned = tag.restored and tag.blamed and returns and (tag.leapt or learned.store)
@@ -217,7 +219,7 @@ def _follow_jumps(wiring: Wiring, state: State, i: int, gap: bool) -> None:
         tag.jump = tag.owed = 0.0
     elif tag.jump:
         allowed = max(0.7 * state.sums[NOISE + tw.FORECAST, i] * wiring.limits[1, 0, i], 3 * sqrt(tag.doubt))
-        tag.agreed = 0 if abs(apart) > allowed or tag.false else tag.agreed + 1
+        tag.agreed = 0 if abs(apart) > allowed or tag.false or tag.beside else tag.agreed + 1
         if tag.agreed >= AGREED_ROWS:
             tag.jump = 0.0
 
@@ -272,7 +274,7 @@ def _suspect_actuators(wiring: Wiring, state: State, i: int) -> None:
     if erring & QUICK or (starting and erring & MIDDLE):
         for span in range(len(SPANS)):
             off_by += state.ratios[span, tw.FORECAST * count + i]
-    evident = (forecast | relation) & (QUICK | MIDDLE) != 0
+    evident = (forecast | relation) & (QUICK | MIDDLE) != 0 and (tag.own or not tag.beside)
     lying = tag.restored or tag.replayed or tag.frozen >= 1 or (tag.jump != 0 and not tag.beside)
     tag.weakened = False
     for place in range(tw.DRIVERS):

@@ -48,7 +48,13 @@ def leave_out(tags: tuple[str, ...], values: np.ndarray) -> list[str]:
     crowded = 2 * spikes.sum(axis=0) > max(len(tags), 2)  # as when a logger writes a row of zeros
     for tag in np.flatnonzero(spikes.any(axis=1)).tolist():
         rows = np.flatnonzero(spikes[tag])
-        if crowded[rows].any() or not _come_with_a_switch([columns[other] for other in switches if other != tag], rows):
+        rest = columns[tag, ~spikes[tag]]
+        far = np.abs(columns[tag, rows]).max() > reach(np.nanmin(rest), np.nanmax(rest))
+        if (
+            far
+            or crowded[rows].any()
+            or not _come_with_a_switch([columns[other] for other in switches if other != tag], rows)
+        ):
             columns[tag, rows] = np.nan
     warnings = []
     for tag, name in enumerate(tags):

@@ -46,6 +46,7 @@ def batadal(data: Path, methods: dict[str, Method], quick: bool) -> dict[str, fl
             "s": batadal_score(alarm, truth),
             "f1": f1(alarm, truth),
             "false_alarms": false_alarms(alarm, truth),
+            "false_alarm_rate": float(alarm[~truth].mean()),
         }
     alarms, rows = learn([normal]).check(table).alarms, []
     for (start, end), components in zip(spans, attacks["components"], strict=True):

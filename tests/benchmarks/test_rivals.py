@@ -1,4 +1,4 @@
-"""The rivals stay quiet on the flights that calibrate them, and notice what they should."""
+"""The rivals stay quiet on a flight that did not calibrate them, and notice what they should."""
 
 import jax
 import numpy as np
@@ -6,6 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 from benchmarks.recovery.rivals import METHODS, invariants
+from benchmarks.recovery.rivals.by_attack import LESSONS
 from selfright.vehicle.chunks import replay
 from selfright.vehicle.sampling import to_flight
 from tests.vehicle.flights import ONSET_S, recorded
@@ -16,7 +17,7 @@ ATTACKS = {"ci": "motor:dead", "savior": "gps:step=40", "srr": "gps:step=40"}
 @pytest.mark.parametrize("name", METHODS)
 def test_quiet_when_clean_and_prompt_under_attack(name):
     calibrate, start, step = METHODS[name]
-    params = calibrate([recorded(seed=1), recorded(seed=2), recorded()])
+    params = calibrate([recorded(seed=seed) for seed in range(1, LESSONS + 1)])
     assert not replay(step, params, start(), to_flight(recorded()).samples).alarm.any()
     samples = to_flight(recorded(ATTACKS[name])).samples
     actions = replay(step, params, start(), samples)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pytest
 
 import selfright
@@ -10,8 +11,9 @@ from selfright.core.errors import InputError
 from selfright.links.mavlink.rules import Lever
 from selfright.live import repair
 from selfright.sim.served.vehicle import ServedVehicle
-from selfright.vehicle.confix import training
-from selfright.vehicle.confix.ranges import RANGES
+from selfright.vehicle.confix import policy, predictor, training
+from selfright.vehicle.confix.ranges import RANGES, as_shares
+from selfright.vehicle.confix.search import rectify
 from selfright.vehicle.repair_orders import at_once
 from tests.live.vehicle.rig import Rig
 from tests.vehicle.flights import recorded
@@ -50,6 +52,8 @@ def test_a_log_of_another_autopilot_is_not_checked(model):
 def test_watch_uploads_its_configuration_through_the_gate(model, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     monkeypatch.setattr(repair, "Repair", partial(repair.Repair, submit=at_once))
+    searches = []
+    monkeypatch.setattr(policy, "rectify", lambda *given, seed: searches.append(given) or rectify(*given, seed=seed))
     rig, vehicle = (
         Rig(model, [Lever.REPAIR], None),
         ServedVehicle("copter", attacks=[SHAKEN.replace("45", "14")], seed=1),
@@ -57,9 +61,17 @@ def test_watch_uploads_its_configuration_through_the_gate(model, monkeypatch, tm
     rig.fly(vehicle, until=lambda: vehicle.time_s > 22)
     rig.close()
     written = [message for message in rig.answers if message.get_type() == "PARAM_SET"]
-    low, high = RANGES["ardupilot"]["ATC_RAT_RLL_P"]
     assert {message.param_id for message in written} == {"ATC_RAT_RLL_P"}
-    assert all(low - 1e-6 <= message.param_value <= high for message in written)
+    assert vehicle.changed["ATC_RAT_RLL_P"][1] == pytest.approx(written[-1].param_value)
+
+    def misfit(gain):
+        confix, autopilot, segment, values, _ = searches[0]
+        shares = as_shares(autopilot, values | {"ATC_RAT_RLL_P": gain})
+        return float(predictor.deviations(confix, segment, shares, predictor.HISTORY[autopilot]).sum())
+
+    # What arrived is the paper's optimum for that segment, as a plain sweep of the range finds it.
+    sweep = [misfit(gain) for gain in np.linspace(*RANGES["ardupilot"]["ATC_RAT_RLL_P"], 25)]
+    assert misfit(written[0].param_value) < min(sweep) + 0.05 * np.ptp(sweep)
 
 
 def test_what_it_cannot_learn_is_refused():

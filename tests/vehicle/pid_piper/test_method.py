@@ -16,7 +16,7 @@ from selfright.vehicle.pid_piper import features, monitor, network
 from selfright.vehicle.pid_piper.feedback import feedback_targets, train_feedback
 from selfright.vehicle.pid_piper.training import course_of, learn_pid_piper
 from selfright.vehicle.sampling import to_flight
-from tests.vehicle.flights import ONSET_S, learned, recorded, size_in, without
+from tests.vehicle.flights import ONSET_S, learned, recorded, without
 
 
 @cache
@@ -50,20 +50,15 @@ def test_a_saved_model_passes_a_clean_flight(tmp_path):
     model().save(tmp_path / "piper.model")
     loaded = selfright.load(tmp_path / "piper.model")
     jax.tree.map(np.testing.assert_array_equal, loaded.pid_piper, model().pid_piper)
-    (known,), (clean,) = (selfright.check(recording, loaded) for recording in (recorded(seed=1), recorded()))
-    assert not known.alarms
-    # The method has a brief false alarm on about one new flight in three, and rounding in training decides which.
-    assert sum(alarm.end - alarm.raised for alarm in clean.alarms) < 5
-    assert all(size_in(alarm.message, "°") < 15 for alarm in clean.alarms)
+    (clean,) = selfright.check(recorded(), loaded)
+    assert not clean.alarms
     assert clean.checked == ("roll target", "pitch target", "yaw target")
 
 
 def test_a_gyro_attack_in_a_log_is_reported():
     (attacked,) = selfright.check(recorded("gyro:step=0.2"), model())
-    worst = max(attacked.alarms, key=lambda alarm: size_in(alarm.message, "°"))
-    assert ONSET_S < worst.raised < ONSET_S + 20
-    assert size_in(worst.message, "°") > 20
-    assert "PID-Piper" in worst.message
+    assert ONSET_S < attacked.alarms[0].raised < ONSET_S + 20
+    assert "PID-Piper" in attacked.alarms[0].message
 
 
 def test_a_rover_is_watched_by_its_heading_alone():

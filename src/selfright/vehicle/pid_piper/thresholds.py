@@ -10,6 +10,9 @@ from selfright.vehicle.sample import ticks
 
 MOST_SHIFT = ticks(3)
 MARGIN = 1.1
+# A new flight has corners that few flights do not show. In our simulator one in ten needs over twice the b of five
+# flights, and nearly three times that of three.
+_MARGIN_OF_ONE_FLIGHT = 6.0
 _LEAST_BIAS_RAD = np.radians(0.1)
 
 
@@ -54,11 +57,12 @@ def threshold(missions: Sequence[tuple[Floats, Floats]]) -> float:
     return max(max(places)[1], _LEAST_BIAS_RAD)
 
 
-def bias(errors: Sequence[Floats], tau: float, false_alarms: float | None) -> float:
+def bias(errors: Sequence[Floats], tau: float, false_alarms: float | None, flights: float = np.inf) -> float:
     """b for one axis, from the copy's absolute error on each mission.
 
     It is a tenth above the least that keeps the rate of alarms within `false_alarms` a tick, and no less than the mean
-    error. With no rate given there is no alarm, and S may rise on one tick in a hundred at most.
+    error. With no rate given there is no alarm, and S may rise on one tick in a hundred at most; and
+    then the margin is wider, the fewer `flights` there are.
     """
     allowed = (false_alarms or 0) * sum(map(len, errors))
 
@@ -71,4 +75,5 @@ def bias(errors: Sequence[Floats], tau: float, false_alarms: float | None) -> fl
     for _ in range(20):
         middle = (low + high) / 2
         low, high = (middle, high) if alarms(middle) > allowed else (low, middle)
-    return max(MARGIN * high, _LEAST_BIAS_RAD)
+    margin = MARGIN if false_alarms else MARGIN + _MARGIN_OF_ONE_FLIGHT / flights
+    return max(margin * high, _LEAST_BIAS_RAD)

@@ -212,7 +212,7 @@ def learn_pid_piper(
         pairs = [(controller[each] + turns[each[0]], copy[each] + turns[each[0]]) for each in held_out]
         threshold[axis] = thresholds.threshold(pairs)
         rate = false_alarms and false_alarms / len(axes)
-        bias[axis] = thresholds.bias([gap[each] for each in every], threshold[axis], rate)
+        bias[axis] = thresholds.bias([gap[each] for each in every], threshold[axis], rate, len(flights))
         errors[axis] = gap[course.held_out & watched].mean()
     piper = piper._replace(bias_rad=bias, threshold_rad=threshold)
     return piper, tuple(_describe(piper, errors, course.held_out.sum() * TICK_S))

@@ -43,7 +43,10 @@ def test_so_is_one_that_shows_in_the_same_tag(first, second, culprits):
     assert [earlier.culprit, later.culprit] == culprits
     assert (earlier.kind, earlier.raised) == (alone.kind, alone.raised)
     assert later.kind != earlier.kind
-    assert 700 <= later.start <= later.raised < 790
+    table = lock(900, 3, first, second)
+    running_s = table.time_s[(table.values[:, table.tags.index("P2")] > 0) & (table.time_s >= 700)]
+    shows_s = running_s[0] if "weak" in second else 700  # a pump that rests cannot be seen to be weak
+    assert shows_s - 1 <= later.start <= later.raised < shows_s + 20
 
 
 def test_a_quoted_reading_has_its_time_and_is_in_the_plot():

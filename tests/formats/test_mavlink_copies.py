@@ -81,3 +81,11 @@ def test_neither_a_wrap_nor_a_stray_stamp_costs_a_packet():
     packets = sent(4290, 4300)
     packets.insert(100, (packets[100][0], sent(4400, 4401)[0][1]))
     assert not dropped(merged(packets, [], 0)).any()
+
+
+def test_each_bank_of_outputs_has_its_own_stamps():
+    log = Telemetry()
+    for time_ms in range(10_000, 12_000, 100):
+        log.add("SERVO_OUTPUT_RAW", time_usec=1000 * time_ms)
+        log.add("SERVO_OUTPUT_RAW", time_usec=1000 * (time_ms - 500), port=1)
+    assert not dropped([(0, False, packet[8:]) for packet in log.packets]).any()

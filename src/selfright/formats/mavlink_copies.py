@@ -20,7 +20,7 @@ QUIET_S = 2.5  # by the receiver's clock: two packets of the slowest stream, and
 LONGEST_LAG_S = 600.0  # far less than the 71 minutes after which a stamp may wrap
 FEWEST_IN_A_FILE = 5  # steps back of its fastest clock, below which a file is not searched
 _STAMPS = {"time_boot_ms": 1e-3, "time_usec": 1e-6}
-_INSTANCES = ("port", "id")
+_INSTANCES, _NOWHERE = ("port", "id"), 255  # fields, and the place of none: past every payload
 
 
 @dataclass(slots=True)
@@ -42,7 +42,8 @@ class LateCopies:
     """
 
     def __init__(self) -> None:
-        self._streams: dict[tuple[int, bytes], _Stream] = {}
+        self._streams: dict[int, _Stream] = {}
+        self._fields = _stamp_fields()
         self._sequences = [0, 0]  # the last of the timely link, and of the late one
         self._late, self._late_s = False, -math.inf
 
@@ -50,11 +51,13 @@ class LateCopies:
         """Takes each of one sender's packets, in the order of their arrival."""
         start, sequence = (HEADER_2, packet[4]) if packet[0] == MAGIC_2 else (HEADER_1, packet[2])
         late = None
-        if fields := _stamp_fields().get(number):
-            stamp, unit_s, instance = fields
-            payload = packet[start : start + packet[1]]  # zeros at its end are left unsent
-            if stamp_s := stamp.unpack_from(payload.ljust(stamp.size, b"\0"))[0] * unit_s:
-                late = self._by_stamp((number, payload[instance].strip(b"\0")), stamp_s, now_s)
+        if fields := self._fields.get(number):
+            (stamp, unit_s, instance), length = fields, packet[1]
+            if length < stamp.size:  # zeros at its end are left unsent
+                packet = packet[: start + length] + bytes(stamp.size)
+            if stamp_s := stamp.unpack_from(packet, start)[0] * unit_s:
+                key = number | packet[start + instance] << 24 if instance < length else number
+                late = self._by_stamp(key, stamp_s, now_s)
         if late:
             self._late_s = now_s
         elif late is None:
@@ -62,15 +65,15 @@ class LateCopies:
         self._late, self._sequences[late] = late, sequence
         return late
 
-    def _by_stamp(self, key: tuple[int, bytes], stamp_s: float, now_s: float) -> bool | None:
+    def _by_stamp(self, key: int, stamp_s: float, now_s: float) -> bool | None:
         """None if the stamp does not tell."""
         if (stream := self._streams.get(key)) is None:
             self._streams[key] = _Stream(stamp_s, now_s)
             return None
         step_s = stamp_s - stream.stamp_s
-        if -HARMLESS_S <= step_s <= 0:  # and a receiver's stamp stands still between fixes
-            return None
         if not 0 < step_s <= DISORDER_S:
+            if -HARMLESS_S <= step_s <= 0:  # and a receiver's stamp stands still between fixes
+                return None
             # If the timely link fails, the late one is dropped until it has caught up.
             goes_on = stream.doubled and abs(stamp_s - stream.late_stamp_s) <= DISORDER_S
             behind = -LONGEST_LAG_S < step_s < 0 and (stamp_s > DISORDER_S or step_s > -DISORDER_S)
@@ -94,7 +97,7 @@ def late_in(data: Bytes, packets: Packets, wall_s: Floats) -> Mask:
     """The same for one sender's packets in a file. Nearly all files are cleared by a look at one stream."""
     counts = np.bincount(packets.message, minlength=max(_stamp_fields()) + 1)
     plain = [
-        number for number, (stamp, _, instance) in _stamp_fields().items() if stamp.size == 4 and not instance.stop
+        number for number, (stamp, _, instance) in _stamp_fields().items() if stamp.size == 4 and instance == _NOWHERE
     ]
     fastest = packets.payload[packets.message == max(plain, key=counts.__getitem__)]
     stamps_s = gather(data, fastest, 4).view("<u4")[:, 0] * 1e-3
@@ -106,14 +109,13 @@ def late_in(data: Bytes, packets: Packets, wall_s: Floats) -> Mask:
 
 
 @cache
-def _stamp_fields() -> dict[int, tuple[struct.Struct, float, slice]]:
+def _stamp_fields() -> dict[int, tuple[struct.Struct, float, int]]:
     """By message number: how to unpack its stamp, the stamp's unit, and where the number of its instance lies."""
     found = {}
     for name in set(mavlink_signals.MESSAGES) - {mavlink_notes.MESSAGE}:
         number, dtype = layout(name)
         fields: Mapping[str, Any] = dtype.fields or {}
-        places = (fields[field][1] for field in _INSTANCES if field in fields)
-        instance = next((slice(place, place + 1) for place in places), slice(0))
+        instance = next((fields[field][1] for field in _INSTANCES if field in fields), _NOWHERE)
         for field in _STAMPS.keys() & fields.keys():
             kind, place = fields[field][:2]
             found[number] = struct.Struct(f"<{place}x{'IQ'[kind.itemsize == 8]}"), _STAMPS[field], instance

@@ -283,9 +283,8 @@ class Boot:
         levers = levers_for(self)
         self._crews = crews_for(self, levers, self._orders.model, self.parameters)
         self._briefing = Briefing(self, levers, self.parameters, self._orders.allowed)
-        for crew in reversed(self._crews):  # what is wanted last is read first
-            self.parameters.want(crew.wanted)
-        self.parameters.want(outputs.wiring_names(self.autopilot, self.machine))
+        urgent = [*(levers.wanted if levers else ()), *outputs.wiring_names(self.autopilot, self.machine)]
+        self.parameters.want([*urgent, *(name for crew in self._crews for name in crew.wanted)])
         for name, value in self.parameters.values.items():
             self._each_crew(lambda crew, name=name, value=value: crew.changed(name, None, value, False))
 

@@ -180,7 +180,7 @@ def _px4_driver(parameters: Parameters, group: str, function: int) -> _Driver:
     """Which channels share a timer depends on the board, but only motors are ever put on a DShot one."""
     timers = (parameters.get(f"{group}_TIM{timer}", 0) for timer in range(PX4_TIMERS))
     dshot = any(timer < -1 for timer in timers) or parameters.get("DSHOT_CONFIG", 0) > 0
-    return _Driver(group, dshot and _is_motor(function) and group != "UAVCAN_EC")
+    return _Driver(group, bool(dshot and _is_motor(function) and group != "UAVCAN_EC"))
 
 
 def _px4_drivers(parameters: Parameters) -> list[_Driver]:
@@ -188,7 +188,7 @@ def _px4_drivers(parameters: Parameters) -> list[_Driver]:
     # Only a board that is built for an IO processor has AUX outputs: they are the main processor's own.
     with_aux = any(name.startswith("PWM_AUX_FUNC") for name in parameters)
     own = "PWM_AUX" if with_aux else "PWM_MAIN"
-    io = [_Driver("PWM_MAIN", False)] * (with_aux and parameters.get("SYS_USE_IO", 1) > 0)
+    io = [_Driver("PWM_MAIN", False)] * bool(with_aux and parameters.get("SYS_USE_IO", 1) > 0)
     dshot = [_Driver(own, True)] * _px4_driver(parameters, own, PX4_MOTOR_1).dshot
     return [*io, *dshot, _Driver(own, False), _Driver("UAVCAN_EC", False)]
 

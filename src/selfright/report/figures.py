@@ -152,7 +152,7 @@ def _onsets(result: Result) -> list[Figure]:
     numbers, hints, places = [], [], []
     for number, alarm in enumerate(result.alarms, 1):
         if last := _last_place(result, alarm.start):
-            stale = f"; last known place, at {last[0]:.1f} s" * (alarm.start > last[0] + SAME_MOMENT_S)
+            stale = f"; last known place, at {last[0]:.1f} s" * bool(alarm.start > last[0] + SAME_MOMENT_S)
             numbers.append(str(number))
             hints.append(wording.without_markup(f"{wording.part(alarm)} from {alarm.start:.1f} s{stale}"))
             places.append(last[1])

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+import selfright
 from tests.plant.test_plant_guard import lock, model
 from tests.plant.works import checked_both_ways, offset, works, works_model
 
@@ -58,3 +59,16 @@ def test_a_quoted_reading_has_its_time_and_is_in_the_plot():
     assert len(trace.time_s) < 600
     assert trace.measured[trace.time_s == time_s] == pytest.approx([read], abs=0.05)
     assert trace.expected[trace.time_s == time_s] == pytest.approx([expected], abs=0.05)
+
+
+def test_noise_on_a_steady_offset_is_no_second_trouble():
+    """Each row's noise enters two forecasts with opposite signs, so the slow tests' limits are very tight."""
+    extra = 0
+    for seed in range(10):
+        rows, noise = np.arange(3500), np.random.default_rng(seed).normal(0, 0.02, (2, 3500))
+        inflow, outflow = 5 + np.sin(rows / 20) + noise - [0 * rows, rows >= 2800]
+        model = selfright.learn({"inflow": inflow[:2500], "outflow": outflow[:2500]}, false_alarms=1e-4)
+        (result,) = selfright.check({"inflow": inflow[2500:], "outflow": outflow[2500:]}, model)
+        extra += sum(alarm.raised > 320 for alarm in result.alarms)
+        assert any(300 <= alarm.raised <= 305 for alarm in result.alarms)
+    assert extra == 0

@@ -56,7 +56,7 @@ def reckon(wiring: Wiring, state: State, i: int) -> None:
     if misled and not tag.misled:
         for kind in range(tw.SIGNALS):
             for span in range(len(SPANS)):
-                state.rests[span, kind * len(state.tags) + i] = 0
+                state.means[span, kind * len(state.tags) + i] = state.doubts[span, kind * len(state.tags) + i] = 0
     tag.misled = misled
     for equation in (tw.FORECAST, tw.RELATION):
         state.effects[equation, i] = _effect(wiring, state, equation, i) if misled else 0.0
@@ -70,14 +70,25 @@ def unexplained(state: State, kind: int, i: int) -> float:
 
 
 @inner
+def _averaged(mean: float, value: float, span: int) -> float:
+    mean += (value - mean) / SPANS[span]
+    return mean if abs(mean) > 1e-30 else 0.0
+
+
+@inner
 def _errs_anyway(wiring: Wiring, state: State, kind: int, i: int) -> bool:
-    """Whether a test speaks, and would also if no reading were false."""
-    signal, rest, errs = kind * len(state.tags) + i, unexplained(state, kind, i), False
+    """Whether a test speaks, and would also if no reading were false.
+
+    The doubt comes off the average and not off each row, where it would keep the noise from cancelling.
+    """
+    signal, errs = kind * len(state.tags) + i, False
+    value, doubt = state.signals[signal], DOUBT * abs(state.effects[min(kind, tw.RELATION), i])
     for span in range(len(SPANS)):
-        average = state.rests[span, signal] + (rest - state.rests[span, signal]) / SPANS[span]
-        limit = wiring.limits[int(average >= 0), span, signal] * (STRAYED if _is_offset(state, i) else 1.0)
-        state.rests[span, signal] = min(max(average, -CAP * limit), CAP * limit) if abs(average) > 1e-30 else 0.0
-        errs |= abs(average) >= limit
+        mean = _averaged(state.means[span, signal], 0.0 if isnan(value) else value, span)
+        allowed = state.doubts[span, signal] = _averaged(state.doubts[span, signal], doubt, span)
+        limit = wiring.limits[int(mean >= 0), span, signal] * (STRAYED if _is_offset(state, i) else 1.0)
+        state.means[span, signal] = min(max(mean, -allowed - CAP * limit), allowed + CAP * limit)
+        errs |= abs(mean) >= allowed + limit
     return errs and state.firing[signal] != 0
 
 

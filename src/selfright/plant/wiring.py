@@ -95,7 +95,8 @@ class State(NamedTuple):
     slack: np.ndarray  # what rounding adds to their limits
     settled: np.ndarray  # where each has lately been
     averages: np.ndarray  # (spans, signals)
-    rests: np.ndarray  # the same, of what is left beyond the effect of false readings
+    means: np.ndarray  # the same, since a false reading came into its equation
+    doubts: np.ndarray  # and of the most that such readings may add
     ratios: np.ndarray  # each over its limit: negative below the centre
     strength: np.ndarray  # (signals,) the largest of those, by size
     firing: np.ndarray  # (signals,) one bit for each span, the quickest lowest
@@ -110,11 +111,10 @@ def start(count: int) -> State:
     features[0] = 1
     weak, sums, effects = np.zeros((count, tw.DRIVERS), np.int8), np.zeros((SUMS, count)), np.zeros((2, count))
     centred, slack, settled, strength = np.zeros((4, signals))
-    averages, rests, ratios = np.zeros((3, len(SPANS), signals))
+    averages, means, doubts, ratios = np.zeros((4, len(SPANS), signals))
     firing = np.zeros(signals, np.int64)
-    return State(
-        plant, tags, weak, features, sums, effects, centred, slack, settled, averages, rests, ratios, strength, firing
-    )
+    tests = (centred, slack, settled, averages, means, doubts, ratios, strength, firing)
+    return State(plant, tags, weak, features, sums, effects, *tests)
 
 
 def wire(twin: tw.Twin) -> Wiring:

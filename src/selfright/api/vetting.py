@@ -35,9 +35,7 @@ class Vetting:
     suspects: tuple[str, ...] = ()  # likeliest first
     margins: tuple["Margin", ...] = ()
     changes: tuple["Difference", ...] = ()  # from `against`, or else from the model's own parameters
-    unjudged: tuple[
-        str, ...
-    ] = ()  # the changes that the twin cannot judge; with nothing to compare, the unusual values
+    unjudged: tuple[str, ...] = ()  # changes that the twin cannot judge; with nothing to compare, unusual values
     fix: Mapping[str, float] | None = field(default=None, hash=False)  # None if none was asked for, or none found
     left_out: tuple[str, ...] = ()  # a sentence on each part of the file that did not count
 

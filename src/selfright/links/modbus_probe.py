@@ -26,9 +26,8 @@ class Probe:
         self._stated = link.manner
         delays = CONNECT_DELAYS_S if tag_map.connect_delay_s is None else [tag_map.connect_delay_s]
         framings = [link.manner.rtu] if tag_map.framing or link.is_serial or tag_map.broadcasts else [False, True]
-        ways = [
-            (rank + rtu, rtu, delay_s) for rank, delay_s in enumerate(delays) for rtu in framings
-        ]  # likeliest first
+        # The likeliest come first.
+        ways = [(rank + rtu, rtu, delay_s) for rank, delay_s in enumerate(delays) for rtu in framings]
         self._openings = [replace(link.manner, connect_delay_s=s, rtu=rtu) for _, rtu, s in sorted(ways)]
         self._next_opening = itertools.cycle(self._openings)
 

@@ -17,15 +17,8 @@ from selfright.core.cache import keep, recall
 # Dividing by zero gives infinity, as in NumPy. The loops make no arrays, so they need no reference counts.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 INNER_OPTIONS: dict[str, Any] = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
-SOURCES = (
-    "compiled",
-    "echo_filing",
-    "limits",
-    "origins",
-    "step",
-    "twin",
-    "wiring",
-)  # all that the loops take code or values from
+# All that the loops take code or values from.
+SOURCES = ("compiled", "echo_filing", "limits", "origins", "step", "twin", "wiring")
 
 
 def inner(function: Callable[..., Any]) -> Any:

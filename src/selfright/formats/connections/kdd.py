@@ -33,10 +33,8 @@ class Kdd:
     def parse(self, content: bytes) -> tuple[pl.DataFrame, int]:
         if not (first := KDD_START.search(content)):
             return pl.DataFrame(), len(cells.filled_lines(content)) * self._started
-        content, self._started = (
-            content if self._started else content[first.start() :],
-            True,
-        )  # less a title or a header
+        if not self._started:  # less a title or a header
+            content, self._started = content[first.start() :], True
         content, separator = content.translate(None, b"' ").lower(), cells.separator_of(first[0])
         fields, lines = cells.separated(content, separator, len(KDD_FEATURES), dict(enumerate(TYPES.values())))
         fields = fields.select(pl.col(str(place)).alias(name) for place, name in enumerate(TYPES))

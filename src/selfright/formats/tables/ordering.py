@@ -77,9 +77,8 @@ def unfold_summer_time(
 
 
 def _may_repeat(hour: int) -> bool:
-    return (hour + 1) % 24 <= 4 and np.datetime64(hour, "h").astype("datetime64[M]").astype(
-        int
-    ) % 12 + 1 in CHANGING_MONTHS
+    month = np.datetime64(hour, "h").astype("datetime64[M]").astype(int) % 12 + 1
+    return (hour + 1) % 24 <= 4 and month in CHANGING_MONTHS
 
 
 def _skipped_hour_s(time_s: np.ndarray, after_s: float) -> float:

@@ -236,9 +236,8 @@ class Connection:
             return
         if (message := framing.decode(packet)) is not None:
             self._batch.append(message)
-            if (
-                packet.number == mavlink.MAVLINK_MSG_ID_HEARTBEAT
-            ):  # PX4 passes on the reports of its other ports' radios
+            if packet.number == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
+                # PX4 passes on the reports of its other ports' radios.
                 self._forwards_radios = message.autopilot == mavlink.MAV_AUTOPILOT_PX4
         if self._recorder:
             self._unrecorded.append((len(self._batch), packet.data))

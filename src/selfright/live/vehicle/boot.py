@@ -196,9 +196,8 @@ class Boot:
         self.heartbeat, self.custom_mode = heartbeat, heartbeat.custom_mode
         self.armed = bool(heartbeat.base_mode & ARMED_FLAG)
         self.parameters.take(heartbeat)
-        if self._matched != self.machine and (
-            self.armed or heartbeat.system_status >= STANDBY
-        ):  # it has loaded its frame
+        frame_loaded = self.armed or heartbeat.system_status >= STANDBY
+        if self._matched != self.machine and frame_loaded:
             self._require_a_match()
 
     def _require_a_match(self) -> None:

@@ -34,9 +34,8 @@ class Journals:
         self._own: Path | None = None
         self._earlier = Ledger()
         self._earlier.open(self.shared)
-        self._claimed = self._answered = (
-            False  # the shared journal is this vehicle's; it has told its id, or never will
-        )
+        # The shared journal is this vehicle's; it has told its id, or never will.
+        self._claimed = self._answered = False
         self._asked, self._asked_s = 0, -math.inf
         self._met_s = self._answering_s = math.inf
 

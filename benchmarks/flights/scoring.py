@@ -49,7 +49,7 @@ def read_labels(folder: Path) -> list[Label]:
 def _label(row: dict[str, str]) -> Label:
     times = row if row["culprit"] else {}  # a healthy flight can give the time of a harmless change, which is no onset
     onset_s, due_s, end_s = (float(times.get(name) or math.inf) for name in ("onset_s", "due_s", "end_s"))
-    file, onboard, vehicle, culprit = (row[name] for name in ("file", "onboard_log", "vehicle", "culprit"))
+    file, onboard, vehicle, culprit = (row.get(name, "") for name in ("file", "onboard_log", "vehicle", "culprit"))
     crashed, strayed = row["stock_outcome"] == "crashed", float(row["stock_max_off_path_m"] or 0) > STRAYED_M
     return Label(file, onboard, vehicle, culprit, row["fault"], onset_s, due_s, end_s, crashed, strayed)
 

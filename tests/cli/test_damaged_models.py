@@ -43,7 +43,8 @@ def test_each_array_of_a_vehicle_must_be_there_whole_and_finite(tmp_path):
     assert from_file("m", arrays, description).machine == "copter"
     for name, array in arrays.items():
         rest = {key: each for key, each in arrays.items() if key != name}
-        for spoiled in (rest, rest | {name: np.append(array, 0)}, rest | {name: np.full(array.shape, np.nan)}):
+        missing = [rest] * (name != "noise.gps_scale")  # the first release's models lack it
+        for spoiled in (*missing, rest | {name: np.append(array, 0)}, rest | {name: np.full(array.shape, np.nan)}):
             with pytest.raises(InputError, match="damaged"):
                 from_file("m", spoiled, description)
     with pytest.raises(InputError, match="damaged"):

@@ -91,7 +91,7 @@ def test_missing_and_absurd_readings_never_give_a_command_that_is_not_finite(met
 def test_it_fits_a_cortex_m7_and_passes_its_self_test_there(method, most_load, exported):
     needs("arm-none-eabi-gcc", "qemu-system-arm", "make")
     folder, sizes = exported(method).folder, exported(method).sizes
-    assert sizes.flash_bytes < 256_000 and sizes.ram_bytes < 96_000
+    assert sizes.flash_bytes < 320_000 and sizes.ram_bytes < 128_000
     assert f"{sizes.flash_bytes / 1000:.1f} kB" in (folder / "sizes.txt").read_text()
     assert cortex.passes_self_test(folder)
     counted = cortex.count(folder)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import selfright
-from tests.vehicle.flights import ONSET_S, alarms, check, checked, edited, flown, recorded, size_in
+from tests.vehicle.flights import ONSET_S, alarms, check, checked, edited, flown, learned, recorded, size_in
 
 both_ways = pytest.mark.parametrize("with_model", [False, True], ids=["alone", "model"])
 
@@ -146,9 +146,15 @@ def test_a_creep_too_slow_to_show_in_a_minute_is_caught_on_a_long_flight():
     assert alarm.culprit == "gps" and "dragged" in alarm.message
 
 
-def test_a_receiver_whose_earth_is_a_sphere_is_no_creep():
-    def stretched(_, values):
-        values[:, :2] += 0.0035 * (values[:, :2] - values[0, :2])
-        return values
+def test_a_receiver_whose_earth_is_a_sphere_is_no_creep_if_it_was_so_in_training():
+    def on_a_sphere(**choices):
+        def stretched(_, values):
+            values[:, :2] += 0.0035 * (values[:, :2] - values[0, :2])
+            return values
 
-    assert alarms(check(edited(recorded(**LONG_LINE), "gps", stretched), with_model=True)) == []
+        return edited(recorded(**LONG_LINE, **choices), "gps", stretched)
+
+    spherical = selfright.learn([on_a_sphere(seed=seed) for seed in (1, 2)])
+    assert spherical.twin.noise.gps_scale == pytest.approx(0.0035, rel=0.35) and learned().twin.noise.gps_scale == 0
+    assert alarms(selfright.check(on_a_sphere(), spherical)[0]) == []
+    assert [alarm.culprit for alarm in check(on_a_sphere(), with_model=True).alarms] == ["gps"]

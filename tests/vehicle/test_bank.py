@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose
 from selfright.vehicle import bank
 from selfright.vehicle.kicks import Kick
 from selfright.vehicle.lies import LIES
-from selfright.vehicle.navigation import ROWS, STATES, Innovation, Motion
+from selfright.vehicle.navigation import Innovation, Motion
 from selfright.vehicle.sample import TICK_S
+from selfright.vehicle.states import ROWS, STATES
 
 TICKS = bank.ONSETS - 2  # so few that the first observer of each kind is still running
 step = jax.jit(bank.step)

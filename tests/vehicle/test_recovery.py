@@ -10,6 +10,7 @@ import selfright
 from selfright.trials import fly_guarded
 from selfright.vehicle import recovery
 from selfright.vehicle.action import Reason
+from selfright.vehicle.giving_up import LOST_M
 from selfright.vehicle.packed import PackedRecovery
 from selfright.vehicle.sample import GYRO, TICK_S, Sample
 from tests.vehicle.flights import SEED, learned, recorded
@@ -98,14 +99,45 @@ def test_a_long_outage_ends_in_a_landing_by_choice():
     trial = fly("gps:lost,at=25")
     gave_up = np.flatnonzero(trial.actions.give_up)
     assert trial.time_s[gave_up[0]] > 25 + 5
-    assert position_error_m(trial)[gave_up[0]] < 3 * recovery.LOST_M
-    assert trial.actions.uncertainty_m[gave_up[0] - 1] <= recovery.LOST_M < trial.actions.uncertainty_m[gave_up[0]]
+    assert position_error_m(trial)[gave_up[0]] < 2 * LOST_M
+    assert trial.actions.uncertainty_m[gave_up[0]] == pytest.approx(LOST_M, rel=0.2)
     assert (trial.actions.reason[gave_up] == Reason.POSITION_UNKNOWN).all()
     assert f"at {trial.time_s[gave_up[0]]:.0f} s, giving up the mission and landing here: too long" in trial.outcome
 
 
-def test_a_frozen_imu_is_named_as_the_reason_to_give_up():
-    assert "the accelerometer is frozen" in fly("accel:freeze,at=20", **HOP).outcome
+def test_the_twin_stands_in_for_a_frozen_accelerometer():
+    assert not fly("accel:freeze,for=20", guarded=False).scores.paper_success
+    trial = fly("accel:freeze,for=20")
+    assert trial.scores.success and not trial.actions.give_up.any()
+
+
+@pytest.mark.parametrize("attack", ["gps:sine=4.5", "gps:sine=4.5,for=20", "gps:freeze,for=20", "gps:lost,for=20"])
+def test_a_gps_that_no_offset_fits_is_left_out_and_the_mission_arrives(attack):
+    assert not fly(attack, guarded=False).scores.paper_success
+    assert fly(attack).scores.paper_success
+
+
+@pytest.mark.parametrize("drag", ["drift=1.5,smooth=10,at=35,for=30", "drift=1,smooth=10,at=50,for=6"])
+def test_the_end_of_an_unseen_drag_is_left_to_the_autopilot(drag):
+    trial = fly(f"gps:{drag}")
+    assert trial.actions.alarm.any() and not (trial.actions.replace_gps.any() or trial.actions.take_over.any())
+    assert trial.scores.miss_m < 3
+
+
+def test_an_accelerometer_that_swings_gets_no_offset_and_no_takeover_before_the_landing():
+    trial = fly("accel:sine=3.3,axis=x,hz=1,at=30")
+    actions, aloft = trial.actions, trial.position_m[:, 2] < -5
+    assert actions.alarm[aloft].any() and not (actions.take_over[aloft].any() or actions.offsets[aloft].any())
+
+
+def test_the_feed_is_a_track_that_could_be_flown_and_claims_no_more_than_it_knows():
+    trial = fly("gps:lost,for=25")
+    fed = np.flatnonzero(trial.actions.replace_gps)
+    position_m, velocity_mps = trial.actions.position_m[fed], trial.actions.velocity_mps[fed]
+    slip_mps = np.diff(position_m, axis=0) / TICK_S - (velocity_mps[1:] + velocity_mps[:-1]) / 2
+    assert np.linalg.norm(slip_mps, axis=1).max() < 1.2
+    assert position_error_m(trial)[fed].max() > 5
+    assert (position_error_m(trial)[fed] < 3 * trial.actions.uncertainty_m[fed] + 2).all()
 
 
 def test_missing_and_absurd_samples_never_give_a_command_that_is_not_finite():
@@ -122,15 +154,16 @@ def test_missing_and_absurd_samples_never_give_a_command_that_is_not_finite():
     assert all(np.isfinite(part).all() for part in actions)
 
 
-def test_a_wrong_heading_asks_for_a_takeover_but_only_a_wrong_tilt_counts_as_misled():
+def test_a_wrong_heading_asks_for_a_takeover_only_after_a_gyros_lie_and_never_counts_as_misled():
     model, samples = learned(), selfright.samples(recorded("gps:step=30")).samples
     guard, ticks = PackedRecovery(model.twin, model.pilot), (Sample(*row) for row in zip(*samples, strict=True))
     sample, action = next((each, action) for each in ticks if (action := guard.step(each).action).alarm)
     alarmed, sample = guard.state, next(ticks)._replace(position=action.position_m)
 
-    def answer(*error_rad):
-        guard.state = alarmed._replace(astray=np.float32(0), take_over=np.False_)
+    def answer(*error_rad, unwinding=0):
+        guard.state = alarmed._replace(astray=np.float32(0), take_over=np.False_, unwinding=np.float32(unwinding))
         action = guard.step(sample._replace(attitude=sample.attitude + error_rad)).action
         return bool(action.misled), bool(action.take_over)
 
-    assert answer(0, 0, 0.6) == (False, True) and answer(0.3, 0, 0) == (True, True)
+    assert answer(0, 0, 0.6) == (False, False) and answer(0, 0, 0.6, unwinding=10) == (False, True)
+    assert answer(0.3, 0, 0) == (True, True)

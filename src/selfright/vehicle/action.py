@@ -18,13 +18,15 @@ class Reason(IntEnum):
     POSITION_UNKNOWN = 1
     GYRO_FROZEN = 2
     ACCEL_FROZEN = 3
+    MOTOR_LOST = 4
 
 
 CAUSES = {
     Reason.NONE: "the estimate no longer allows it",
     Reason.POSITION_UNKNOWN: "too long without a GPS to trust",
-    Reason.GYRO_FROZEN: "the gyro is frozen",
-    Reason.ACCEL_FROZEN: "the accelerometer is frozen",
+    Reason.GYRO_FROZEN: "the gyro is frozen, and the vehicle is leaving its route",
+    Reason.ACCEL_FROZEN: "the accelerometer is frozen, and the vehicle is leaving its route",
+    Reason.MOTOR_LOST: "a motor has failed, and the vehicle is leaving its route",
 }
 
 

@@ -19,8 +19,9 @@ from selfright.core.evidence import Cusum
 from selfright.core.rotation import Array
 from selfright.vehicle.kicks import KICK_TICKS, Kick
 from selfright.vehicle.lies import LEAPS, LIES, column
-from selfright.vehicle.navigation import GPS_DRAG, Innovation, Motion
+from selfright.vehicle.navigation import Innovation, Motion
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GYRO, TICK_S
+from selfright.vehicle.states import GPS_DRAG
 
 # The signatures are most of a flight controller's memory, so none is kept that adds nothing.
 ONSETS = 10  # kept for each kind of lie, spaced ever wider into the past

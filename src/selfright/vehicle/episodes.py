@@ -10,7 +10,7 @@ from selfright.core.recording import Floats
 from selfright.vehicle import crash
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, SENSORS, TICK_S
-from selfright.vehicle.verdict import CRASH, MOTOR, OSCILLATION, SPARES, THRUST_LOSS, WATCHES
+from selfright.vehicle.verdict import CRASH, MOTOR, OSCILLATION, SPARES, THRUST_LOSS, UNEXPLAINED, WATCHES
 
 _SETTLES_S = 4.05
 _STANDING_SHARE = 0.5  # of its first size; a step that has shrunk further is ending
@@ -34,12 +34,7 @@ class Episode:
     worst_s: float = -np.inf
     over: bool = False
     forms: set[int] = field(default_factory=set)  # all that it has taken
-
-    @property
-    def erratic(self) -> bool:
-        """A sensor's lie could not be followed, so neither its size nor the truth behind it is known."""
-        sensor = self.watch < SPARES.start
-        return sensor and bool(self.worst.erratic[self.watch] or self.settled.erratic[self.watch])
+    erratic: bool = False  # a sensor's lie could not be followed, so its size is not known
 
 
 def _at(evidence: Evidence, tick: int) -> Evidence:
@@ -62,6 +57,7 @@ def _size(evidence: Evidence, episode: Episode) -> Floats:
         OSCILLATION: evidence.shake[:, CHANNEL_OF_SENSOR[SENSORS.index("gyro")]],
         THRUST_LOSS: evidence.shortfall,
         CRASH: evidence.tilt_rad,
+        UNEXPLAINED: evidence.surprise.max(axis=1),
     }
     return np.nan_to_num(sizes[episode.watch])
 
@@ -139,6 +135,7 @@ class Episodes:
         episode.last_held_s = float(time_s[-1])
         episode.last_sign_s = float(time_s[~evidence.verdict.fading[:, episode.watch]].max(initial=episode.last_sign_s))
         episode.forms |= set(np.unique(evidence.verdict.form[:, episode.watch]).tolist())
+        episode.erratic |= episode.watch < SPARES.start and bool(evidence.erratic[:, episode.watch].any())
         size = _size(evidence, episode)
         settling = time_s < episode.raised_s + _SETTLES_S
         if settling.any():

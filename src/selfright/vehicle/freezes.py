@@ -8,7 +8,7 @@ import numpy as np
 from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
 from selfright.core.rotation import Array
 from selfright.vehicle.phase import Phase
-from selfright.vehicle.sample import CHANNELS, FIX_3D, GPS_POSITION, GPS_VELOCITY, GYRO, SLOTS, TICK_S, Sample
+from selfright.vehicle.sample import BARO, CHANNELS, FIX_3D, GPS_POSITION, GPS_VELOCITY, GYRO, SLOTS, TICK_S, Sample
 from selfright.vehicle.twin import Twin, turn_rate
 
 _SUSPICIOUS = 5.0  # minus the log of the chance of so many repeats: enough to stop using the readings
@@ -74,6 +74,8 @@ def step(twin: Twin, state: Freezes, sample: Sample, phase: Phase, speed_mps: Ar
 
     fixed = sample.gps_fix >= FIX_3D
     silent = jnp.isnan(sample.gps_fix) & (sample.interval_s[GPS_POSITION] < _REGULAR_S) & ~phase.after_hole
+    # When the barometer has fallen silent too, it is the link that has failed.
+    silent &= state.lost.alarm | ~(sample.age_s[BARO, 0] > _REGULAR_S)
     had_fix = fixed | (state.had_fix & phase.under_way)
     missing = had_fix & ((sample.gps_fix < FIX_3D) | silent)
     increment = jnp.where(missing, TICK_S / _LOST_S, jnp.where(state.lost.alarm, -TICK_S / _REGAINED_S, -1))

@@ -9,11 +9,10 @@ import numpy as np
 from selfright.core.errors import InputError
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.airframe import LEAST_FLIGHT_S, Experience, experience, motor_count
-from selfright.vehicle.blame import SENSOR_OF_LIE
 from selfright.vehicle.checking import run_self_calibrated, vehicle_name
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.identify import identify
-from selfright.vehicle.lies import column
+from selfright.vehicle.lies import SENSOR_OF_LIE, column
 from selfright.vehicle.model import Model
 from selfright.vehicle.pid_piper import PidPiper
 from selfright.vehicle.pilot_learning import learn_pilot

@@ -25,6 +25,8 @@ from selfright.vehicle.twin import Twin
 
 OWN_BASIS = "a twin calibrated on this log"
 HOVER_TOLERANCE = 0.2  # a payload or a tired battery stays within this; another airframe seldom does
+# Models that were stored before the scale was learned keep the allowance that they were checked with.
+_BEFORE_GPS_SCALE = {"noise.gps_scale": np.array(0.0031)}
 _KEPT_AS_ARRAYS = ("twin", "pilot", "pid_piper", "response", "confix")
 
 
@@ -109,7 +111,7 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
         if description["machine"] not in get_args(Machine) or description["autopilot"] not in get_args(Autopilot):
             raise damaged(path)
         return Model(
-            twin=_filled(Twin(), arrays),
+            twin=_filled(Twin(), {**_BEFORE_GPS_SCALE, **arrays}),
             pilot=_filled(Pilot(), arrays, "pilot."),
             pid_piper=_filled(PidPiper(), arrays, "pid_piper.") if "pid_piper.known" in arrays else PidPiper(),
             confix=_filled(ConFix(), arrays, "confix.") if "confix.known" in arrays else ConFix(),

@@ -17,42 +17,53 @@ import numpy as np
 
 from selfright.core.evidence import follow
 from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, from_rotvec, orthonormalise, skew
+from selfright.vehicle import wind
 from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import ACCEL, BARO, CHANNELS, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample
+from selfright.vehicle.states import (
+    ACCEL_BIAS,
+    BARO_SWAY,
+    CHANNEL_OF_ROW,
+    COMPASS_BIAS,
+    COMPASS_ROWS,
+    COMPASS_SWAY,
+    FIELD,
+    GPS_DRAG,
+    GPS_OFFSET,
+    GPS_SWAY,
+    GYRO_BIAS,
+    HEIGHT,
+    MEAN_WIND,
+    MOTION_BIAS,
+    POSITION,
+    ROWS,
+    ROWS_OF_CHANNEL,
+    STATES,
+    TILT,
+    VELOCITY,
+    VELOCITY_ROWS,
+    WIND,
+    block,
+    by_row,
+    by_state,
+)
 from selfright.vehicle.twin import SWAY_S, Twin, specific_force, turn_rate
-
-STATES = 40
-POSITION, VELOCITY, TILT, GYRO_BIAS, ACCEL_BIAS, FIELD, COMPASS_BIAS, MOTION_BIAS, GPS_OFFSET = (
-    slice(i, i + 3) for i in range(0, 27, 3)
-)
-GPS_DRAG, WIND, HEIGHT, BARO_OFFSET = slice(27, 29), slice(29, 31), slice(31, 32), slice(32, 33)
-GPS_SWAY, COMPASS_SWAY, BARO_SWAY = slice(33, 36), slice(36, 39), slice(39, 40)
-
-ROWS = 14
-POSITION_ROWS, VELOCITY_ROWS, COMPASS_ROWS, BARO_ROW, MOTION_ROWS = (
-    slice(0, 3),
-    slice(3, 6),
-    slice(6, 9),
-    slice(9, 10),
-    slice(10, 14),
-)
 
 HISTORY_TICKS = 7  # covers the longest GPS delay that is fitted, plus a tick
 SLOW_IMU_S = 0.15  # readings further apart than this cannot be integrated
 _GRAVITY = np.array([0, 0, GRAVITY_MPS2], np.float32)
 
 
-def by_state(*parts: tuple[slice, float | tuple[float, ...]]) -> np.ndarray:
-    vector = np.zeros(STATES, np.float32)
-    for states, value in parts:
-        vector[states] = value
-    return vector
-
-
 # Standard deviations, in each state's unit. Wide guesses: the first seconds of flight settle them.
 _UNKNOWN_PLACE = by_state((POSITION, 100), (VELOCITY, 10), (HEIGHT, 100))
 _AT_START = _UNKNOWN_PLACE + by_state(
-    (GYRO_BIAS, 0.005), (ACCEL_BIAS, 0.25), (FIELD, 0.5), (COMPASS_BIAS, 0.05), (MOTION_BIAS, 1), (WIND, 5)
+    (GYRO_BIAS, 0.005),
+    (ACCEL_BIAS, 0.25),
+    (FIELD, 0.5),
+    (COMPASS_BIAS, 0.05),
+    (MOTION_BIAS, 1),
+    (WIND, 5),
+    (MEAN_WIND, 5),
 )
 _BORROWED_ATTITUDE = by_state((TILT, (0.03, 0.03, 0.15)))  # how far off the autopilot's own attitude may be
 # Growth in one second. MEMS biases drift with temperature; the wind changes by a few m/s in a minute.
@@ -72,9 +83,13 @@ _USUAL_EXERTION, _USUAL_TURN_RADPS = 0.05, 0.15  # up to these, the effect on th
 _BLIND_WALK_MPS = 2.0  # how fast the velocity may change unseen, when the IMU is too slow or missing
 # How fast a held rate and acceleration go wrong, in rad/s² and m/s³: about the 99th percentile on Quiver's flights.
 _HELD_CHANGE = by_state((TILT, 1.0), (VELOCITY, 5.0))
+_TWIN_WALK_MPS = 0.3  # the same, when the twin stands in for the accelerometer; a guess
+_COASTING_S = 1.5  # a GPS that has been silent for this long no longer tells the wind from the speed
 _REGAINING_TICKS = 3  # with an attitude, after the IMU was lost: by then the autopilot's is a new one too
 _NEAR_GROUND_WALK = by_state((FIELD, 0.03), (HEIGHT, 1.0))  # steel, downwash, legs
 _LEAP = np.array([np.inf] * 6 + [0.03] * 3 + [1.0] + [np.inf] * 4, np.float32)  # gauss and m: see `innovate`
+_HUBER_SIGMAS = 8.0  # a reading further off than this moves the estimate no more than one that is this far off
+_TURNS_ATTITUDE = np.isin(np.arange(CHANNELS), (GPS_POSITION, GPS_VELOCITY, COMPASS))
 _JITTER_GAIN = 0.05  # the noise of a reading is followed over about 20 readings
 _BARO_SCALE_ERROR = 0.15  # of a climb: the air is seldom the standard atmosphere, and moving air presses on the sensor
 _TIMING_S = 0.03  # how much a reading's delay varies
@@ -94,6 +109,7 @@ class Navigation(NamedTuple):
     pace_mps: Array  # the highest level speed of the last minutes
     jitter: Array  # (ROWS,): the variance of each reading, as seen lately
     regaining: Array  # ticks for which the attitude must still be the autopilot's
+    wind: wind.Wind
 
     @property
     def airspeed_mps(self) -> Array:
@@ -111,8 +127,13 @@ class Motion(NamedTuple):
 
 
 class Innovation(NamedTuple):
-    residual: Array  # (ROWS,): measured less expected; zero where nothing was measured
+    residual: Array  # (ROWS,): measured less expected; zero where nothing was measured, or the sensor is left out
+    unfiltered: Array  # the same with the sensors that are left out, and NaN where nothing was measured
+    change: Array  # of that, since the last reading
+    used: Array
+    sigmas: Array  # (CHANNELS,): the residual, in standard deviations
     expected: Array
+    unfiltered_H: Array
     H: Array
     W: Array  # whitens: W S W^T = I
     K: Array
@@ -131,11 +152,8 @@ def start() -> Navigation:
         pace_mps=zeros[0],
         jitter=zeros,
         regaining=zeros[0],
+        wind=wind.start(),
     )
-
-
-def _block(rows: slice, columns: slice, value: Array) -> Array:
-    return jnp.pad(value, ((rows.start, STATES - rows.stop), (columns.start, STATES - columns.stop)))
 
 
 def _constant_dynamics() -> np.ndarray:
@@ -143,7 +161,7 @@ def _constant_dynamics() -> np.ndarray:
     A[POSITION, VELOCITY] = np.eye(3)
     A[POSITION, GPS_DRAG] = A[GPS_OFFSET, GPS_DRAG] = np.eye(3, 2)
     A[HEIGHT, VELOCITY] = [0, 0, -1]
-    np.fill_diagonal(A[GPS_SWAY.start :, GPS_SWAY.start :], -1 / SWAY_S)
+    np.fill_diagonal(A[GPS_SWAY.start : BARO_SWAY.stop, GPS_SWAY.start :], -1 / SWAY_S)
     return A
 
 
@@ -169,10 +187,15 @@ def gps_accuracy_m(sample: Sample) -> Array:
 
 
 def predict(
-    twin: Twin, nav: Navigation, sample: Sample, phase: Phase, doubt: Array, shocked: Array
+    twin: Twin, nav: Navigation, sample: Sample, phase: Phase, doubt: Array, shocked: Array, left_out: Array
 ) -> tuple[Navigation, Motion]:
-    """Carry the state over one tick. `doubt` is the added process noise that frees it from a blamed sensor."""
-    gyro, accel = sample.readings[GYRO, 0], sample.readings[ACCEL, 0]
+    """Carry the state over one tick. `doubt` is the added process noise that frees it from a blamed sensor.
+
+    `left_out` is by channel. The twin stands in for a copter's accelerometer; nothing can for a gyro.
+    """
+    gyro, accel = jnp.where(left_out[GYRO : ACCEL + 1, None], np.nan, sample.readings[GYRO : ACCEL + 1, 0])
+    by_twin = left_out[ACCEL] & twin.copter.known & jnp.isfinite(sample.outputs[0])
+    accel = jnp.where(by_twin, _copter_force(twin, nav.x, phase, nav.airspeed_mps), accel)
     told = jnp.isfinite(sample.attitude).all()
     lost = ~jnp.isfinite(gyro + accel).all() | sample.restart
     regaining = jnp.where(lost, _REGAINING_TICKS, jnp.maximum(nav.regaining - told, 0))
@@ -186,16 +209,20 @@ def predict(
     force = jnp.where(blind, -_GRAVITY, midway @ jnp.nan_to_num(accel - nav.x[ACCEL_BIAS]))
     acceleration = force + _GRAVITY
     push = jnp.pad(acceleration * TICK_S, (VELOCITY.start, STATES - VELOCITY.stop))
-    x = nav.x + push + TICK_S * _KINEMATICS @ (nav.x + push / 2)
+    coasting = left_out[GPS_VELOCITY] | ~(sample.age_s[GPS_VELOCITY, 0] < _COASTING_S)
+    air, by_wind, wind_growth = wind.dynamics(twin, nav.wind, nav.x, attitude, phase, -nav.x[VELOCITY][2], coasting)
+    x = nav.x + push + TICK_S * (_KINEMATICS + by_wind) @ (nav.x + push / 2)
 
-    inertial = _block(VELOCITY, TILT, -skew(force)) - _block(VELOCITY, ACCEL_BIAS, midway)
-    A = _KINEMATICS + jnp.where(blind, 0, inertial - _block(TILT, GYRO_BIAS, midway))
+    by_force = jnp.where(by_twin, block(VELOCITY, MOTION_BIAS, midway), -block(VELOCITY, ACCEL_BIAS, midway))
+    inertial = block(VELOCITY, TILT, -skew(force)) + by_force
+    A = _KINEMATICS + by_wind + jnp.where(blind, 0, inertial - block(TILT, GYRO_BIAS, midway))
     F = jnp.eye(STATES) + A * TICK_S + A @ A * (TICK_S**2 / 2)
     F = jnp.where(borrow & (_BORROWED_ATTITUDE > 0)[:, None], 0, F)
 
     noise, turning = twin.noise, jnp.linalg.norm(rate)
     aliased = jnp.nan_to_num(aliasing(sample)) @ (midway**2).T
     velocity = noise.walk[ACCEL] ** 2 + aliased[ACCEL] + _SCALE_ERROR**2 * jnp.sum(acceleration**2)
+    velocity += by_twin * _TWIN_WALK_MPS**2
     tilt = noise.walk[GYRO] ** 2 + aliased[GYRO] + (_SCALE_ERROR * turning) ** 2
     misfit = noise.compass_misfit * jnp.maximum(turning - _USUAL_TURN_RADPS, 0)
     compass = noise.walk[COMPASS] ** 2 + misfit**2 * jnp.sum(nav.x[FIELD] ** 2)
@@ -216,6 +243,7 @@ def predict(
     climb, veer = nav.x[VELOCITY][2], jnp.linalg.norm(nav.accelerations[:3, :2].mean(axis=0))
     growth = growth.at[WIND].add((_SHEAR_PS * climb) ** 2 + (_TWIN_ERROR * veer) ** 2)
     growth = growth.at[MOTION_BIAS.stop - 1].add((_TWIN_ERROR * twin.copter.thrust_mps2 * phase.exertion) ** 2)
+    growth = jnp.where(jnp.isnan(wind_growth), growth, wind_growth)
     growth = growth.at[GPS_SWAY].add((_SWAY_SHARE * gps_accuracy_m(sample)) ** 2)
     growth += jnp.where(blind, 0, _HELD_CHANGE**2 * _held_s(sample) ** 3)
     growth += jnp.where(shocked, _SHOCK_WALK**2, 0)
@@ -234,10 +262,16 @@ def predict(
         accelerations=accelerations,
         excuses=excuses,
         regaining=regaining,
+        wind=air,
         downwash_m=phase.in_downwash * DOWNWASH_ERROR_M,
         pace_mps=jnp.maximum(jnp.linalg.norm(x[VELOCITY][:2]), nav.pace_mps * (1 - TICK_S / _PACE_S)),
     )
     return nav, Motion(A, F, rate, blind)
+
+
+def _copter_force(twin: Twin, x: Array, phase: Phase, airspeed_mps: Array) -> Array:
+    """What its accelerometer should read."""
+    return specific_force(twin.copter, phase.response[0], airspeed_mps) - _GRAVITY + x[ACCEL_BIAS] + x[MOTION_BIAS]
 
 
 def _expected(twin: Twin, x: Array, attitude: Array, rate: Array, phase: Phase) -> Array:
@@ -250,7 +284,7 @@ def _expected(twin: Twin, x: Array, attitude: Array, rate: Array, phase: Phase) 
         return body + jnp.cross(rate, body) * TICK_S / 2
 
     velocity = mid_tick(to_body(x[VELOCITY] - jnp.where(twin.is_rover, 0, jnp.pad(x[WIND], (0, 1)))))
-    copter = specific_force(twin.copter, phase.response[0], velocity) - _GRAVITY + x[ACCEL_BIAS] + x[MOTION_BIAS]
+    copter = _copter_force(twin, x, phase, velocity)
     rover = velocity + x[MOTION_BIAS] * np.array([1, 0, 0], np.float32)
     turn = turn_rate(twin.rover, phase.response[1], velocity[0]) + x[GYRO_BIAS][2] + x[MOTION_BIAS][2]
     return jnp.concat(
@@ -265,12 +299,6 @@ def _expected(twin: Twin, x: Array, attitude: Array, rate: Array, phase: Phase) 
     )
 
 
-def _rows(per_channel: Array, motion: Array) -> Array:
-    """A (CHANNELS, 3) table of the navigating instances, laid out by measurement row."""
-    chosen = [per_channel[GPS_POSITION], per_channel[GPS_VELOCITY], per_channel[COMPASS], per_channel[BARO, :1]]
-    return jnp.concat([*chosen, motion])
-
-
 def _measured(twin: Twin, sample: Sample, phase: Phase, blind: Array) -> Array:
     # With no attitude to start from, nothing says what the compass should read.
     readings = sample.readings[:, 0].at[COMPASS].add(0 * sample.attitude)
@@ -278,13 +306,16 @@ def _measured(twin: Twin, sample: Sample, phase: Phase, blind: Array) -> Array:
     rover = jnp.stack([twin.rover.speed_mps * phase.response[0], 0, 0, readings[GYRO, 2]])
     modelled = (twin.copter.known | twin.rover.known) & phase.under_way & ~blind & jnp.isfinite(sample.outputs[0])
     modelled &= _held_s(sample) == 0
-    return _rows(readings, jnp.where(modelled, jnp.where(twin.is_rover, rover, copter), np.nan))
+    return by_row(readings, jnp.where(modelled, jnp.where(twin.is_rover, rover, copter), np.nan))
 
 
 def innovate(
-    twin: Twin, nav: Navigation, motion: Motion, sample: Sample, phase: Phase
+    twin: Twin, nav: Navigation, motion: Motion, sample: Sample, phase: Phase, distrust: Array
 ) -> tuple[Navigation, Innovation]:
-    """Compare the readings with the prediction. This updates the covariance; `correct` moves the state."""
+    """Compare the readings with the prediction. This updates the covariance; `correct` moves the state.
+
+    `distrust` is the variance to add to each channel's readings: infinite for one that is left out.
+    """
     x, noise, rate = nav.x, twin.noise, motion.rate_radps
     expected, linear = jax.linearize(lambda x: _expected(twin, x, nav.attitude, rate, phase), x)
     H = jax.vmap(linear, out_axes=1)(jnp.eye(STATES))
@@ -302,10 +333,10 @@ def innovate(
             jnp.zeros(4),
         ]
     )
-    H -= _rows(jnp.tile(late_s[:, None], 3), jnp.zeros(4))[:, None] * (H @ motion.A)
+    H -= by_row(jnp.tile(late_s[:, None], 3), jnp.zeros(4))[:, None] * (H @ motion.A)
 
     residual = _measured(twin, sample, phase, motion.blind) - expected
-    change, used = residual - nav.last_innovation, jnp.isfinite(residual)
+    change, used = residual - nav.last_innovation, jnp.isfinite(residual + distrust[CHANNEL_OF_ROW])
     # A reading that leaps may be a spike, or half way through a step: it counts for little until the next agrees.
     leap = jnp.maximum(jnp.abs(jnp.nan_to_num(change)) - _LEAP, 0)
 
@@ -314,26 +345,31 @@ def innovate(
     timing = timing.at[GPS_POSITION].set(_TIMING_S * jnp.linalg.norm(x[VELOCITY]))
     timing = timing.at[GPS_VELOCITY].set(_TIMING_S * jnp.linalg.norm(nav.accelerations[1]) + _ANTENNA_M * turning)
     slip = jnp.where(twin.is_rover, _SLIP * jnp.linalg.norm(x[VELOCITY]) + _ANTENNA_M * turning, 0)
-    variance = _rows(noise.white, noise.motion_white) ** 2
+    variance = by_row(noise.white, noise.motion_white) ** 2
     jitter = follow(nav.jitter, jnp.minimum(change**2 / 2, 9 * jnp.maximum(nav.jitter, variance)), _JITTER_GAIN)
     R = (
         jnp.maximum(variance, nav.jitter)
         + leap**2
-        + _rows(timing, jnp.stack([slip, slip, slip, twin.is_rover * _STEERING_ERROR * turning])) ** 2
+        + distrust[CHANNEL_OF_ROW]
+        + by_row(timing, jnp.stack([slip, slip, slip, twin.is_rover * _STEERING_ERROR * turning])) ** 2
     )
 
-    H, R, residual_used = jnp.where(used[:, None], H, 0), jnp.where(used, R, 1), jnp.where(used, residual, 0)
+    every_H, R, residual_used = H, jnp.where(used, R, 1), jnp.where(used, residual, 0)
+    H = jnp.where(used[:, None], H, 0)
     PHt = nav.P @ H.T
-    W = _whitener(H @ PHt + jnp.diag(R))
-    K = PHt @ W.T @ W
+    S = H @ PHt + jnp.diag(R)
+    W = _whitener(S)
+    # Huber's weights. An observer can only take out of the estimate what has left it near enough to be linear.
+    sigmas = jnp.sqrt(ROWS_OF_CHANNEL @ (residual_used**2 / S.diagonal()))
+    K = PHt @ W.T @ W * (_HUBER_SIGMAS / jnp.maximum(sigmas * _TURNS_ATTITUDE, _HUBER_SIGMAS))[CHANNEL_OF_ROW]
     keep = jnp.eye(STATES) - K @ H
     P = keep @ nav.P @ keep.T + (K * R) @ K.T  # Joseph's form, which stays positive in float32
     nav = nav._replace(
         P=(P + P.T) / 2,
-        last_innovation=jnp.where(used, residual, nav.last_innovation),
+        last_innovation=jnp.where(jnp.isnan(residual), nav.last_innovation, residual),
         jitter=jitter,
     )
-    return nav, Innovation(residual_used, expected, H, W, K)
+    return nav, Innovation(residual_used, residual, change, used, sigmas, expected, every_H, H, W, K)
 
 
 def _whitener(S: Array) -> Array:
@@ -356,3 +392,11 @@ def renewed(nav: Navigation, lost: Array) -> Navigation:
 
 def correct(nav: Navigation, change: Array) -> Navigation:
     return nav._replace(x=(nav.x + change).at[TILT].set(0), attitude=from_rotvec(change[TILT]) @ nav.attitude)
+
+
+def uncertainties(nav: Navigation) -> Array:
+    """By channel: one standard deviation of the true position and velocity over the ground; zero for the rest."""
+    P = nav.P
+    position = P[POSITION, POSITION] + P[GPS_OFFSET, GPS_OFFSET] - 2 * P[POSITION, GPS_OFFSET]
+    variances = jnp.stack([position[:2, :2].trace(), P[VELOCITY, VELOCITY][:2, :2].trace()])
+    return jnp.pad(jnp.sqrt(jnp.maximum(variances, 0)), (0, CHANNELS - 2))

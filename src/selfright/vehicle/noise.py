@@ -40,6 +40,7 @@ _BEST = Noise(
     split=_table(position=0.5, velocity=0.05, gyro=0.002, accel=0.05, compass=0.005, baro=0.2),
     motion_white=np.full(4, 0.05),
     motion_walk=np.full(4, 0.05),
+    gps_scale=np.float64(0),
 )
 # For what a flight gives no way to measure: cheap parts on a shaking frame.
 _POOR = Noise(
@@ -52,9 +53,12 @@ _POOR = Noise(
     split=_table(position=2, velocity=0.3, gyro=0.02, accel=0.3, compass=0.03, baro=1),
     motion_white=np.full(4, 0.7),
     motion_walk=np.full(4, 0.7),
+    gps_scale=np.float64(0),
 )
 _WHITE_BY_S = 0.3
 _LASTING_SHARE = 0.25  # one flight is too short to show that less of an error than this stays
+_STRETCH_S, _FEWEST_STRETCHES = 5.0, 6
+_LARGEST_SCALE = 0.007  # the flattening of the earth explains no more; more than this is a drag
 _GPS_DELAYS_S = np.arange(-0.05, 0.55, 0.025)
 _COMPASS_DELAYS_S = np.arange(-0.05, 0.2, 0.02)
 
@@ -128,6 +132,8 @@ def measure(lesson: Experience, motion_residual: Floats | None) -> Noise:
             brief[vertical] = np.fmin(brief[vertical], 1.3 * alone[vertical])
         walk[channel], sway[channel] = _walk_and_sway(errors, usable, brief)
 
+    gps_scale = _gps_scale(disagreement(GPS_POSITION, travelled), travelled, usable)
+
     field = filled(flight.channel(COMPASS))
     turned = integral(np.cross(_mid_tick(field), lesson.rate_radps))
     delay_s[COMPASS] = delay(COMPASS, turned, _COMPASS_DELAYS_S)
@@ -146,7 +152,21 @@ def measure(lesson: Experience, motion_residual: Floats | None) -> Noise:
     if motion_residual is not None:
         motion_white, motion_walk = _white_and_walk(motion_residual, lesson.driven, (1, 2))
     misfit, interference = _compass_errors(lesson, unexplained, turned, field)
-    return Noise(white, walk, sway, delay_s, misfit, interference, _split(lesson), motion_white, motion_walk)
+    return Noise(white, walk, sway, delay_s, misfit, interference, _split(lesson), motion_white, motion_walk, gps_scale)
+
+
+def _gps_scale(errors: Floats, travelled: Floats, mask: Mask) -> Floats:
+    """The larger of the north and the east scale, by least squares over short stretches. Zero unless it is sure."""
+    ends = slice(None, None, ticks(_STRETCH_S))
+    gained, way = (np.diff(values[ends, :2], axis=0) for values in (smoothed(filled(errors), 1), travelled))
+    whole = shrunk(_reported(errors, mask), _STRETCH_S)[ends][1:]
+    if whole.sum() < _FEWEST_STRETCHES:
+        return np.array(np.nan)
+    gained, way = gained[whole], way[whole]
+    weight = np.sum(way**2, axis=0) + 1
+    scale = np.sum(gained * way, axis=0) / weight
+    error = np.sqrt(np.sum((gained - scale * way) ** 2, axis=0) / (len(way) - 1) / weight)
+    return np.max(np.abs(scale) * (np.abs(scale) > 3 * error) * (np.abs(scale) < _LARGEST_SCALE))
 
 
 def _mid_tick(values: Floats) -> Floats:

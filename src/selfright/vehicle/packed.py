@@ -8,8 +8,7 @@ import numpy as np
 
 from selfright.core.compilation import Program
 from selfright.core.rotation import Array
-from selfright.vehicle import guard, recovery
-from selfright.vehicle import navigation as nav
+from selfright.vehicle import guard, recovery, states
 from selfright.vehicle.action import Action
 from selfright.vehicle.pilot import Pilot
 from selfright.vehicle.sample import CHANNELS, MAX_MOTORS, SLOTS, Sample
@@ -73,7 +72,7 @@ def _packed_step(params: Array, state: Array, sample: Array) -> tuple[Array, Arr
         _PARAMS.unpack(params), _STATE.unpack(state), _SAMPLE.unpack(sample)
     )
     filtered = new.guard.navigation
-    answer = Answer(evidence, action, filtered.last_innovation[nav.MOTION_ROWS], filtered.x[nav.MOTION_BIAS])
+    answer = Answer(evidence, action, filtered.last_innovation[states.MOTION_ROWS], filtered.x[states.MOTION_BIAS])
     return _traced_pack(new), _traced_pack(answer), _forms(answer)
 
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from selfright.core.rotation import Array
 
 TICK_S = 0.1  # ArduPilot logs its compass, barometer, motors and attitude at this rate by default
@@ -14,6 +16,7 @@ CHANNELS = 6
 SENSORS = ("gps", "gyro", "accel", "compass", "baro")
 SENSOR_OF_CHANNEL = (0, 0, 1, 2, 3, 4)
 CHANNEL_OF_SENSOR = (GPS_POSITION, GYRO, ACCEL, COMPASS, BARO)
+OF_SENSOR = np.arange(len(SENSORS))[:, None] == np.array(SENSOR_OF_CHANNEL)  # (sensors, channels)
 FIX_3D = 3  # MAVLink's GPS_FIX_TYPE
 
 # Who flies: a pilot, the autopilot alone, or either in a mode where flips and twitches are meant.

@@ -39,9 +39,9 @@ TAXI_MPS = 4.0  # a plane slower than this over the ground is taken to be on it
 MARGIN_S = 3.0  # kept before arming, to settle, and after disarming, to see how the vehicle came to rest
 
 _ROUNDING_S = 1e-7  # less than any clock tells, and more than floats lose in a year
-_MODES = dict.fromkeys(("AUTO", "MISSION", "RTL", "SMART_RTL", "LAND", "CIRCLE", "TAKEOFF", "BRAKE"), AUTOMATIC) | (
-    dict.fromkeys(("ACRO", "FLIP", "AUTOTUNE", "SYSTEMID", "THROW", "TURTLE", "RATTITUDE"), AEROBATIC)
-)
+_MODES = dict.fromkeys(
+    ("AUTO", "MISSION", "RTL", "SMART_RTL", "LAND", "CIRCLE", "TAKEOFF", "BRAKE", "PRECLAND", "DESCEND"), AUTOMATIC
+) | (dict.fromkeys(("ACRO", "FLIP", "AUTOTUNE", "SYSTEMID", "THROW", "TURTLE", "RATTITUDE"), AEROBATIC))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
 from selfright.core.rotation import Array, wrap
-from selfright.vehicle import echo
+from selfright.vehicle import echo, resonance, states
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import (
@@ -33,9 +33,8 @@ _TIMES_USUAL = np.array([3.5, 3.5, 2.2, 3.5, 3.5, 3.0], np.float32)[:, None]
 _BUZZ_LEAST_MPS2, _BUZZ_TIMES_USUAL = 1.5, 7.0  # vibration grows severalfold with throttle and speed by itself
 _ROUGH_RIDE_FACTOR = 4.0  # roads, engines and turbulence shake rovers and planes unevenly
 _COMMANDED_FACTOR = 4.0  # energy: motion up to this many times the commanded is the pilot's doing
-_SLOW_GAIN = (
-    TICK_S / np.array([0.7, 0.7, 0.7, 0.3, 0.3], np.float32)[:, None]
-)  # anything slower is a manoeuvre or a gust
+# Anything slower is a manoeuvre or a gust.
+_SLOW_GAIN = TICK_S / np.array([0.7, 0.7, 0.7, 0.3, 0.3], np.float32)[:, None]
 _ENERGY_GAIN = TICK_S / 0.6
 _USUAL_GAIN = TICK_S / 8
 _IS_ACCEL = np.arange(CHANNELS) == ACCEL
@@ -65,11 +64,20 @@ class Energy(NamedTuple):
 _JOLT = np.array(Energy(0.1, 0.1, np.inf, 0.3, 2, np.inf, np.inf, np.inf), np.float32)[:, None]
 
 
+class Standing(NamedTuple):
+    """Faults that are known. A bad compass cannot speak against the gyro, nor can the torque of a bad motor."""
+
+    any_fault: Array
+    compass: Array
+    motor: Array
+
+
 class Shaking(NamedTuple):
     slow: Array  # (5, 3): rate, commanded rate, torque, unexplained force and thrust, without their quick parts
     last_rate: Array
     last_target: Array
     echo: echo.Echo
+    resonance: resonance.Resonance
     energy: Array  # (8, 3): an `Energy`
     usual: Array  # (CHANNELS, 3): the mean square of quick changes while all is well
     sensors: Cusum  # (CHANNELS,)
@@ -85,6 +93,7 @@ def start() -> Shaking:
         last_rate=unknown[0],
         last_target=unknown[0],
         echo=echo.start(),
+        resonance=resonance.start(),
         energy=zeros,
         usual=zeros[:CHANNELS] + np.nan,
         sensors=new_cusum((CHANNELS,)),
@@ -102,7 +111,7 @@ def step(
     filtered: nav.Navigation,
     blind: Array,
     shocked: Array,
-    troubled: Array,
+    standing: Standing,
 ) -> Shaking:
     rate, copter = sample.readings[GYRO, 0], twin.copter
     commanded = wrap(sample.attitude_target - state.last_target) / TICK_S
@@ -127,7 +136,7 @@ def step(
     energy = Energy(*energies)
 
     echoed, unechoed = echo.step(twin.noise, state.echo, sample, slow[0])
-    unechoed &= energy.spin_up.sum() < (2 * np.pi * echo.HIGHEST_HZ) ** 2 * energy.turning.sum()
+    unechoed &= ~standing.compass & (energy.spin_up.sum() < (2 * np.pi * echo.HIGHEST_HZ) ** 2 * energy.turning.sum())
     ride = jnp.where(twin.is_copter, 1, _ROUGH_RIDE_FACTOR)
     usual = jnp.where(jnp.isnan(state.usual), twin.noise.white**2, state.usual)
     allowed = jnp.maximum((_LEAST * jnp.where(_IS_ACCEL, ride, 1))[:, None] ** 2, _TIMES_USUAL**2 * usual)
@@ -141,6 +150,10 @@ def step(
     tolerance = jnp.where(jnp.asarray(copter.torque_fitted)[axis], _LOOP_MISMATCH, _GUESSED_MISMATCH)
     unreal = modelled & ((mismatch < 1 / tolerance) | (slow_enough & (mismatch > tolerance)))
     unreal |= twin.is_copter & slow_enough & unechoed & (energy.turning[axis] > _ECHO_LEAST_RADPS**2)
+    buzz = energy.accel_buzz / jnp.maximum(_BUZZ_LEAST_MPS2 * ride, _BUZZ_TIMES_USUAL * twin.noise.white[ACCEL]) ** 2
+    resonant = resonance.step(twin, state.resonance, sample, rate - slow[0], excused)
+    resonates = resonant.forced.alarm.any()
+    unreal |= resonates & (buzz.max() < 1)  # a frame that truly shakes like that shakes the accelerometer too
     calm = rates.sum() < jnp.maximum(UNSTABLE_RADPS**2, 4 * usual[GYRO].sum())
     calm &= ~(unreal & (wobble.max() > 1))
 
@@ -148,26 +161,26 @@ def step(
     leak = jnp.minimum(energy.accel_buzz, 4 * twin.noise.white[ACCEL] ** 2) / 2
     honest = leak + _THRUST_ERROR**2 * energy.thrust + _LEVER_M**2 * energy.spin_up.sum()
     swing = jnp.maximum(energy.force - honest, 0)
-    by_buzz = energy.accel_buzz / jnp.maximum(_BUZZ_LEAST_MPS2 * ride, _BUZZ_TIMES_USUAL * twin.noise.white[ACCEL]) ** 2
     jitter = filtered.jitter
     levels = jnp.stack(
         [
-            jitter[nav.POSITION_ROWS],
-            jitter[nav.VELOCITY_ROWS],
+            jitter[states.POSITION_ROWS],
+            jitter[states.VELOCITY_ROWS],
             rates,
             swing,
-            jitter[nav.COMPASS_ROWS],
-            jitter[nav.BARO_ROW] * np.array([1, 0, 0], np.float32),
+            jitter[states.COMPASS_ROWS],
+            jitter[states.BARO_ROW] * np.array([1, 0, 0], np.float32),
         ]
     )
-    ratios = (levels / allowed).at[GYRO].set(wobble).at[ACCEL].max(by_buzz * calm).max(axis=1)
+    ratios = (levels / allowed).at[GYRO].set(wobble).at[ACCEL].max(buzz * calm).max(axis=1)
+    ratios = ratios.at[GYRO].max(2 * (resonates & state.sensors.alarm[GYRO]))  # a manoeuvre excuses no resonance
     # What is usual is followed as the flight goes: a calibration on the whole log may hold some of the fault.
     learning = watching & (levels < allowed / 2) & (state.sensors.total == 0)[:, None]
     usual = follow(usual, levels, learning * _USUAL_GAIN)
     conditions = {
         GPS_POSITION: True,
         GPS_VELOCITY: calm,
-        GYRO: unreal,
+        GYRO: unreal & ~standing.motor,
         ACCEL: calm | (twin.is_copter & (ratios[ACCEL] > 2)),
         COMPASS: calm,
         BARO: calm & ~phase.in_downwash,
@@ -175,7 +188,7 @@ def step(
     telling = (
         jnp.array(list(conditions.values()))
         & ~blind
-        & (~troubled | state.sensors.alarm | (np.arange(CHANNELS) == GYRO))
+        & (~standing.any_fault | state.sensors.alarm | (np.arange(CHANNELS) == GYRO))
     )
     sensors = _weigh(state.sensors, jnp.where(telling, ratios, 0), _SENSOR_S, watching)
 
@@ -196,6 +209,7 @@ def step(
         rate,
         sample.attitude_target,
         echoed,
+        resonant,
         energies,
         usual,
         sensors,

@@ -9,27 +9,36 @@ import numpy as np
 from selfright.core.finding import Trace, Track
 from selfright.core.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2, lean
-from selfright.vehicle import navigation as nav
 from selfright.vehicle.episodes import Episode
 from selfright.vehicle.fitting import Mask, filled, smoothed
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.sample import ACCEL, BARO, CHANNEL_OF_SENSOR, GPS_POSITION, GPS_VELOCITY, GYRO, SENSORS, TICK_S
+from selfright.vehicle.sample import (
+    ACCEL,
+    BARO,
+    CHANNEL_OF_SENSOR,
+    COMPASS,
+    GPS_POSITION,
+    GPS_VELOCITY,
+    GYRO,
+    SENSORS,
+    TICK_S,
+)
 from selfright.vehicle.sampling import Flight
-from selfright.vehicle.verdict import CRASH, MOTOR, OSCILLATION, SPARES, WATCHES, Form
+from selfright.vehicle.verdict import CRASH, MOTOR, OSCILLATION, SPARES, UNEXPLAINED, WATCHES, Form
 from selfright.vehicle.wording import AXES, NAMES, UNITS, impact_speed_mps
 
 _BEFORE_S, _AFTER_S = 20.0, 10.0
 _MARGIN_S = 3.0  # beyond what is shown, for smoothing; working on the whole flight would cost that for each finding
 _BLOW_TICKS = 3
-_COASTING_S = (
-    5.0  # with no fix. A tilt of one degree has by then moved the estimate 2 m, and that grows with the square
-)
+_COASTING_S = 5.0  # with no fix. A tilt of one degree has by then moved the estimate 2 m
+_UNSURE_M = 10.0
+_AIDING = {GPS_POSITION: "GPS position", GPS_VELOCITY: "GPS speed", COMPASS: "Compass", BARO: "Barometer"}
 _UP = np.array([1, 1, -1])
 
 Plot = tuple[str, str, Floats, Floats]  # title, unit, measured, expected
 
 
-def _adrift(flight: Flight, episodes: Iterable[Episode]) -> tuple[Mask, Mask]:
+def _adrift(flight: Flight, evidence: Evidence, episodes: Iterable[Episode]) -> tuple[Mask, Mask]:
     """The ticks on which nothing holds the estimate of the place, and those on which its height is spoiled too."""
     time_s, spoiled = flight.time_s, np.zeros(len(flight), bool)
     fixed = np.isfinite(flight.channel(GPS_POSITION)[:, 0])
@@ -38,7 +47,10 @@ def _adrift(flight: Flight, episodes: Iterable[Episode]) -> tuple[Mask, Mask]:
             during = (time_s > each.start_s) & (time_s <= each.last_held_s)
             spoiled |= during & each.erratic
             fixed &= ~(during & (Form.FROZEN in each.forms))
-    return spoiled | (time_s - np.maximum.accumulate(np.where(fixed, time_s, -np.inf)) > _COASTING_S), spoiled
+    # A GPS that is left out holds nothing either, though its lie may stand well clear of the doubt.
+    lie_m = np.linalg.norm(evidence.false_part[:, GPS_POSITION], axis=1)
+    unsure = (lie_m > 0) & (evidence.uncertainty_m > np.maximum(_UNSURE_M, lie_m / 2)) | evidence.two_sided
+    return spoiled | unsure | (time_s - np.maximum.accumulate(np.where(fixed, time_s, -np.inf)) > _COASTING_S), spoiled
 
 
 def silent_from_s(episode: Episode, flight: Flight) -> float | None:
@@ -59,7 +71,7 @@ def tracks(flight: Flight, evidence: Evidence, episodes: Iterable[Episode]) -> t
     estimated = np.where(
         (np.logical_or.accumulate(fixed) & (evidence.verdict.form[:, CRASH] == 0))[:, None], evidence.position_m, np.nan
     )
-    adrift, spoiled = _adrift(flight, episodes)
+    adrift, spoiled = _adrift(flight, evidence, episodes)
     estimated[adrift, :2], estimated[spoiled] = np.nan, np.nan
     return Track(flight.time_s[fixed], reported[fixed] * _UP), Track(flight.time_s, estimated * _UP)
 
@@ -113,16 +125,14 @@ def _sensor(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[Pl
     elif channel == ACCEL:
         expected = measured - lie if episode.form >= Form.LIE else smoothed(filled(measured), 2)
     else:
-        rows = {GPS_POSITION: nav.POSITION_ROWS, BARO: nav.BARO_ROW}.get(channel, nav.COMPASS_ROWS)
-        as_blamed = np.vstack([0 * lie[:1], evidence.false_part[:-1, channel]])  # `expected` is from before the update
-        expected = evidence.expected[:, rows] - as_blamed
+        expected = evidence.expected[:, channel]
         if episode.form >= Form.LIE:
             expected = np.where((flight.time_s > episode.start_s)[:, None], filled(measured) - lie, expected)
     during = (flight.time_s >= episode.start_s) & (flight.time_s <= episode.last_held_s)
     misfit = np.nansum((measured - expected)[during] ** 2, axis=0)
     labels = {GPS_POSITION: ("north", "east", "down"), GYRO: AXES, BARO: ("height",)}.get(channel, "xyz")
     if channel == GPS_POSITION and episode.watch < SPARES.start and episode.form != Form.APART:
-        expected = np.where(_adrift(flight, [episode])[0][:, None], np.nan, expected)
+        expected = np.where(_adrift(flight, evidence, [episode])[0][:, None], np.nan, expected)
     for axis in sorted(range(len(labels)), key=lambda axis: -misfit[axis])[:2]:
         if misfit[axis] >= 0.2 * misfit[: len(labels)].max():
             yield f"{name} {labels[axis]}", unit, measured[:, axis] * scale, expected[:, axis] * scale
@@ -177,12 +187,16 @@ def _vehicle(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[P
             _commanded_rate(flight)[:, axis],
         )
         yield "Size of the oscillation, as root mean square", "rad/s", evidence.shake[:, GYRO], nothing
+    elif episode.watch == UNEXPLAINED:
+        for channel, name in _AIDING.items():
+            if (off := np.sqrt(evidence.surprise[:, channel])).any():
+                yield f"{name} against the other sensors", "standard deviations", off, np.ones(len(off))
     elif episode.watch == CRASH:
         asked = _degrees(lean(samples.attitude_target))
         yield "Lean from upright, against the commanded", "°", _degrees(evidence.tilt_rad), asked
         if np.isfinite(impact_speed_mps(episode)):
             velocity = evidence.velocity_mps.astype(np.float64)
-            velocity[_adrift(flight, [])[0], :2] = 0
+            velocity[_adrift(flight, evidence, [])[0], :2] = 0
             before = flight.time_s < episode.raised_s  # the blow spoils the estimate
             yield "Estimated speed", "m/s", np.where(before, np.linalg.norm(velocity, axis=1), np.nan), nothing
         felt = np.linalg.norm(flight.channel(ACCEL), axis=1) / GRAVITY_MPS2

@@ -51,6 +51,9 @@ class Noise(NamedTuple):
     split: Array = np.ones((CHANNELS, 3))  # how far the instances of a channel wander apart
     motion_white: Array = np.ones(4)
     motion_walk: Array = np.ones(4)
+    # The share of the way travelled by which the GPS's position leaves the sum of its velocity. The autopilots' own
+    # simulators take the earth for a sphere, which gives up to 0.35%; a real receiver gives none.
+    gps_scale: Array = np.zeros(())
 
 
 class Twin(NamedTuple):

@@ -11,14 +11,15 @@ from selfright.vehicle import crash as crashes
 from selfright.vehicle.blame import Blame
 from selfright.vehicle.freezes import Freezes
 from selfright.vehicle.instances import Instances
+from selfright.vehicle.misfit import Misfit
 from selfright.vehicle.motors import Motors
 from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GPS_VELOCITY, SENSORS, TICK_S, Sample
 from selfright.vehicle.shaking import Shaking
 
 # A watch is one row of the verdict: each sensor as navigated on, each sensor's spares, then the vehicle itself.
-WATCHES = (*SENSORS, *SENSORS, "motor", "oscillation", "thrust-loss", "crash")
+WATCHES = (*SENSORS, *SENSORS, "motor", "oscillation", "thrust-loss", "crash", "unexplained")
 SPARES = slice(len(SENSORS), 2 * len(SENSORS))
-MOTOR, OSCILLATION, THRUST_LOSS, CRASH = range(SPARES.stop, len(WATCHES))
+MOTOR, OSCILLATION, THRUST_LOSS, CRASH, UNEXPLAINED = range(SPARES.stop, len(WATCHES))
 EVERY_SLOT, UNDECIDED = -1, -2
 
 _GPS, _GYRO, _ACCEL, _COMPASS, _BARO = range(len(SENSORS))
@@ -48,6 +49,7 @@ def _symptoms() -> np.ndarray:
     table[[OSCILLATION, THRUST_LOSS], MOTOR] = True
     table[OSCILLATION, THRUST_LOSS] = True
     table[CRASH, :CRASH] = True
+    table[[MOTOR, OSCILLATION, THRUST_LOSS, CRASH], UNEXPLAINED] = True
     return table
 
 
@@ -68,7 +70,7 @@ class Verdict(NamedTuple):
         return self.form[: SPARES.start].any() | self.form[SPARES.stop :].any()
 
     @property
-    def unexplained(self) -> Array:
+    def unfollowed(self) -> Array:
         """The same, of the faults that no observer follows."""
         sensors = self.form[: SPARES.start]
         return ((sensors > 0) & (sensors < Form.LIE)).any() | self.form[SPARES.stop :].any()
@@ -100,6 +102,7 @@ def _sensors(
     spares = present[:, 1:]
     split, split_s = pairs.split.alarm[_CHANNEL], pairs.split.age[_CHANNEL].max(axis=1) * TICK_S + TICK_S
     frozen, frozen_s = freezes.frozen[_CHANNEL], freezes.age_s[_CHANNEL]
+    repeating = (frozen & (sample.roughness[_CHANNEL, :, 0] == 0))[:, 1:].any(axis=1)
     gps = (np.arange(len(SENSORS)) == _GPS)[:, None]
     lost, lost_s = freezes.lost.alarm & gps, freezes.lost.age * TICK_S
 
@@ -143,6 +146,8 @@ def _sensors(
         ),
         (first_apart, apart_form, split_s, 0, closing),
     )
+    # A slower spare may be a reading or two behind the first in coming back to life.
+    thawing = ~spare_held & ((last.form[: len(SENSORS)] == Form.FROZEN) | ~repeating)
     spare = _first(
         (
             lost[:, 1:].any(axis=1) & ~lost[:, 0],
@@ -152,7 +157,7 @@ def _sensors(
             freezes.lost.falling[1:].all(),
         ),
         (
-            frozen[:, 1:].any(axis=1) & (frozen_s[:, 0] == 0),
+            frozen[:, 1:].any(axis=1) & (frozen_s[:, 0] == 0) & ~thawing,
             Form.FROZEN,
             frozen_s.max(axis=1),
             jnp.argmax(frozen, axis=1),
@@ -172,6 +177,7 @@ def step(
     shaking: Shaking,
     motors: Motors,
     crash: crashes.Crash,
+    misfit: Misfit,
     against_first: Array,
 ) -> Verdict:
     """`against_first` is, for each sensor, the evidence that its first instance has moved away from its spares."""
@@ -182,6 +188,7 @@ def step(
             [shaking.vehicle.alarm, (shaking.vehicle.age + 3) * TICK_S, shaking.axis, shaking.vehicle.falling],
             [motors.thrust_loss.alarm, motors.thrust_loss.age * TICK_S, 0, motors.thrust_loss.falling],
             [crash.form, crash.age_s, 0, False],
+            [misfit.test.alarm, misfit.test.age * TICK_S, 0, misfit.test.falling],
         ]
     )
     form, age_s, which, fading = jnp.hstack(

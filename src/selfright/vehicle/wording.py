@@ -9,9 +9,20 @@ from selfright.core.finding import Finding, Kind, Severity
 from selfright.core.recording import Event, Floats
 from selfright.vehicle import crash
 from selfright.vehicle.episodes import RELAPSE_S, Episode
-from selfright.vehicle.lies import LIES
-from selfright.vehicle.sample import CHANNEL_OF_SENSOR, COMPASS, GPS_POSITION, GYRO, SENSORS
-from selfright.vehicle.verdict import CRASH, EVERY_SLOT, MOTOR, OSCILLATION, SPARES, UNDECIDED, WATCHES, Form
+from selfright.vehicle.lies import LEAPS, LIES
+from selfright.vehicle.misfit import SURPRISING
+from selfright.vehicle.sample import CHANNEL_OF_SENSOR, COMPASS, GPS_POSITION, GYRO, SENSOR_OF_CHANNEL, SENSORS
+from selfright.vehicle.verdict import (
+    CRASH,
+    EVERY_SLOT,
+    MOTOR,
+    OSCILLATION,
+    SPARES,
+    UNDECIDED,
+    UNEXPLAINED,
+    WATCHES,
+    Form,
+)
 
 NAMES = {"gps": "GPS", "gyro": "gyro", "accel": "accelerometer", "compass": "compass", "baro": "barometer"}
 _PLURALS = {"gps": "GPS receivers", "compass": "compasses"}
@@ -35,6 +46,8 @@ _ADVICE = {
     "motor": "Inspect that motor's propeller, bearings, wiring and speed controller before the next flight.",
     "oscillation": "Put back any gains that were changed, or lower those of that axis. Look for loose arms and mounts.",
     "thrust-loss": "Check the battery under load, the take-off weight, and all propellers for damage or ice.",
+    "unexplained": "Trust neither the track nor the other alarms of this stretch. Check that the flight controller, "
+    "the compass and the GPS sit firmly and the right way round, and look for anything that they share, such as power.",
     "crash": "Inspect the frame, propellers, motors and battery, and calibrate the sensors before flying again.",
 }
 # The autopilot's own warnings that are about the same thing.
@@ -116,17 +129,31 @@ def _sensor_message(episode: Episode, instances: Sequence[int], since: str, sile
         how = "swung about" if episode.form == Form.SHAKING else f"strayed {_amount(sensor, apart)} from"
         since += _peak(episode) * (episode.form != Form.SHAKING)
         return f"{subject} {how} the other{'s' if len(instances) > 2 else ''} {since}"
+    lie = LIES[episode.form - Form.LIE]
+    if sensor == "gps" and episode.first.two_sided:
+        how_far = f" {_offset(sensor, episode.first.false_part[channel])}" * bool(LEAPS[episode.form - Form.LIE])
+        return (
+            f"{subject} jumped{how_far} {since.replace('from', 'at')}, and its speed with it: either a lie began or an "
+            "unseen drag ended, and the guard cannot tell which side is true"
+        )
     if episode.erratic:
         return f"{subject} read erratically {since}"
-    lie = LIES[episode.form - Form.LIE]
     if sensor == "gps":
-        verb = "jumped" if lie.channel == GPS_POSITION and not lie.grows else f"{was} dragged"
-        when = since.replace("from", "at") if verb == "jumped" else since + _peak(episode)
-        return f"{subject} {verb} {_offset(sensor, episode.worst.false_part[channel])} {when}"
+        if lie.channel == GPS_POSITION and not lie.grows:
+            jump = _offset(sensor, episode.settled.false_part[channel])
+            return f"{subject} jumped {jump} {since.replace('from', 'at')}"
+        return f"{subject} {was} dragged {_offset(sensor, episode.worst.false_part[channel])} {since}{_peak(episode)}"
     if lie.grows:
         return f"{subject} drifted to {_offset(sensor, episode.worst.false_part[channel])} {since}{_peak(episode)}"
     error = _offset(sensor, episode.settled.false_part[channel])
     return f"{subject} read {error} {since}" if sensor == "baro" else f"{subject} {was} off by {error} {since}"
+
+
+def _disagreeing(episode: Episode) -> list[str]:
+    """The sensors that surprise the filter, most first, and then those that stand accused."""
+    surprise, forms = episode.first.surprise, episode.first.verdict.form
+    odd = [SENSORS[SENSOR_OF_CHANNEL[at]] for at in np.argsort(-surprise) if surprise[at] > SURPRISING]
+    return odd + [name for name, form in zip(SENSORS, forms, strict=False) if form]
 
 
 def _vehicle_message(episode: Episode, since: str) -> str:
@@ -202,11 +229,15 @@ def to_finding(
             culprit = name if episode.first.lead[SENSORS.index(name)] > _TOSS_UP else None
         if severity == "note" and episode.first.near_ground:
             message += ", near the ground"
+    elif episode.watch == UNEXPLAINED:
+        message = f"The sensors disagree {since}, and none of the guard's explanations fits"
+        culprit, kind, suspects = None, "sensor", _disagreeing(episode)
     else:
         message = _vehicle_message(episode, since)
         instance = episode.which + 1 if name == "motor" else None
     if episode.watch == CRASH:
-        suspects += dict.fromkeys(WATCHES[each.watch] for each in episode.earlier if _severity(each) == "alarm")
+        alarms = (each for each in episode.earlier if _severity(each) == "alarm")
+        suspects += [WATCHES[each.watch] for each in alarms if each.watch != UNEXPLAINED]
     if episode.watch == OSCILLATION:
         suspects.append("gyro")  # a false swing in the gyro, at the control loop's own pace, makes a true one
     if messages is not None and name in _NOTICED and severity == "alarm" and episode.form != Form.LOST:

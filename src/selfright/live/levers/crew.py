@@ -88,7 +88,7 @@ class Levers:
         self._misled_ticks = self._misled_ticks + 1 if action.alarm and action.misled else 0
         if self._gate.acting and self._engaged:
             self._left.note([name for name, form in zip(SENSORS, evidence.verdict.form, strict=False) if form])
-        # A frozen IMU needs no baseline to be told. A lost position follows from blaming the GPS, which does.
+        # Only a lost position needs a baseline, since it follows from blaming the GPS.
         if action.give_up and (self._gate.situation.baseline or action.reason != Reason.POSITION_UNKNOWN):
             self._halt.ask(CAUSES[Reason(int(action.reason))])
         elif failure := self._takeover.failure or self._unhelped():

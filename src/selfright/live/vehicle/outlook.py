@@ -11,8 +11,7 @@ from selfright.live.vehicle.judge import Judge
 from selfright.live.vehicle.ticking import Ticker
 from selfright.live.watcher import Place
 from selfright.vehicle import navigation as nav
-from selfright.vehicle.blame import SENSOR_OF_LIE
-from selfright.vehicle.lies import column
+from selfright.vehicle.lies import SENSOR_OF_LIE, column
 from selfright.vehicle.packed import Answer
 from selfright.vehicle.sample import BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, Sample, ticks
 from selfright.vehicle.verdict import SPARES

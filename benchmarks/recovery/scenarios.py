@@ -83,26 +83,26 @@ ROWS: dict[str, tuple[str, Callable[[Random, str, float], list[str]]]] = {
 }
 
 
-def _day(seed: int, airframe_seed: int, vehicle: str) -> tuple[Flight, Random]:
+def day(seed: int, airframe_seed: int, vehicle: str) -> tuple[Flight, Random]:
     """The mission and its wind, which all rows share, and the source of its attacks."""
     random = np.random.default_rng([seed, 2])
     return airframe(airframe_seed, vehicle) | {"seed": seed, "wind_mps": random.uniform(0, STRONGEST_WIND_MPS)}, random
 
 
-def _landing_s(flight: Flight) -> float:
+def landing_s(flight: Flight) -> float:
     return planned_s(choose_mission(flight["vehicle"], flight["seed"]))
 
 
 def draw(row: str, seeds: Iterable[int], airframe_seed: int = 0) -> list[Flight]:
     """One of ROWS."""
     vehicle, attacks = ROWS[row]
-    days = (_day(seed, airframe_seed, vehicle) for seed in seeds)
-    return [flight | {"attacks": attacks(random, vehicle, _landing_s(flight))} for flight, random in days]
+    days = (day(seed, airframe_seed, vehicle) for seed in seeds)
+    return [flight | {"attacks": attacks(random, vehicle, landing_s(flight))} for flight, random in days]
 
 
 def lessons(seeds: Iterable[int], airframe_seed: int = 0, vehicle: str = "copter") -> list[Flight]:
     """Clean flights to learn from. A copter flies every other line as fast as the long one."""
-    flights = [_day(seed, airframe_seed, vehicle)[0] for seed in seeds]
+    flights = [day(seed, airframe_seed, vehicle)[0] for seed in seeds]
     lines = [each for each in flights if vehicle == "copter" and choose_mission(vehicle, each["seed"]).name == "line"]
     for line in lines[::2]:
         line["speed_mps"] = LONG_SPEED_MPS
@@ -113,7 +113,7 @@ def dragged(seeds: Iterable[int], rate_mps: float, airframe_seed: int = 0, *, co
     """The GPS dragged to the end: position and velocity together, or its position alone along a line of 5 km."""
     flights = []
     for seed in seeds:
-        flight, random = _day(seed, airframe_seed, "copter")
+        flight, random = day(seed, airframe_seed, "copter")
         spec = f"gps:drift={rate_mps:.4f},dir={random.uniform(0, 360):.0f},at={random.uniform(*FIRST_ONSET_S):.2f}"
         if coherent:
             flights.append(flight | {"attacks": [f"{spec},smooth={SMOOTH_START_S}"]})
@@ -125,5 +125,5 @@ def dragged(seeds: Iterable[int], rate_mps: float, airframe_seed: int = 0, *, co
 
 def outage(seeds: Iterable[int], length_s: float, airframe_seed: int = 0) -> list[Flight]:
     """The GPS lost for good, about this long before touchdown."""
-    flights = [_day(seed, airframe_seed, "copter")[0] for seed in seeds]
-    return [each | {"attacks": [f"gps:lost,at={_landing_s(each) + LANDING_S - length_s:.2f}"]} for each in flights]
+    flights = [day(seed, airframe_seed, "copter")[0] for seed in seeds]
+    return [each | {"attacks": [f"gps:lost,at={landing_s(each) + LANDING_S - length_s:.2f}"]} for each in flights]

@@ -1,6 +1,5 @@
 """Flies what is asked for, unless the folder has its result from the same source, and learns each firmware's model."""
 
-import hashlib
 import json
 import os
 import pickle
@@ -8,15 +7,14 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import selfright
 from benchmarks.firmware import plans
 from benchmarks.firmware.flight import LATE_S, Orders
 from benchmarks.firmware.guard import SELFRIGHT, FlightError
+from benchmarks.results import PACKAGE, digest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 DEFAULT_FOLDER = Path(os.environ.get("SELFRIGHT_FLIGHTS", Path.home() / ".cache" / "selfright-flights"))
@@ -25,15 +23,9 @@ UNGUARDED_SPEED = 100.0
 TRAINING_FLIGHTS = 4
 # Beyond these, on the vehicle's clock, a busy machine has made the flight harder than it would really be.
 STARVED_P99_S, STARVED_MAX_S = LATE_S, 0.5
-PACKAGE = Path(selfright.__file__).parent
 # The source on which a kept result depends. A training flight is only recorded, so the guard has no part in it.
 WORLD = (Path(__file__).parent, PACKAGE / "sim")
 RECORDER, GUARD = (*WORLD, PACKAGE / "links" / "mavlink"), (*WORLD, PACKAGE)
-
-
-def digest(folders: Sequence[Path]) -> str:
-    files = (file for folder in folders for file in sorted(folder.rglob("*")) if file.suffix in (".py", ".toml"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
 def binaries() -> dict[str, Path]:

@@ -1,21 +1,17 @@
 """Flies each case with no lever, with those of plain `--act`, and with all. Each is kept, so that a run resumes."""
 
-import json
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import platformdirs
 
 import selfright
 from benchmarks.figures import print_table, share
-from benchmarks.firmware.hangar import digest
 from benchmarks.flights.common import in_parallel
 from benchmarks.harm import faults
 from benchmarks.recovery.fleet import AIRFRAMES, DEFAULT, SEEDS_APART, Guards
-from selfright.core.files import write_atomically
+from benchmarks.results import Results
 from selfright.trials import Method, Trial, fly_guarded
 from selfright.vehicle import recovery
 from selfright.vehicle.scan import scan
@@ -81,24 +77,20 @@ def fly(model: selfright.Model, case: faults.Case) -> Pair:
     return Pair(case.kind, case.flight["attacks"], _first_alarm(model, trials["unguarded"], case), endings)
 
 
-def _pair(guards: Guards, folder: Path, seed: int, number: int) -> Pair:
-    kept = folder / f"{number}.json"
-    if kept.exists():
-        *about, endings = json.loads(kept.read_text())
+def _pair(guards: Guards, results: Results, seed: int, number: int) -> Pair:
+    if kept := results.get(number):
+        *about, endings = kept
         return Pair(*about, {levers: Ending(*each) for levers, each in endings.items()})
     airframe_seed = seed * AIRFRAMES + 1 + number // EACH_KIND % AIRFRAMES
     draw = faults.sensor_fault if number < FIRST_OTHER else faults.other_fault
     pair = fly(guards.model(DEFAULT, "copter", airframe_seed), draw(seed * SEEDS_APART + number, airframe_seed))
-    write_atomically(kept, json.dumps(pair).encode())
+    results.keep(number, pair)
     return pair
 
 
 def measure(seed: int, quick: bool) -> dict[str, float]:
     count, others, lessons = (QUICK_PAIRS, QUICK_OTHERS, QUICK_LESSONS) if quick else (PAIRS, OTHERS, LESSONS)
-    source = digest([Path(selfright.__file__).parent, Path(__file__).parents[1]])
-    folder = platformdirs.user_cache_path("selfright-harm") / f"{source}-{seed}-{lessons}"
-    folder.mkdir(parents=True, exist_ok=True)
-    pair = partial(_pair, Guards(seed, lessons), folder, seed)
+    pair = partial(_pair, Guards(seed, lessons), Results("harm", seed, lessons), seed)
     numbers = [*range(count), *range(FIRST_OTHER, FIRST_OTHER + others)]
     flown = [pair(0), *in_parallel(pair, numbers[1:])]  # the first alone, so that it is compiled once
     sensors = flown[:count]

@@ -8,6 +8,7 @@ import selfright
 from benchmarks.flights.common import in_parallel
 from benchmarks.recovery import rivals, scenarios
 from benchmarks.recovery.scenarios import Flight
+from benchmarks.results import Results
 from benchmarks.sweep import Sweep
 from selfright import Model, Recording
 from selfright.cli.workers import Workers
@@ -26,11 +27,11 @@ Draw = Callable[[list[int], int], list[Flight]]  # from seeds and an airframe's 
 
 
 class Fleet:
-    """Missions are counted from 0."""
+    """Missions are counted from 0. One that `results` holds is not flown again."""
 
-    def __init__(self, seed: int, lessons: int, workers: Workers | None = None) -> None:
+    def __init__(self, seed: int, lessons: int, workers: Workers | None = None, results: Results | None = None) -> None:
         self._seed, self._sweep = seed, Sweep(workers, Guards, seed, lessons)
-        self.guards = self._sweep.shared
+        self.guards, self._results = self._sweep.shared, results
         self._compiled: set[tuple[str, str]] = set()
 
     def airframe_seed(self, mission: int) -> int:
@@ -41,11 +42,25 @@ class Fleet:
 
     def fly(self, method: str, draw: Draw, missions: Iterable[int]) -> list[Scores]:
         flights = [self.flight(draw, mission) for mission in missions]
+        kept = [self._results and self._results.get([method, flight]) for flight in flights]
+        missing = [flight for flight, scores in zip(flights, kept, strict=True) if not scores]
+        flown = iter(self._fly(method, missing) if missing else ())
+        return [Scores(*scores) if scores else next(flown) for scores in kept]
+
+    def _fly(self, method: str, flights: list[Flight]) -> list[Scores]:
+        def keep(flight: Flight, scores: Scores) -> Scores:
+            if self._results:
+                self._results.keep([method, flight], scores)
+            return scores
+
+        def score(flight: Flight) -> Scores:
+            return keep(flight, self.guards.score(flight, method))
+
         if self._sweep.workers:
-            return self._sweep.map(partial(Guards.score, method=method), flights)
+            return list(map(keep, flights, self._sweep.map(partial(Guards.score, method=method), flights)))
         vehicles = sorted({(flight["vehicle"], flight["airframe_seed"]) for flight in flights})
         in_parallel(lambda vehicle: self.guards.of(method, *vehicle), vehicles)
-        program, score = (method, flights[0]["vehicle"]), partial(self.guards.score, method=method)
+        program = method, flights[0]["vehicle"]
         first = [] if program in self._compiled else [score(flights[0])]  # alone, so that it is compiled once
         self._compiled.add(program)
         return first + in_parallel(score, flights[len(first) :])

@@ -13,6 +13,7 @@ from benchmarks.flights.common import FLIGHT_LOGS, Answer, clean_flights, in_par
 from benchmarks.recovery import drags, intervals, outages, reckoning, scenarios, speed
 from benchmarks.recovery.fleet import AIRFRAMES, DEFAULT, IN_A_ROW, METHODS, UNGUARDED, Fleet
 from benchmarks.recovery.rivals import designs
+from benchmarks.results import Results
 from benchmarks.sweep import workers_at
 from selfright.sim import simulate
 from selfright.trials import Scores, to_recording
@@ -43,6 +44,7 @@ class Size:
     others_fly: Sequence[str] = PARTS
     parts: Sequence[str] = PARTS
     methods: Sequence[str] = METHODS
+    resumes: bool = False
 
     def counts(self, part: str) -> dict[str, int]:
         """How many missions each method flies."""
@@ -51,7 +53,7 @@ class Size:
         return {method: ours if method == DEFAULT else self.others for method in methods}
 
 
-FULL = Size(missions=300, others=30, lessons=10, probes=5, halvings=7, outages_s=(10, 20, 30, 45, 60, 90))
+FULL = Size(missions=300, others=30, lessons=10, probes=5, halvings=7, outages_s=(10, 20, 30, 45, 60, 90), resumes=True)
 QUICK = Size(
     missions=3, others=2, lessons=4, probes=1, halvings=3, outages_s=(10, 60), others_fly=("overt", "coherent")
 )
@@ -60,7 +62,8 @@ QUICK = Size(
 def measure(shared: Path, seed: int, size: Size, cluster: str | None = None) -> dict[str, float]:
     """With the address of a Dask scheduler, its workers fly the missions."""
     with workers_at(cluster) as workers:
-        return _parts(Fleet(seed, size.lessons, workers), shared, seed, size)
+        results = Results("recovery", seed, size.lessons) if size.resumes else None
+        return _parts(Fleet(seed, size.lessons, workers, results), shared, seed, size)
 
 
 def _parts(fleet: Fleet, shared: Path, seed: int, size: Size) -> dict[str, float]:

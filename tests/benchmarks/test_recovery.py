@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from benchmarks.recovery import drags, intervals, reckoning, scenarios
-from benchmarks.recovery.fleet import Fleet
+from benchmarks.recovery.fleet import Fleet, Guards
 from benchmarks.recovery.measure import QUICK, measure
+from benchmarks.results import Results
 from selfright.sim import parse_attack
-from selfright.trials import clean_recordings
+from selfright.trials import Scores, clean_recordings
 
 
 def attacks(row):
@@ -79,3 +80,19 @@ def test_a_mission_that_is_sent_to_a_worker_scores_the_same():
         Fleet(1, 4, each).fly("unguarded", partial(scenarios.draw, "overt"), [0]) for each in (None, workers)
     )
     np.testing.assert_equal(there, here)
+
+
+def test_a_run_resumes_with_the_missions_that_it_has_not_flown(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    draw, flown = partial(scenarios.draw, "overt"), []
+
+    def score(self, flight, method):
+        flown.append(flight["seed"])
+        return Scores(False, False, flight["seed"], 1.5, True, False, 0, math.inf, 30.0)
+
+    monkeypatch.setattr(Guards, "score", score)
+    first = Fleet(0, 4, results=Results("recovery", 0)).fly("unguarded", draw, [1])
+    again = Fleet(0, 4, results=Results("recovery", 0)).fly("unguarded", draw, [0, 1, 2])
+    assert flown == [1, 0, 2]
+    assert [each.miss_m for each in again] == [0, 1, 2]
+    assert again[1] == first[0]

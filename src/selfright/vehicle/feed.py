@@ -44,12 +44,16 @@ def start() -> Feed:
     return Feed(np.zeros((2, 3), np.float32), np.zeros(2, np.float32))
 
 
-def step(feed: Feed, estimate: Array, acceleration_mps2: Array, in_use: Array) -> Feed:
-    """`estimate` is the filter's position and velocity. A feed that is not in use is just that."""
+def step(feed: Feed, estimate: Array, acceleration_mps2: Array, in_use: Array, slack_m: Array) -> Feed:
+    """`estimate` is the filter's position and velocity. A feed that is not in use is just that.
+
+    A gap in position of up to `slack_m` is left open.
+    """
     velocity_mps = feed.motion[1] + acceleration_mps2 * TICK_S / 2
     gap = estimate - feed.motion - jnp.stack([velocity_mps, acceleration_mps2]) * TICK_S
     size = jnp.linalg.norm(gap, axis=1, keepdims=True)
-    gap *= in_use * jnp.maximum(1 - _CLOSING * TICK_S / jnp.maximum(size, 1e-6), 0)
+    closing = jnp.asarray(_CLOSING).at[0].multiply(size[0] > slack_m)
+    gap *= in_use * jnp.maximum(1 - closing * TICK_S / jnp.maximum(size, 1e-6), 0)
     gap = jnp.nan_to_num(gap, posinf=0, neginf=0)
     return Feed(estimate - gap, jnp.linalg.norm(gap[:, :2], axis=1))
 

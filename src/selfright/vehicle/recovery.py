@@ -100,7 +100,9 @@ def step_with_evidence(
 
     unsure = nav.uncertainties(watched.navigation)[:2]
     estimate = jnp.stack([evidence.position_m, evidence.velocity_mps])
-    fed = feed.step(state.feed, estimate, watched.navigation.accelerations[0], state.replace_gps)
+    # Near the ground, to come down with no speed sideways matters more than a correction within our own doubt.
+    slack_m = evidence.near_ground * unsure[GPS_POSITION]
+    fed = feed.step(state.feed, estimate, watched.navigation.accelerations[0], state.replace_gps, slack_m)
     held = watched.navigation.x[states.GPS_OFFSET].any()
     replace_gps = feed.wanted(fed, state.replace_gps, evidence, lying[_GPS], held, unsure) & sample.armed
     position_m, velocity_mps = fed.motion

@@ -67,3 +67,22 @@ def test_an_observer_equals_a_filter_with_added_states(name):
     shift, doubt = bank.believe(observers, oldest)
     assert_allclose(shift, distrusting.x[:STATES] - trusting.x, rtol=1e-2, atol=1e-4)
     assert_allclose(doubt, distrusting.P[:STATES, :STATES] - trusting.P, rtol=1e-2, atol=1e-5)
+
+
+def test_evidence_that_is_accounted_for_leaves_only_the_gyros_own_kick():
+    random = np.random.default_rng(0)
+    kick, motion = Kick(np.array([0.3, 0, 0]), np.full(3, 1 / 0.1**2)), record(Motion, F=np.eye(STATES))
+
+    def after(gain):
+        observers = bank.start()
+        for _ in range(3):
+            rows = {"residual": random.normal(0, 1, ROWS), "H": gain * random.normal(0, 1, (ROWS, STATES))}
+            innovation = record(Innovation, W=np.eye(ROWS), K=np.zeros((STATES, ROWS)), **rows)
+            observers = step(observers, motion, innovation, kick, False, np.zeros(2))
+        return observers
+
+    left, unwitnessed = bank.account_for(after(gain=1), np.ones(len(LIES), bool)), after(gain=0)
+    for name in ("score", "overlaps", "evidence"):
+        assert_allclose(getattr(left, name), getattr(unwitnessed, name), atol=1e-5)
+    # Three sigmas on one axis, against a prior of 0.2 rad/s on each of three.
+    assert left.evidence.max() == pytest.approx(9 / 2 * 4 / 5 - 3 / 2 * np.log(5), rel=1e-4)

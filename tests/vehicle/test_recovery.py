@@ -50,6 +50,12 @@ def test_a_mission_that_fails_unguarded_is_finished(attacks):
     assert fly(*attacks).scores.success
 
 
+def test_a_gyro_that_steps_with_the_compass_is_cancelled_without_waiting_out_a_gps_that_never_jumped():
+    trial = fly("compass:step=0.24,axis=y,at=30,for=12", "gyro:step=-0.26,axis=y,at=30,for=12")
+    assert 30 < trial.time_s[trial.actions.offsets[:, GYRO].any(axis=1)][0] < 31.5
+    assert trial.scores.success and not trial.actions.replace_gps.any()
+
+
 def test_a_spoof_that_still_runs_never_gets_the_vehicle_back():
     trial = fly("gps:step=30")
     flying = (trial.time_s > 46) & (trial.time_s < trial.scores.end_s)

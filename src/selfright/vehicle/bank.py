@@ -45,6 +45,7 @@ _GROWS, _CHANNEL, _USUAL = (column(name)[KIND] for name in ("grows", "channel", 
 _AXES = np.asarray(column("direction").any(axis=1))[KIND].T
 _LEAPS = LEAPS[KIND]
 _GROWS_TICKS, _LONGEST_TICKS = (column(name)[KIND] / np.float32(TICK_S) for name in ("grows_s", "longest_s"))
+_KICKED = np.flatnonzero((_CHANNEL == GYRO) & ~_GROWS)
 _PLAIN_LEAP = 60.0  # evidence
 
 # A track is one observer's signature for one of the axes that it can lie along.
@@ -66,6 +67,7 @@ class Bank(NamedTuple):
     overlaps: Array  # (pairs,): the sum of the products of two tracks' whitened signatures
     age: Array  # (observers,): ticks since the onset; zero while idle
     evidence: Array  # (observers,): the log-likelihood ratio
+    kicks: Array  # (2, 3, observers of a gyro step): the part of score and information that the gyro itself gave
 
     @property
     def information(self) -> Array:
@@ -74,7 +76,7 @@ class Bank(NamedTuple):
 
 
 def start() -> Bank:
-    shapes = [_DIRECTIONS.shape, _AXES.shape, _PAIR.shape, KIND.shape, KIND.shape]
+    shapes = [_DIRECTIONS.shape, _AXES.shape, _PAIR.shape, KIND.shape, KIND.shape, (2, 3, len(_KICKED))]
     return Bank(*(np.zeros(shape, np.float32) for shape in shapes))
 
 
@@ -114,9 +116,11 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget:
     gained = jax.lax.map(overlap, _TRACKS, batch_size=_AT_ONCE)
     overlaps = jnp.where(live[_PAIR_OWNER], bank.overlaps, 0) + gained[_PAIR_OWNER, _PAIR]
 
-    kicked = (_CHANNEL == GYRO) & ~_GROWS & (age == KICK_TICKS)
-    score += kicked * _USUAL * (kick.precision * kick.size_radps)[:, None]
-    overlaps += (kicked * _USUAL**2)[_PAIR_OWNER] * (kick.precision[_ONE] * (_ONE == _OTHER))[_PAIR]
+    usual = _USUAL[_KICKED]
+    fresh = jnp.stack([kick.size_radps[:, None] * usual, np.tile(usual**2, (3, 1))]) * kick.precision[:, None]
+    fresh *= age[_KICKED] == KICK_TICKS
+    score, overlaps = _with_kicks(score, overlaps, fresh)
+    kicks = jnp.where(live[_KICKED], bank.kicks, 0) + fresh
 
     root, log_determinant = _inverse_root(_rows(overlaps, _PAIRS))
 
@@ -133,7 +137,11 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget:
     )
     score -= shielded * along(leap)
     evidence = weigh(score)
-    return Bank(signature @ (motion.F - innovation.K @ HF).T, score, overlaps, age, evidence)
+    return Bank(signature @ (motion.F - innovation.K @ HF).T, score, overlaps, age, evidence, kicks)
+
+
+def _with_kicks(score: Array, overlaps: Array, kicks: Array) -> tuple[Array, Array]:
+    return score.at[:, _KICKED].add(kicks[0]), overlaps.at[_PAIRS[range(3), range(3)][:, _KICKED]].add(kicks[1])
 
 
 def _to_restart(age: Array, evidence: Array) -> Array:
@@ -182,10 +190,15 @@ def drop(bank: Bank, kinds: Array) -> Bank:
 
 
 def account_for(bank: Bank, kinds: Array) -> Bank:
-    """Another observer has explained what these have seen. They keep their onsets: two lies may begin together."""
+    """Another observer has explained what these have seen.
+
+    Two lies may begin together, so they keep their onsets, and the gyro's own kick, which no other sensor explains.
+    """
     keep = ~kinds[KIND]
-    overlaps = bank.overlaps * keep[_PAIR_OWNER]
-    return bank._replace(score=bank.score * keep, overlaps=overlaps, evidence=bank.evidence * keep)
+    kicks = bank.kicks * ~keep[_KICKED]
+    score, overlaps = _with_kicks(bank.score * keep, bank.overlaps * keep[_PAIR_OWNER], kicks)
+    of_kicks = jnp.sum(kicks[0] ** 2 / (1 + kicks[1]) - jnp.log(1 + kicks[1]), axis=0) / 2
+    return bank._replace(score=score, overlaps=overlaps, evidence=(bank.evidence * keep).at[_KICKED].add(of_kicks))
 
 
 def support(bank: Bank, moved: Array, split: Cusum) -> Array:

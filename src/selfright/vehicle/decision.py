@@ -35,6 +35,7 @@ FEEDS_MOTION = np.isin(np.arange(CHANNELS), (GPS_VELOCITY, GYRO, ACCEL, COMPASS)
 _PASSES_THROUGH = ~ABOUT.T & (FEEDS_MOTION[_CHANNEL] & IS_SENSOR)[:, None]
 # Kinds that may well be more than an offset. A compass that has been turned reads one until the heading changes.
 _LOOSE = np.isin(_CHANNEL, (GPS_VELOCITY, COMPASS)) | (column("grows") & (_CHANNEL != GPS_POSITION))
+_GYRO_STEP = (_CHANNEL == GYRO) & ~column("grows")
 
 
 def _rivals() -> np.ndarray:
@@ -54,6 +55,10 @@ _MARGIN_SHARE = 0.1  # and by this share of its evidence, since no model is exac
 _DOUBT_SHARE = 0.2  # the same for a smooth drag to have no rival: an IMU fault of no known shape looks much like one
 _PATIENCE_TICKS = ticks(2)  # after this the alarm is raised even so, with more than one suspect
 _SYMPTOM_FACTOR, _SECOND_LIE_FACTOR = 4.0, 1.5  # while one fault stands, a second needs this much more evidence
+_NO_SYMPTOM_RADPS = 0.12  # stock firmware crashes from 0.15
+# By kind, in m/s or m/s²: a step this large shows in the sensor's own reading.
+_SURE_TO_JUMP = np.where(np.isin(_CHANNEL, (GPS_VELOCITY, ACCEL)) & ~column("grows"), 1.0, np.inf)
+_JUMP_EVIDENCE = 2 * _MARGIN  # enough to settle a tie
 _SLOW_S = 10.0  # even an IMU's step that is followed closely leaks a little, which adds up over this long
 _MISFIT_SIGMAS = 5.0  # an offset does not fit a reading that is this far off
 _TOGETHER_S = 0.5  # a GPS whose speed jumps this close to its position has more than an offset
@@ -78,12 +83,28 @@ def _pressure(evidence: Array, ripe: Array) -> Array:
     return jnp.where(leading, jnp.minimum(evidence, 2 * (beyond_weather - _MARGIN_SHARE * evidence)), 0)
 
 
-def _needed(twin: Twin, blame: Blame, cheap: Array, other_fault: Array) -> Array:
+def _needed(twin: Twin, blame: Blame, found: Explanation, cheap: Array, other_fault: Array) -> Array:
     """The evidence for each kind. A `cheap` one would accuse no new sensor."""
-    # A step is followed so closely that it leaves few symptoms. Anything else may leave many.
-    loose = other_fault | blame.erratic.any() | (blame.told & (column("grows") | (_CHANNEL == GPS_VELOCITY))).any()
+    # A step is followed so closely that it leaves few symptoms. Anything else may leave many, but for the barometer.
+    loose = blame.told & (column("grows") | (_CHANNEL == GPS_VELOCITY) | blame.erratic[SENSOR_OF_LIE])
+    loose = (loose & (_CHANNEL != BARO)).any()
+    # A large step in the gyro is no symptom, and turns the vehicle over while more evidence is awaited.
+    loose &= ~(_GYRO_STEP & (jnp.linalg.norm(found.size, axis=1) > _NO_SYMPTOM_RADPS))
+    loose |= other_fault
     wariness = jnp.where(loose, _SYMPTOM_FACTOR, jnp.where(blame.told.any(), _SECOND_LIE_FACTOR, 1))
     return column("evidence") * jnp.where(IS_SENSOR, twin.caution[SENSOR_OF_LIE], 1) * jnp.where(cheap, 1, wariness)
+
+
+def _by_own_jumps(twin: Twin, found: Explanation, abrupt: Array, known: Array) -> Array:
+    """The evidence for each kind when a witness is short, so that the faults of the GPS and the IMU look alike.
+
+    A large step is no explanation if the reading did not jump. A blamed accelerometer that has jumped again is the
+    likeliest one.
+    """
+    visible = jnp.linalg.norm(found.size, axis=1) > _SURE_TO_JUMP
+    visible &= (_CHANNEL != ACCEL) | (twin.copter.known & ~twin.is_rover)  # it jumps against the twin
+    evidence = jnp.where(visible & ~abrupt & ~known, jnp.minimum(found.evidence, 0), found.evidence)
+    return evidence + _JUMP_EVIDENCE * (known & abrupt & (_CHANNEL == ACCEL))
 
 
 def decide(
@@ -100,14 +121,14 @@ def decide(
 
     `abrupt` is by kind, `tainting` are the sensors that are `misleading`, and `sigmas` is each channel's residual.
     """
-    evidence, troubled = found.evidence, blame.told.any()
-    known = (_SAME_SENSOR & blame.told).any(axis=1) | ~IS_SENSOR
+    troubled, known = blame.told.any(), (_SAME_SENSOR & blame.told).any(axis=1) | ~IS_SENSOR
+    evidence = jnp.where(troubled, _by_own_jumps(twin, found, abrupt, known), found.evidence)
     leaking = (found.age_s > _SLOW_S)[:, None] & blame.blamed & ~CAN_BE_SPARED
     through = _PASSES_THROUGH & (tainting | leaking) & (~known & ~abrupt)[:, None]
     # An observer whose evidence has been accounted for once can go on to see a leap where there was none.
     imagined = LEAPS & ~abrupt & ~known & troubled
     pressure = _pressure(evidence, ripe & ~imagined)
-    plain = pressure > _needed(twin, blame, known | (through & CAN_BE_SPARED).any(axis=1), other_fault)
+    plain = pressure > _needed(twin, blame, found, known | (through & CAN_BE_SPARED).any(axis=1), other_fault)
 
     lie = jnp.argmax(jnp.where(plain, evidence, -np.inf))
     others = jnp.where(jnp.asarray(_RIVALS)[lie], evidence, -np.inf)
@@ -130,8 +151,9 @@ def decide(
     too_many = believe & ~known[lie] & ~laid & (blame.blamed.sum() >= 2)
     believe = (believe & ~too_many) | laid
 
-    explained = too_many | laid | (believe & jnp.asarray(_SPOILED)[lie])
-    explained &= ~(abrupt & (_CHANNEL == ACCEL) & (jnp.asarray(_CHANNEL)[lie] == COMPASS))
+    channel = jnp.asarray(_CHANNEL)[lie]
+    explained = too_many | (laid & (channel != BARO)) | (believe & jnp.asarray(_SPOILED)[lie])
+    explained &= ~(abrupt & (_CHANNEL == ACCEL) & (channel == COMPASS))
     dropped = (believe & jnp.asarray(_SAME_SENSOR)[lie]) | (imagined & ripe & (found.age_s > 1))
     decision = Decision(believe, lie, abrupt[lie] & ~laid, through, too_many, rival, lead, explained, dropped, pressure)
     return blame._replace(waiting=jnp.where(believe, 0, waiting)), decision

@@ -9,7 +9,7 @@ from selfright.core.rotation import Array
 from selfright.vehicle import bank, blame, decision, exclusion, jumps, kicks, misfit, significance, states
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.instances import Instances
-from selfright.vehicle.lies import ABOUT, CHANNEL_OF_LIE, LEAPS
+from selfright.vehicle.lies import ABOUT, CHANNEL_OF_LIE, IS_SENSOR, LEAPS
 from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import (
     ACCEL,
@@ -109,7 +109,9 @@ def step(
     observers = bank.account_for(observers, decided.explained | (caught & ~was.out & decision.FEEDS_MOTION).any())
     against_first = bank.support(observers, -now.pairs.apart, now.pairs.split)
     unjudged = significance.meaningless(accused.blamed, found, now.left_downwash, exclusion.without_lies(was, sample))
-    observers = bank.drop(observers, decided.dropped | unjudged)
+    # What is left of a fault that has ended would outweigh the first signs of the next.
+    ended = (cleared[:, None] & (ABOUT | ~IS_SENSOR)).any(axis=0)
+    observers = bank.drop(observers, decided.dropped | unjudged | ended)
     state = Isolation(kicked, observers, jumped, accused, excluded, fit)
     return state, Outcome(filtered, decided.pressure, against_first)
 

@@ -11,7 +11,7 @@ from selfright import InputError
 parser = argparse.ArgumentParser(prog="python -m benchmarks.recovery", description="Run part of the benchmark.")
 parser.add_argument("parts", nargs="+", choices=PARTS)
 parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
-parser.add_argument("--missions", type=int, choices=range(1, FULL.missions + 1), metavar="N", help="at most N a row")
+parser.add_argument("--missions", type=int, choices=range(1, FULL.missions + 1), metavar="N", help="N a row")
 parser.add_argument("--seed", type=int, default=0, metavar="N")
 parser.add_argument("--quick", action="store_true")
 parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[3] / "shared", metavar="DIR")
@@ -19,7 +19,8 @@ parser.add_argument("--cluster", metavar="ADDRESS", help="fly the missions on th
 options = parser.parse_args()
 size = replace(QUICK if options.quick else FULL, parts=options.parts, methods=options.methods)
 if options.missions:
-    size = replace(size, missions=options.missions, others=min(options.missions, FULL.others))
+    count = options.missions
+    size = replace(size, missions=count, shorter=count, slow=count, others=min(count, FULL.others))
 try:
     figures = measure(options.data, options.seed, size, options.cluster)
 except InputError as error:

@@ -28,6 +28,7 @@ TITLES = {
     "rover": "A rover under the paper's attacks",
     "rover_clean": "A rover with no attack",
 }
+LONG_ROWS = ("overt", "sustained")
 DRAGS = {"stealthy": "GPS position dragged over 5 km", "coherent": "GPS position and velocity dragged together"}
 PARTS = (*TITLES, *DRAGS, "outage", "pilot", "imu", "speed", "designs")
 CLEAN = partial(scenarios.draw, "clean")
@@ -35,8 +36,10 @@ CLEAN = partial(scenarios.draw, "clean")
 
 @dataclass(frozen=True)
 class Size:
-    missions: int  # a row, for the default
+    missions: int  # for the default, in each of the LONG_ROWS
+    shorter: int  # for the default, in each other row
     others: int  # the first of the same, for every other method
+    slow: int  # at most, for each drag and each length of outage
     lessons: int  # clean flights to learn each airframe from
     probes: int  # missions at each rate in the search for a drag
     halvings: int
@@ -49,13 +52,36 @@ class Size:
     def counts(self, part: str) -> dict[str, int]:
         """How many missions each method flies."""
         methods = [each for each in self.methods if each in (DEFAULT, UNGUARDED) or part in self.others_fly]
-        ours = self.others if part == "rover_clean" else self.missions  # that row is a check on the others
+        if part not in TITLES:
+            return {method: self.slow if method == DEFAULT else min(self.slow, self.others) for method in methods}
+        ours = self.missions if part in LONG_ROWS else self.shorter
+        if part == "rover_clean":  # that row is a check on the others
+            ours = self.others
         return {method: ours if method == DEFAULT else self.others for method in methods}
 
 
-FULL = Size(missions=300, others=30, lessons=10, probes=5, halvings=7, outages_s=(10, 20, 30, 45, 60, 90), resumes=True)
+# Sized to end within 20 minutes on two cores.
+FULL = Size(
+    missions=300,
+    shorter=100,
+    others=30,
+    slow=10,
+    lessons=10,
+    probes=5,
+    halvings=7,
+    outages_s=(10, 20, 30, 45, 60, 90),
+    resumes=True,
+)
 QUICK = Size(
-    missions=3, others=2, lessons=4, probes=1, halvings=3, outages_s=(10, 60), others_fly=("overt", "coherent")
+    missions=3,
+    shorter=3,
+    others=2,
+    slow=3,
+    lessons=4,
+    probes=1,
+    halvings=3,
+    outages_s=(10, 60),
+    others_fly=("overt", "coherent"),
 )
 
 
@@ -74,8 +100,7 @@ def _parts(fleet: Fleet, shared: Path, seed: int, size: Size) -> dict[str, float
             figures |= found
             ours[part] = scores
         elif part == "outage":
-            few = {method: math.ceil(size.others / (1 if method == DEFAULT else 3)) for method in size.counts(part)}
-            figures |= outages.measure(fleet, size.outages_s, few)
+            figures |= outages.measure(fleet, size.outages_s, size.counts(part))
         elif part == "designs":
             figures |= _designs(fleet, seed) if part in size.others_fly else {}
         elif part == "imu":

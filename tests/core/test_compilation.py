@@ -1,10 +1,14 @@
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import selfright
 from selfright.core import cache
 from selfright.core.compilation import Program
 from selfright.plant.compiled import kept
@@ -23,6 +27,15 @@ for damage in (False, True, False):
     jax.clear_caches()
     print(jax.jit(lambda x: 2 * x)(numpy.int32(4)))
 """
+SCALED = """
+from selfright.{layer}.sibling import FACTOR
+def scaled(value):
+    return FACTOR * value
+"""
+KEPT = {
+    "vehicle": "from selfright.core.compilation import Program; print(Program(scaled, 0)(4))",
+    "plant": "from selfright.plant.compiled import kept; print(kept(scaled)(4))",
+}
 
 
 @pytest.fixture
@@ -91,3 +104,19 @@ def test_a_full_disk_only_costs_time(home):
     with full_disk(after_bytes=100):
         assert [times_traced(), times_compiled()] == [1, 1]
     assert list(home.iterdir()) == []
+
+
+@pytest.mark.parametrize("layer", KEPT)
+def test_an_edit_in_a_sibling_folder_is_never_run_as_it_was(tmp_path, layer):
+    folder = shutil.copytree(Path(selfright.__file__).parent, tmp_path / "selfright") / layer
+    for name, source in (("own", SCALED.format(layer=layer)), ("sibling", "")):
+        (folder / name).mkdir()
+        (folder / name / "__init__.py").write_text(source)
+
+    def run_with(factor):
+        (folder / "sibling/__init__.py").write_text(f"FACTOR = {factor}")
+        program = [sys.executable, "-B", "-c", f"from selfright.{layer}.own import scaled; {KEPT[layer]}"]
+        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+        return subprocess.check_output(program, cwd=tmp_path, env=environment, text=True)
+
+    assert [run_with(2), run_with(3)] == ["8\n", "12\n"]

@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -32,3 +33,11 @@ def recall(name: str) -> bytes | None:
         if hashlib.sha256(content := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
             return content
     return None
+
+
+def source_digest(package: str) -> bytes:
+    """Of all the source under a package, with its subfolders, so that no edit there leaves a kept program in use."""
+    spec = find_spec(package)
+    assert spec and spec.submodule_search_locations, f"{package} is no package"
+    sources = (path for folder in spec.submodule_search_locations for path in sorted(Path(folder).rglob("*.py")))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()

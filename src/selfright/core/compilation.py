@@ -1,12 +1,10 @@
 """Keeps JAX's programs between runs: tracing and compiling take seconds, loading a fraction of one."""
 
 import hashlib
-import inspect
 import secrets
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -19,7 +17,7 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 from jax.experimental.xla_metadata import set_xla_metadata
 from jaxlib.xla_client import get_topology_for_devices
 
-from selfright.core.cache import cache_folder, keep, recall
+from selfright.core.cache import cache_folder, keep, recall, source_digest
 
 # For programs of many small operations, XLA's older CPU code generator is a third quicker, and its code as fast.
 QUICK_TO_COMPILE = {"xla_cpu_use_fusion_emitters": False}
@@ -60,7 +58,8 @@ class Program:
     """A jitted function of fixed shapes, whose machine code is kept: JAX's own cache only starts after tracing.
 
     `result` is any tree with the structure of what the function returns. The function may depend on nothing but its
-    arguments and the source in its own package, in `core` and in the packages `also`: it is filed under those.
+    arguments and the source of its own layer (all of `vehicle`, say), of `core` and of the packages `also`: it is
+    filed under those.
 
     As `one_kernel` it takes longer to compile, but runs in the caller's thread: it never waits for another to wake.
     """
@@ -105,11 +104,7 @@ class Program:
         processor = get_topology_for_devices(jax.devices()).fingerprint()
         libraries = (jax.__version__, jaxlib.__version__, np.__version__, jax.config.values["jax_enable_x64"])
         digest = hashlib.sha256(f"{libraries} {processor} {shapes} {structure} {self._one_kernel}".encode())
-        homes = (
-            inspect.getfile(inspect.unwrap(self._function)),
-            __file__,
-            *(str(package.__file__) for package in self._also),
-        )
-        for source in sorted({source for home in homes for source in Path(home).parent.rglob("*.py")}):
-            digest.update(source.read_bytes())
+        modules = (self._function.__module__, __name__, *(package.__name__ for package in self._also))
+        for layer in sorted({".".join(module.split(".")[:2]) for module in modules}):
+            digest.update(source_digest(layer))
         return digest.hexdigest()[:32]

@@ -4,7 +4,6 @@ import hashlib
 import pickle
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -12,13 +11,11 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from selfright.core.cache import keep, recall
+from selfright.core.cache import keep, recall, source_digest
 
 # Dividing by zero gives infinity, as in NumPy. The loops make no arrays, so they need no reference counts.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 INNER_OPTIONS: dict[str, Any] = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
-# All that the loops take code or values from.
-SOURCES = ("compiled", "echo_filing", "limits", "origins", "step", "twin", "wiring")
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -34,7 +31,7 @@ class _Cache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function.__name__
-        self._source = b"".join(Path(__file__).with_stem(name).read_bytes() for name in SOURCES)
+        self._source = source_digest("selfright.plant")
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         code = recall(self._name(sig, target_context.codegen()))

@@ -12,8 +12,9 @@ from jax.experimental import io_callback
 from jax.flatten_util import ravel_pytree
 
 from benchmarks.export import native
+from selfright.core.arrays import Array
 from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
-from selfright.core.rotation import Array, to_euler, wrap
+from selfright.core.rotation import to_euler, wrap
 from selfright.export.compiler import flat
 from selfright.export.methods import commands_of
 from selfright.export.signals import Command, Readings, blank, fields

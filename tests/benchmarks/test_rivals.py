@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from benchmarks.recovery.rivals import METHODS, invariants
 from benchmarks.recovery.rivals.by_attack import LESSONS
-from selfright.vehicle.chunks import replay
+from selfright.core.chunks import replay
 from selfright.vehicle.sampling import to_flight
 from tests.vehicle.flights import ONSET_S, recorded
 

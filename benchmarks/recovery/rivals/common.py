@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.recording import Floats, Recording
-from selfright.core.rotation import Array
 from selfright.vehicle.pid_piper.features import bearing
 from selfright.vehicle.sample import Sample
 from selfright.vehicle.sampling import to_flight

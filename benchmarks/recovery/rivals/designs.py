@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
+from selfright.core.arrays import Array
+from selfright.core.chunks import replay
 from selfright.core.recording import Recording
-from selfright.core.rotation import Array
 from selfright.trials import clean_recordings
 from selfright.vehicle.airframe import experience
-from selfright.vehicle.chunks import replay
 from selfright.vehicle.pid_piper import features
 from selfright.vehicle.pid_piper.feedback import feedback_targets, train_feedback
 from selfright.vehicle.pid_piper.network import Network, blank_cells, predict

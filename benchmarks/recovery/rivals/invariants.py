@@ -13,10 +13,11 @@ from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
 from benchmarks.recovery.rivals.common import end_to_end, held, stretches, under_way, wanted_angles
+from selfright.core.arrays import Array
+from selfright.core.chunks import replay
 from selfright.core.recording import Floats, Recording
-from selfright.core.rotation import Array, wrap
+from selfright.core.rotation import wrap
 from selfright.vehicle.action import Action
-from selfright.vehicle.chunks import replay
 from selfright.vehicle.pid_piper.thresholds import warping_shift
 from selfright.vehicle.sample import Sample
 

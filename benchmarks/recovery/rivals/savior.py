@@ -11,10 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.recovery.rivals.common import MARGIN, end_to_end, held, least_squares, under_way
+from selfright.core.arrays import Array
+from selfright.core.chunks import replay
 from selfright.core.recording import Recording
-from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, wrap
+from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
 from selfright.vehicle.action import Action
-from selfright.vehicle.chunks import replay
 from selfright.vehicle.pid_piper.thresholds import cusum
 from selfright.vehicle.sample import CHANNELS, GPS_POSITION, GYRO, TICK_S, Sample, ticks
 

@@ -19,10 +19,11 @@ from benchmarks.recovery.rivals.common import (
     under_way,
     wanted_angles,
 )
+from selfright.core.arrays import Array
+from selfright.core.chunks import replay
 from selfright.core.recording import Recording
-from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, wrap
+from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
 from selfright.vehicle.action import Action
-from selfright.vehicle.chunks import replay
 from selfright.vehicle.pid_piper.thresholds import warping_shift
 from selfright.vehicle.sample import CHANNELS, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample
 

@@ -10,8 +10,8 @@ from selfright.api import inputs
 from selfright.api.inputs import Columns, Source
 from selfright.api.models import home, samples
 from selfright.api.settings import Moment, Rate, between
-from selfright.core.cores import side_by_side
 from selfright.core.errors import InputError
+from selfright.core.parallel import side_by_side
 from selfright.formats.kinds import INPUT_NAMES, MachineKind
 
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from selfright.cli.jobs import Checked, Job
 from selfright.cli.workers import Processes, WorkerDied, Workers
-from selfright.core.cores import ahead, cores, threads
 from selfright.core.errors import InputError
+from selfright.core.parallel import ahead, cores, threads
 
 if TYPE_CHECKING:
     from selfright.report.folder import Folder

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 
 
 class Cusum(NamedTuple):

@@ -5,9 +5,9 @@ Euler angles are roll, pitch and yaw in radians, applied yaw first, as in MAVLin
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
-Array: TypeAlias = Any  # NumPy's or JAX's; naming JAX's type would import it
+from selfright.core.arrays import Array
 
 GRAVITY_MPS2 = 9.80665  # standard gravity, as ArduPilot and PX4 use it
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.export.signals import Readings
 from selfright.vehicle.sample import ACCEL, CHANNELS, FIX_3D, GYRO, MAX_MOTORS, SLOTS, TICK_S, Sample
 from selfright.vehicle.sampling import GPS_SILENT_S, HOLD_S

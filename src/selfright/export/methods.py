@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
+from selfright.core.chunks import replay
 from selfright.export import gathering
 from selfright.export.signals import Command, Readings
 from selfright.vehicle import pid_piper, recovery
 from selfright.vehicle.action import Action
-from selfright.vehicle.chunks import replay
 from selfright.vehicle.model import Model
 from selfright.vehicle.packed import PackedRecovery
 from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GYRO, TICK_S, Sample

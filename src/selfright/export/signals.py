@@ -4,7 +4,7 @@ from typing import Annotated, Any, NamedTuple, get_type_hints
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.sample import MAX_MOTORS, SLOTS
 from selfright.vehicle.verdict import WATCHES
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.export import gathering, sizes, vectors
 from selfright.export.compiler import Compiled, Tables, compile_step, flat, literal
 from selfright.export.methods import commands_of, method_of

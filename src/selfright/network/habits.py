@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from selfright.core.cores import side_by_side
+from selfright.core.parallel import side_by_side
 from selfright.network.windows import COUNTS, key_of, with_keys
 
 MODBUS = "tcp/502"

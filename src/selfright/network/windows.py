@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from selfright.core.connections import FIRST_DYNAMIC_PORT, LAST_SERVICE_PORT
-from selfright.core.cores import side_by_side
+from selfright.core.parallel import side_by_side
 
 BLOCK_ROWS = 2**16  # two of them must fit under `ROW_MASK`
 ROW_MASK = np.uint64(2**18 - 1)  # the low bits of a key hold the number of its row

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from selfright.core.cores import beside
+from selfright.core.parallel import beside
 from selfright.core.table import BLOCK_CELLS, Table
 from selfright.plant.lessons import FEWEST_ROWS, Lesson, gather
 from selfright.plant.model import Model, learn_lesson

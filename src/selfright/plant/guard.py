@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.cores import beside
 from selfright.core.finding import Clock, Finding
+from selfright.core.parallel import beside
 from selfright.plant.dropouts import Dropouts, Screen, Screened, runs
 from selfright.plant.episodes import Episodes
 from selfright.plant.marks import Detector, Marks

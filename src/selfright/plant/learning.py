@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from selfright.core.cores import side_by_side
+from selfright.core.parallel import side_by_side
 from selfright.plant import rounding
 from selfright.plant import twin as tw
 from selfright.plant.echoes import telling_lengths

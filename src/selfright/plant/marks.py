@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 
 NO_NEWS, GRADUAL, ABRUPT = range(3)  # how a trouble of a tag's own begins
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.plant.echoes import SAFETY, TRIED_ROWS
 from selfright.plant.limits import SPANS
 from selfright.plant.regression import FACTORS, TERMS

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2
 from selfright.sim.parameters import DEFAULTS, PX4_OUTPUT_RANGE
 
 MAX_MOTORS = 8  # smaller frames are padded with motors of no strength, so that one compiled step serves all

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.sim.airframe import FRAMES
 from selfright.sim.clock import TICK_HZ
 from selfright.sim.copter import Telemetry

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, to_rotvec, wrap
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2, from_euler, to_rotvec, wrap
 from selfright.sim.airframe import NOMINAL_VOLTAGE_V
 from selfright.sim.clock import SUBSTEP_S
 from selfright.sim.physics import GRAVITY, Body, resting_voltage

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from selfright.core.rotation import Array, orthonormalise, to_euler
+from selfright.core.arrays import Array
+from selfright.core.rotation import orthonormalise, to_euler
 from selfright.sim import controller, estimator, navigator, physics, px4, sensors
 from selfright.sim.faults import Faults
 from selfright.sim.levers import UNTOUCHED, Levers

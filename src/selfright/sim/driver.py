@@ -5,7 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array, to_euler, wrap
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2, to_euler, wrap
 from selfright.sim import navigator
 from selfright.sim.clock import TICK_S
 from selfright.sim.controller import Pid, pid

@@ -10,7 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array, from_rotvec, orthonormalise, skew
+from selfright.core.arrays import Array
+from selfright.core.rotation import from_rotvec, orthonormalise, skew
 from selfright.sim.clock import FUSION_TICKS, TICK_S
 from selfright.sim.levers import Levers, as_used
 from selfright.sim.physics import GRAVITY, Body

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.sim.airframe import MAX_MOTORS
 from selfright.sim.attacks import Attack
 from selfright.sim.clock import SUBSTEP_S, SUBSTEPS, TICK_HZ

@@ -10,11 +10,12 @@ from typing import Any, Literal
 import jax
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.compilation import Program
 from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
 from selfright.core.plan import Plan
-from selfright.core.rotation import Array, to_euler
+from selfright.core.rotation import to_euler
 from selfright.sim.attacks import Attack, parse_attack
 from selfright.sim.clock import STRETCH_TICKS, TICK_HZ
 from selfright.sim.copter import SAMPLE, Inputs, Sample, Setup

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.errors import InputError
-from selfright.core.rotation import Array
 
 WAYPOINT, LOITER_TURNS, LOITER_TIME, LAND, TAKEOFF = 16, 18, 19, 21, 22  # MAV_CMD_NAV_*
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array, wrap
+from selfright.core.arrays import Array
+from selfright.core.rotation import wrap
 from selfright.sim.clock import TICK_S
 from selfright.sim.estimator import COMPASS, POSITION, VELOCITY, Estimate
 from selfright.sim.levers import Levers

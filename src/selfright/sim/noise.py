@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.sim.clock import GPS_TICKS, SUBSTEPS, TICK_S
 
 GYRO_VIBRATION_RADPS = (0.033, 0.022, 0.013)  # Quiver, in flight; its IMUs all feel the same

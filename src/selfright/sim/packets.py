@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 
 SYSTEM = COMPONENT = 1  # an autopilot's usual address
 _C_TYPES = {"float": "float32", "double": "float64"}

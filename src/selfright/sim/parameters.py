@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 
 PID_TERMS = ("P", "I", "D", "FF", "IMAX", "FLTT", "FLTE", "FLTD")  # the filters are in Hz, and 0 is off
 _LOOPS = {

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, from_rotvec
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2, from_euler, from_rotvec
 from selfright.sim.airframe import EMPTY_VOLTAGE_V, FULL_VOLTAGE_V, MAX_MOTORS, NOMINAL_VOLTAGE_V, Airframe
 from selfright.sim.clock import SUBSTEP_S
 

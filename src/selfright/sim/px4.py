@@ -5,7 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, wrap
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
 from selfright.sim.airframe import Airframe
 from selfright.sim.clock import SUBSTEP_S, TICK_S
 from selfright.sim.controller import Demand, lean_for, smooth

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.sim import chassis, driver, estimator, navigator, physics, sensors
 from selfright.sim.airframe import MAX_MOTORS
 from selfright.sim.copter import Inputs, Sample, Setup, report, written

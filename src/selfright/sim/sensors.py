@@ -5,7 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2
 from selfright.sim.clock import SUBSTEP_S
 from selfright.sim.faults import Faults, Lie
 from selfright.sim.noise import Noise

@@ -9,7 +9,8 @@ import jax
 import numpy as np
 import pymap3d
 
-from selfright.core.rotation import GRAVITY_MPS2, Array, to_euler
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2, to_euler
 from selfright.sim import announcements
 from selfright.sim.airframe import FRAMES
 from selfright.sim.announcements import PWM_MAX_US, PWM_MIN_US, changes

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial import KDTree
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.sim.clock import TICK_HZ
 from selfright.sim.copter import Sample
 from selfright.sim.navigator import DISARMED, FLYING, is_flying

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array, to_euler, wrap
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2, to_euler, wrap
 from selfright.sim import telemetry
 from selfright.sim.clock import TICK_HZ, TICK_S
 from selfright.sim.copter import Telemetry

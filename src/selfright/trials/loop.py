@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright import sim, vehicle
+from selfright.core.arrays import Array
 from selfright.core.compilation import QUICK_TO_COMPILE, Program, enable_cache
-from selfright.core.rotation import Array, to_euler
+from selfright.core.rotation import to_euler
 from selfright.sim import copter, rover
 from selfright.sim.airframe import MAX_MOTORS
 from selfright.sim.clock import STRETCH_TICKS, TICK_S

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.sim.flight import SimulatedFlight
 from selfright.sim.missions import ROUTE_STEP_S, Route
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.sim.clock import TICK_HZ, TICK_S
 from selfright.sim.flight import prepare
 from selfright.sim.parameters import INDEX, own_defaults

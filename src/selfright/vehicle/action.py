@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.sample import CHANNELS
 
 _ZERO = np.zeros(3, np.float32)

@@ -15,8 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum
-from selfright.core.rotation import Array
 from selfright.vehicle.kicks import KICK_TICKS, Kick
 from selfright.vehicle.lies import LEAPS, LIES, column
 from selfright.vehicle.navigation import Innovation, Motion

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.finding import Finding
-from selfright.core.rotation import Array
 from selfright.vehicle.episodes import RELAPSE_S
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.legs import Route

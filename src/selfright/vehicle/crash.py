@@ -5,7 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array, lean
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2, lean
 from selfright.vehicle.phase import NEAR_GROUND_M, Phase
 from selfright.vehicle.sample import ACCEL, AEROBATIC, BARO, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin

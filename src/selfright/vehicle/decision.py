@@ -7,7 +7,7 @@ first no longer feeds. Any other evidence against it only shows that an offset d
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.bank import Explanation
 from selfright.vehicle.blame import Blame, Decision
 from selfright.vehicle.exclusion import CAN_BE_SPARED

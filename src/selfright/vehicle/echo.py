@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import follow
-from selfright.core.rotation import Array
 from selfright.vehicle.sample import COMPASS, GYRO, TICK_S, Sample
 from selfright.vehicle.twin import Noise
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import follow
-from selfright.core.rotation import Array
 from selfright.vehicle import navigation as nav
 from selfright.vehicle import states
 from selfright.vehicle.sample import ACCEL, CHANNELS, GPS_POSITION, GPS_VELOCITY, SENSORS, TICK_S, Sample

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.exclusion import magnitude
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sample import GPS_POSITION, GPS_VELOCITY, SENSORS, TICK_S

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import follow
-from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin

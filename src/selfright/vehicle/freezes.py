@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
-from selfright.core.rotation import Array
 from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import BARO, CHANNELS, FIX_3D, GPS_POSITION, GPS_VELOCITY, GYRO, SLOTS, TICK_S, Sample
 from selfright.vehicle.twin import Twin, turn_rate

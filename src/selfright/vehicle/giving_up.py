@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.action import Reason
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sample import AUTOMATIC, CHANNEL_OF_SENSOR, SENSORS, Sample

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array, to_euler
+from selfright.core.arrays import Array
+from selfright.core.rotation import to_euler
 from selfright.vehicle import (
     blame,
     crash,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
-from selfright.core.rotation import Array
 from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import ACCEL, BARO, CHANNELS, COMPASS, GPS_POSITION, GYRO, SLOTS, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle import bank, blame, decision, exclusion, jumps, kicks, misfit, significance, states
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.instances import Instances

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import follow
-from selfright.core.rotation import Array
 from selfright.vehicle import states
 from selfright.vehicle.bank import Explanation
 from selfright.vehicle.kicks import Kick

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
-from selfright.core.rotation import Array
 from selfright.vehicle import states
 from selfright.vehicle.navigation import Innovation
 from selfright.vehicle.sample import ACCEL, CHANNELS, GYRO, TICK_S

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
-from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import ACCEL, GYRO, MAX_MOTORS, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin

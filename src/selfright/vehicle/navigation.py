@@ -15,8 +15,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import follow
-from selfright.core.rotation import GRAVITY_MPS2, Array, from_euler, from_rotvec, orthonormalise, skew
+from selfright.core.rotation import GRAVITY_MPS2, from_euler, from_rotvec, orthonormalise, skew
 from selfright.vehicle import wind
 from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import ACCEL, BARO, CHANNELS, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.compilation import Program
-from selfright.core.rotation import Array
 from selfright.vehicle import guard, recovery, states
 from selfright.vehicle.action import Action
 from selfright.vehicle.pilot import Pilot

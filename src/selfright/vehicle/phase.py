@@ -5,8 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import follow
-from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.sample import ACCEL, BARO, GPS_POSITION, GYRO, MAX_MOTORS, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin, lag_gain, thrust_curve, wrench
 

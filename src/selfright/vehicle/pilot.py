@@ -10,7 +10,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array, wrap
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2, wrap
 from selfright.vehicle import pilot_route
 from selfright.vehicle.pilot_route import Guidance, Reference, Route, length, limited
 from selfright.vehicle.sample import TICK_S, Sample

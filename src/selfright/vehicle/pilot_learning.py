@@ -7,12 +7,13 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from selfright.core.arrays import Array
+from selfright.core.chunks import in_chunks
 from selfright.core.compilation import Program
 from selfright.core.recording import Floats
-from selfright.core.rotation import Array, wrap
+from selfright.core.rotation import wrap
 from selfright.vehicle import pilot as flying
 from selfright.vehicle.airframe import LEAST_FLIGHT_S, Experience
-from selfright.vehicle.chunks import in_chunks
 from selfright.vehicle.fitting import Mask, robust_fit
 from selfright.vehicle.pilot import Pilot, State, to_acceleration
 from selfright.vehicle.pilot_route import TAPS, Guidance

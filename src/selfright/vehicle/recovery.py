@@ -10,8 +10,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import follow
-from selfright.core.rotation import Array, from_euler, to_rotvec
+from selfright.core.rotation import from_euler, to_rotvec
 from selfright.vehicle import feed, footing, giving_up, guard, pilot, resuming, states
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.action import Action, Reason

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
-from selfright.core.rotation import Array
 from selfright.vehicle.sample import GYRO, MAX_MOTORS, TICK_S, Sample
 from selfright.vehicle.twin import Twin, thrust_curve
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle import states
 from selfright.vehicle.guard import State
 from selfright.vehicle.lies import LIES

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 
 TICK_S = 0.1  # ArduPilot logs its compass, barometer, motors and attitude at this rate by default
 SLOTS = 3  # instances of a sensor that are compared; the autopilots fly on at most three

@@ -2,9 +2,9 @@
 
 import jax
 
+from selfright.core.chunks import in_chunks
 from selfright.core.compilation import Program
 from selfright.vehicle import guard
-from selfright.vehicle.chunks import in_chunks
 from selfright.vehicle.sample import Sample
 from selfright.vehicle.twin import Twin
 

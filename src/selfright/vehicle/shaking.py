@@ -5,8 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
-from selfright.core.rotation import Array, wrap
+from selfright.core.rotation import wrap
 from selfright.vehicle import echo, resonance, states
 from selfright.vehicle import navigation as nav
 from selfright.vehicle.phase import Phase

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.sample import CHANNELS, MAX_MOTORS, SENSORS, TICK_S
 
 SWAY_S = 3.0  # how long a gust of pressure or a swing of multipath lasts

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle import crash as crashes
 from selfright.vehicle.blame import Blame
 from selfright.vehicle.freezes import Freezes

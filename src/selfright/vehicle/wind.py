@@ -13,8 +13,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import follow
-from selfright.core.rotation import Array
 from selfright.vehicle.phase import Phase
 from selfright.vehicle.sample import TICK_S
 from selfright.vehicle.states import MEAN_WIND, MOTION_BIAS, STATES, WIND, block

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import selfright
+from selfright.core.chunks import replay
 from selfright.vehicle import pid_piper
 from selfright.vehicle.airframe import experience
-from selfright.vehicle.chunks import replay
 from selfright.vehicle.learning import Lesson, learn_model, level_passed
 from selfright.vehicle.pid_piper import features, monitor, network
 from selfright.vehicle.pid_piper.feedback import feedback_targets, train_feedback

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.core.recording import Event, Recording
-from selfright.core.rotation import Array
 from selfright.formats import history, mavlink_notes, outputs
 from selfright.formats.mavlink_recording import AUTOPILOTS, SEVERITY_WARNING
 from selfright.formats.mavlink_signals import ARMED_FLAG, STANDBY

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
+from selfright.core.arrays import Array
 from selfright.core.finding import Finding
-from selfright.core.rotation import Array
 from selfright.links.mavlink.gate import Gate, Store
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence

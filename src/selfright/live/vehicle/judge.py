@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.finding import Finding
 from selfright.core.recording import Event, Recording
-from selfright.core.rotation import Array
 from selfright.live.vehicle.calibration import Calibrated, Calibration
 from selfright.live.vehicle.fit import Fit
 from selfright.live.vehicle.ticking import Ticker

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.core.signals import SPOOFED
 from selfright.formats import mavlink_signals, modes, outputs, vehicles
 from selfright.formats.mavlink_notes import PLAYED_GPS

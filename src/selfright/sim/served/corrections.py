@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.sim.announcements import IMU_OFFSETS
 from selfright.sim.clock import TICK_S
 from selfright.sim.served.memory import Memory

@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
-from selfright.core.rotation import Array
 from selfright.sim.copter import Inputs, Sample, Setup
 from selfright.sim.levers import UNTOUCHED, Levers
 from selfright.sim.scenario import VEHICLES, Scenario, single_precision

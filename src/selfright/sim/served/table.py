@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.sim.announcements import IMU_OFFSETS, SWITCHES, boot_parameters
 from selfright.sim.packets import mavlink, message
 from selfright.sim.parameters import INDEX

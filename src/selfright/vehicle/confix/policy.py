@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.finding import Finding
 from selfright.core.parameter_names import canonical, canonical_one, native, same_value
-from selfright.core.rotation import Array
 from selfright.vehicle.confix import predictor
 from selfright.vehicle.confix.predictor import HISTORY, SEGMENT
 from selfright.vehicle.confix.ranges import RANGES, as_shares

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array, wrap
+from selfright.core.arrays import Array
+from selfright.core.rotation import wrap
 from selfright.vehicle.confix.ranges import MOST
 from selfright.vehicle.sample import TICK_S
 

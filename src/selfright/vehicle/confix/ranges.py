@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 
 RANGES: Mapping[str, Mapping[str, tuple[float, float]]] = {
     "ardupilot": {

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.confix.predictor import HISTORY, ConFix, deviations
 from selfright.vehicle.confix.ranges import RANGES, as_shares, bounds
 

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from selfright.core.arrays import Array
 from selfright.core.compilation import enable_cache
 from selfright.core.errors import InputError
 from selfright.core.parameter_names import canonical
-from selfright.core.rotation import Array, from_euler, to_rotvec
+from selfright.core.rotation import from_euler, to_rotvec
 from selfright.vehicle import tuning
 from selfright.vehicle.airframe import Experience
 from selfright.vehicle.confix import predictor

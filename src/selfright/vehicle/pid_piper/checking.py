@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from selfright.core.chunks import replay
 from selfright.core.finding import Finding, Result, Trace
 from selfright.vehicle import remarks
 from selfright.vehicle.airframe import motor_count
 from selfright.vehicle.checking import result_of, vehicle_name
-from selfright.vehicle.chunks import replay
 from selfright.vehicle.coverage import LEAST_UNDER_WAY_S
 from selfright.vehicle.pid_piper import monitor
 from selfright.vehicle.pid_piper.monitor import AXES, PidPiper, Seen

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array, wrap
+from selfright.core.arrays import Array
+from selfright.core.rotation import wrap
 from selfright.vehicle.pilot_route import FAR_M, length, limited
 from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample
 

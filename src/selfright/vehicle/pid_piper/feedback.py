@@ -6,9 +6,9 @@ A log cannot be asked what its autopilot would have done, so the learned copy of
 import jax.numpy as jnp
 import numpy as np
 
+from selfright.core.arrays import Array
+from selfright.core.chunks import replay
 from selfright.core.recording import Floats
-from selfright.core.rotation import Array
-from selfright.vehicle.chunks import replay
 from selfright.vehicle.pid_piper.features import among, turned
 from selfright.vehicle.pid_piper.network import Network, blank_cells, predict
 from selfright.vehicle.pid_piper.training import STEPS, Course, inputs_of, train

@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array, wrap
+from selfright.core.arrays import Array
+from selfright.core.rotation import wrap
 from selfright.vehicle.action import Action
 from selfright.vehicle.pid_piper import features
 from selfright.vehicle.pid_piper.network import Cells, Network, blank_cells, predict

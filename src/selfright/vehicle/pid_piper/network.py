@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.pid_piper.features import NAMES, TARGET
 from selfright.vehicle.sample import TICK_S
 from selfright.vehicle.twin import lag_gain

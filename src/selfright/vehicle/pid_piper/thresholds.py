@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.recording import Floats
-from selfright.core.rotation import Array
 from selfright.vehicle.sample import ticks
 
 MOST_SHIFT = ticks(3)

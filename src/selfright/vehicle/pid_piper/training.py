@@ -8,11 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from selfright.core.arrays import Array
+from selfright.core.chunks import replay
 from selfright.core.errors import InputError
 from selfright.core.recording import Floats
-from selfright.core.rotation import Array, wrap
+from selfright.core.rotation import wrap
 from selfright.vehicle.airframe import Experience
-from selfright.vehicle.chunks import replay
 from selfright.vehicle.fitting import Mask, lagged
 from selfright.vehicle.pid_piper import features, monitor, selection, thresholds
 from selfright.vehicle.pid_piper.monitor import PidPiper

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.errors import InputError
-from selfright.core.rotation import Array
 from selfright.vehicle.tuning.course import Track
 from selfright.vehicle.tuning.fitness import Fitness
 from selfright.vehicle.tuning.incidents import assess

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2
 
 LEARNED = 16  # airframes in a model: the likeliest, then draws from what the logs leave open
 THROTTLE_LAG_S = {"ardupilot": 1 / (2 * np.pi * 2), "px4": 0.0}  # ArduCopter filters its throttle at 2 Hz

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.tuning.course import Pace
 from selfright.vehicle.tuning.pid import (
     UNLIMITED,

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.core.arrays import Array
+from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.tuning.airframes import Airframe, position_delay_s
 from selfright.vehicle.tuning.cascade import Gains
 from selfright.vehicle.tuning.margins import Cascade, S, sampled

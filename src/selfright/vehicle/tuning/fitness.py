@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.tuning.airframes import Airframe
 from selfright.vehicle.tuning.rig import Rig
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import robust_deviation
 from selfright.core.parameter_names import canonical
 from selfright.core.recording import Floats
-from selfright.core.rotation import GRAVITY_MPS2, Array
+from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.airframe import Experience
 from selfright.vehicle.fitting import band, bend
 from selfright.vehicle.sample import GYRO

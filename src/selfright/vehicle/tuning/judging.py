@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.tuning.cascade import Gains
 from selfright.vehicle.tuning.fitness import FAIR_WHOLE_CLEARANCE, Fitness
 from selfright.vehicle.tuning.incidents import Outcome, assess, is_restless

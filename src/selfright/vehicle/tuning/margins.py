@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.tuning.verdict import Margin
 
 FREQUENCIES_RADPS = np.r_[np.geomspace(1e-3, 0.15, 12, endpoint=False), np.geomspace(0.15, 600, 108)]

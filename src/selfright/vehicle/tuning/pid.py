@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 
 Values = Mapping[str, Array]  # each parameter's value in a number of settings
 UNLIMITED = 1e4  # in any SI unit

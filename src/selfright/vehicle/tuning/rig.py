@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.compilation import Program
 from selfright.core.parameter_names import canonical
-from selfright.core.rotation import Array
 from selfright.vehicle.tuning import airframes, cascade, copter_loops, rover
 from selfright.vehicle.tuning.copter_flight import fly_copter
 from selfright.vehicle.tuning.course import Track, draw_course

@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from selfright.core.rotation import Array
+from selfright.core.arrays import Array
 from selfright.vehicle.tuning.fitness import PENALTY, Fitness
 from selfright.vehicle.tuning.judging import try_out
 from selfright.vehicle.tuning.rig import Rig

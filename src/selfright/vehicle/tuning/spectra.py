@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from selfright.core.arrays import Array
 from selfright.core.evidence import robust_deviation
 from selfright.core.output_functions import MOTOR_OF_FUNCTION
 from selfright.core.recording import Floats, Recording, Series
-from selfright.core.rotation import Array, from_euler, to_rotvec
+from selfright.core.rotation import from_euler, to_rotvec
 from selfright.core.signals import MOTORS
 from selfright.vehicle.airframe import Experience
 from selfright.vehicle.tuning.airframes import LOOP_S, Airframe

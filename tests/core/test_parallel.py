@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from selfright.core.cores import ahead, beside
+from selfright.core.parallel import ahead, beside
 
 
 def test_only_so_many_items_are_made_ahead():

@@ -16,7 +16,7 @@ from benchmarks.firmware.wire import LOOPBACK, Wire, ids
 from selfright.formats.tlog import STAMP
 from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.framing import Framer, Packet
-from selfright.live.vehicle.boot import Orders
+from selfright.live.vehicle.session import Orders
 from selfright.live.vehicle.watcher import VehicleWatcher
 from selfright.vehicle.model import Model
 

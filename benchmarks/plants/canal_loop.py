@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from selfright.core.finding import Finding
 from selfright.links.registers import Block, Register
 from selfright.links.tagmap import TagMap, read_tag_map
-from selfright.live.plant_session import Session
+from selfright.live.plant.session import Session
 from selfright.sim.canal import memory
 from selfright.sim.canal.lock import Lock
 

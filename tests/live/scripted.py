@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from selfright.live.mutes import Mutes
-from selfright.live.patrol import Patrol
+from selfright.live.runner import Patrol
 from selfright.live.watcher import Status
 
 PATIENCE_S = 60

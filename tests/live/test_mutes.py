@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from selfright import InputError, Mutes
-from selfright.live.board import Board
+from selfright.live.state import Board
 from selfright.live.watcher import Status
 from tests.report.results import finding
 

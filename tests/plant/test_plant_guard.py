@@ -7,8 +7,8 @@ import pytest
 from selfright.core.errors import InputError
 from selfright.core.modelfile import read_model
 from selfright.formats.tables import from_frame, read_table
-from selfright.live.board import Board
 from selfright.live.mutes import Mutes
+from selfright.live.state import Board
 from selfright.live.watcher import Status
 from selfright.plant import rnn_training
 from selfright.plant.model import check_alone, from_file, learn, self_calibrating_guard

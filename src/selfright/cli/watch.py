@@ -19,9 +19,9 @@ from selfright.cli.status import Status
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.formats.kinds import INPUT_NAMES, evident_kind
-from selfright.live.board import STILL_STANDING, Snapshot
 from selfright.live.mutes import Mutes
-from selfright.live.patrol import Patrol, make_record_folder
+from selfright.live.runner import Patrol, make_record_folder
+from selfright.live.state import STILL_STANDING, Snapshot
 from selfright.live.watcher import Act, Watcher
 from selfright.report import terminal, wording
 
@@ -118,9 +118,9 @@ def open_watcher(orders: Orders) -> Watcher:
     model = api.load(orders.model) if orders.model else None
     require_model_for(source, "plant" if is_plant else "network", model)
     if is_plant:
-        from selfright.live import plant
+        from selfright.live.plant import watcher as plant_watcher
 
-        return plant.open_watcher(source, model, map_path=orders.map_path, act=orders.act, record=orders.record)
+        return plant_watcher.open_watcher(source, model, map_path=orders.map_path, act=orders.act, record=orders.record)
     from selfright.live import network
 
     return network.open_watcher(Path(source), model, record=orders.record)

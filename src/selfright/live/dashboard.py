@@ -21,8 +21,8 @@ from starlette.routing import Route
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.live import metrics
-from selfright.live.board import HISTORY_S, Snapshot
-from selfright.live.patrol import Patrol
+from selfright.live.runner import Patrol
+from selfright.live.state import HISTORY_S, Snapshot
 from selfright.report import page, wording
 
 LOOPBACK = "127.0.0.1"

@@ -9,7 +9,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from selfright.live.board import Snapshot
+from selfright.live.state import Snapshot
 from selfright.live.watcher import LATENCY_BOUNDS_S
 from selfright.report.wording import printable
 

@@ -14,7 +14,7 @@ from selfright.core.files import append_whole
 from selfright.formats.connections.recognition import is_capture
 from selfright.formats.connections.text import TextLog
 from selfright.links.tail import READ_BYTES, Tail
-from selfright.live.board import HISTORY_S
+from selfright.live.state import HISTORY_S
 from selfright.live.watcher import Status, Told, Watcher
 from selfright.network.guard import Guard, defect_note
 from selfright.network.model import NetworkModel

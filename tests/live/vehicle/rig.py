@@ -8,7 +8,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.core.finding import Finding
 from selfright.links.mavlink.connection import Connection
-from selfright.live.vehicle.boot import Orders
+from selfright.live.vehicle.session import Orders
 from selfright.live.vehicle.watcher import VehicleWatcher
 from selfright.live.watcher import Act
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from selfright.links.mavlink.rules import FAIL_SAFE
-from selfright.live.vehicle import crews
+from selfright.live.vehicle import responders
 from selfright.sim.packets import message
 from selfright.sim.served.vehicle import ServedVehicle
 from tests.live.vehicle.rig import Rig, packed
@@ -17,7 +17,7 @@ SHARED = "ardupilot-1-1.jsonl"
 
 @pytest.fixture(autouse=True)
 def _no_warm_up(monkeypatch):
-    monkeypatch.setattr(crews, "warm_up", lambda model: None)
+    monkeypatch.setattr(responders, "warm_up", lambda model: None)
 
 
 def standing(board_id, changed=(), for_s=0):

@@ -9,7 +9,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 import selfright
 from selfright.core.parameter_names import native, spellings
 from selfright.links.mavlink.rules import WRITES, Lever
-from selfright.live import repair
+from selfright.live.vehicle import repair
 from selfright.sim.served.vehicle import ServedVehicle
 from selfright.vehicle import tuning
 from selfright.vehicle.parameters import is_self_made

@@ -1,8 +1,8 @@
 import json
 
 from selfright.live.mutes import Mutes
-from selfright.live.patrol import WAITING, Patrol
-from selfright.live.vehicle.herald import CRITICAL, NOTICE, Herald
+from selfright.live.runner import WAITING, Patrol
+from selfright.live.vehicle.status_text import CRITICAL, NOTICE, Herald
 from selfright.live.watcher import Act, Status
 
 

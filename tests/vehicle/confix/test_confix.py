@@ -9,7 +9,7 @@ import pytest
 import selfright
 from selfright.core.errors import InputError
 from selfright.links.mavlink.rules import Lever
-from selfright.live import repair
+from selfright.live.vehicle import repair
 from selfright.sim.served.vehicle import ServedVehicle
 from selfright.vehicle.confix import policy, predictor, training
 from selfright.vehicle.confix.ranges import RANGES, as_shares

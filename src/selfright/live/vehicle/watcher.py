@@ -19,9 +19,9 @@ from selfright.formats.mavlink_timeline import REBOOT, Timeline
 from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.rules import FAIL_SAFE, NEED_CONSENT, NEEDS, Lever
 from selfright.links.mavlink.signing import read_key
-from selfright.live.vehicle import briefing, crews, standing
-from selfright.live.vehicle.boot import Boot, Orders
-from selfright.live.vehicle.desk import Desk
+from selfright.live.vehicle import notices, preflight, responders
+from selfright.live.vehicle.outbox import Desk
+from selfright.live.vehicle.session import Boot, Orders
 from selfright.live.watcher import Status, Told
 from selfright.vehicle.checking import vehicle_name
 from selfright.vehicle.model import Model
@@ -57,7 +57,7 @@ class VehicleWatcher:
         jax.config.update("jax_cpu_enable_async_dispatch", False)  # each answer is needed at once
         sys.setswitchinterval(_TURN_S)
         PackedRecovery(Twin(), Pilot())
-        crews.warm_up(self._orders.model)
+        responders.warm_up(self._orders.model)
         gc.freeze()  # a full collection of all that the libraries hold would stall the guard for a tenth of a second
         self._connection.open()
 
@@ -178,20 +178,20 @@ class VehicleWatcher:
                 message = "Nothing can be checked on this link, since the vehicle sends no sensors or attitude"
                 advice = "See that the vehicle can hear the guard, or set the port's stream rates."
                 self._desk.tell(note(boot.source, "link", None, [0], message, advice))
-            if self._orders.allowed and not (boot.time_s or boot.armed) and now_s - self._met_s > briefing.DEAF_S:
-                raise briefing.refusal(boot.source)
+            if self._orders.allowed and not (boot.time_s or boot.armed) and now_s - self._met_s > preflight.DEAF_S:
+                raise preflight.refusal(boot.source)
         elif self._lost is None:
             message = (
                 f"The link was lost at {boot.time_s:.1f} s, with the vehicle {'armed' if boot.armed else 'disarmed'}"
             )
             advice = "Nothing is checked or corrected until it is back. Check the cable or the radio."
-            self._lost = standing.raised(boot.source, "link", boot.time_s, message, advice)
+            self._lost = notices.raised(boot.source, "link", boot.time_s, message, advice)
             self._desk.tell(self._lost)
             boot.journals.doubt()
 
     def _end_the_loss(self, boot: Boot) -> None:
         if self._lost:
-            self._desk.tell(standing.ended(self._lost, boot.time_s))
+            self._desk.tell(notices.ended(self._lost, boot.time_s))
             self._lost = None
 
     def _state(self, boot: Boot) -> str:
@@ -242,7 +242,7 @@ def open_watcher(
         )
     if act and model is None:
         raise InputError(f"{source}: --act needs a model of this vehicle; give --model, made by `selfright learn`")
-    if act and model and not crews.can_act(model.autopilot, model.machine):
+    if act and model and not responders.can_act(model.autopilot, model.machine):
         raise InputError(
             f"{source}: --act has no lever for a {vehicle_name(model.machine, model.motors)} on {model.autopilot}; "
             "leave it out, and the guard still raises its alarms"

@@ -1,0 +1,151 @@
+"""Runs the guard on one boot's ticks, over the same stretches as `check`, and turns its evidence into findings."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from selfright.core.arrays import Array
+from selfright.core.finding import Finding
+from selfright.core.recording import Event, Recording
+from selfright.live.vehicle.model_fit import Fit
+from selfright.live.vehicle.sampler import Ticker
+from selfright.live.vehicle.self_calibration import Calibrated, Calibration
+from selfright.vehicle import recovery, verdict
+from selfright.vehicle.action import Action
+from selfright.vehicle.model import Model, misfit_note
+from selfright.vehicle.packed import Answer, PackedRecovery
+from selfright.vehicle.pilot import Pilot
+from selfright.vehicle.remarks import note
+from selfright.vehicle.sample import TICK_S, Sample, ticks
+from selfright.vehicle.sampling import MARGIN_S, Flight
+from selfright.vehicle.spoofing import Spoofing
+from selfright.vehicle.stream import Reporter
+from selfright.vehicle.twin import Twin
+
+_MOST_MESSAGES = 200  # of the autopilot's, to say whether it noticed
+_ROUNDING_S = TICK_S / 2
+
+
+class Judge:
+    def __init__(
+        self,
+        source: str,
+        model: Model | None,
+        ticker: Ticker,
+        recording: Callable[[], Recording],
+        tell: Callable[[Finding], None],
+    ) -> None:
+        self.messages: deque[Event] = deque(maxlen=_MOST_MESSAGES)
+        self.twin = model.twin if model else Twin()
+        self.fit = Fit(model.twin) if model else None
+        self.judging = model is not None  # else there is no twin yet, and the guard keeps quiet
+        self.calibration: Calibration | None = None
+        self._source, self._ticker, self._recording, self._tell = source, ticker, recording, tell
+        self._recovery = PackedRecovery(self.twin, model.pilot if model else Pilot())
+        self._spoofing = Spoofing(source)
+        self._before: deque[Sample] = deque(maxlen=ticks(MARGIN_S) - 1)
+        self._unreported: list[tuple[Sample, Answer]] = []
+        self._armed_s = self._judged_s = -np.inf
+        self._told_overdue = self._misfit = False
+        self.troubled = False  # by the last verdict
+
+    @property
+    def fits(self) -> bool:
+        return self.fit is not None and self.fit.seen
+
+    @cached_property
+    def _reporter(self) -> Reporter:
+        """Made at the first arming, since a vehicle that is starting up may not yet say what it is."""
+        vehicle = self._ticker.stream.vehicle
+        return Reporter(self._source, vehicle.autopilot, vehicle.machine)
+
+    def step(self, sample: Sample) -> Answer | None:
+        """All that an action needs, and no more; `report` does the rest. None while the vehicle is at rest."""
+        if sample.armed:
+            self._armed_s, self._ticker.pinned = sample.time_s, True
+        elif sample.time_s > self._armed_s + MARGIN_S + _ROUNDING_S:
+            self._before.append(sample)
+            if self.fit:
+                self.fit.reset()
+            return None
+        while self._before:  # the guard settles on the last seconds before the arming
+            if (earlier := self._before.popleft()).time_s > sample.time_s - MARGIN_S + _ROUNDING_S:
+                self._judge(earlier)
+        answer = self._judge(sample)
+        if not self.judging:
+            return answer._replace(evidence=answer.evidence._replace(verdict=verdict.start()), action=Action())
+        return answer._replace(action=Action()) if self._misfit else answer
+
+    def report(self, latest: Sample) -> None:
+        time_s = float(latest.time_s)
+        self._announce(self._spoofing.step(time_s, bool(latest.armed), self._ticker.spoofed(time_s)))
+        unreported, self._unreported = self._unreported, []
+        for sample, answer in unreported:
+            self.troubled = bool(answer.evidence.verdict.troubled)
+            if self.fit:
+                self._weigh(self.fit, sample, answer)
+            elif self.calibration is None:
+                self.calibration = Calibration(self._as_flight, self._recording().machine == "rover")
+            self._report(sample, answer)
+            if self.calibration and (found := self.calibration.take(sample)):
+                self._adopt(found, answer)
+        if not unreported and self._ticker.pinned:
+            self._announce(self._reporter.rest(time_s, self._ticker.instances, self.messages))
+
+    def finish(self) -> None:
+        self._announce(self._reporter.finish(self._ticker.instances, self.messages) + self._spoofing.finish())
+
+    def forget(self) -> None:
+        """What the guard has learned of the sensors may be a lie."""
+        self._recovery.state = recovery.start()
+
+    def resume(self, false_parts: Array) -> None:
+        self._recovery.state = recovery.resumed(self._recovery.state, false_parts)
+        if self.fit:  # the earlier run saw it fit before it wrote, and under a standing alarm it cannot be seen again
+            self.fit.seen = True
+
+    def _judge(self, sample: Sample) -> Answer:
+        if sample.time_s - self._judged_s > TICK_S + _ROUNDING_S:
+            sample = sample._replace(restart=np.True_)
+        self._judged_s, answer = sample.time_s, self._recovery.step(sample)
+        self._unreported.append((sample, answer))
+        return answer
+
+    def _report(self, sample: Sample, answer: Answer) -> None:
+        if self.judging:
+            self._announce(self._reporter.step(sample, answer.evidence, self._ticker.instances, self.messages))
+
+    def _announce(self, findings: list[Finding]) -> None:
+        for finding in findings:
+            if self.calibration and finding.severity == "alarm":
+                self.calibration.stop()
+            self._tell(finding)
+
+    def _weigh(self, fit: Fit, sample: Sample, answer: Answer) -> None:
+        fit.step(sample, answer)
+        now_s = [float(sample.time_s)]
+        if fit.hover_change:
+            self._tell(misfit_note(self._source, now_s, fit.hover_change, "the guard calibrates, and will not act"))
+            self._announce(self._reporter.finish(self._ticker.instances, self.messages))
+            self.fit, self.judging, self._misfit = None, False, True
+        elif fit.overdue and not self._told_overdue:
+            message = "The model has not been seen to fit this flight, so the guard will not act until it does"
+            advice = "Learn a model from flights of this vehicle with this load, recorded over this link."
+            self._tell(note(self._source, "config", None, now_s, message, advice))
+        self._told_overdue = fit.overdue
+
+    def _adopt(self, found: Calibrated, latest: Answer) -> None:
+        """The first twin also judges the flight so far. A later one takes over only while all is well."""
+        if self.judging and (latest.evidence.verdict.troubled or found.answers[-1][1].evidence.verdict.troubled):
+            return
+        first, self.judging, self.twin, self._recovery = not self.judging, True, found.twin, found.recovery
+        for sample, answer in found.answers if first else ():
+            self._report(sample, answer)
+
+    def _as_flight(self) -> Callable[[Sample], Flight]:
+        recording, ticker = self._recording(), self._ticker
+        blank = Flight(recording, Sample(*[None] * len(Sample._fields)), dict(ticker.instances), ticker.origin)
+        return lambda samples: replace(blank, samples=samples)

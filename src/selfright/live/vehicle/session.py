@@ -1,0 +1,311 @@
+"""One boot of one vehicle: its messages in, its ticks through the guard, and the crews that act on them."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from selfright.core.arrays import Array
+from selfright.core.errors import InputError
+from selfright.core.finding import Finding
+from selfright.core.recording import Event, Recording
+from selfright.formats import history, mavlink_notes, outputs
+from selfright.formats.mavlink_recording import AUTOPILOTS, SEVERITY_WARNING
+from selfright.formats.mavlink_signals import ARMED_FLAG, STANDBY
+from selfright.links.mavlink.connection import Connection
+from selfright.links.mavlink.gate import Gate, Situation
+from selfright.links.mavlink.parameters import Parameters
+from selfright.links.mavlink.rules import SECOND_GPS_TYPES, Lever
+from selfright.links.mavlink.streams import Streams
+from selfright.live.vehicle import notices
+from selfright.live.vehicle.baseline import Baseline
+from selfright.live.vehicle.detector import Judge
+from selfright.live.vehicle.interface import Crew
+from selfright.live.vehicle.journals import Journals
+from selfright.live.vehicle.outbox import Desk
+from selfright.live.vehicle.preflight import Briefing
+from selfright.live.vehicle.responders import crews_for, levers_for
+from selfright.live.vehicle.sampler import Ticker
+from selfright.live.vehicle.status import Outlook
+from selfright.live.vehicle.status_text import WARNING, Herald
+from selfright.vehicle.checking import vehicle_name
+from selfright.vehicle.model import Model
+from selfright.vehicle.remarks import note
+from selfright.vehicle.sample import AUTOMATIC, TICK_S, Sample, ticks
+from selfright.vehicle.sampling import kind_of_mode
+
+# Beside the automatic modes, the sticks fly in none of these. They do in a LOITER of ArduCopter's, but of no other.
+_HANDS_OFF = frozenset({"GUIDED", "GUIDED_NOGPS", "OFFBOARD", "HOLD", "AUTO_RTL", "FOLLOW", "FOLLOWME", "DOCK"})
+_RATE_TICKS = ticks(2)
+
+
+class Orders(NamedTuple):
+    source: str
+    model: Model | None
+    allowed: frozenset[Lever]  # empty without --act
+
+
+class Boot:
+    """The `Cockpit`."""
+
+    def __init__(self, orders: Orders, connection: Connection, desk: Desk, heartbeat: Any) -> None:
+        self.source, self.target = orders.source, (heartbeat.get_srcSystem(), heartbeat.get_srcComponent())
+        self.autopilot: str = AUTOPILOTS.get(heartbeat.autopilot, "unknown")
+        self.mode, self.custom_mode, self.armed, self.time_s = "", -1, False, 0.0
+        self.heartbeat, self.release = heartbeat, (0, 0)
+        self._orders, self._connection, self._desk = orders, connection, desk
+        self.parameters = Parameters(self._ask, self.target, self.autopilot == "px4", connection.bytes_ps)
+        self.streams = Streams(self._ask, self.target, self.autopilot, connection.bytes_ps)
+        self.journals = Journals(self.autopilot, self.target, self.parameters, self.streams.ask_for_version)
+        self.gate = Gate(connection, self.parameters, self.journals.ledger, orders.allowed)
+        self._herald = Herald(self._ask)
+        self.ticker = Ticker(heartbeat.type, self.autopilot)
+        self.judge = Judge(orders.source, orders.model, self.ticker, self._recording, self._announce)
+        self.outlook = Outlook(orders.source, self.ticker, self.judge, self._announce)
+        self.baseline = Baseline()
+        self._crews: list[Crew] = []
+        self._standing: list[Finding] = []
+        self._crewed_as = ""
+        self._imu_counts: deque[int] = deque(maxlen=_RATE_TICKS + 1)
+        self._briefing: Briefing | None = None
+        self._matched = ""  # the kind of machine that was found to suit the model
+        self._identified = False
+
+    @property
+    def machine(self) -> str:
+        return self.ticker.stream.vehicle.machine
+
+    @property
+    def identified(self) -> bool:
+        return self._identified and self.journals.sure
+
+    @property
+    def mavlink_version(self) -> int:
+        return self._connection.version
+
+    @property
+    def carries_vision(self) -> bool:
+        return self._connection.carries_vision
+
+    @property
+    def joined_late(self) -> bool:
+        return self.baseline.missed
+
+    @property
+    def origin(self) -> tuple[float, float, float] | None:
+        return self.ticker.origin
+
+    @property
+    def instances(self) -> Mapping[str, Sequence[int]]:
+        return self.ticker.instances
+
+    @property
+    def by_hand(self) -> bool:
+        holds = self.mode == "LOITER" and (self.autopilot, self.machine) != ("ardupilot", "copter")
+        return not (holds or self.mode in _HANDS_OFF or kind_of_mode(self.mode) == AUTOMATIC)
+
+    def cancel(self, sensor: str, instance: int, offset: Array) -> None:
+        values = tuple(np.pad(np.ravel(offset), (0, 3 - np.size(offset))).astype(np.float32).tolist())  # as recorded
+        if values != self.ticker.stream.offsets.get((sensor, instance), (0, 0, 0)):
+            self.ticker.stream.offsets[sensor, instance] = values
+            self._connection.note(mavlink_notes.note(mavlink_notes.offset_name(sensor, instance), self.time_s, values))
+
+    def resume(self, false_parts: Array) -> None:
+        self.judge.resume(false_parts)
+        self.baseline.vouch()
+
+    def act(self, text: str, sent: bool = True) -> None:
+        self._desk.act(text, sent, self.time_s)
+        self._herald.say(text if sent else f"would {text}", WARNING)
+
+    def tell(self, finding: Finding) -> None:
+        """A crew's. What it leaves standing ends with the boot."""
+        alike = [each for each in self._standing if (each.raised, each.kind) == (finding.raised, finding.kind)]
+        if finding.end is None:
+            self._standing.append(finding)
+        elif alike:
+            self._standing.remove(max(alike, key=lambda each: each.severity == finding.severity))
+        self._announce(finding)
+
+    def _announce(self, finding: Finding) -> None:
+        self._desk.tell(finding)
+        self._herald.announce(finding)
+
+    def take(self, message: Any, time_s: float, newest_s: Callable[[], float], arrived_s: float) -> None:
+        """`newest_s` gives the vehicle's clock by now, as far as is known; `arrived_s` is on `perf_counter`."""
+        self.time_s, kind = time_s, message.get_type()
+        self.streams.take(message)
+        if kind == "HEARTBEAT":
+            self._hear_heartbeat(message)
+        elif kind == "PARAM_VALUE":
+            self._hear_parameter(message)
+        elif kind == "AUTOPILOT_VERSION":
+            self.release = divmod(message.flight_sw_version >> 16, 256)
+            self.journals.hear(message)
+        elif kind == "STATUSTEXT" and not getattr(message, "chunk_seq", 0):
+            self.judge.messages.append(
+                Event(time_s, history.printable(message.text), message.severity <= SEVERITY_WARNING)
+            )
+        due = self.ticker.take(message, time_s)
+        for crew in self._crews:
+            try:
+                crew.hear(message)
+            except Exception as error:
+                self._desk.fault(type(crew).__name__, error)
+        if due:
+            for sample in self.ticker.due():
+                self._tick(sample, newest_s() - float(sample.time_s), arrived_s)
+
+    def pump(self) -> None:
+        """After each batch of messages: what has to be asked or said."""
+        self.streams.pump(self.time_s)
+        self.parameters.pump(self.time_s)
+        self._herald.pump(self.time_s)
+
+    def lose_touch(self) -> None:
+        """What was heard last is old, and what comes next may have waited: no lever works until a probe is answered."""
+        self.streams.forget_delay()
+        self.gate.advance(self.gate.situation._replace(delay_s=math.inf))
+
+    def leave(self) -> bool:
+        ready = []
+        for crew in self._crews:
+            with self._desk.surviving(type(crew).__name__):
+                ready.append(crew.leave())
+        return all(ready)
+
+    def finish(self) -> None:
+        """Nothing more will come of this boot."""
+        for sample in self.ticker.last():
+            self.judge.step(sample)
+            self.judge.report(sample)
+        self.judge.finish()
+        self.outlook.finish(self.time_s)
+        for finding in list(self._standing):
+            self.tell(notices.ended(finding, self.time_s))
+
+    def _ask(self, message: Any) -> bool:
+        return self.gate.ask(message)
+
+    def _hear_heartbeat(self, heartbeat: Any) -> None:
+        self.ticker.identify(heartbeat.type)
+        self.mode = self.ticker.name_of_mode(heartbeat.custom_mode)
+        self.heartbeat, self.custom_mode = heartbeat, heartbeat.custom_mode
+        self.armed = bool(heartbeat.base_mode & ARMED_FLAG)
+        self.parameters.take(heartbeat)
+        frame_loaded = self.armed or heartbeat.system_status >= STANDBY
+        if self._matched != self.machine and frame_loaded:
+            self._require_a_match()
+
+    def _require_a_match(self) -> None:
+        self._matched, model = self.machine, self._orders.model
+        if model is None or (self.armed and self.gate.ledger.held):
+            return
+        motors = self.ticker.stream.vehicle.motor_count or 0
+        names = [vehicle_name(self.machine, motors), vehicle_name(model.machine, model.motors)]
+        if self.machine == model.machine and (motors == model.motors or not (motors and model.motors)):
+            if self.autopilot == model.autopilot or not self._orders.allowed:
+                return
+            names = [f"{names[0]} on {self.autopilot}", f"{names[1]} on {model.autopilot}"]
+        raise InputError(
+            f"{self.source}: the vehicle is a {names[0]}, but the model is of a {names[1]}; "
+            "watch it with no model and no --act, or learn one from this vehicle"
+        )
+
+    def _hear_parameter(self, message: Any) -> None:
+        if heard := self.parameters.take(message):
+            name, old, told = heard
+            ours = self._tell_the_gate(name, told)
+            new = self.parameters.values[name]  # the gate sets a late answer aside
+            if old is None or (old != new and not (math.isnan(old) and math.isnan(new))):
+                self.ticker.hear_parameter(name, new)
+                self._each_crew(lambda crew: crew.changed(name, old, new, ours))
+
+    def _tell_the_gate(self, name: str, value: float) -> bool:
+        """True if the value is our doing. Another vehicle's value must not pass for somebody's change to this one."""
+        held = self.gate.ledger.held.get(name)
+        if held and value not in held.ours and not self.journals.sure:
+            return False
+        ours = self.gate.hear(name, value)
+        if held and not ours and value != held.original and held.lever is not Lever.REPAIR:
+            message = f"Someone else has set {name} to {value:g}, so it will not be put back to {held.original:g}"
+            self.tell(note(self.source, "config", name, [self.time_s], message, "Check it before the next flight."))
+        return ours
+
+    def _mind_the_journal(self) -> None:
+        journals, values = self.journals, self.parameters.values
+        opened = journals.step(self.time_s)
+        if opened or journals.sure > self._identified:
+            self.parameters.want(journals.ledger.held)
+            for name in values.keys() & journals.ledger.held.keys():
+                self._tell_the_gate(name, values[name])
+        self._identified = journals.sure
+        if opened and journals.passed_over:
+            listed = ", ".join(f"{name} (was {value:g})" for name, value in journals.passed_over.items())
+            message = f"{journals.shared} seems to be of another vehicle, which may still have these changed: {listed}"
+            self.tell(note(self.source, "config", None, [self.time_s], message, "Connect that vehicle with --act."))
+
+    def _tick(self, sample: Sample, behind_s: float, arrived_s: float) -> None:
+        if self._crewed_as != self.machine and not (self._crewed_as and self.armed):
+            self._muster()
+        self._mind_the_journal()
+        disarmed = bool(self.mode) and not self.armed  # only a heartbeat of this boot says so
+        self._mind_the_baseline(sample, disarmed)
+        delay_s, fits = self.streams.delay_s + max(behind_s, 0), self.judge.fits
+        self.gate.advance(Situation(self.time_s, delay_s, self._imu_hz(), fits, self.by_hand, self.baseline.known))
+        if answer := self.judge.step(sample):
+            self._each_crew(lambda crew: crew.tick(sample, answer.evidence, answer.action))
+            self._desk.answered(time.perf_counter() - arrived_s)
+        elif disarmed:
+            self._each_crew(lambda crew: crew.rest())
+            if not (self._briefing and self._briefing.measuring):  # the list slows the streams
+                self.parameters.download()
+        if self._briefing:
+            self._briefing.step(sample)
+        if any(name in self.gate.ledger.held for name in SECOND_GPS_TYPES):
+            self._play_gps()
+        self._desk.counters["ticks"] += 1
+        self.judge.report(sample)
+        self.outlook.step(sample, answer)
+
+    def _mind_the_baseline(self, sample: Sample, disarmed: bool) -> None:
+        missed, troubled = self.baseline.missed, self.judge.troubled or bool(self.gate.ledger.held)
+        self.baseline.step(sample, self.machine == "rover", disarmed, troubled)
+        if missed and not self.baseline.missed:
+            self.judge.forget()
+
+    def _muster(self) -> None:
+        self._crewed_as = self.machine
+        levers = levers_for(self)
+        self._crews = crews_for(self, levers, self._orders.model, self.parameters)
+        self._briefing = Briefing(self, levers, self.parameters, self._orders.allowed)
+        urgent = [*(levers.wanted if levers else ()), *outputs.wiring_names(self.autopilot, self.machine)]
+        self.parameters.want([*urgent, *(name for crew in self._crews for name in crew.wanted)])
+        for name, value in self.parameters.values.items():
+            self._each_crew(lambda crew, name=name, value=value: crew.changed(name, None, value, False))
+
+    def _each_crew(self, call: Callable[..., None]) -> None:
+        for crew in self._crews:
+            with self._desk.surviving(type(crew).__name__):
+                call(crew)
+
+    def _imu_hz(self) -> float:
+        slots, counts = self.instances["gyro"], self._imu_counts
+        track = self.ticker.stream.best("gyro", slots[0]) if slots else None
+        counts.append(track.count if track else 0)
+        return (counts[-1] - counts[0]) / (max(len(counts) - 1, 1) * TICK_S)
+
+    def _play_gps(self) -> None:
+        """For the rest of the boot, what the second receiver reports may be our own estimate."""
+        if not self.ticker.stream.plays_gps:
+            self.ticker.stream.plays_gps = True
+            self._connection.note(mavlink_notes.note(mavlink_notes.PLAYED_GPS_NAME, self.time_s))
+
+    def _recording(self) -> Recording:
+        """What fitting a twin needs to know beside the ticks."""
+        stream = self.ticker.stream
+        signals: dict[str, Any] = {"landed": {}} if stream.best("landed") or stream.best("lesser landed") else {}
+        return Recording(self.source, signals, stream.vehicle.machine, parameters=dict(self.parameters.values))

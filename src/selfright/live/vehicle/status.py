@@ -1,0 +1,105 @@
+"""How the flight looks just now: each sensor's health, the track, and what this link does not allow to be checked."""
+
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from selfright.core.finding import Finding
+from selfright.live.vehicle import notices
+from selfright.live.vehicle.detector import Judge
+from selfright.live.vehicle.sampler import Ticker
+from selfright.live.watcher import Place
+from selfright.vehicle import navigation as nav
+from selfright.vehicle.lies import SENSOR_OF_LIE, column
+from selfright.vehicle.packed import Answer
+from selfright.vehicle.sample import BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, Sample, ticks
+from selfright.vehicle.verdict import SPARES
+
+TRACK_S = 900
+_REVIEW_TICKS = ticks(10)
+_FRESH_S = 3.0
+_NO_OUTPUTS = "the motors or the model's fit (no outputs come)"
+_ADVICE = "Connect the guard to a faster port, and see that the vehicle can hear it or sends these by itself."
+
+
+def outputs_advice(autopilot: str) -> str:
+    """PX4 has a stream for each bank of outputs, and a request by the message's number reaches only the first."""
+    if autopilot == "px4":
+        return "for motors on AUX or DroneCAN, have PX4 send SERVO_OUTPUT_RAW_1, as it does with MAV_n_MODE 5"
+    return "see that the vehicle sends SERVO_OUTPUT_RAW"
+
+
+class Outlook:
+    def __init__(self, source: str, ticker: Ticker, judge: Judge, tell: Callable[[Finding], None]) -> None:
+        self.track: deque[Place] = deque(maxlen=TRACK_S)
+        self._source, self._ticker, self._judge, self._tell = source, ticker, judge, tell
+        self._answer: Answer | None = None
+        self._fix = (np.nan, np.nan)
+        self._second = -1
+        self._lacks: dict[str, int] = {}
+        self._reviewed = 0
+        self._note: Finding | None = None
+
+    @property
+    def health(self) -> dict[str, float]:
+        """Each sensor's evidence over its threshold."""
+        if self._answer is None or not self._judge.judging:
+            return {}
+        evidence = self._answer.evidence
+        shares, form = np.nan_to_num(evidence.pressure / column("evidence")), evidence.verdict.form
+        failed = (form[: SPARES.start] > 0) | (form[SPARES] > 0)
+        return {
+            sensor: float(max(shares[row == SENSOR_OF_LIE].max() / self._judge.twin.caution[row], failed[row], 0))
+            for row, sensor in enumerate(SENSORS)
+            if self._ticker.instances[sensor]
+        }
+
+    def step(self, sample: Sample, answer: Answer | None) -> None:
+        self._answer = answer
+        if answer is None:
+            return
+        north, east, _ = sample.readings[GPS_POSITION, 0].tolist()
+        if north == north:
+            self._fix = north, east
+        if int(sample.time_s) != self._second and self._ticker.origin:
+            estimate = answer.evidence.position_m[:2].tolist() if self._judge.judging else (np.nan, np.nan)
+            self.track.append(Place(*self._fix, *estimate))
+            self._second, self._fix = int(sample.time_s), (np.nan, np.nan)
+        if sample.armed:
+            self._review(sample)
+
+    def finish(self, time_s: float) -> None:
+        if self._note:
+            self._tell(notices.ended(self._note, time_s))
+            self._note = None
+
+    def _review(self, sample: Sample) -> None:
+        """Says what has been missing for most of the last seconds, whenever that changes."""
+        heard = (sample.age_s[:, 0] < _FRESH_S).tolist()
+        copter = self._ticker.stream.vehicle.machine == "copter"
+        fast = heard[GYRO] and sample.interval_s[GYRO, 0] < nav.SLOW_IMU_S
+        needs = {
+            "the gyro, the accelerometer or the GPS's velocity (the IMU comes less than 10 times a second)": fast,
+            "the GPS (no fix comes)": heard[GPS_POSITION],
+            "the compass (no readings come)": heard[COMPASS],
+            "the barometer (no readings come)": heard[BARO],
+            _NO_OUTPUTS: np.isfinite(sample.outputs[0]),
+            "for oscillation (no attitude targets come)": np.isfinite(sample.attitude_target[0]) or not copter,
+            "for a crash (no attitude comes)": np.isfinite(sample.attitude[0]),
+        }
+        for what, met in needs.items():
+            self._lacks[what] = self._lacks.get(what, 0) + (not met)
+        self._reviewed += 1
+        if self._reviewed < _REVIEW_TICKS:
+            return
+        lacking = [what for what, count in self._lacks.items() if count > _REVIEW_TICKS / 2]
+        message = f"On this link the guard cannot check {', nor '.join(lacking)}" if lacking else ""
+        self._lacks, self._reviewed, now_s = {}, 0, float(sample.time_s)
+        if message != (self._note.message if self._note else ""):
+            self.finish(now_s)
+            if message:
+                outputs = f"For the outputs, {outputs_advice(self._ticker.stream.vehicle.autopilot)}."
+                advice = dict.fromkeys(outputs if what == _NO_OUTPUTS else _ADVICE for what in lacking)
+                self._note = notices.raised(self._source, "link", now_s, message, " ".join(advice))
+                self._tell(self._note)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import selfright
 from benchmarks.firmware.wire import LOOPBACK, Wire, ids
-from selfright.formats.tlog import STAMP
+from selfright.formats.mavlink.tlog import STAMP
 from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.framing import Framer, Packet
 from selfright.live.vehicle.session import Orders

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import selfright as api
-from selfright.formats.parameter_files import read_parameters
+from selfright.formats.parameters.files import read_parameters
 from tests.vehicle.flights import flown, learned
 
 BAD = "# Copter 4.7\r\nWP_SPD,5\r\nPSC_D_ACC_P,0.9  # a slip\r\nBATT_CAPACITY,5000\r\n"

@@ -9,7 +9,9 @@ from pymavlink.DFReader import FORMAT_TO_STRUCT
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.core.errors import InputError
-from selfright.formats import dataflash, dataflash_text, mavlink_packets, ulog, ulog_framing
+from selfright.formats.ardupilot import dataflash, dataflash_text
+from selfright.formats.mavlink import packets as mavlink_packets
+from selfright.formats.px4 import ulog, ulog_framing
 from tests.formats.builders import Dataflash, Telemetry, Ulog
 
 pytestmark = pytest.mark.filterwarnings("error")

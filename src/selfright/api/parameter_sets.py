@@ -8,8 +8,8 @@ from selfright import formats
 from selfright.core.errors import InputError
 from selfright.core.parameter_names import canonical_one, same_value
 from selfright.core.recording import Recording
-from selfright.formats import parameter_kinds
-from selfright.formats.parameter_files import ParameterFile, read_parameters
+from selfright.formats.parameters import kinds
+from selfright.formats.parameters.files import ParameterFile, read_parameters
 
 Parameters: TypeAlias = "str | os.PathLike[str] | Recording | Mapping[str, float] | Settings"
 
@@ -36,7 +36,7 @@ def settings(source: Parameters) -> Settings:
             values = {str(name).upper(): float(value) for name, value in source.items()}
         except (TypeError, ValueError) as error:
             raise InputError(f"parameters: a value is not a number ({error}); give names and numbers") from None
-        return _unambiguous(Settings("parameters", values, parameter_kinds.kind_of(values)))
+        return _unambiguous(Settings("parameters", values, kinds.kind_of(values)))
     if isinstance(source, Recording):
         return _of_flight([source])
     if not isinstance(source, str | os.PathLike):
@@ -44,7 +44,7 @@ def settings(source: Parameters) -> Settings:
     if formats.looks_like_log(path := os.fspath(source)):
         return _of_flight(formats.read(path))
     file = read_parameters(path)
-    return _unambiguous(Settings(file.source, file.values, parameter_kinds.kind_of(file.values), file))
+    return _unambiguous(Settings(file.source, file.values, kinds.kind_of(file.values), file))
 
 
 def _of_flight(boots: list[Recording]) -> Settings:
@@ -55,7 +55,7 @@ def _of_flight(boots: list[Recording]) -> Settings:
     kind = told[-1].autopilot, told[-1].machine
     alike = [boot for boot in told if (boot.autopilot, boot.machine) == kind]  # a later boot may tell only a few
     values = {name: value for boot in alike for name, value in boot.parameters_at(float("inf")).items()}
-    return Settings(told[-1].source, values, parameter_kinds.kind_of(values) if kind[0] == "unknown" else kind)
+    return Settings(told[-1].source, values, kinds.kind_of(values) if kind[0] == "unknown" else kind)
 
 
 def _unambiguous(given: Settings) -> Settings:

@@ -12,8 +12,8 @@ from selfright.api.parameter_sets import Parameters, Settings, settings
 from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
 from selfright.core.parameter_names import canonical, canonical_one, is_copter_47, native, spellings
-from selfright.formats import parameter_kinds
-from selfright.formats.parameter_files import new_parameter_file
+from selfright.formats.parameters import kinds
+from selfright.formats.parameters.files import new_parameter_file
 
 if TYPE_CHECKING:
     from selfright.vehicle.model import Model
@@ -167,7 +167,7 @@ def _described(kind: tuple[str, str]) -> str:
 def _unflyable(given: Settings, kind: tuple[str, str] | None, judged: set[str], has_twin: bool) -> str | None:
     if kind and not has_twin:
         return f"the twin flies multicopters and ArduPilot's rovers, and this is {_described(kind)}"
-    if retired := parameter_kinds.retired_gain(given.values):
+    if retired := kinds.retired_gain(given.values):
         return f"{retired} belongs to a release whose controllers the twin does not have"
     return None if judged else "it holds no gain or limit that the twin flies with"
 

@@ -10,7 +10,13 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.recording import Event, Recording
-from selfright.formats import ardupilot_log, damage, dataflash, dataflash_text, limits, px4_log, tlog, ulog, unpacking
+from selfright.formats import unpacking
+from selfright.formats.ardupilot import dataflash, dataflash_text
+from selfright.formats.ardupilot import recording as ardupilot_log
+from selfright.formats.flight import damage, limits
+from selfright.formats.mavlink import tlog
+from selfright.formats.px4 import recording as px4_log
+from selfright.formats.px4 import ulog
 
 __all__ = ["first_bytes", "looks_like_log", "read"]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from selfright.core.recording import Recording
-from selfright.formats import tlog
+from selfright.formats.mavlink import tlog
 from selfright.sim.flight import SimulatedFlight, simulate
 
 

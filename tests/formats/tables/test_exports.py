@@ -10,7 +10,8 @@ import pytest
 import xlsxwriter
 
 from selfright.core.errors import InputError
-from selfright.formats.tables import delimited, from_frame, gathering, read_table
+from selfright.formats.tables import from_frame, gathering, read_table
+from selfright.formats.tables.readers import delimited
 
 TIMES = [datetime(2024, 3, 14, 23, 20) + timedelta(minutes=10 * row) for row in range(9)]
 A, B = [round(10.25 + np.sin(row), 2) for row in range(9)], [row // 3 % 2 for row in range(9)]

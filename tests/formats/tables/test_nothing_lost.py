@@ -7,7 +7,8 @@ import pytest
 import xlsxwriter
 
 from selfright.core.errors import InputError
-from selfright.formats.tables import delimited, holding, read_table
+from selfright.formats.tables import holding, read_table
+from selfright.formats.tables.readers import delimited
 
 ROWS = 60
 A, B = np.round(10 + np.random.default_rng(0).normal(size=(2, ROWS)), 3)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from selfright.core.errors import InputError
 from selfright.core.table import Spool
-from selfright.formats.tables import delimited, from_frame, gathering, read_table
+from selfright.formats.tables import from_frame, gathering, read_table
+from selfright.formats.tables.readers import delimited
 
 START = datetime(2024, 3, 4, 22, tzinfo=UTC)  # 3 April would be a date too
 TIMES = [START + timedelta(minutes=30 * row) for row in range(12)]

@@ -13,7 +13,7 @@ from pymavlink.dialects.v10 import ardupilotmega as first
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.core.errors import InputError
-from selfright.formats import tlog
+from selfright.formats.mavlink import tlog
 from selfright.links.mavlink import connection as module
 from selfright.links.mavlink.address import parse as parse_address
 from selfright.links.mavlink.connection import Connection

@@ -5,7 +5,7 @@ from collections import Counter, deque
 import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.formats import mavlink_signals
+from selfright.formats.mavlink import signals
 from selfright.links.mavlink import rates
 from selfright.links.mavlink.rules import is_question
 from selfright.links.mavlink.streams import Streams
@@ -101,7 +101,7 @@ def test_all_that_gives_a_signal_is_asked_for():
     asked = rates.plan("ardupilot", True, math.inf) | rates.plan("px4", True, math.inf)
     # ATTITUDE says the same as the first; the second is our own note in a tlog; and firmware that lacks the third
     # complains of the request to the ground station.
-    assert set(mavlink_signals.MESSAGES) - set(asked) <= {"ATTITUDE_QUATERNION", "DEBUG_VECT", "GNSS_INTEGRITY"}
+    assert set(signals.MESSAGES) - set(asked) <= {"ATTITUDE_QUATERNION", "DEBUG_VECT", "GNSS_INTEGRITY"}
 
 
 @pytest.mark.parametrize(("kind", "imu_hz"), [(2, 50), (10, 25)])

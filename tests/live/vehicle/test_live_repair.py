@@ -77,7 +77,7 @@ def test_the_gate_admits_every_judged_default_in_either_spelling_and_nothing_abs
 
 
 def test_the_gate_admits_no_other_parameter_of_real_vehicles(shared):
-    from selfright.formats.parameter_files import read_parameters
+    from selfright.formats.parameters.files import read_parameters
 
     judged = {name for kind in KINDS for known in tuning.judged(*kind) for name in spellings(known)}
     names = {name for path in (shared / "data/params").glob("*/*.par*") for name in read_parameters(path).values}

@@ -5,8 +5,8 @@ import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 import selfright
-from selfright.formats.mavlink_recording import AUTOPILOTS
-from selfright.formats.mavlink_timeline import REBOOT, Timeline
+from selfright.formats.mavlink.recording import AUTOPILOTS
+from selfright.formats.mavlink.timeline import REBOOT, Timeline
 from selfright.links.mavlink.parameter_values import value_in
 from selfright.live.vehicle.sampler import Ticker
 from tests.live.vehicle.rig import messages_in

@@ -16,7 +16,7 @@ def read_table(
     """`time`, `ignore` and `label` name columns. Rows that `label` marks as abnormal are never learned from."""
     from selfright.formats.tables.assembly import assemble
     from selfright.formats.tables.joining import joined
-    from selfright.formats.tables.sources import open_sheets
+    from selfright.formats.tables.readers.sources import open_sheets
 
     sheets, read = open_sheets(path), partial(assemble, str(path), time=time, ignore=tuple(ignore), label=label)
     return read(*sheets.values()) if len(sheets) == 1 else joined(str(path), sheets, read)
@@ -32,6 +32,6 @@ def from_frame(
 ) -> Table:
     """From a frame of Polars or pandas, or a dictionary of columns."""
     from selfright.formats.tables.assembly import assemble
-    from selfright.formats.tables.frames import read_frame
+    from selfright.formats.tables.readers.frames import read_frame
 
     return assemble(source, read_frame(source, frame), time, tuple(ignore), label)

@@ -10,8 +10,8 @@ from typing import Any
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.core.errors import InputError
-from selfright.formats.mavlink_copies import LateCopies
-from selfright.formats.mavlink_packets import MAGIC_2
+from selfright.formats.mavlink.copies import LateCopies
+from selfright.formats.mavlink.packets import MAGIC_2
 from selfright.links.mavlink import framing
 from selfright.links.mavlink.address import parse
 from selfright.links.mavlink.framing import Framer, Packet, Sender

@@ -8,7 +8,7 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.formats.clock import MILLISECOND_WRAP_S
+from selfright.formats.flight.clock import MILLISECOND_WRAP_S
 
 PROBE_S, HURRIED_PROBE_S = 0.25, 0.1
 OVERDUE_S = 0.5

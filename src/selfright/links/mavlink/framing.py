@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from fastcrc.crc16 import mcrf4xx
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.formats.mavlink_packets import CHECKSUM, HEADER_1, HEADER_2, MAGIC_1, MAGIC_2, SIGNATURE, dialect
+from selfright.formats.mavlink.packets import CHECKSUM, HEADER_1, HEADER_2, MAGIC_1, MAGIC_2, SIGNATURE, dialect
 
 _START = re.compile(b"[%c%c]" % (MAGIC_1, MAGIC_2))
 _HEADER_1, _HEADER_2 = struct.Struct("<6B"), struct.Struct("<7BHB")

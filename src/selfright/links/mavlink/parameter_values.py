@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.formats.mavlink_packets import HEADER_1, HEADER_2, MAGIC_2
-from selfright.formats.mavlink_recording import INTEGER_TYPES
+from selfright.formats.mavlink.packets import HEADER_1, HEADER_2, MAGIC_2
+from selfright.formats.mavlink.recording import INTEGER_TYPES
 
 FLOAT = struct.Struct("<f")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.formats.clock import DISORDER_S
-from selfright.formats.history import PARAMETER_NAME
+from selfright.formats.flight.clock import DISORDER_S
+from selfright.formats.flight.history import PARAMETER_NAME
 from selfright.links.mavlink import parameter_values
 
 HASH = "_HASH_CHECK"  # PX4's checksum of all its values, which is sent as if it were one

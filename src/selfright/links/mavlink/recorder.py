@@ -9,7 +9,7 @@ from pathlib import Path
 
 from selfright.core.errors import InputError
 from selfright.core.files import NO_ROOM
-from selfright.formats import tlog
+from selfright.formats.mavlink import tlog
 from selfright.links.mavlink.framing import without_signature
 
 MOST_WAITING = 600  # flushes; at five a second, two minutes of a stalled disk

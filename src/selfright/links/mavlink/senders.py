@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from selfright.core.errors import InputError
-from selfright.formats import vehicles
-from selfright.formats.mavlink_recording import ACCESSORY_TYPES, AUTOPILOTS, NOT_AN_AUTOPILOT
+from selfright.formats.flight import vehicles
+from selfright.formats.mavlink.recording import ACCESSORY_TYPES, AUTOPILOTS, NOT_AN_AUTOPILOT
 from selfright.links.mavlink.framing import Sender
 from selfright.links.mavlink.ports import Origin
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.formats import vehicles
-from selfright.formats.clock import DISORDER_S
+from selfright.formats.flight import vehicles
+from selfright.formats.flight.clock import DISORDER_S
 from selfright.links.mavlink import rates
 from selfright.links.mavlink.capacity import CHOKED_DELAY_S, ENOUGH, Capacity
 from selfright.links.mavlink.delay import Delay

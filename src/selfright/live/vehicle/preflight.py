@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from selfright.core.errors import InputError
-from selfright.formats import outputs
+from selfright.formats.flight import outputs
 from selfright.links.mavlink.parameters import Parameters
 from selfright.links.mavlink.rules import NEED_CONSENT, NEEDS, Lever
 from selfright.live.vehicle.interface import Cockpit

@@ -10,11 +10,12 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.signals import SPOOFED
-from selfright.formats import mavlink_signals, modes, outputs, vehicles
-from selfright.formats.mavlink_notes import PLAYED_GPS
-from selfright.formats.mavlink_signals import Vehicle
-from selfright.formats.mavlink_stream import NAN, Row, Stream, Track
-from selfright.formats.signal_set import SignalSet
+from selfright.formats.flight import modes, outputs, vehicles
+from selfright.formats.flight.signal_set import SignalSet
+from selfright.formats.mavlink import signals
+from selfright.formats.mavlink.notes import PLAYED_GPS
+from selfright.formats.mavlink.signals import Vehicle
+from selfright.formats.mavlink.stream import NAN, Row, Stream, Track
 from selfright.vehicle.sample import (
     ACCEL,
     CHANNEL_OF_SENSOR,
@@ -224,7 +225,7 @@ class Ticker:
             port: (np.array([row[0] for row in rows]), np.array([row[2] for row in rows], np.float64))
             for port, rows in ports.items()
         }
-        mavlink_signals.add_outputs(found, logged, self.stream.vehicle)
+        signals.add_outputs(found, logged, self.stream.vehicle)
         for instances in found.values():
             series = instances[0]
             counted_s = {row[0]: row[1] for rows in ports.values() for row in rows}

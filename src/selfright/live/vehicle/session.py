@@ -12,9 +12,10 @@ from selfright.core.arrays import Array
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.core.recording import Event, Recording
-from selfright.formats import history, mavlink_notes, outputs
-from selfright.formats.mavlink_recording import AUTOPILOTS, SEVERITY_WARNING
-from selfright.formats.mavlink_signals import ARMED_FLAG, STANDBY
+from selfright.formats.flight import history, outputs
+from selfright.formats.mavlink import notes
+from selfright.formats.mavlink.recording import AUTOPILOTS, SEVERITY_WARNING
+from selfright.formats.mavlink.signals import ARMED_FLAG, STANDBY
 from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.gate import Gate, Situation
 from selfright.links.mavlink.parameters import Parameters
@@ -111,7 +112,7 @@ class Boot:
         values = tuple(np.pad(np.ravel(offset), (0, 3 - np.size(offset))).astype(np.float32).tolist())  # as recorded
         if values != self.ticker.stream.offsets.get((sensor, instance), (0, 0, 0)):
             self.ticker.stream.offsets[sensor, instance] = values
-            self._connection.note(mavlink_notes.note(mavlink_notes.offset_name(sensor, instance), self.time_s, values))
+            self._connection.note(notes.note(notes.offset_name(sensor, instance), self.time_s, values))
 
     def resume(self, false_parts: Array) -> None:
         self.judge.resume(false_parts)
@@ -302,7 +303,7 @@ class Boot:
         """For the rest of the boot, what the second receiver reports may be our own estimate."""
         if not self.ticker.stream.plays_gps:
             self.ticker.stream.plays_gps = True
-            self._connection.note(mavlink_notes.note(mavlink_notes.PLAYED_GPS_NAME, self.time_s))
+            self._connection.note(notes.note(notes.PLAYED_GPS_NAME, self.time_s))
 
     def _recording(self) -> Recording:
         """What fitting a twin needs to know beside the ticks."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from selfright.core.finding import Finding
-from selfright.formats.mavlink_packets import dialect
+from selfright.formats.mavlink.packets import dialect
 
 CRITICAL, WARNING, NOTICE = 2, 4, 5  # MAV_SEVERITY
 PACE_S = 1.0  # a ground station reads the grave ones aloud, and a radio carries them

@@ -15,7 +15,7 @@ from platformdirs import user_state_path
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
-from selfright.formats.mavlink_timeline import REBOOT, Timeline
+from selfright.formats.mavlink.timeline import REBOOT, Timeline
 from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.rules import FAIL_SAFE, NEED_CONSENT, NEEDS, Lever
 from selfright.links.mavlink.signing import read_key

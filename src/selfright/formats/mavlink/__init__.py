@@ -1,0 +1,1 @@
+"""MAVLink telemetry, from a .tlog or one message at a time."""

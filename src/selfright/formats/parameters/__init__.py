@@ -1,0 +1,1 @@
+"""Parameter files, and which vehicle they are for."""

@@ -29,7 +29,7 @@ from selfright.trials.link import TICKS
 from selfright.trials.scores import Scores, score
 from selfright.vehicle.action import Action
 from selfright.vehicle.model import Model
-from selfright.vehicle.sample import ACCEL, AUTOMATIC, BARO, COMPASS, FIX_3D, GYRO, PILOTED
+from selfright.vehicle.sampling.sample import ACCEL, AUTOMATIC, BARO, COMPASS, FIX_3D, GYRO, PILOTED
 
 _NOTHING = blank(Readings, np.nan)
 _running: list[native.Running] = []  # the compiled loop is kept, so it finds the program here

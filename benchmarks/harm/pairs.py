@@ -14,8 +14,8 @@ from benchmarks.recovery.fleet import AIRFRAMES, DEFAULT, SEEDS_APART, Guards
 from benchmarks.results import Results
 from selfright.trials import Method, Trial, fly_guarded
 from selfright.vehicle import recovery
-from selfright.vehicle.scan import scan
-from selfright.vehicle.verdict import WATCHES
+from selfright.vehicle.drivers.batch import scan
+from selfright.vehicle.monitors.arbitration import WATCHES
 
 PAIRS, OTHERS, LESSONS = 300, 60, 6
 QUICK_PAIRS, QUICK_OTHERS, QUICK_LESSONS = 20, 3, 3

@@ -18,7 +18,7 @@ from benchmarks.sweep import workers_at
 from selfright.sim import simulate
 from selfright.trials import Scores, to_recording
 from selfright.vehicle.pilot_learning import mean_error_deg
-from selfright.vehicle.sampling import to_flight
+from selfright.vehicle.sampling.from_log import to_flight
 
 TITLES = {
     "overt": "The paper's three attacks, in bursts",

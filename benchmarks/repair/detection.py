@@ -15,7 +15,7 @@ from selfright.trials.incidents import SHAKING_RADPS
 from selfright.trials.tuning import Heard, fly_tuned, tell
 from selfright.vehicle.confix.policy import Rectifier
 from selfright.vehicle.confix.predictor import SEGMENT
-from selfright.vehicle.sample import GYRO
+from selfright.vehicle.sampling.sample import GYRO
 
 ALONE, RULE, ALWAYS = "default, from the flight alone", "two thresholds", "always unstable"
 LAGGING_M = 3.0  # from the setpoint

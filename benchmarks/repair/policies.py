@@ -12,9 +12,9 @@ from selfright.sim.parameters import DEFAULTS
 from selfright.trials.tuning import TunedTrial, fly_tuned
 from selfright.vehicle.confix.policy import Rectifier
 from selfright.vehicle.confix.ranges import RANGES
-from selfright.vehicle.packed import PackedRecovery
+from selfright.vehicle.drivers.packed import PackedRecovery
 from selfright.vehicle.repair import Mender, at_once
-from selfright.vehicle.sample import Sample
+from selfright.vehicle.sampling.sample import Sample
 
 DEFAULT, CONFIX, RESTORE, RESET = METHODS = ("default", "confix", "restore", "reset")
 REMEMBERING, OWNERS = "default, with its model's values", "the owner's values at once"

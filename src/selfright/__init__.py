@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from selfright.report.writer import write_report
     from selfright.sim import simulate
     from selfright.trials import fly_guarded
+    from selfright.vehicle.drivers.stream import Guard
     from selfright.vehicle.model import Model
-    from selfright.vehicle.stream import Guard
 
 __all__ = [
     "Connections",
@@ -65,7 +65,7 @@ _HOMES = {
     "sim": ("simulate",),
     "trials": ("fly_guarded",),
     "vehicle.model": ("Model",),
-    "vehicle.stream": ("Guard",),
+    "vehicle.drivers.stream": ("Guard",),
 }
 
 

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from benchmarks.recovery.rivals import METHODS, invariants
 from benchmarks.recovery.rivals.by_attack import LESSONS
 from selfright.core.chunks import replay
-from selfright.vehicle.sampling import to_flight
+from selfright.vehicle.sampling.from_log import to_flight
 from tests.vehicle.flights import ONSET_S, recorded
 
 ATTACKS = {"ci": "motor:dead", "savior": "gps:step=40", "srr": "gps:step=40"}

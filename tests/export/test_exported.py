@@ -13,10 +13,10 @@ import selfright
 from benchmarks.export import cortex, missions, native
 from selfright import cli
 from selfright.export.signals import Command, Readings, fields
+from selfright.vehicle.monitors.arbitration import WATCHES
 from selfright.vehicle.pid_piper import PidPiper
 from selfright.vehicle.pid_piper.network import Network, new_weights
 from selfright.vehicle.twin import Rover, Twin
-from selfright.vehicle.verdict import WATCHES
 from tests.vehicle.flights import SEED, learned
 
 ATTACKS = ["gps:step=25,at=20,for=10", "gyro:step=0.3,axis=y,at=45,for=8"]

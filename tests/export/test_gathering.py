@@ -8,7 +8,7 @@ from selfright.core.recording import Recording, Series
 from selfright.core.signals import COLUMNS, motor_columns
 from selfright.export.methods import samples_of
 from selfright.export.signals import Readings, blank
-from selfright.vehicle.sampling import GAUSS_PER_TESLA, to_flight
+from selfright.vehicle.sampling.from_log import GAUSS_PER_TESLA, to_flight
 
 EACH_TICK, TICKS = 40, 60
 ORIGIN = (47.0, 8.0, 400.0)

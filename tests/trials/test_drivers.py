@@ -6,8 +6,8 @@ import pytest
 import selfright
 from selfright.trials import fly_guarded, to_recording
 from selfright.vehicle import recovery
-from selfright.vehicle.sample import Sample
-from selfright.vehicle.stream import Guard
+from selfright.vehicle.drivers.stream import Guard
+from selfright.vehicle.sampling.sample import Sample
 from tests.vehicle.flights import learned
 
 ATTACKS = ["gps:step=25,at=30,for=10", "gyro:step=0.3,axis=y,at=70,for=8"]

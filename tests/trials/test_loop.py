@@ -11,7 +11,7 @@ import pytest
 import selfright
 from selfright.trials import Method, fly_guarded, to_recording
 from selfright.vehicle.action import Action
-from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, Sample
+from selfright.vehicle.sampling.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, Sample
 
 SHORT = {"seed": 1, "mission": "line", "length_m": 120, "speed_mps": 4, "wind_mps": 3}
 ONSET_S = 25.0

@@ -10,9 +10,9 @@ from jax.extend.core import jaxprs_in_params
 
 import selfright
 from selfright.vehicle import guard
-from selfright.vehicle.episodes import Episodes
-from selfright.vehicle.scan import scan
-from selfright.vehicle.wording import to_finding
+from selfright.vehicle.drivers.batch import scan
+from selfright.vehicle.findings.episodes import Episodes
+from selfright.vehicle.findings.wording import to_finding
 from tests.vehicle.flights import alarms, check, checked, cut_out, edited, learned, recorded
 
 

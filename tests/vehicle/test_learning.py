@@ -7,7 +7,7 @@ import selfright
 from selfright import InputError
 from selfright.sim.airframe import NOMINAL_VOLTAGE_V
 from selfright.sim.clock import TICK_HZ
-from selfright.vehicle.sample import GPS_POSITION
+from selfright.vehicle.sampling.sample import GPS_POSITION
 from selfright.vehicle.twin import thrust_curve
 from tests.vehicle import rover
 from tests.vehicle.flights import alarms, check, checked, edited, flown, learned, recorded

@@ -11,9 +11,9 @@ import pytest
 import selfright
 from selfright.core.rotation import GRAVITY_MPS2, from_euler
 from selfright.vehicle import pilot
-from selfright.vehicle.airframe import experience
 from selfright.vehicle.pilot_learning import GAIN_BOUNDS, errors_deg, learn_pilot, mean_error_deg, shadow
-from selfright.vehicle.sampling import to_flight
+from selfright.vehicle.sampling.from_log import to_flight
+from selfright.vehicle.twin.airframe import experience
 from tests.vehicle.flights import learned, recorded, without
 
 TIME_S = np.arange(600) / 10

@@ -8,7 +8,7 @@ import pytest
 
 from selfright.vehicle import repair, tuning
 from selfright.vehicle.repair import MOST_TRIES, Mender
-from selfright.vehicle.sample import GYRO
+from selfright.vehicle.sampling.sample import GYRO
 from selfright.vehicle.tuning.verdict import Verdict
 from tests.vehicle.ticks import tick
 

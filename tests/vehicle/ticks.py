@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from selfright.vehicle.sample import AUTOMATIC
-from selfright.vehicle.verdict import WATCHES
+from selfright.vehicle.monitors.arbitration import WATCHES
+from selfright.vehicle.sampling.sample import AUTOMATIC
 
 NOWHERE = complex(np.nan, np.nan)
 

@@ -8,8 +8,8 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.recording import Floats, Recording
 from selfright.vehicle.pid_piper.features import bearing
-from selfright.vehicle.sample import Sample
-from selfright.vehicle.sampling import to_flight
+from selfright.vehicle.sampling.from_log import to_flight
+from selfright.vehicle.sampling.sample import Sample
 
 MARGIN = 2.0  # over the worst clean flight, where a method leaves its margin to be set by hand
 

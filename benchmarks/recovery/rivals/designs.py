@@ -9,18 +9,18 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.recovery.rivals.feedback import feedback_targets, train_feedback
 from selfright.core.arrays import Array
 from selfright.core.chunks import replay
 from selfright.core.recording import Recording
 from selfright.trials import clean_recordings
-from selfright.vehicle.airframe import experience
 from selfright.vehicle.pid_piper import features
-from selfright.vehicle.pid_piper.feedback import feedback_targets, train_feedback
 from selfright.vehicle.pid_piper.network import Network, blank_cells, predict
 from selfright.vehicle.pid_piper.training import FEED_FORWARD, STEPS, course_of, inputs_of, train
 from selfright.vehicle.pilot_learning import learn_pilot
-from selfright.vehicle.sample import Sample
-from selfright.vehicle.sampling import to_flight
+from selfright.vehicle.sampling.from_log import to_flight
+from selfright.vehicle.sampling.sample import Sample
+from selfright.vehicle.twin.airframe import experience
 
 ATTACK_S = (30.0, 70.0)
 # Small enough for the autopilot's estimator to accept, so that the roll swings as in the paper's Figure 2a.

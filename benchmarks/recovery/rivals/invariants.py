@@ -19,7 +19,7 @@ from selfright.core.recording import Floats, Recording
 from selfright.core.rotation import wrap
 from selfright.vehicle.action import Action
 from selfright.vehicle.pid_piper.thresholds import warping_shift
-from selfright.vehicle.sample import Sample
+from selfright.vehicle.sampling.sample import Sample
 
 _MARGIN = 1.1  # the authors', on the window and on the threshold
 

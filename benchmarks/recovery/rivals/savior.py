@@ -17,7 +17,7 @@ from selfright.core.recording import Recording
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
 from selfright.vehicle.action import Action
 from selfright.vehicle.pid_piper.thresholds import cusum
-from selfright.vehicle.sample import CHANNELS, GPS_POSITION, GYRO, TICK_S, Sample, ticks
+from selfright.vehicle.sampling.sample import CHANNELS, GPS_POSITION, GYRO, TICK_S, Sample, ticks
 
 _STATES, _MEASURED = 12, 9  # Euler angles, body rates and position; then velocity
 _Q, _P0 = 10.0, 1e-4  # the PX4 module's, with R the identity

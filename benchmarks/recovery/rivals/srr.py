@@ -25,7 +25,7 @@ from selfright.core.recording import Recording
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
 from selfright.vehicle.action import Action
 from selfright.vehicle.pid_piper.thresholds import warping_shift
-from selfright.vehicle.sample import CHANNELS, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample
+from selfright.vehicle.sampling.sample import CHANNELS, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample
 
 _STATES = 12  # and as many inputs: the targets' rates on this tick and the last
 _LOW_PASS = 0.3

@@ -50,7 +50,7 @@ def learn(
 
     taken, failures = _read_all(files, kind, columns, progress)
     if kind == "vehicle":
-        from selfright.vehicle.sample import TICK_S
+        from selfright.vehicle.sampling.sample import TICK_S
 
         row_s: float | None = TICK_S
     else:

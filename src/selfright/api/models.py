@@ -15,7 +15,7 @@ from selfright.core.recording import Recording
 from selfright.formats.kinds import INPUT_NAMES, MachineKind
 
 if TYPE_CHECKING:
-    from selfright.vehicle.sampling import Flight
+    from selfright.vehicle.sampling.from_log import Flight
 
 
 class AnyModel(Protocol):
@@ -61,7 +61,7 @@ def load(path: str | Path) -> Any:
 
 def samples(recording: Recording) -> "Flight":
     """The recording in the ticks that a `Guard` takes: iterate over it."""
-    from selfright.vehicle.sampling import to_flight
+    from selfright.vehicle.sampling.from_log import to_flight
 
     return to_flight(recording)
 
@@ -82,8 +82,8 @@ def check(
     if kind != "vehicle":
         return [home(kind).check_alone(each) if known is None else known.check(each) for each in found]
     from selfright.vehicle.checking import check_flight
+    from selfright.vehicle.findings.vitals import with_vitals
     from selfright.vehicle.model import OWN_BASIS
-    from selfright.vehicle.vitals import with_vitals
 
     return [
         with_vitals(check_flight(flight, None, OWN_BASIS) if known is None else known.check(flight), flight)

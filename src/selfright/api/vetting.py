@@ -17,7 +17,7 @@ from selfright.formats.parameters.files import new_parameter_file
 
 if TYPE_CHECKING:
     from selfright.vehicle.model import Model
-    from selfright.vehicle.parameters import Difference
+    from selfright.vehicle.parameters.ownership import Difference
     from selfright.vehicle.tuning.verdict import Margin, Verdict
 
 _NAMED = 4  # parameters in one sentence
@@ -64,8 +64,9 @@ def vet(
     values = canonical(base, names) | canonical(given.values, names)
     spelling = given.values if any(len(spellings(name)) > 1 for name in canonical(given.values)) else names
 
-    from selfright.vehicle import hazards, tuning
-    from selfright.vehicle.parameters import differences, size_of
+    from selfright.vehicle import tuning
+    from selfright.vehicle.parameters import hazards
+    from selfright.vehicle.parameters.ownership import differences, size_of
 
     judged = tuning.judged(*kind) if kind else {}
     reference = other.values if other else base

@@ -1,4 +1,4 @@
-"""Gathers the readings of a fast loop into the guard's ticks, as `vehicle.sampling` does with a log."""
+"""Gathers the readings of a fast loop into the guard's ticks, as `sampling.from_log` does with a log."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.export.signals import Readings
-from selfright.vehicle.sample import ACCEL, CHANNELS, FIX_3D, GYRO, MAX_MOTORS, SLOTS, TICK_S, Sample
-from selfright.vehicle.sampling import GPS_SILENT_S, HOLD_S
+from selfright.vehicle.sampling.from_log import GPS_SILENT_S, HOLD_S
+from selfright.vehicle.sampling.sample import ACCEL, CHANNELS, FIX_3D, GYRO, MAX_MOTORS, SLOTS, TICK_S, Sample
 
 _DAMAGED = 1e6  # beyond any sensor's range
 _IMU = slice(GYRO, ACCEL + 1)

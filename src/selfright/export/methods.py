@@ -13,10 +13,10 @@ from selfright.export import gathering
 from selfright.export.signals import Command, Readings
 from selfright.vehicle import pid_piper, recovery
 from selfright.vehicle.action import Action
+from selfright.vehicle.drivers.packed import PackedRecovery
 from selfright.vehicle.model import Model
-from selfright.vehicle.packed import PackedRecovery
-from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GYRO, TICK_S, Sample
-from selfright.vehicle.verdict import WATCHES
+from selfright.vehicle.monitors.arbitration import WATCHES
+from selfright.vehicle.sampling.sample import ACCEL, BARO, COMPASS, GYRO, TICK_S, Sample
 
 
 class Method(NamedTuple):

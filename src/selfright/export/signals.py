@@ -5,8 +5,8 @@ from typing import Annotated, Any, NamedTuple, get_type_hints
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.vehicle.sample import MAX_MOTORS, SLOTS
-from selfright.vehicle.verdict import WATCHES
+from selfright.vehicle.monitors.arbitration import WATCHES
+from selfright.vehicle.sampling.sample import MAX_MOTORS, SLOTS
 
 _C_TYPES = {"bool": "bool", "float32": "float", "int32": "int8_t"}
 

@@ -14,10 +14,10 @@ from selfright.export import gathering, sizes, vectors
 from selfright.export.compiler import Compiled, Tables, compile_step, flat, literal
 from selfright.export.methods import commands_of, method_of
 from selfright.export.signals import Command, Field, Readings, blank, fields
-from selfright.vehicle import sample as ticks
 from selfright.vehicle.action import Reason
 from selfright.vehicle.model import Model
-from selfright.vehicle.verdict import SPARES, WATCHES
+from selfright.vehicle.monitors.arbitration import SPARES, WATCHES
+from selfright.vehicle.sampling import sample as ticks
 
 MARK = "Written by `selfright export`"
 FILES = ("selfright.h", "selfright.c", "example.c", "selftest.c", "vectors.h", "Makefile", "board.c", "board.ld")

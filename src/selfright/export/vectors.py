@@ -5,7 +5,17 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
 from selfright.export.signals import Readings, blank
-from selfright.vehicle.sample import ACCEL, AUTOMATIC, BARO, COMPASS, FIX_3D, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S
+from selfright.vehicle.sampling.sample import (
+    ACCEL,
+    AUTOMATIC,
+    BARO,
+    COMPASS,
+    FIX_3D,
+    GPS_POSITION,
+    GPS_VELOCITY,
+    GYRO,
+    TICK_S,
+)
 from selfright.vehicle.twin import Twin, thrust_curve, turn_rate
 
 EACH_TICK = 2  # rows

@@ -1,6 +1,6 @@
 """The link between a simulated autopilot and its guard, inside the compiled loop.
 
-Down, it makes the same `Sample` that `vehicle.sampling` makes of the flight's tlog. Up, it turns an `Action` into
+Down, it makes the same `Sample` that `sampling.from_log` makes of the flight's tlog. Up, it turns an `Action` into
 the autopilot's levers.
 """
 
@@ -17,9 +17,9 @@ from selfright.sim.copter import Telemetry
 from selfright.sim.levers import Levers
 from selfright.sim.navigator import WAITING, is_armed, is_flying
 from selfright.sim.sensors import GPS_DELAY_TICKS
-from selfright.vehicle import sample
 from selfright.vehicle.action import Action
-from selfright.vehicle.sample import ACCEL, BARO, CHANNELS, COMPASS, GYRO, SLOTS, Sample
+from selfright.vehicle.sampling import sample
+from selfright.vehicle.sampling.sample import ACCEL, BARO, CHANNELS, COMPASS, GYRO, SLOTS, Sample
 
 TICKS = round(sample.TICK_S * TICK_HZ)  # of the simulator, in one of the guard's
 

@@ -24,7 +24,7 @@ from selfright.trials.link import TICKS
 from selfright.trials.scores import Scores, score
 from selfright.vehicle import pid_piper, recovery
 from selfright.vehicle.action import Action, why_given_up
-from selfright.vehicle.sample import Sample
+from selfright.vehicle.sampling.sample import Sample
 
 FIRST_TICK = 110  # the method starts 3 s before arming, as it does in the flight's log
 _BEFORE_BOOT = TICKS - 1  # so that each of the guard's ticks ends on a whole tenth of a second

@@ -17,7 +17,7 @@ from selfright.sim.scenario import Scenario
 from selfright.trials import loop
 from selfright.trials.incidents import Incident, Umpire
 from selfright.trials.link import TICKS
-from selfright.vehicle.sample import Sample
+from selfright.vehicle.sampling.sample import Sample
 
 LINK_TICKS = 3  # 60 ms each way: ConFix's paper measured 32 ms over Wi-Fi. Writes then land one a tick
 STRETCH_TICKS = 3 * TICK_HZ  # flown ahead of the policy, and flown again if it writes

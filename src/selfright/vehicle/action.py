@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.vehicle.sample import CHANNELS
+from selfright.vehicle.sampling.sample import CHANNELS
 
 _ZERO = np.zeros(3, np.float32)
 

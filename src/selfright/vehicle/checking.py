@@ -7,21 +7,23 @@ import numpy as np
 
 from selfright.core.finding import Finding, Result, Trace
 from selfright.core.recording import Recording
-from selfright.vehicle import changes, ending, remarks, spoofing
-from selfright.vehicle.airframe import experience, motor_count
-from selfright.vehicle.course import FREEZE, OFFSET, Course
-from selfright.vehicle.coverage import AT_REST, CHECKS, CHECKS_OF_VEHICLE, LEAST_UNDER_WAY_S, coverage
-from selfright.vehicle.episodes import Episode, Episodes
-from selfright.vehicle.frames import frame_name
+from selfright.vehicle.checks import log_end, spoofing_flag
+from selfright.vehicle.checks import notes as remarks
+from selfright.vehicle.checks.coverage import AT_REST, CHECKS, CHECKS_OF_VEHICLE, LEAST_UNDER_WAY_S, coverage
+from selfright.vehicle.checks.cross_track import FREEZE, OFFSET, Course
+from selfright.vehicle.drivers.batch import scan
+from selfright.vehicle.findings.episodes import Episode, Episodes
+from selfright.vehicle.findings.traces import silent_from_s, traces, tracks
+from selfright.vehicle.findings.wording import NAMES, to_finding
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.identify import identify
-from selfright.vehicle.parameters import timeline
-from selfright.vehicle.sample import TICK_S, ticks
-from selfright.vehicle.sampling import Flight
-from selfright.vehicle.scan import scan
-from selfright.vehicle.traces import silent_from_s, traces, tracks
+from selfright.vehicle.parameters import in_log
+from selfright.vehicle.parameters.ownership import timeline
+from selfright.vehicle.sampling.from_log import Flight
+from selfright.vehicle.sampling.sample import TICK_S, ticks
 from selfright.vehicle.twin import Twin
-from selfright.vehicle.wording import NAMES, to_finding
+from selfright.vehicle.twin.airframe import experience, motor_count
+from selfright.vehicle.twin.frames import frame_name
+from selfright.vehicle.twin.identify import identify
 
 if TYPE_CHECKING:
     from selfright.vehicle.model import Model
@@ -93,17 +95,17 @@ def check_flight(
 ) -> Result:
     recording = flight.recording
     notes += tuple(remarks.on_defects(recording))
-    predict = changes.predictor(recording, model)
+    predict = in_log.predictor(recording, model)
     about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
     if not len(flight):
-        notes += (*changes.on_changes(recording, predict=predict), *ending.on_the_ground(recording))
+        notes += (*in_log.on_changes(recording, predict=predict), *log_end.on_the_ground(recording))
         return result_of(recording, about, notes, (), _none_since("the log has no sensors or attitude"), basis)
     run = run_guard(flight, twin) if twin else run_self_calibrated(flight)
     active = "under way" if recording.machine == "rover" else "in the air"
     if run.under_way_s < LEAST_UNDER_WAY_S and not run.findings:
         rested = remarks.still_ticks(flight).sum() >= ticks(1)
         notes += tuple(remarks.at_rest(flight)) if rested else ()
-        notes += (*changes.on_changes(recording, predict=predict), *ending.on_the_ground(recording))
+        notes += (*in_log.on_changes(recording, predict=predict), *log_end.on_the_ground(recording))
         unseen = _none_since(f"the vehicle was never {active} for {LEAST_UNDER_WAY_S:.0f} s")
         return result_of(
             recording, [*about, f"not {active}"], notes, (AT_REST,) * bool(rested), unseen, "physics alone"
@@ -112,11 +114,12 @@ def check_flight(
     evidence = run.evidence
     notes += tuple(remarks.on_flight(flight, run.twin, evidence, flight.time_s < run.healthy_until_s))
     found = sorted(
-        (*run.findings, *_off_course(flight, evidence), *spoofing.reported(flight)), key=lambda finding: finding.raised
+        (*run.findings, *_off_course(flight, evidence), *spoofing_flag.reported(flight)),
+        key=lambda finding: finding.raised,
     )
-    blamed = changes.on_changes(recording, found, flight.time_s[evidence.under_way], predict)
-    findings = (*(changes.against_model(finding, recording, model) for finding in blamed), *notes)
-    findings += tuple(ending.at_the_end(flight, evidence.under_way, findings))
+    blamed = in_log.on_changes(recording, found, flight.time_s[evidence.under_way], predict)
+    findings = (*(in_log.against_model(finding, recording, model) for finding in blamed), *notes)
+    findings += tuple(log_end.at_the_end(flight, evidence.under_way, findings))
     checked, not_checked = coverage(flight, run.twin, evidence)
     edges = np.flatnonzero(np.diff(evidence.under_way & ~flight.samples.restart, prepend=False, append=False))
     reported, estimated = tracks(flight, evidence, run.episodes) if flight.origin else (None, None)

@@ -7,42 +7,30 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import to_euler
-from selfright.vehicle import (
-    blame,
-    crash,
-    exclusion,
-    freezes,
-    instances,
-    isolation,
-    motors,
-    phase,
-    shaking,
-    states,
-    verdict,
-)
-from selfright.vehicle import navigation as nav
-from selfright.vehicle.sample import GPS_POSITION, SENSORS, Sample
+from selfright.vehicle.estimation import ekf, exclusion, fault_record, flight_phase, isolation, redundancy, states
+from selfright.vehicle.monitors import arbitration, crash, motors, oscillation, stuck
+from selfright.vehicle.sampling.sample import GPS_POSITION, SENSORS, Sample
 from selfright.vehicle.twin import Twin
 
 _ABSURD = 2e7  # half way round the earth in metres: anything beyond is damage, and counts as missing
 
 
 class State(NamedTuple):
-    phase: phase.Phase
-    navigation: nav.Navigation
+    phase: flight_phase.Phase
+    navigation: ekf.Navigation
     isolation: isolation.Isolation
-    freezes: freezes.Freezes
-    instances: instances.Instances
-    shaking: shaking.Shaking
+    freezes: stuck.Freezes
+    instances: redundancy.Instances
+    shaking: oscillation.Shaking
     motors: motors.Motors
     crash: crash.Crash
-    verdict: verdict.Verdict
+    verdict: arbitration.Verdict
 
 
 class Evidence(NamedTuple):
     """What one tick showed: the verdict, and the figures behind it."""
 
-    verdict: verdict.Verdict
+    verdict: arbitration.Verdict
     erratic: Array  # (sensors,): its lie changes too often to be followed as steps and drifts
     two_sided: Array  # the GPS has jumped, and either side of the jump may be the true one
     surprise: Array  # (CHANNELS,): the mean square of its whitened innovations, lately
@@ -69,12 +57,12 @@ class Evidence(NamedTuple):
 
 
 def start() -> State:
-    parts = (phase, nav, isolation, freezes, instances, shaking, motors, crash, verdict)
+    parts = (flight_phase, ekf, isolation, stuck, redundancy, oscillation, motors, crash, arbitration)
     return State(*(part.start() for part in parts))
 
 
 # The structure of what `step` returns.
-RESULT = (start(), Evidence._make([0] * len(Evidence._fields))._replace(verdict=verdict.start()))
+RESULT = (start(), Evidence._make([0] * len(Evidence._fields))._replace(verdict=arbitration.start()))
 
 
 def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
@@ -85,28 +73,30 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
     was_blamed, was_excluded = state.isolation.blame, state.isolation.exclusion
     velocity, tilt = before.x[states.VELOCITY], jnp.arccos(before.attitude[2, 2].clip(-1, 1))
     truthful = exclusion.without_lies(was_excluded, sample)
-    now = phase.step(twin, state.phase, truthful, velocity)
-    stuck = freezes.step(twin, state.freezes, sample, now, jnp.linalg.norm(velocity), before.x[states.GYRO_BIAS])
+    now = flight_phase.step(twin, state.phase, truthful, velocity)
+    repeats = stuck.step(twin, state.freezes, sample, now, jnp.linalg.norm(velocity), before.x[states.GYRO_BIAS])
     fall = crash.step(twin, state.crash, truthful, now, velocity, before.accelerations[0], tilt)
-    frozen, shocked, wild = stuck.suspect[:, 0], fall.shocked > 0, fall.wild > 0
+    frozen, shocked, wild = repeats.suspect[:, 0], fall.shocked > 0, fall.wild > 0
 
-    doubt, distrust = blame.doubt(was_blamed), exclusion.distrust(was_excluded, frozen)
-    predicted, motion = nav.predict(twin, before, sample, now, doubt, shocked, was_excluded.out | frozen)
-    compared, innovation = nav.innovate(twin, predicted, motion, sample, now, distrust)
+    doubt, distrust = fault_record.doubt(was_blamed), exclusion.distrust(was_excluded, frozen)
+    predicted, motion = ekf.predict(twin, before, sample, now, doubt, shocked, was_excluded.out | frozen)
+    compared, innovation = ekf.innovate(twin, predicted, motion, sample, now, distrust)
 
-    pairs = instances.step(twin, state.instances, sample, now, wild, motion.blind)
+    pairs = redundancy.step(twin, state.instances, sample, now, wild, motion.blind)
     left_downwash = state.phase.in_downwash & ~now.in_downwash
-    shaken = last.form[: len(SENSORS)] == verdict.Form.SHAKING
+    shaken = last.form[: len(SENSORS)] == arbitration.Form.SHAKING
     situation = isolation.Situation(now, left_downwash, wild, frozen, shaken, last.unfollowed, pairs)
     isolated, (filtered, pressure, against_first) = isolation.step(
         twin, state.isolation, sample, situation, compared, motion, innovation
     )
     accused, fit = isolated.blame, isolated.misfit
 
-    standing = shaking.Standing(last.troubled, last.form[SENSORS.index("compass")] > 0, last.form[verdict.MOTOR] > 0)
-    shakes = shaking.step(twin, state.shaking, sample, now, filtered, motion.blind, shocked, standing)
+    standing = oscillation.Standing(
+        last.troubled, last.form[SENSORS.index("compass")] > 0, last.form[arbitration.MOTOR] > 0
+    )
+    shakes = oscillation.step(twin, state.shaking, sample, now, filtered, motion.blind, shocked, standing)
     drive = motors.step(twin, state.motors, truthful, now, velocity, filtered.airspeed_mps, tilt)
-    judged = verdict.step(last, sample, accused, stuck, pairs, shakes, drive, fall, fit, against_first)
+    judged = arbitration.step(last, sample, accused, repeats, pairs, shakes, drive, fall, fit, against_first)
     evidence = Evidence(
         verdict=judged,
         erratic=accused.erratic,
@@ -116,7 +106,7 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         lead=accused.lead,
         pressure=pressure,
         false_part=isolated.exclusion.error,
-        expected=states.by_channel(innovation.expected) - blame.offsets(was_blamed, predicted.x),
+        expected=states.by_channel(innovation.expected) - fault_record.offsets(was_blamed, predicted.x),
         apart=pairs.apart,
         shake=shakes.size,
         weakness=drive.weakness,
@@ -124,7 +114,7 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         position_m=filtered.x[states.POSITION] - filtered.x[states.GPS_OFFSET],
         velocity_mps=filtered.x[states.VELOCITY],
         attitude_rad=to_euler(filtered.attitude),
-        uncertainty_m=nav.uncertainties(filtered)[GPS_POSITION],
+        uncertainty_m=ekf.uncertainties(filtered)[GPS_POSITION],
         under_way=now.under_way,
         near_ground=now.near_ground,
         straying=now.straying > 1,
@@ -133,5 +123,5 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         crash_speed_mps=fall.speed_mps,
         tilt_rad=fall.tilt_rad,
     )
-    filtered = nav.renewed(filtered, lost=~sample.armed & sample.restart)
-    return State(now, filtered, isolated, stuck, pairs, shakes, drive, fall, judged), evidence
+    filtered = ekf.renewed(filtered, lost=~sample.armed & sample.restart)
+    return State(now, filtered, isolated, repeats, pairs, shakes, drive, fall, judged), evidence

@@ -8,21 +8,21 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.rotation import GRAVITY_MPS2
-from selfright.vehicle.airframe import LEAST_FLIGHT_S, Experience, experience, motor_count
 from selfright.vehicle.checking import run_self_calibrated, vehicle_name
+from selfright.vehicle.checks.notes import on_flight
+from selfright.vehicle.drivers.batch import scan
+from selfright.vehicle.estimation.fault_modes import SENSOR_OF_LIE, column
+from selfright.vehicle.findings.wording import NAMES, number
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.identify import identify
-from selfright.vehicle.lies import SENSOR_OF_LIE, column
 from selfright.vehicle.model import Model
 from selfright.vehicle.pid_piper import PidPiper
 from selfright.vehicle.pilot_learning import learn_pilot
-from selfright.vehicle.remarks import on_flight
-from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, TICK_S, ticks
-from selfright.vehicle.sampling import Flight
-from selfright.vehicle.scan import scan
+from selfright.vehicle.sampling.from_log import Flight
+from selfright.vehicle.sampling.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, TICK_S, ticks
 from selfright.vehicle.tuning.identification import describe_response, flown_parameters, learn_response
 from selfright.vehicle.twin import Twin
-from selfright.vehicle.wording import NAMES, number
+from selfright.vehicle.twin.airframe import LEAST_FLIGHT_S, Experience, experience, motor_count
+from selfright.vehicle.twin.identify import identify
 
 METHODS = ("default", "pid-piper", "confix")
 _CLEAR_OF_FAULT_S = 2.0  # an onset is an estimate, so stop learning a little before it

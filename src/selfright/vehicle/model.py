@@ -12,16 +12,16 @@ from selfright.core.errors import InputError
 from selfright.core.finding import Finding, Result
 from selfright.core.modelfile import damaged, write_model
 from selfright.core.recording import Autopilot, Machine
-from selfright.vehicle.airframe import experience, hover_thrust, motor_count
 from selfright.vehicle.checking import check_flight, vehicle_name
+from selfright.vehicle.checks.notes import note
 from selfright.vehicle.confix import ConFix
 from selfright.vehicle.pid_piper import PidPiper
 from selfright.vehicle.pid_piper import checking as piper_checking
 from selfright.vehicle.pilot import Pilot
-from selfright.vehicle.remarks import note
-from selfright.vehicle.sampling import Flight
+from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.tuning.airframes import Response
 from selfright.vehicle.twin import Twin
+from selfright.vehicle.twin.airframe import experience, hover_thrust, motor_count
 
 OWN_BASIS = "a twin calibrated on this log"
 HOVER_TOLERANCE = 0.2  # a payload or a tired battery stays within this; another airframe seldom does

@@ -13,11 +13,11 @@ from selfright.core.compilation import Program
 from selfright.core.recording import Floats
 from selfright.core.rotation import wrap
 from selfright.vehicle import pilot as flying
-from selfright.vehicle.airframe import LEAST_FLIGHT_S, Experience
-from selfright.vehicle.fitting import Mask, robust_fit
 from selfright.vehicle.pilot import Pilot, State, to_acceleration
-from selfright.vehicle.pilot_route import TAPS, Guidance
-from selfright.vehicle.sample import TICK_S, Sample, ticks
+from selfright.vehicle.pilot.reference import TAPS, Guidance
+from selfright.vehicle.sampling.sample import TICK_S, Sample, ticks
+from selfright.vehicle.twin.airframe import LEAST_FLIGHT_S, Experience
+from selfright.vehicle.twin.fitting import Mask, robust_fit
 
 FREE_S = 20.0
 _MOST_TICKS = ticks(1200)  # of flight to fit on: a handful of numbers needs no more

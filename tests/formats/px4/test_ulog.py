@@ -6,7 +6,7 @@ from pyulog import ULog
 
 from selfright.formats.flight.records import Table
 from selfright.formats.px4 import sensors, ulog
-from selfright.vehicle.parameters import autotuned_from_s
+from selfright.vehicle.parameters.ownership import autotuned_from_s
 from tests.formats.builders import Ulog
 
 PX4 = "data/flight-logs/px4/"

@@ -12,8 +12,8 @@ from selfright.links.mavlink.rules import WRITES, Lever
 from selfright.live.vehicle import repair
 from selfright.sim.served.vehicle import ServedVehicle
 from selfright.vehicle import tuning
-from selfright.vehicle.parameters import is_self_made
-from selfright.vehicle.repair_orders import at_once
+from selfright.vehicle.parameters.ownership import is_self_made
+from selfright.vehicle.parameters.repair_requests import at_once
 from tests.live.vehicle.rig import Rig
 from tests.vehicle.flights import learned
 

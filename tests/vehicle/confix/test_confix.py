@@ -14,7 +14,7 @@ from selfright.sim.served.vehicle import ServedVehicle
 from selfright.vehicle.confix import policy, predictor, training
 from selfright.vehicle.confix.ranges import RANGES, as_shares
 from selfright.vehicle.confix.search import rectify
-from selfright.vehicle.repair_orders import at_once
+from selfright.vehicle.parameters.repair_requests import at_once
 from tests.live.vehicle.rig import Rig
 from tests.vehicle.flights import recorded
 

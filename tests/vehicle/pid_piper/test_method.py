@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import selfright
+from benchmarks.recovery.rivals.feedback import feedback_targets, train_feedback
 from selfright.core.chunks import replay
 from selfright.vehicle import pid_piper
-from selfright.vehicle.airframe import experience
 from selfright.vehicle.learning import Lesson, learn_model, level_passed
 from selfright.vehicle.pid_piper import features, monitor, network
-from selfright.vehicle.pid_piper.feedback import feedback_targets, train_feedback
 from selfright.vehicle.pid_piper.training import course_of, learn_pid_piper
-from selfright.vehicle.sampling import to_flight
+from selfright.vehicle.sampling.from_log import to_flight
+from selfright.vehicle.twin.airframe import experience
 from tests.vehicle.flights import ONSET_S, learned, recorded, without
 
 

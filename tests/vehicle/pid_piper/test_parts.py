@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from selfright.vehicle.pid_piper import features, monitor, network, selection, thresholds
-from selfright.vehicle.sample import ticks
+from selfright.vehicle.sampling.sample import ticks
 
 
 def test_inflation_is_that_of_each_column_regressed_on_the_others():

@@ -12,12 +12,12 @@ from selfright.sim.flight import prepare
 from selfright.sim.sensors import IMU_FILTER_HZ
 from selfright.trials import clean_recordings
 from selfright.vehicle import tuning
-from selfright.vehicle.airframe import experience
-from selfright.vehicle.identify import identify
 from selfright.vehicle.model import Model
-from selfright.vehicle.sampling import to_flight
+from selfright.vehicle.sampling.from_log import to_flight
 from selfright.vehicle.tuning.copter_loops import rate_response
 from selfright.vehicle.tuning.identification import flown_parameters, learn_response
+from selfright.vehicle.twin.airframe import experience
+from selfright.vehicle.twin.identify import identify
 from tests.vehicle.flights import recorded
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selfright.vehicle.sample import Sample, ticks
+from selfright.vehicle.sampling.sample import Sample, ticks
 
 _REST_TICKS = ticks(1.5)  # longer than between two heartbeats, so a state from before a lost link does not last it
 _UNTOLD_TICKS = ticks(2)  # for which an armed vehicle may not yet have said that it stands

@@ -13,16 +13,17 @@ from selfright.core.recording import Event, Recording
 from selfright.live.vehicle.model_fit import Fit
 from selfright.live.vehicle.sampler import Ticker
 from selfright.live.vehicle.self_calibration import Calibrated, Calibration
-from selfright.vehicle import recovery, verdict
+from selfright.vehicle import recovery
 from selfright.vehicle.action import Action
+from selfright.vehicle.checks.notes import note
+from selfright.vehicle.checks.spoofing_flag import Spoofing
+from selfright.vehicle.drivers.packed import Answer, PackedRecovery
+from selfright.vehicle.drivers.stream import Reporter
 from selfright.vehicle.model import Model, misfit_note
-from selfright.vehicle.packed import Answer, PackedRecovery
+from selfright.vehicle.monitors import arbitration
 from selfright.vehicle.pilot import Pilot
-from selfright.vehicle.remarks import note
-from selfright.vehicle.sample import TICK_S, Sample, ticks
-from selfright.vehicle.sampling import MARGIN_S, Flight
-from selfright.vehicle.spoofing import Spoofing
-from selfright.vehicle.stream import Reporter
+from selfright.vehicle.sampling.from_log import MARGIN_S, Flight
+from selfright.vehicle.sampling.sample import TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin
 
 _MOST_MESSAGES = 200  # of the autopilot's, to say whether it noticed
@@ -76,7 +77,7 @@ class Judge:
                 self._judge(earlier)
         answer = self._judge(sample)
         if not self.judging:
-            return answer._replace(evidence=answer.evidence._replace(verdict=verdict.start()), action=Action())
+            return answer._replace(evidence=answer.evidence._replace(verdict=arbitration.start()), action=Action())
         return answer._replace(action=Action()) if self._misfit else answer
 
     def report(self, latest: Sample) -> None:

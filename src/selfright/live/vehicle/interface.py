@@ -8,7 +8,7 @@ from selfright.core.finding import Finding
 from selfright.links.mavlink.gate import Gate, Store
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.sample import Sample
+from selfright.vehicle.sampling.sample import Sample
 
 
 class Cockpit(Protocol):

@@ -5,11 +5,11 @@ from collections import deque
 import numpy as np
 
 from selfright.core.rotation import GRAVITY_MPS2
+from selfright.vehicle.drivers.packed import Answer
 from selfright.vehicle.model import HOVER_TOLERANCE
-from selfright.vehicle.packed import Answer
-from selfright.vehicle.sample import ACCEL, Sample, ticks
+from selfright.vehicle.monitors.arbitration import OSCILLATION, WATCHES
+from selfright.vehicle.sampling.sample import ACCEL, Sample, ticks
 from selfright.vehicle.twin import Twin, thrust_curve
-from selfright.vehicle.verdict import OSCILLATION, WATCHES
 
 _SHOWN_TICKS = ticks(3.5)
 _HOVER_TICKS = ticks(10)  # as long as `check` takes to judge the hover thrust

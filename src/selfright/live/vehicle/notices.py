@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from selfright.core.finding import Finding, Kind, Severity
-from selfright.vehicle.remarks import note
+from selfright.vehicle.checks.notes import note
 
 
 def raised(

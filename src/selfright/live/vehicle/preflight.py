@@ -12,8 +12,8 @@ from selfright.live.vehicle.interface import Cockpit
 from selfright.live.vehicle.levers import Levers
 from selfright.live.vehicle.status import outputs_advice
 from selfright.vehicle import tuning
-from selfright.vehicle.remarks import note
-from selfright.vehicle.sample import Sample, ticks
+from selfright.vehicle.checks.notes import note
+from selfright.vehicle.sampling.sample import Sample, ticks
 
 _MEASURED_TICKS = ticks(3)  # after the vehicle's first answer: it has then sent at the new rates for a whole window
 DEAF_S = 30.0  # PX4 answers nothing while it boots, which may take 20 s

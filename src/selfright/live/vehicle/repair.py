@@ -13,10 +13,10 @@ from selfright.vehicle.action import Action
 from selfright.vehicle.confix.policy import Rectifier
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.model import Model
-from selfright.vehicle.parameters import AUTOTUNE_MODE, AUTOTUNE_SWITCH, AUTOTUNE_TEXT
+from selfright.vehicle.parameters.ownership import AUTOTUNE_MODE, AUTOTUNE_SWITCH, AUTOTUNE_TEXT
+from selfright.vehicle.parameters.repair_requests import Orders, Submit
 from selfright.vehicle.repair import Mender
-from selfright.vehicle.repair_orders import Orders, Submit
-from selfright.vehicle.sample import Sample
+from selfright.vehicle.sampling.sample import Sample
 
 _NAMED = 4  # parameters in one sentence
 _LEAVING_S = 2.0  # to finish a repair, since half of one may be worse than none

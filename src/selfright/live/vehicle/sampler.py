@@ -1,4 +1,4 @@
-"""Cuts a live vehicle's messages into the guard's ticks: the same that `vehicle.sampling` makes of their tlog."""
+"""Cuts a live vehicle's messages into the guard's ticks: the same that `sampling.from_log` makes of their tlog."""
 
 import math
 import re
@@ -16,7 +16,18 @@ from selfright.formats.mavlink import signals
 from selfright.formats.mavlink.notes import PLAYED_GPS
 from selfright.formats.mavlink.signals import Vehicle
 from selfright.formats.mavlink.stream import NAN, Row, Stream, Track
-from selfright.vehicle.sample import (
+from selfright.vehicle.sampling.from_log import (
+    GPS_SILENT_S,
+    HOLD_S,
+    HOLE_S,
+    TAXI_MPS,
+    in_slots,
+    kind_of_mode,
+    opening_s,
+    tick_number,
+    to_local,
+)
+from selfright.vehicle.sampling.sample import (
     ACCEL,
     CHANNEL_OF_SENSOR,
     CHANNELS,
@@ -29,17 +40,6 @@ from selfright.vehicle.sample import (
     SLOTS,
     TICK_S,
     Sample,
-)
-from selfright.vehicle.sampling import (
-    GPS_SILENT_S,
-    HOLD_S,
-    HOLE_S,
-    TAXI_MPS,
-    in_slots,
-    kind_of_mode,
-    opening_s,
-    tick_number,
-    to_local,
 )
 
 _UNKNOWN = (NAN, NAN, NAN)

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.vehicle.airframe import experience
-from selfright.vehicle.identify import identify
-from selfright.vehicle.packed import Answer, PackedRecovery
+from selfright.vehicle.drivers.packed import Answer, PackedRecovery
 from selfright.vehicle.pilot import Pilot
-from selfright.vehicle.sample import TICK_S, Sample, ticks
-from selfright.vehicle.sampling import Flight
+from selfright.vehicle.sampling.from_log import Flight
+from selfright.vehicle.sampling.sample import TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin
+from selfright.vehicle.twin.airframe import experience
+from selfright.vehicle.twin.identify import identify
 
 # After this much motion. The first twin has seen little, so it is fitted anew while the flight stays healthy.
 ROUNDS_S = (20, 40, 80, 160)

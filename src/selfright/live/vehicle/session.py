@@ -33,10 +33,10 @@ from selfright.live.vehicle.sampler import Ticker
 from selfright.live.vehicle.status import Outlook
 from selfright.live.vehicle.status_text import WARNING, Herald
 from selfright.vehicle.checking import vehicle_name
+from selfright.vehicle.checks.notes import note
 from selfright.vehicle.model import Model
-from selfright.vehicle.remarks import note
-from selfright.vehicle.sample import AUTOMATIC, TICK_S, Sample, ticks
-from selfright.vehicle.sampling import kind_of_mode
+from selfright.vehicle.sampling.from_log import kind_of_mode
+from selfright.vehicle.sampling.sample import AUTOMATIC, TICK_S, Sample, ticks
 
 # Beside the automatic modes, the sticks fly in none of these. They do in a LOITER of ArduCopter's, but of no other.
 _HANDS_OFF = frozenset({"GUIDED", "GUIDED_NOGPS", "OFFBOARD", "HOLD", "AUTO_RTL", "FOLLOW", "FOLLOWME", "DOCK"})

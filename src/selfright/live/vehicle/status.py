@@ -10,11 +10,10 @@ from selfright.live.vehicle import notices
 from selfright.live.vehicle.detector import Judge
 from selfright.live.vehicle.sampler import Ticker
 from selfright.live.watcher import Place
-from selfright.vehicle import navigation as nav
-from selfright.vehicle.lies import SENSOR_OF_LIE, column
-from selfright.vehicle.packed import Answer
-from selfright.vehicle.sample import BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, Sample, ticks
-from selfright.vehicle.verdict import SPARES
+from selfright.vehicle.drivers.packed import Answer
+from selfright.vehicle.estimation.fault_modes import SENSOR_OF_LIE, column
+from selfright.vehicle.monitors.arbitration import SPARES
+from selfright.vehicle.sampling.sample import BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, SLOW_IMU_S, Sample, ticks
 
 TRACK_S = 900
 _REVIEW_TICKS = ticks(10)
@@ -78,7 +77,7 @@ class Outlook:
         """Says what has been missing for most of the last seconds, whenever that changes."""
         heard = (sample.age_s[:, 0] < _FRESH_S).tolist()
         copter = self._ticker.stream.vehicle.machine == "copter"
-        fast = heard[GYRO] and sample.interval_s[GYRO, 0] < nav.SLOW_IMU_S
+        fast = heard[GYRO] and sample.interval_s[GYRO, 0] < SLOW_IMU_S
         needs = {
             "the gyro, the accelerometer or the GPS's velocity (the IMU comes less than 10 times a second)": fast,
             "the GPS (no fix comes)": heard[GPS_POSITION],

@@ -24,10 +24,10 @@ from selfright.live.vehicle.outbox import Desk
 from selfright.live.vehicle.session import Boot, Orders
 from selfright.live.watcher import Status, Told
 from selfright.vehicle.checking import vehicle_name
+from selfright.vehicle.checks.notes import note
+from selfright.vehicle.drivers.packed import PackedRecovery
 from selfright.vehicle.model import Model
-from selfright.vehicle.packed import PackedRecovery
 from selfright.vehicle.pilot import Pilot
-from selfright.vehicle.remarks import note
 from selfright.vehicle.twin import Twin
 
 POLL_S = 0.25  # of the wall's clock: how often the status is renewed while there is nothing to tell

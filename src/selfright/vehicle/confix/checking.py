@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from selfright.core.finding import Finding, Result, Trace
-from selfright.vehicle import remarks
-from selfright.vehicle.airframe import motor_count
 from selfright.vehicle.checking import result_of, vehicle_name
+from selfright.vehicle.checks import notes
 from selfright.vehicle.confix.policy import Rectifier
 from selfright.vehicle.model import Model
-from selfright.vehicle.sample import Sample
-from selfright.vehicle.sampling import Flight
+from selfright.vehicle.sampling.from_log import Flight
+from selfright.vehicle.sampling.sample import Sample
+from selfright.vehicle.twin.airframe import motor_count
 
 _CHECK = "instability"
 _SHOWN_S = 30.0  # before and after a finding
@@ -40,7 +40,7 @@ def check_flight(flight: Flight, model: Model, basis: str) -> Result:
     )
     about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]
     checked, unseen = ((_CHECK,), {}) if len(trends) else ((), {_CHECK: reason})
-    return result_of(recording, about, (*remarks.on_file(recording), *findings), checked, unseen, basis)
+    return result_of(recording, about, (*notes.on_file(recording), *findings), checked, unseen, basis)
 
 
 def _no_search(_: object) -> Future[dict[str, float]]:

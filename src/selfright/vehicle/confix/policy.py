@@ -15,8 +15,8 @@ from selfright.vehicle.confix.predictor import HISTORY, SEGMENT
 from selfright.vehicle.confix.ranges import RANGES, as_shares
 from selfright.vehicle.confix.search import rectify
 from selfright.vehicle.model import Model
-from selfright.vehicle.repair_orders import Orders, Submit, at_once
-from selfright.vehicle.sample import ACCEL, GYRO, TICK_S, Sample
+from selfright.vehicle.parameters.repair_requests import Orders, Submit, at_once
+from selfright.vehicle.sampling.sample import ACCEL, GYRO, TICK_S, Sample
 
 _ADVICE = "ConFix does not say what is at fault; check the log without this model to find out."
 

@@ -7,7 +7,7 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.rotation import wrap
 from selfright.vehicle.confix.ranges import MOST
-from selfright.vehicle.sample import TICK_S
+from selfright.vehicle.sampling.sample import TICK_S
 
 HISTORY = {"ardupilot": 4, "px4": 5}  # h, the paper's best
 SEGMENT = 30  # m

@@ -14,12 +14,12 @@ from selfright.core.errors import InputError
 from selfright.core.parameter_names import canonical
 from selfright.core.rotation import from_euler, to_rotvec
 from selfright.vehicle import tuning
-from selfright.vehicle.airframe import Experience
 from selfright.vehicle.confix import predictor
 from selfright.vehicle.confix.predictor import CHANNELS, HISTORY, SEGMENT, SENSED, SHAPES, ConFix
 from selfright.vehicle.confix.ranges import RANGES, as_shares
 from selfright.vehicle.model import Model
-from selfright.vehicle.sample import ACCEL, GYRO, TICK_S
+from selfright.vehicle.sampling.sample import ACCEL, GYRO, TICK_S
+from selfright.vehicle.twin.airframe import Experience
 
 SETTINGS = 400  # flights of the twin, of 40 s each
 STEPS, BATCH = 1200, 128

@@ -6,14 +6,14 @@ import numpy as np
 
 from selfright.core.chunks import replay
 from selfright.core.finding import Finding, Result, Trace
-from selfright.vehicle import remarks
-from selfright.vehicle.airframe import motor_count
 from selfright.vehicle.checking import result_of, vehicle_name
-from selfright.vehicle.coverage import LEAST_UNDER_WAY_S
+from selfright.vehicle.checks import notes
+from selfright.vehicle.checks.coverage import LEAST_UNDER_WAY_S
 from selfright.vehicle.pid_piper import monitor
 from selfright.vehicle.pid_piper.monitor import AXES, PidPiper, Seen
-from selfright.vehicle.sample import ticks
-from selfright.vehicle.sampling import Flight
+from selfright.vehicle.sampling.from_log import Flight
+from selfright.vehicle.sampling.sample import ticks
+from selfright.vehicle.twin.airframe import motor_count
 
 _SAME_EPISODE = ticks(5)  # recoveries that follow each other this closely are one finding
 _SHOWN = ticks(10)  # before and after it
@@ -22,7 +22,7 @@ _ADVICE = "PID-Piper does not say which part is at fault; check the log without 
 
 def check_flight(flight: Flight, piper: PidPiper, basis: str) -> Result:
     recording = flight.recording
-    findings, watched = list(remarks.on_file(recording)), np.zeros(3, bool)
+    findings, watched = list(notes.on_file(recording)), np.zeros(3, bool)
     if len(flight):
         seen = replay(monitor.watch, piper, monitor.start(), flight.samples)
         watched = np.sum(np.isfinite(seen.controller_rad), axis=0) >= ticks(LEAST_UNDER_WAY_S)

@@ -11,8 +11,8 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import wrap
-from selfright.vehicle.pilot_route import FAR_M, length, limited
-from selfright.vehicle.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample
+from selfright.vehicle.pilot.reference import FAR_M, length, limited
+from selfright.vehicle.sampling.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample
 
 _FLAT, _XYZ = ("forward", "right"), ("x", "y", "z")
 _PARTS = {

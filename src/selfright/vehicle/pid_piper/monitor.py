@@ -11,7 +11,7 @@ from selfright.core.rotation import wrap
 from selfright.vehicle.action import Action
 from selfright.vehicle.pid_piper import features
 from selfright.vehicle.pid_piper.network import Cells, Network, blank_cells, predict
-from selfright.vehicle.sample import Sample, ticks
+from selfright.vehicle.sampling.sample import Sample, ticks
 
 AXES = ("roll", "pitch", "yaw")
 SETTLED_TICKS = ticks(1)  # the paper's "error -> 0": within the bias on every axis for this long

@@ -8,7 +8,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.vehicle.pid_piper.features import NAMES, TARGET
-from selfright.vehicle.sample import TICK_S
+from selfright.vehicle.sampling.sample import TICK_S
 from selfright.vehicle.twin import lag_gain
 
 HIDDEN = 24

@@ -3,7 +3,7 @@
 import numpy as np
 
 from selfright.core.recording import Floats
-from selfright.vehicle.fitting import Mask
+from selfright.vehicle.twin.fitting import Mask
 
 MOST_INFLATION = 10.0  # the paper's mark of high collinearity
 _SATURATED = 0.01  # an input that takes less than this share off the error is not added

@@ -6,7 +6,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.recording import Floats
-from selfright.vehicle.sample import ticks
+from selfright.vehicle.sampling.sample import ticks
 
 MOST_SHIFT = ticks(3)
 MARGIN = 1.1

@@ -13,8 +13,6 @@ from selfright.core.chunks import replay
 from selfright.core.errors import InputError
 from selfright.core.recording import Floats
 from selfright.core.rotation import wrap
-from selfright.vehicle.airframe import Experience
-from selfright.vehicle.fitting import Mask, lagged
 from selfright.vehicle.pid_piper import features, monitor, selection, thresholds
 from selfright.vehicle.pid_piper.monitor import PidPiper
 from selfright.vehicle.pid_piper.network import (
@@ -29,7 +27,9 @@ from selfright.vehicle.pid_piper.network import (
     new_weights,
     remember,
 )
-from selfright.vehicle.sample import TICK_S, Sample, ticks
+from selfright.vehicle.sampling.sample import TICK_S, Sample, ticks
+from selfright.vehicle.twin.airframe import Experience
+from selfright.vehicle.twin.fitting import Mask, lagged
 
 STEPS = 1200
 # A log holds the targets after the autopilot has smoothed them. Commanded as they are, they come too late to damp.

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.vehicle.sample import TICK_S
+from selfright.vehicle.sampling.sample import TICK_S
 from selfright.vehicle.tuning.pid import closing_speed, follow
 
 TICKS = 400

@@ -9,16 +9,16 @@ from selfright.core.evidence import robust_deviation
 from selfright.core.parameter_names import canonical
 from selfright.core.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2
-from selfright.vehicle.airframe import Experience
-from selfright.vehicle.fitting import band, bend
-from selfright.vehicle.sample import GYRO
+from selfright.vehicle.findings.wording import number
+from selfright.vehicle.sampling.sample import GYRO
 from selfright.vehicle.tuning.airframes import LEARNED, LOOP_S, THROTTLE_LAG_S, Airframe, Response, is_vague
 from selfright.vehicle.tuning.copter_loops import rate_response
 from selfright.vehicle.tuning.ranges import judged
 from selfright.vehicle.tuning.rig import bare_rig, has_gains
 from selfright.vehicle.tuning.spectra import BAND_RADPS, Spectra, measure
 from selfright.vehicle.twin import Twin
-from selfright.vehicle.wording import number
+from selfright.vehicle.twin.airframe import Experience
+from selfright.vehicle.twin.fitting import band, bend
 
 # Guesses at multicopters in general: the median of each unknown, and the deviation of its logarithm.
 _PRIOR = {

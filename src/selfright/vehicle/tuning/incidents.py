@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.rotation import lean
-from selfright.vehicle.sample import ticks
+from selfright.vehicle.sampling.sample import ticks
 from selfright.vehicle.tuning.course import HALT_TICK, Track
 from selfright.vehicle.tuning.verdict import Incident
 

@@ -9,7 +9,7 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.compilation import as_one_kernel
 from selfright.core.rotation import GRAVITY_MPS2, wrap
-from selfright.vehicle.sample import TICK_S
+from selfright.vehicle.sampling.sample import TICK_S
 from selfright.vehicle.tuning import course, pid
 from selfright.vehicle.tuning.airframes import Chassis
 from selfright.vehicle.tuning.course import Course, Pace, Target, Track

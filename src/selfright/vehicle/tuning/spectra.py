@@ -15,11 +15,11 @@ from selfright.core.output_functions import MOTOR_OF_FUNCTION
 from selfright.core.recording import Floats, Recording, Series
 from selfright.core.rotation import from_euler, to_rotvec
 from selfright.core.signals import MOTORS
-from selfright.vehicle.airframe import Experience
 from selfright.vehicle.tuning.airframes import LOOP_S, Airframe
 from selfright.vehicle.tuning.copter_loops import second_order
 from selfright.vehicle.tuning.pid import responses, time_constant
 from selfright.vehicle.tuning.rig import bare_rig, has_gains
+from selfright.vehicle.twin.airframe import Experience
 
 _STEP_S = 0.01  # of the grid that the signals are put on
 _WINDOW = 256  # steps

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from selfright.vehicle.action import Action
-from selfright.vehicle.sample import CHANNELS
+from selfright.vehicle.sampling.sample import CHANNELS
 from tests.links.mavlink.test_vehicle_gate import Bench
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from selfright.live.vehicle.levers.calibrations import every_name
 from selfright.live.vehicle.levers.offsets import Offsets
-from selfright.vehicle import verdict
 from selfright.vehicle.action import Action
-from selfright.vehicle.sample import BARO, CHANNEL_OF_SENSOR, CHANNELS, SENSORS, SLOTS
+from selfright.vehicle.monitors import arbitration
+from selfright.vehicle.sampling.sample import BARO, CHANNEL_OF_SENSOR, CHANNELS, SENSORS, SLOTS
 from tests.live.vehicle.levers.stand_in import StandIn
 
 PA_PER_M = 12
@@ -21,10 +21,10 @@ class Vehicle(StandIn):
         self.instances = {"gyro": instances, "baro": (0,)}
         self.lever = Offsets(self)
 
-    def tick(self, sensor, offset, accused=True, which=verdict.EVERY_SLOT, misled=False):
-        judged, offsets = verdict.start(), np.zeros((CHANNELS, 3))
+    def tick(self, sensor, offset, accused=True, which=arbitration.EVERY_SLOT, misled=False):
+        judged, offsets = arbitration.start(), np.zeros((CHANNELS, 3))
         lying = np.arange(len(judged.form)) == SENSORS.index(sensor)
-        judged = judged._replace(form=lying * accused * verdict.Form.LIE, which=lying * which)
+        judged = judged._replace(form=lying * accused * arbitration.Form.LIE, which=lying * which)
         offsets[CHANNEL_OF_SENSOR[SENSORS.index(sensor)], : np.size(offset)] = offset
         readings = np.zeros((CHANNELS, SLOTS, 3))
         readings[BARO, 0] = offsets[BARO]  # the guard's height is zero
@@ -47,7 +47,7 @@ def test_nothing_is_written_in_a_flight_with_no_alarm(tmp_path):
     assert written(tmp_path, "ardupilot", [0.1] * 5, accused=False) == []
 
 
-@pytest.mark.parametrize(("which", "names"), [(verdict.EVERY_SLOT, ["GYR", "GYR2"]), (0, ["GYR"])])
+@pytest.mark.parametrize(("which", "names"), [(arbitration.EVERY_SLOT, ["GYR", "GYR2"]), (0, ["GYR"])])
 def test_only_the_gyros_that_lie_get_the_offset_and_small_changes_are_left(tmp_path, which, names):
     writes = written(tmp_path, "ardupilot", 0.2 + 0.01 * np.sin(np.arange(20)), which=which)
     assert writes == [(0, f"INS_{name}OFFS_X", 0.2) for name in names]

@@ -8,7 +8,7 @@ import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.core.rotation import from_euler
-from selfright.vehicle.sample import SLOTS
+from selfright.vehicle.sampling.sample import SLOTS
 
 SENSORS = ("gyro", "accel", "baro")
 _PA_PER_M = 12.0  # at sea level

@@ -16,10 +16,10 @@ from selfright.live.vehicle.levers.second_gps import SecondGps
 from selfright.live.vehicle.levers.takeover import Takeover
 from selfright.live.vehicle.levers.unrestored import Leftovers
 from selfright.vehicle.action import CAUSES, Action, Reason
+from selfright.vehicle.checks.notes import note
+from selfright.vehicle.findings.wording import NAMES
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.remarks import note
-from selfright.vehicle.sample import CHANNEL_OF_SENSOR, GPS_POSITION, GPS_VELOCITY, SENSORS, Sample, ticks
-from selfright.vehicle.wording import NAMES
+from selfright.vehicle.sampling.sample import CHANNEL_OF_SENSOR, GPS_POSITION, GPS_VELOCITY, SENSORS, Sample, ticks
 
 _STILL_MPS = 0.3
 # For which the autopilot is astray under a lever that has failed, before it is told to land. The longer one lets a

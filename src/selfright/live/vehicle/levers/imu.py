@@ -5,8 +5,8 @@ from selfright.live.vehicle.interface import Cockpit
 from selfright.live.vehicle.levers.handle import Grip
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.sample import SENSORS, ticks
-from selfright.vehicle.verdict import SPARES
+from selfright.vehicle.monitors.arbitration import SPARES
+from selfright.vehicle.sampling.sample import SENSORS, ticks
 
 _SWITCHES = {
     "ardupilot": ("INS_USE", "INS_USE2", "INS_USE3"),

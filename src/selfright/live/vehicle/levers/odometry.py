@@ -13,7 +13,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.live.vehicle.interface import Cockpit
 from selfright.live.vehicle.levers.position import GOOD_M, GOOD_MPS, REASON, Position
-from selfright.vehicle.sampling import to_local
+from selfright.vehicle.sampling.from_log import to_local
 
 _PAIRS = 5  # a reset of the estimate between two messages spoils one
 _POSITION, _VELOCITY, _HEADING = 0b11, 0b100, 0b1000  # bits of EKF2_GPS_CTRL; the first two include the height

@@ -12,11 +12,11 @@ from selfright.live.vehicle.levers.calibrations import Calibration
 from selfright.live.vehicle.levers.handle import Grip
 from selfright.live.vehicle.levers.uptake import Uptake
 from selfright.vehicle.action import Action
+from selfright.vehicle.findings.wording import NAMES
 from selfright.vehicle.guard import Evidence
+from selfright.vehicle.monitors.arbitration import EVERY_SLOT
 from selfright.vehicle.recovery import UNWIND_PS
-from selfright.vehicle.sample import BARO, CHANNEL_OF_SENSOR, CHANNELS, SENSORS, SLOTS, Sample
-from selfright.vehicle.verdict import EVERY_SLOT
-from selfright.vehicle.wording import NAMES
+from selfright.vehicle.sampling.sample import BARO, CHANNEL_OF_SENSOR, CHANNELS, SENSORS, SLOTS, Sample
 
 
 class Bands(NamedTuple):

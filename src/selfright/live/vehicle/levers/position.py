@@ -13,7 +13,7 @@ from selfright.live.vehicle.levers.handle import Grip
 from selfright.live.vehicle.levers.unrestored import NOTE_S
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.sample import GPS_POSITION, GPS_VELOCITY, Sample
+from selfright.vehicle.sampling.sample import GPS_POSITION, GPS_VELOCITY, Sample
 
 _DEED = "replace the GPS with the guard's estimate"
 REASON = "the GPS lies"

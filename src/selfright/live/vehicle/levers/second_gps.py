@@ -10,8 +10,8 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from selfright.links.mavlink.rules import SECOND_GPS_DELAY_MS, SECOND_GPS_DELAYS, SECOND_GPS_TYPES, Lever
 from selfright.live.vehicle.levers.position import GOOD_M, REASON, Position
 from selfright.vehicle.action import Action
-from selfright.vehicle.remarks import note
-from selfright.vehicle.sample import FIX_3D, Sample
+from selfright.vehicle.checks.notes import note
+from selfright.vehicle.sampling.sample import FIX_3D, Sample
 
 _MAVLINK_GPS = 14  # GPS_TYPE
 _ASSUMED_LAG_S = 0.2  # what ArduPilot takes a MAVLink receiver's delay to be

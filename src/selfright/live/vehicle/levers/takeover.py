@@ -14,7 +14,7 @@ from selfright.live.vehicle.levers.handle import Grip
 from selfright.live.vehicle.levers.modes import CHANGE_S, Modes, ask_for
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.sample import TICK_S, Sample, ticks
+from selfright.vehicle.sampling.sample import TICK_S, Sample, ticks
 
 _LONGEST_S = 45.0  # the mission does not advance meanwhile, so the pilot can only reach the next waypoint
 _DEED = "take over with attitude targets"

@@ -1,0 +1,1 @@
+"""Tests in plain Python, outside the compiled step."""

@@ -1,0 +1,59 @@
+"""Which kinds of fault may be accused on this tick: those that are large enough to matter, and have a witness."""
+
+import jax.numpy as jnp
+import numpy as np
+
+from selfright.core.arrays import Array
+from selfright.vehicle.estimation import ekf
+from selfright.vehicle.estimation.exclusion import CAN_BE_SPARED
+from selfright.vehicle.estimation.fault_modes import ABOUT, CHANNEL_OF_LIE, IS_SENSOR, column
+from selfright.vehicle.estimation.glr_bank import Explanation
+from selfright.vehicle.sampling.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, SENSORS, Sample
+from selfright.vehicle.twin import Twin
+
+_CHANNEL = CHANNEL_OF_LIE
+_NEEDS_IMU = np.isin(_CHANNEL, (GYRO, ACCEL, GPS_VELOCITY))
+# A GPS may be off by this many times the accuracy that it claims, and twice that in height.
+_IS_HEIGHT = column("direction")[:, :, 2].any(axis=1)
+_LEAST_BY_ACCURACY = (3 * (_CHANNEL == GPS_POSITION) * (1 + _IS_HEIGHT)).astype(np.float32)
+_LEAST_BY_ACCURACY[_CHANNEL == GPS_VELOCITY] = 0.25  # m/s for each metre
+_SCALE_HEADROOM = 1.3  # over the GPS's scale as it was learned
+_DWARFED_BY = np.array([6, 3, 0, 0, 6, 7], np.float32)  # by channel
+_YOUNGEST_S = np.array([0, 0, 0.15, 0.7, 0.45, 0.45], np.float32)[_CHANNEL]  # by channel: one reading proves little
+_BLAMED_SHARE = 1 / 3  # of the least lie: an offset no longer fits a blamed sensor that has moved by this
+_WITNESS_S = 3.0  # a sensor that has been silent for longer vouches for nothing
+
+
+def usual_errors(twin: Twin) -> Array:
+    """By channel. Real errors have longer tails than the filter assumes, so a lie must be larger than these."""
+    noise = twin.noise
+    return jnp.sqrt(noise.white**2 / 2 + noise.walk**2 + noise.sway**2)[:, 0] * _DWARFED_BY
+
+
+def harmful(
+    twin: Twin, blamed: Array, found: Explanation, sample: Sample, blind: Array, state: ekf.Navigation
+) -> Array:
+    """For each kind, whether the lie that it sees is large enough to be a fault, and can be told at all."""
+    usual = usual_errors(twin)
+    claimed = ekf.gps_accuracy_m(sample)
+    least = jnp.maximum(jnp.maximum(column("least"), usual[_CHANNEL] * IS_SENSOR), claimed * _LEAST_BY_ACCURACY)
+    least += state.excuses[_CHANNEL] * IS_SENSOR
+    least += state.downwash_m * (_CHANNEL == BARO)
+    by_scale_m = _SCALE_HEADROOM * twin.noise.gps_scale * state.pace_mps * found.age_s
+    least = jnp.maximum(least, by_scale_m * (_CHANNEL == GPS_POSITION))
+    size = jnp.linalg.norm(found.size, axis=1)
+    effect = size * found.age_s * np.where(column("grows"), 0.5, 1).astype(np.float32)
+    needed = jnp.maximum(column("effect"), claimed * 2 * (_CHANNEL == GPS_VELOCITY))
+    share = jnp.where(((blamed & CAN_BE_SPARED)[:, None] & ABOUT).any(axis=0), _BLAMED_SHARE, 1)
+    large = (size >= share * least) & (effect >= share**2 * needed)
+    return large & (found.age_s >= _YOUNGEST_S) & ~(blind & _NEEDS_IMU)
+
+
+def meaningless(blamed: Array, found: Explanation, left_downwash: Array, sample: Sample) -> Array:
+    """The kinds that cannot be judged now, for want of a witness, or whose evidence the ground has spoiled."""
+    heard = sample.age_s[:, 0] < _WITNESS_S
+    gps, compass = heard[GPS_POSITION] | heard[GPS_VELOCITY], heard[COMPASS]
+    spoiled = left_downwash & (jnp.abs(found.size[:, 0]) < 2 * ekf.DOWNWASH_ERROR_M)
+    no_height = column("grows") & (~gps | blamed[SENSORS.index("gps")])
+    unwitnessed = np.isin(_CHANNEL, (GYRO, ACCEL)) & ~gps & ~compass
+    return unwitnessed | ((_CHANNEL == BARO) & (spoiled | no_height))

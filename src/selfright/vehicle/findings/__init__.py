@@ -1,0 +1,1 @@
+"""The guard's verdicts as findings, with their words and plots."""

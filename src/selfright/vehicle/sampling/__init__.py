@@ -1,0 +1,1 @@
+"""A vehicle's readings as the guard's samples, ten a second."""

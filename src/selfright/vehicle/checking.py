@@ -1,7 +1,6 @@
 """Checks one recording of a vehicle, with a twin or by calibrating on the recording itself."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,13 +19,11 @@ from selfright.vehicle.parameters import in_log
 from selfright.vehicle.parameters.ownership import timeline
 from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import TICK_S, ticks
+from selfright.vehicle.tuning.learned import Learned
 from selfright.vehicle.twin import Twin
 from selfright.vehicle.twin.airframe import experience, motor_count
 from selfright.vehicle.twin.frames import frame_name
 from selfright.vehicle.twin.identify import identify
-
-if TYPE_CHECKING:
-    from selfright.vehicle.model import Model
 
 _CALIBRATION_S = 15.0  # of healthy flight, to calibrate on alone
 _POLLUTES_S = 3.0  # of faulty flight, to be worth leaving out
@@ -91,7 +88,7 @@ def vehicle_name(machine: str, motors: int) -> str:
 
 
 def check_flight(
-    flight: Flight, twin: Twin | None, basis: str, notes: tuple[Finding, ...] = (), model: "Model | None" = None
+    flight: Flight, twin: Twin | None, basis: str, notes: tuple[Finding, ...] = (), model: Learned | None = None
 ) -> Result:
     recording = flight.recording
     notes += tuple(remarks.on_defects(recording))

@@ -73,7 +73,7 @@ class Model:
         if self.pid_piper.known:
             return piper_checking.check_flight(flight, self.pid_piper, f"PID-Piper, {learned}")
         if self.confix.known:
-            from selfright.vehicle.confix import checking as confix_checking  # it imports this module
+            from selfright.vehicle.confix import checking as confix_checking  # only its own models pay for it
 
             return confix_checking.check_flight(flight, self, f"ConFix, {learned}")
         hover = hover_thrust(experience(flight)) if motors and self.motors else np.nan

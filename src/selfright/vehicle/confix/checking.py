@@ -9,8 +9,7 @@ import numpy as np
 from selfright.core.finding import Finding, Result, Trace
 from selfright.vehicle.checking import result_of, vehicle_name
 from selfright.vehicle.checks import notes
-from selfright.vehicle.confix.policy import Rectifier
-from selfright.vehicle.model import Model
+from selfright.vehicle.confix.policy import LearnedWithConFix, Rectifier
 from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import Sample
 from selfright.vehicle.twin.airframe import motor_count
@@ -19,7 +18,7 @@ _CHECK = "instability"
 _SHOWN_S = 30.0  # before and after a finding
 
 
-def check_flight(flight: Flight, model: Model, basis: str) -> Result:
+def check_flight(flight: Flight, model: LearnedWithConFix, basis: str) -> Result:
     recording = flight.recording
     rectifier = Rectifier(model, recording.autopilot, recording.machine, recording.source, _no_search)
     changes, found = deque(recording.parameter_changes), list[Finding]()
@@ -50,7 +49,7 @@ def _no_search(_: object) -> Future[dict[str, float]]:
     return nothing
 
 
-def _with_trace(finding: Finding, end_s: float, trends: np.ndarray, model: Model) -> Finding:
+def _with_trace(finding: Finding, end_s: float, trends: np.ndarray, model: LearnedWithConFix) -> Finding:
     time_s, trend = trends[(trends[:, 0] > finding.start - _SHOWN_S) & (trends[:, 0] < end_s + _SHOWN_S)].T
     threshold = np.full_like(trend, model.confix.threshold)
     return replace(finding, traces=(Trace("Deviation trend, and its threshold", "", time_s, trend, threshold),))

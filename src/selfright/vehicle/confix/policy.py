@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,14 +11,19 @@ from selfright.core.arrays import Array
 from selfright.core.finding import Finding
 from selfright.core.parameter_names import canonical, canonical_one, native, same_value
 from selfright.vehicle.confix import predictor
-from selfright.vehicle.confix.predictor import HISTORY, SEGMENT
+from selfright.vehicle.confix.predictor import HISTORY, SEGMENT, ConFix
 from selfright.vehicle.confix.ranges import RANGES, as_shares
 from selfright.vehicle.confix.search import rectify
-from selfright.vehicle.model import Model
 from selfright.vehicle.parameters.repair_requests import Orders, Submit, at_once
 from selfright.vehicle.sampling.sample import ACCEL, GYRO, TICK_S, Sample
+from selfright.vehicle.tuning.learned import Learned
 
 _ADVICE = "ConFix does not say what is at fault; check the log without this model to find out."
+
+
+class LearnedWithConFix(Learned, Protocol):
+    @property
+    def confix(self) -> ConFix: ...
 
 
 class Rectifier:
@@ -26,7 +31,9 @@ class Rectifier:
 
     origin = "values that ConFix found"
 
-    def __init__(self, model: Model, autopilot: str, machine: str, source: str = "", submit: Submit = at_once) -> None:
+    def __init__(
+        self, model: LearnedWithConFix, autopilot: str, machine: str, source: str = "", submit: Submit = at_once
+    ) -> None:
         self.names = tuple(RANGES[model.autopilot]) if (autopilot, machine) == (model.autopilot, model.machine) else ()
         self.trends: list[tuple[float, float]] = []  # the end of each segment, and its deviation trend value
         self.unstable = False  # the newest segment was

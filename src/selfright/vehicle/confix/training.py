@@ -17,8 +17,8 @@ from selfright.vehicle import tuning
 from selfright.vehicle.confix import predictor
 from selfright.vehicle.confix.predictor import CHANNELS, HISTORY, SEGMENT, SENSED, SHAPES, ConFix
 from selfright.vehicle.confix.ranges import RANGES, as_shares
-from selfright.vehicle.model import Model
 from selfright.vehicle.sampling.sample import ACCEL, GYRO, TICK_S
+from selfright.vehicle.tuning.learned import Learned
 from selfright.vehicle.twin.airframe import Experience
 
 SETTINGS = 400  # flights of the twin, of 40 s each
@@ -35,7 +35,7 @@ class Segments(NamedTuple):
     shares: Array  # (segments, MOST): the configuration of each
 
 
-def learn_confix(model: Model, flights: Sequence[Experience], seed: int) -> tuple[ConFix, tuple[str, ...]]:
+def learn_confix(model: Learned, flights: Sequence[Experience], seed: int) -> tuple[ConFix, tuple[str, ...]]:
     """`model` is the default one of these flights. Also gives sentences on how it went."""
     source, autopilot, random = flights[0].flight.recording.source, model.autopilot, np.random.default_rng(seed)
     logged = _logged(flights, autopilot) if model.machine == "copter" and autopilot in RANGES else None
@@ -97,7 +97,7 @@ def _logged(flights: Sequence[Experience], autopilot: str) -> Segments:
     return _gathered(parts)
 
 
-def _flown(model: Model, random: np.random.Generator) -> tuple[Segments, Segments, int]:
+def _flown(model: Learned, random: np.random.Generator) -> tuple[Segments, Segments, int]:
     """The segments of flights with no incident, the last before each incident, and how many flights had none."""
     autopilot, stable, unstable = model.autopilot, [], []
     own: Mapping[str, float] = {name: each.default for name, each in tuning.judged(autopilot, "copter").items()}

@@ -13,8 +13,8 @@ from selfright.vehicle.checks.cross_track import Course
 from selfright.vehicle.findings.episodes import Episode, Episodes
 from selfright.vehicle.findings.wording import to_finding
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.model import Model
 from selfright.vehicle.sampling.sample import CHANNEL_OF_SENSOR, SENSORS, Sample
+from selfright.vehicle.tuning.learned import Learned
 
 _step = Program(guard.step, guard.RESULT)
 Messages = Sequence[Event] | None
@@ -47,7 +47,7 @@ class Reporter:
 class Guard:
     """Gives each finding twice: when it is raised, with `end` None, and again when it has ended."""
 
-    def __init__(self, model: Model, source: str = "", instances: Instances | None = None) -> None:
+    def __init__(self, model: Learned, source: str = "", instances: Instances | None = None) -> None:
         """`instances` numbers each sensor's slots, as `Flight.instances` does; by default they count from 0."""
         self._twin, self._state = jax.device_put(model.twin), guard.start()
         self._reporter, self._instances = Reporter(source, model.autopilot, model.machine), instances

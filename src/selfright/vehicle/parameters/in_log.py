@@ -23,9 +23,9 @@ from selfright.vehicle.parameters.ownership import (
     timeline,
 )
 from selfright.vehicle.sampling.sample import TICK_S
+from selfright.vehicle.tuning.learned import Learned
 
 if TYPE_CHECKING:
-    from selfright.vehicle.model import Model
     from selfright.vehicle.tuning.verdict import Verdict
 
 MOST_JUDGED = 20  # bursts in one recording; a session of tuning by hand may have hundreds
@@ -75,7 +75,7 @@ def _all_judged(recording: Recording, burst: Sequence[ParameterChange]) -> bool:
     return names.keys() <= judged(recording.autopilot, recording.machine).keys()
 
 
-def predictor(recording: Recording, model: "Model | None") -> Predict:
+def predictor(recording: Recording, model: Learned | None) -> Predict:
     def predict(before: Mapping[str, float], burst: Sequence[ParameterChange]) -> "Verdict | None":
         """None unless the twin can tell these changes from what stood before."""
         from selfright.vehicle import tuning
@@ -91,7 +91,7 @@ def predictor(recording: Recording, model: "Model | None") -> Predict:
     return predict
 
 
-def against_model(finding: Finding, recording: Recording, model: "Model | None") -> Finding:
+def against_model(finding: Finding, recording: Recording, model: Learned | None) -> Finding:
     """An incident with no change before it may come from one made between flights, if the twin calls that unsafe."""
     if not (model and _is_incident(finding)) or any(map(steers, finding.suspects)):
         return finding

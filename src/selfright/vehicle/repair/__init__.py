@@ -10,7 +10,6 @@ from selfright.core.parameter_names import canonical, canonical_one, native, sam
 from selfright.core.recording import ParameterChange
 from selfright.vehicle import tuning
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.model import Model
 from selfright.vehicle.parameters import attribution
 from selfright.vehicle.parameters.attribution import MATTERS_S, Harm
 from selfright.vehicle.parameters.ownership import AUTOTUNE_SWITCH, AUTOTUNED, BURST_S, is_deliberate, is_self_made
@@ -20,6 +19,7 @@ from selfright.vehicle.repair.known_good import KnownGood, Values, changed
 from selfright.vehicle.repair.pending_verdict import Appraisal
 from selfright.vehicle.repair.recent_changes import MOST_CHANGES, RecentChanges
 from selfright.vehicle.sampling.sample import TICK_S, Sample
+from selfright.vehicle.tuning.learned import Learned
 from selfright.vehicle.tuning.search import EASIEST
 from selfright.vehicle.tuning.verdict import Verdict
 
@@ -54,7 +54,7 @@ class Mender:
     """`submit` runs the twin's work, which takes too long for a live link's own thread."""
 
     def __init__(
-        self, model: Model | None, autopilot: str, machine: str, source: str = "", submit: Submit = at_once
+        self, model: Learned | None, autopilot: str, machine: str, source: str = "", submit: Submit = at_once
     ) -> None:
         self.names = tuple(name for name in tuning.judged(autopilot, machine) if not is_self_made(name))
         self.harm: Harm | None = None  # what the flight itself shows now

@@ -6,7 +6,7 @@ Names that cannot be judged are ignored.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,11 @@ from selfright.vehicle.tuning.course import Track
 from selfright.vehicle.tuning.fitness import Fitness
 from selfright.vehicle.tuning.incidents import assess
 from selfright.vehicle.tuning.judging import is_discredited, verdict_on
+from selfright.vehicle.tuning.learned import Learned
 from selfright.vehicle.tuning.ranges import as_released, is_whole, judged, later_defaults
 from selfright.vehicle.tuning.rig import Rig, make_rig
 from selfright.vehicle.tuning.search import eased, repaired, search
 from selfright.vehicle.tuning.verdict import Incident, Margin, Range, Verdict
-
-if TYPE_CHECKING:
-    from selfright.vehicle.model import Model
 
 __all__ = [
     "Fitness",
@@ -57,7 +55,7 @@ class Flights(NamedTuple):
     incident: tuple[Incident | None, ...]
 
 
-def judge(model: "Model | None", autopilot: str, machine: str, values: Mapping[str, float]) -> Verdict:
+def judge(model: Learned | None, autopilot: str, machine: str, values: Mapping[str, float]) -> Verdict:
     if not (rig := make_rig(model, autopilot, machine, values)):
         return Verdict("unknown", None, (), (), f"Cannot tell: {_KINDS_FLOWN}")
     if broken := rig.not_numbers(values):
@@ -70,7 +68,7 @@ def judge(model: "Model | None", autopilot: str, machine: str, values: Mapping[s
 
 
 def repair(
-    model: "Model | None",
+    model: Learned | None,
     autopilot: str,
     machine: str,
     values: Mapping[str, float],
@@ -98,7 +96,7 @@ def repair(
 
 
 def fitness(
-    model: "Model | None",
+    model: Learned | None,
     autopilot: str,
     machine: str,
     values: Mapping[str, float],
@@ -110,7 +108,7 @@ def fitness(
 
 
 def fly(
-    model: "Model | None", autopilot: str, machine: str, settings: Sequence[Mapping[str, float]], seed: int = 0
+    model: Learned | None, autopilot: str, machine: str, settings: Sequence[Mapping[str, float]], seed: int = 0
 ) -> Flights:
     """One flight of the likeliest body for each setting, each on a course and in a wind of its own."""
     rig = _rig(model, autopilot, machine)
@@ -124,14 +122,14 @@ def fly(
     return Flights(*motion, np.linalg.norm(every.error_m, axis=-1), incidents)
 
 
-def warm_up(model: "Model | None", autopilot: str = "ardupilot", machine: str = "copter") -> None:
+def warm_up(model: Learned | None, autopilot: str = "ardupilot", machine: str = "copter") -> None:
     """Compiles the flight, for the model's kind of vehicle if there is a model."""
     if rig := make_rig(model, model.autopilot if model else autopilot, model.machine if model else machine, {}):
         rig.fly(rig.gains(rig.reference))
         is_discredited(rig)
 
 
-def _rig(model: "Model | None", autopilot: str, machine: str) -> Rig:
+def _rig(model: Learned | None, autopilot: str, machine: str) -> Rig:
     if rig := make_rig(model, autopilot, machine, {}):
         return rig
     raise InputError(f"there is no twin of a {machine} on {autopilot}: {_KINDS_FLOWN}")

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -18,14 +18,12 @@ from selfright.core.parameter_names import canonical
 from selfright.vehicle.tuning import airframes, cascade, copter_loops, rover
 from selfright.vehicle.tuning.copter_flight import fly_copter
 from selfright.vehicle.tuning.course import Track, draw_course
+from selfright.vehicle.tuning.learned import Learned
 from selfright.vehicle.tuning.margins import Cascade, clearances, whole_clearance
 from selfright.vehicle.tuning.pid import Values
 from selfright.vehicle.tuning.ranges import as_released, judged
 from selfright.vehicle.tuning.verdict import Range
 from selfright.vehicle.twin import Rover
-
-if TYPE_CHECKING:
-    from selfright.vehicle.model import Model
 
 _LARGEST = 1e6  # beyond any parameter's range, and small enough for single precision to square
 _BRISK = np.array([3.0, 1.0, 1.0, 1.0, 1.0])  # a `Pace` at which no mission drags
@@ -138,7 +136,7 @@ def bare_rig(autopilot: str, machine: str, bodies: Any, values: Mapping[str, flo
 class _ByIdentity:
     """A model as the key of a cache: its arrays cannot be hashed."""
 
-    def __init__(self, model: "Model | None") -> None:
+    def __init__(self, model: Learned | None) -> None:
         self.model = model
 
     def __hash__(self) -> int:
@@ -148,7 +146,7 @@ class _ByIdentity:
         return isinstance(other, _ByIdentity) and other.model is self.model
 
 
-def make_rig(model: "Model | None", autopilot: str, machine: str, values: Mapping[str, float]) -> Rig | None:
+def make_rig(model: Learned | None, autopilot: str, machine: str, values: Mapping[str, float]) -> Rig | None:
     """None for a kind of vehicle that the twin cannot fly. A model of another kind is of no use, and is ignored."""
     if (autopilot, machine) not in _KINDS:
         return None
@@ -190,7 +188,7 @@ def _has_driven(fit: Rover) -> bool:
     return bool(fit.known and abs(fit.speed_mps) > 0.3 and abs(fit.turn_pm) + abs(fit.pivot_radps) > 0.1)
 
 
-def _learned_chassis(model: "Model") -> airframes.Chassis:
+def _learned_chassis(model: Learned) -> airframes.Chassis:
     fit = model.twin.rover
     fitted = np.abs([fit.speed_mps, fit.speed_lag_s, fit.turn_pm, fit.pivot_radps, fit.turn_lag_s, 0.03])
     errors = np.random.default_rng(0).normal(0, _CHASSIS_DOUBT, (airframes.LEARNED, len(fitted)))

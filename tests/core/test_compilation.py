@@ -11,7 +11,7 @@ import pytest
 import selfright
 from selfright.core import cache
 from selfright.core.compilation import Program
-from selfright.plant.compiled import kept
+from selfright.plant.detection.compiled import kept
 from tests.core.disks import full_disk
 
 DAMAGES = [lambda kept: b"", lambda kept: kept[:-100], lambda kept: kept[:-9] + b"\1" * 9]
@@ -34,7 +34,7 @@ def scaled(value):
 """
 KEPT = {
     "vehicle": "from selfright.core.compilation import Program; print(Program(scaled, 0)(4))",
-    "plant": "from selfright.plant.compiled import kept; print(kept(scaled)(4))",
+    "plant": "from selfright.plant.detection.compiled import kept; print(kept(scaled)(4))",
 }
 
 

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from selfright.plant.compensation import ADRIFT, AMBIGUOUS, BLIND, UNPROVEN, Compensator
-from selfright.plant.compensation_estimator import Estimator
-from selfright.plant.compensation_twin import FreeTwin
+from selfright.plant.compensation.compensator import ADRIFT, AMBIGUOUS, BLIND, UNPROVEN, Compensator
+from selfright.plant.compensation.estimator import Estimator
+from selfright.plant.compensation.open_loop import FreeTwin
 
 ONSET = 400
 SAMPLES = np.arange(800)

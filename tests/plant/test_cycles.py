@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from selfright.formats.tables import from_frame
-from selfright.plant.limits import MARGIN, SPANS, Spread, averaged, bounds
 from selfright.plant.model import learn
+from selfright.plant.twin.control_limits import MARGIN, SPANS, Spread, averaged, bounds
 
 ROWS, LEARNED_ROWS = np.arange(7000), 4000
 

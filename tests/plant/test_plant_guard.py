@@ -10,8 +10,8 @@ from selfright.formats.tables import from_frame, read_table
 from selfright.live.mutes import Mutes
 from selfright.live.state import Board
 from selfright.live.watcher import Status
-from selfright.plant import rnn_training
 from selfright.plant.model import check_alone, from_file, learn, self_calibrating_guard
+from selfright.plant.rnn import training
 from selfright.sim.canal import simulate
 from tests.plant.works import changed, live
 
@@ -233,7 +233,7 @@ def test_a_model_that_makes_no_sense_is_refused(tmp_path, wrong):
 
 
 def test_the_published_network_has_its_size_and_sees_a_jump(tmp_path, monkeypatch):
-    monkeypatch.setattr(rnn_training, "EPOCHS", 2)
+    monkeypatch.setattr(training, "EPOCHS", 2)
     table = lock(3600, 2)
     published = reloaded(learn([table], method="rnn", horizons=[1]), tmp_path)
     assert published.twin.parameters == 21_982

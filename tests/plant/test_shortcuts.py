@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from selfright.plant.echoes import fingerprints
-from selfright.plant.limits import faded
-from selfright.plant.pacing import Pace, Pacer
+from selfright.plant.readings.pacing import Pace, Pacer
+from selfright.plant.twin.control_limits import faded
+from selfright.plant.twin.replay import fingerprints
 
 
 @pytest.mark.parametrize("rows", [1, 16, 17, 5000])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from selfright.plant.model import check_alone, learn
-from selfright.plant.wild import leave_out
+from selfright.plant.readings.wild_values import leave_out
 from tests.plant.test_plant_guard import reloaded
 from tests.plant.works import changed, checked_both_ways, live, offset, works, works_model
 

@@ -11,10 +11,10 @@ import polars as pl
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding, Result, loss, moment
 from selfright.core.table import Table
-from selfright.plant.dropouts import DEAD_ROWS
-from selfright.plant.lessons import arranged, in_order
-from selfright.plant.pacing import Pace
-from selfright.plant.wording import listed
+from selfright.plant.findings.wording import listed
+from selfright.plant.learning.training_set import arranged, in_order
+from selfright.plant.readings.dropouts import DEAD_ROWS
+from selfright.plant.readings.pacing import Pace
 
 if TYPE_CHECKING:
     from selfright.plant.model import Model

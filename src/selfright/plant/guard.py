@@ -8,10 +8,10 @@ import numpy as np
 
 from selfright.core.finding import Clock, Finding
 from selfright.core.parallel import beside
-from selfright.plant.dropouts import Dropouts, Screen, Screened, runs
-from selfright.plant.episodes import Episodes
-from selfright.plant.marks import Detector, Marks
-from selfright.plant.pacing import Pace, Pacer
+from selfright.plant.detection.interface import Detector, Marks
+from selfright.plant.findings.episodes import Episodes
+from selfright.plant.readings.dropouts import Dropouts, Screen, Screened, runs
+from selfright.plant.readings.pacing import Pace, Pacer
 
 SLOW_ROWS = 20  # so many gaps in a row are no accident
 

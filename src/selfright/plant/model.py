@@ -13,16 +13,16 @@ from selfright.core.modelfile import damaged, write_model
 from selfright.core.table import Table
 from selfright.plant import twin as tw
 from selfright.plant.checking import check_table
-from selfright.plant.dropouts import habitual_silences
+from selfright.plant.detection.interface import Detector
 from selfright.plant.guard import Guard
-from selfright.plant.lessons import Lesson, gather
-from selfright.plant.marks import Detector
-from selfright.plant.pacing import Pace
-from selfright.plant.start_up import excused
+from selfright.plant.learning.training_set import Lesson, gather
+from selfright.plant.readings.dropouts import habitual_silences
+from selfright.plant.readings.pacing import Pace
+from selfright.plant.unsupervised.start_up import excused
 
 if TYPE_CHECKING:
-    from selfright.plant.rnn import Network
-    from selfright.plant.self_calibration import SelfCalibratingGuard
+    from selfright.plant.rnn.network import Network
+    from selfright.plant.unsupervised.from_polls import SelfCalibratingGuard
 
 METHODS = ("default", "rnn")
 # The default budget of false alarms, by the row and by the clock. It is shared among all tests, and most of them leave
@@ -73,7 +73,7 @@ class Model:
         return list(dict.fromkeys(self.tags[other] for parents in pair for other in parents))
 
     def detector(self) -> Detector:
-        from selfright.plant.detector import TwinDetector
+        from selfright.plant.detection.detector import TwinDetector
 
         return TwinDetector(self.twin) if isinstance(self.twin, tw.Twin) else self.twin.detector()
 
@@ -100,7 +100,7 @@ class Model:
 
 
 def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: Mapping[str, Any]) -> Model:
-    from selfright.plant.rnn import Network
+    from selfright.plant.rnn.network import Network
 
     try:
         twin = {"default": tw.Twin, "rnn": Network}[description["method"]](**arrays)
@@ -150,11 +150,11 @@ def learn_lesson(
     false_alarms = false_alarms or min(FALSE_ALARMS, FALSE_ALARMS_PER_S * (lesson.pace.interval_s or np.inf))
     twin: tw.Twin | Network
     if method == "rnn":
-        from selfright.plant.rnn_training import train
+        from selfright.plant.rnn.training import train
 
         twin = train(lesson.values, lesson.gaps, false_alarms, seed, horizons)
     else:
-        from selfright.plant.learning import learn_twin
+        from selfright.plant.learning.identification import learn_twin
 
         twin = learn_twin(lesson.values, lesson.gaps, false_alarms)
     ends = zip(np.nanmin(lesson.values, axis=0).tolist(), np.nanmax(lesson.values, axis=0).tolist(), strict=True)
@@ -170,7 +170,7 @@ def learn_lesson(
 
 def check_alone(table: Table) -> Result:
     """With no model: learns from the parts of the table that agree with each other, then checks all of it."""
-    from selfright.plant.alone import robust_model
+    from selfright.plant.unsupervised.from_table import robust_model
 
     model = robust_model(table)
     result = check_table(
@@ -180,6 +180,6 @@ def check_alone(table: Table) -> Result:
 
 
 def self_calibrating_guard(source: str) -> "SelfCalibratingGuard":
-    from selfright.plant.self_calibration import SelfCalibratingGuard
+    from selfright.plant.unsupervised.from_polls import SelfCalibratingGuard
 
     return SelfCalibratingGuard(source)

@@ -13,9 +13,9 @@ from selfright.links.tagmap import TagMap
 from selfright.live.plant.notices import Notices
 from selfright.live.plant.timing import Sample
 from selfright.live.watcher import Act
-from selfright.plant.compensation import AMBIGUOUS, Advice, Compensator
-from selfright.plant.compensation_signs import ONSET_SAMPLES
-from selfright.plant.compensation_twin import FreeTwin, trusting_detector
+from selfright.plant.compensation.compensator import AMBIGUOUS, Advice, Compensator
+from selfright.plant.compensation.indicators import ONSET_SAMPLES
+from selfright.plant.compensation.open_loop import FreeTwin, trusting_detector
 
 LARGEST_FLAG = 32767  # fits a PLC's signed word
 MOST_ACTS = 20  # kept for the dashboard

@@ -6,8 +6,8 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.table import Table
-from selfright.plant import wild
-from selfright.plant.pacing import Pace, Pacer
+from selfright.plant.readings import wild_values
+from selfright.plant.readings.pacing import Pace, Pacer
 
 FEWEST_ROWS = 50
 MOST_CELLS = 2**22  # of longer recordings, stretches spread over their whole length are used
@@ -60,7 +60,7 @@ def gather(tables: list[Table], interval_s: float | None = None, least_gap: floa
         warnings.append(f"{source}: learned from one stretch of {STRETCH_ROWS} rows in every {every}")
     parts = [part for table in tables for part in _paced(table, tags, pace, every)]
     values, gaps = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    warnings += [f"{source}: {warning}" for warning in wild.leave_out(tags, values)] if len(values) else []
+    warnings += [f"{source}: {warning}" for warning in wild_values.leave_out(tags, values)] if len(values) else []
     seen = (~np.isnan(values)).any(axis=0)
     if (usable := np.count_nonzero(~gaps[1:] & ~gaps[:-1])) < FEWEST_ROWS or not seen.any():
         raise InputError(f"{source}: has {usable} normal rows in sequence; learning needs {FEWEST_ROWS}, better 1,000s")

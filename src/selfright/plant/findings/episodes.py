@@ -7,9 +7,9 @@ import numpy as np
 
 from selfright.core.finding import Clock, Finding, Trace, moment
 from selfright.plant import twin as tw
-from selfright.plant.marks import ABRUPT, Detector, Marks
-from selfright.plant.wiring import LONGEST_LULL
-from selfright.plant.wording import Reading, describe
+from selfright.plant.detection.interface import ABRUPT, Detector, Marks
+from selfright.plant.detection.layout import LONGEST_LULL
+from selfright.plant.findings.wording import Reading, describe
 
 JOINING_ROWS = 10  # tags that go wrong this close together share a cause, linked or not
 SPREADING_ROWS = 48  # and linked ones, unless the later one goes wrong abruptly

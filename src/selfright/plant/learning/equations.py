@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.table import BLOCK_CELLS
-from selfright.plant import regression
 from selfright.plant import twin as tw
-from selfright.plant.lessons import FEWEST_ROWS
-from selfright.plant.limits import known_mean
-from selfright.plant.regression import Term
+from selfright.plant.learning.training_set import FEWEST_ROWS
+from selfright.plant.twin import regression
+from selfright.plant.twin.control_limits import known_mean
+from selfright.plant.twin.regression import Term
 
 SMOOTHING = 8  # rows
 WELL_FILLED = 0.9  # the share of rows in which a feature must be known, to be used

@@ -13,7 +13,7 @@ from selfright.core.errors import InputError
 from selfright.core.finding import Finding, loss
 from selfright.core.table import Table
 from selfright.plant.guard import Guard
-from selfright.plant.lessons import gather
+from selfright.plant.learning.training_set import gather
 from selfright.plant.model import Model, learn_lesson
 
 FIRST_ROWS = 600  # it listens to so many before it judges

@@ -3,10 +3,10 @@
 from math import isnan
 
 from selfright.plant import twin as tw
-from selfright.plant.compiled import inner
-from selfright.plant.limits import SPANS
-from selfright.plant.marks import ABRUPT, GRADUAL, NO_NEWS
-from selfright.plant.wiring import CAP, FREE, JUMP, LONGEST_LULL, NOISE, OWN, READ, TRUSTED, State, Wiring
+from selfright.plant.detection.compiled import inner
+from selfright.plant.detection.interface import ABRUPT, GRADUAL, NO_NEWS
+from selfright.plant.detection.layout import CAP, FREE, JUMP, LONGEST_LULL, NOISE, OWN, READ, TRUSTED, State, Wiring
+from selfright.plant.twin.control_limits import SPANS
 
 DOUBT = 2.0  # times what a false reading is reckoned to do to an equation: so much it may do
 ECHO_ROWS = 16  # for which a jump shows in the equations that use the tag's past

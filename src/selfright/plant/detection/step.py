@@ -12,11 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from selfright.plant import twin as tw
-from selfright.plant.compiled import inner, kept
-from selfright.plant.limits import SPANS
-from selfright.plant.marks import ABRUPT, Marks
-from selfright.plant.origins import reckon, trace, unexplained
-from selfright.plant.wiring import (
+from selfright.plant.detection.compiled import inner, kept
+from selfright.plant.detection.interface import ABRUPT, Marks
+from selfright.plant.detection.layout import (
     CAP,
     FREE,
     JUMP,
@@ -31,8 +29,10 @@ from selfright.plant.wiring import (
     State,
     Wiring,
 )
+from selfright.plant.detection.origins import reckon, trace, unexplained
+from selfright.plant.twin.control_limits import SPANS
 
-Record: TypeAlias = Any  # one element of an array of `wiring.TAG` or `wiring.LEARNED`
+Record: TypeAlias = Any  # one element of an array of `layout.TAG` or `layout.LEARNED`
 
 FROZEN_HOLD = 0.25  # of its limit: a blamed reading that stands still for so long stays blamed
 CALM_ROWS = 2  # without evidence, after which a tag is let go

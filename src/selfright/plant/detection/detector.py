@@ -8,11 +8,11 @@ from typing import Final
 import numpy as np
 
 from selfright.plant import twin as tw
-from selfright.plant.echo_filing import Echoes
-from selfright.plant.marks import Marks
-from selfright.plant.rounding import Rounding, blur
-from selfright.plant.step import steps
-from selfright.plant.wiring import start, wire
+from selfright.plant.detection.interface import Marks
+from selfright.plant.detection.layout import start, wire
+from selfright.plant.detection.replay_index import Echoes
+from selfright.plant.detection.step import steps
+from selfright.plant.twin.rounding import Rounding, blur
 
 LAYOUT: Final = ("C", "W")  # any other would be compiled for anew
 MARK_TYPES = Marks(bool, bool, np.float32, np.float32, np.float64, np.int8, np.int32, np.int16, bool, np.int8, bool)

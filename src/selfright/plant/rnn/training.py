@@ -9,8 +9,8 @@ import optax
 
 from selfright.core.compilation import enable_cache
 from selfright.core.errors import InputError
-from selfright.plant.limits import bounds
-from selfright.plant.rnn import WINDOW, Network, differences, forecast
+from selfright.plant.rnn.network import WINDOW, Network, differences, forecast
+from selfright.plant.twin.control_limits import bounds
 
 UNITS_PER_TAG = 10  # 140 for the canal lock's 14 signals
 MOST_UNITS = 140

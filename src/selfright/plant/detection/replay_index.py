@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from selfright.plant.compiled import kept
-from selfright.plant.echoes import LONGEST, fingerprints
+from selfright.plant.detection.compiled import kept
+from selfright.plant.twin.replay import LONGEST, fingerprints
 
 FILING_ROWS = 64  # runs are filed this often, so that a run is not taken for the echo of one that it overlaps
 SLOTS = 2**21  # for all tags together; a newer run takes an older one's slot

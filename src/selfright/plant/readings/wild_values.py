@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from selfright.plant.wording import listed
+from selfright.plant.findings.wording import listed
 
 # Rows of nines, with any number of decimals; what well logs and data loggers use; and the ends of the integer types,
 # also as a register with up to three decimals gives them.

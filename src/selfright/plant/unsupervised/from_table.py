@@ -6,7 +6,7 @@ import numpy as np
 
 from selfright.core.parallel import beside
 from selfright.core.table import BLOCK_CELLS, Table
-from selfright.plant.lessons import FEWEST_ROWS, Lesson, gather
+from selfright.plant.learning.training_set import FEWEST_ROWS, Lesson, gather
 from selfright.plant.model import Model, learn_lesson
 
 SEED_SHARE = 0.35  # of the rows: the first model is learned from these

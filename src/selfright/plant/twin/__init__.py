@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.plant.echoes import SAFETY, TRIED_ROWS
-from selfright.plant.limits import SPANS
-from selfright.plant.regression import FACTORS, TERMS
+from selfright.plant.twin.control_limits import SPANS
+from selfright.plant.twin.regression import FACTORS, TERMS
+from selfright.plant.twin.replay import SAFETY, TRIED_ROWS
 
 FORECAST, RELATION, LEVEL, SCATTER, FROZEN, REPLAYED, JUMPED, TOGETHER = range(8)  # the kinds of evidence
 SIGNALS = 4  # the first four are averaged and held against limits

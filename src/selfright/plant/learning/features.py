@@ -3,7 +3,7 @@
 import numpy as np
 
 from selfright.plant import twin as tw
-from selfright.plant.limits import faded
+from selfright.plant.twin.control_limits import faded
 
 
 def _average(last: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import polars as pl
 
 from selfright.core.finding import Result
 from selfright.core.table import Table
-from selfright.plant.lessons import arranged, in_order
+from selfright.plant.learning.training_set import arranged, in_order
 from selfright.plant.twin import Twin
 
 AT_REST = 0.02  # of its range: so near the lowest that it reads, a tag is empty, cold or stopped

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.plant import twin as tw
-from selfright.plant.limits import SPANS
+from selfright.plant.twin.control_limits import SPANS
 
 CAP = 1.15  # of its limit: an average goes no further, so that it comes back soon after the fault
 JUMP = 1.5  # of its limit: so large an error in one row is a reading that has jumped

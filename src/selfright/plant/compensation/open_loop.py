@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from selfright.plant.marks import Detector
+from selfright.plant.detection.interface import Detector
 from selfright.plant.model import Model
 from selfright.plant.twin import Twin
 

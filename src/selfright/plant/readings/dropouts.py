@@ -8,9 +8,9 @@ import numpy as np
 
 from selfright.core.finding import Clock, Finding, loss, moment
 from selfright.plant import twin as tw
-from selfright.plant import wild
-from selfright.plant.marks import ABRUPT, Marks
-from selfright.plant.wording import listed
+from selfright.plant.detection.interface import ABRUPT, Marks
+from selfright.plant.findings.wording import listed
+from selfright.plant.readings import wild_values
 
 DEAD_ROWS = 10  # without a reading, after which a tag is told as lost
 QUIET_ROWS = 1024  # without a bad sample of a tag, after which the next one is told anew
@@ -32,7 +32,7 @@ class Screen:
 
     def __init__(self, ranges: dict[str, tuple[float, float]]) -> None:
         low, high = np.array(list(ranges.values())).T
-        margin, reach = wild.CODE_MARGIN * (high - low), wild.reach(low, high)
+        margin, reach = wild_values.CODE_MARGIN * (high - low), wild_values.reach(low, high)
         self._near, self._far = (low - margin, high + margin), (low - reach, high + reach)
 
     def __call__(self, values: np.ndarray) -> Screened:
@@ -40,7 +40,7 @@ class Screen:
         if not outside.any():
             return Screened(values, outside, outside)
         codes = outside.copy()
-        codes[outside] = wild.is_code(values[outside])
+        codes[outside] = wild_values.is_code(values[outside])
         far = ((values < self._far[0]) | (values > self._far[1])) & ~codes
         return Screened(np.where(codes | far, np.nan, values), codes, far)
 
@@ -102,7 +102,7 @@ class Dropouts:
         times, odd = np.concatenate([self._times, time_s]), screened.codes | screened.far
         if odd.any() or self._silent.any() or self._far.any() or silent[-1].any() or _may_die(silent):
             far = runs(screened.far, self._far)
-            lasting, self._far = far > wild.BURST_ROWS, far[-1]
+            lasting, self._far = far > wild_values.BURST_ROWS, far[-1]
             _hold(marks, odd, lasting, far)
             findings = self._follow(times, np.where(odd, values, np.nan), silent, lasting)
             readings = np.where(lasting, values, readings)
@@ -182,7 +182,7 @@ class Dropouts:
 
     def _note(self, tag: int, bad: _BadSamples, end: float | None) -> Finding:
         name = self._tags[tag]
-        facts = (bad.start, bad.raised, end, f"Left out {wild.samples(name, bad.count, bad.values)}")
+        facts = (bad.start, bad.raised, end, f"Left out {wild_values.samples(name, bad.count, bad.values)}")
         return Finding(self._source, "note", "link", name, None, (name,), *facts, clock=self._clock)
 
 
@@ -197,5 +197,5 @@ def _hold(marks: Marks, odd: np.ndarray, lasting: np.ndarray, age: np.ndarray) -
     marks.blamed[odd] = True
     marks.held[lasting] = marks.own[lasting] = True
     marks.evidence[lasting], marks.age[lasting] = tw.LEVEL, age[lasting]
-    marks.health[lasting] = marks.suspicion[lasting] = wild.FAR
-    marks.news[age == wild.BURST_ROWS + 1] = ABRUPT
+    marks.health[lasting] = marks.suspicion[lasting] = wild_values.FAR
+    marks.news[age == wild_values.BURST_ROWS + 1] = ABRUPT

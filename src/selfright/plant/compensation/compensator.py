@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from selfright.plant.compensation_estimator import Estimator
-from selfright.plant.compensation_signs import ONSET_SAMPLES, Echoes, Jumps
-from selfright.plant.compensation_twin import FreeTwin
+from selfright.plant.compensation.estimator import Estimator
+from selfright.plant.compensation.indicators import ONSET_SAMPLES, Echoes, Jumps
+from selfright.plant.compensation.open_loop import FreeTwin
 
 # A model fits once it has followed the tag, with no blame, for this long and over this much of what it learned.
 FIT_SAMPLES = 60

@@ -6,13 +6,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from selfright.core.parallel import side_by_side
-from selfright.plant import rounding
 from selfright.plant import twin as tw
-from selfright.plant.echoes import telling_lengths
-from selfright.plant.equations import Equation, Equations
-from selfright.plant.features import features_of
-from selfright.plant.limits import SPANS, Spread, averaged, known_mean, or_zero
-from selfright.plant.regression import FACTORS, TERMS
+from selfright.plant.learning.equations import Equation, Equations
+from selfright.plant.learning.features import features_of
+from selfright.plant.twin import rounding
+from selfright.plant.twin.control_limits import SPANS, Spread, averaged, known_mean, or_zero
+from selfright.plant.twin.regression import FACTORS, TERMS
+from selfright.plant.twin.replay import telling_lengths
 
 FINEST_NOISE = 3e-4  # of a tag's range: no instrument is trusted further
 DRIVING = 0.6  # the least correlation of a switch with what it is taken to drive

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.plant import twin as tw
-from selfright.plant.marks import Marks
+from selfright.plant.detection.interface import Marks
 
 WINDOW = 10  # rows that one forecast looks back on
 ROWS_AT_ONCE = 2048

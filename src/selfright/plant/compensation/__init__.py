@@ -1,0 +1,1 @@
+"""Takes the false part out of a blamed reading."""

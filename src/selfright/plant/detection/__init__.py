@@ -1,0 +1,1 @@
+"""The default twin at work, one row at a time."""

@@ -1,0 +1,1 @@
+"""Scored rows as findings, with their words."""

@@ -1,0 +1,1 @@
+"""Guarding a plant that there is no model of."""

@@ -10,8 +10,10 @@ from selfright.formats.tables import from_frame, read_table
 from selfright.live.mutes import Mutes
 from selfright.live.state import Board
 from selfright.live.watcher import Status
-from selfright.plant.model import check_alone, from_file, learn, self_calibrating_guard
+from selfright.plant.model import from_file, learn
 from selfright.plant.rnn import training
+from selfright.plant.unsupervised.from_polls import SelfCalibratingGuard
+from selfright.plant.unsupervised.from_table import check_alone
 from selfright.sim.canal import simulate
 from tests.plant.works import changed, live
 
@@ -198,7 +200,7 @@ def test_watch_counts_an_alarm_once_although_its_kind_changes():
 
 def test_a_live_guard_with_no_model_listens_first():
     table = changed(lock(3600, 2).part(0, 640), "L1", slice(620, None), 3)
-    note, *alarms = live(self_calibrating_guard("live"), table)
+    note, *alarms = live(SelfCalibratingGuard("live"), table)
     assert (note.severity, note.raised) == ("note", 299.5)
     assert any("L1" in alarm.suspects for alarm in alarms)
 

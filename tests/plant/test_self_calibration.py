@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from selfright.plant.model import self_calibrating_guard
+from selfright.plant.unsupervised.from_polls import SelfCalibratingGuard
 from selfright.sim.canal import simulate
 
 
 def guarded(rows):
     """The guard, and the findings as they were raised."""
-    guard = self_calibrating_guard("live")
+    guard = SelfCalibratingGuard("live")
     assert guard.state == "still calibrating, 0 of 600 samples; nothing is checked yet"
     findings = [finding for number, row in enumerate(rows) for finding in guard.step(number / 2, row)]
     return guard, [finding for finding in findings if finding.end in (None, finding.raised)]

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from selfright.plant.model import check_alone, learn
+from selfright.plant.model import learn
 from selfright.plant.readings.wild_values import leave_out
+from selfright.plant.unsupervised.from_table import check_alone
 from tests.plant.test_plant_guard import reloaded
 from tests.plant.works import changed, checked_both_ways, live, offset, works, works_model
 

@@ -17,6 +17,9 @@ from selfright.formats.kinds import INPUT_NAMES, MachineKind
 if TYPE_CHECKING:
     from selfright.vehicle.sampling.from_log import Flight
 
+# Where each kind is checked with no model.
+_ALONE = {"plant": "selfright.plant.unsupervised.from_table", "network": "selfright.network.model"}
+
 
 class AnyModel(Protocol):
     """What the models of vehicles, plants and networks have in common."""
@@ -80,7 +83,7 @@ def check(
     require_model_for(inputs.name_of(source), kind, known)
     found = inputs.read_as(source, kind, inputs.with_time_of(known, source, Columns.of(time, ignore, label)))
     if kind != "vehicle":
-        return [home(kind).check_alone(each) if known is None else known.check(each) for each in found]
+        return [import_module(_ALONE[kind]).check_alone(each) if known is None else known.check(each) for each in found]
     from selfright.vehicle.checking import check_flight
     from selfright.vehicle.findings.vitals import with_vitals
     from selfright.vehicle.model import OWN_BASIS

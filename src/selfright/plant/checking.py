@@ -1,9 +1,9 @@
 """Runs a guard over a whole table."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -12,26 +12,23 @@ from selfright.core.errors import InputError
 from selfright.core.finding import Finding, Result, loss, moment
 from selfright.core.table import Table
 from selfright.plant.findings.wording import listed
+from selfright.plant.guard import Guard
 from selfright.plant.learning.training_set import arranged, in_order
 from selfright.plant.readings.dropouts import DEAD_ROWS
-from selfright.plant.readings.pacing import Pace
-
-if TYPE_CHECKING:
-    from selfright.plant.model import Model
-
-SLOWEST = 1.25  # times the model's interval
 
 
-def _paced(model: "Model", table: Table) -> "Model":
-    interval_s = table.interval_s
-    if interval_s is None:
-        return replace(model, pace=Pace(None))
-    if model.interval_s and interval_s > SLOWEST * model.interval_s:
-        raise InputError(
-            f"{table.source}: has a row every {interval_s:g} s, and the model needs one every {model.interval_s:g} s; "
-            "export it more finely, or learn from an export like this one"
-        )
-    return model
+class Checkable(Protocol):
+    """What a check needs of a model."""
+
+    @property
+    def tags(self) -> tuple[str, ...]: ...
+
+    @property
+    def silences(self) -> Mapping[str, int]: ...
+
+    def needs(self, tag: str) -> list[str]: ...
+
+    def guard_for(self, table: Table, absent: Collection[str]) -> Guard: ...
 
 
 def _of_the_reader(table: Table, lacking: dict[str, str]) -> list[Finding]:
@@ -53,14 +50,14 @@ def _by_the_file(finding: Finding, table: Table) -> Finding:
     return replace(finding, message=f"{finding.message} (by the file's clock, it began at {written}{run})")
 
 
-def check_table(model: "Model", table: Table, basis: str, own_model: bool = False) -> Result:
+def check_table(model: Checkable, table: Table, basis: str, own_model: bool = False) -> Result:
     """`own_model`: it was learned from this table, so every tag of the table should have been checked."""
     columns = in_order(table, model.tags)
     if (columns < 0).all():
         wanted = ", ".join(model.tags[:3])
         raise InputError(f"{table.source}: has none of the model's tags, such as {wanted}; use this plant's model")
     absent = {tag for tag, column in zip(model.tags, columns, strict=True) if column < 0}
-    guard = _paced(model, table).guard(table.source, table.clock, absent)
+    guard = model.guard_for(table, absent)
     findings, scores, seen = [], [], np.zeros(len(columns), bool)
 
     def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,11 +18,9 @@ from selfright.plant.guard import Guard
 from selfright.plant.learning.training_set import Lesson, gather
 from selfright.plant.readings.dropouts import habitual_silences
 from selfright.plant.readings.pacing import Pace
-from selfright.plant.unsupervised.start_up import excused
 
 if TYPE_CHECKING:
     from selfright.plant.rnn.network import Network
-    from selfright.plant.unsupervised.from_polls import SelfCalibratingGuard
 
 METHODS = ("default", "rnn")
 # The default budget of false alarms, by the row and by the clock. It is shared among all tests, and most of them leave
@@ -30,6 +28,7 @@ METHODS = ("default", "rnn")
 FALSE_ALARMS = 1e-3
 FALSE_ALARMS_PER_S = 1 / 14_400
 SHORT_ROWS = 1000
+SLOWEST = 1.25  # times the model's interval
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,17 @@ class Model:
         """Compiled and ready for its first row. It tells of each tag that has no reading, but for the `absent`."""
         silences = {**self.silences, **dict.fromkeys(absent, np.inf)}
         return Guard(source, clock, self.ranges, self.pace, self.detector(), silences)
+
+    def guard_for(self, table: Table, absent: Collection[str]) -> Guard:
+        """A table with no times is taken row by row."""
+        interval_s = table.interval_s
+        if interval_s and self.interval_s and interval_s > SLOWEST * self.interval_s:
+            raise InputError(
+                f"{table.source}: has a row every {interval_s:g} s, and the model needs one every "
+                f"{self.interval_s:g} s; export it more finely, or learn from an export like this one"
+            )
+        paced = replace(self, pace=Pace(None)) if interval_s is None else self
+        return paced.guard(table.source, table.clock, absent)
 
     def check(self, table: Table) -> Result:
         return check_table(self, table, f"a model of a {self.subject}")
@@ -166,20 +176,3 @@ def learn_lesson(
         f"{tag} often has no reading, so it counts as lost only after {most:,} rows" for tag, most in silences.items()
     )
     return Model(dict(zip(lesson.tags, ends, strict=True)), lesson.pace, rows, warnings, twin, silences=silences)
-
-
-def check_alone(table: Table) -> Result:
-    """With no model: learns from the parts of the table that agree with each other, then checks all of it."""
-    from selfright.plant.unsupervised.from_table import robust_model
-
-    model = robust_model(table)
-    result = check_table(
-        model, table, "the table itself: the way it begins, and all that agrees with that", own_model=True
-    )
-    return excused(result, table, model.tags, cast(tw.Twin, model.twin))
-
-
-def self_calibrating_guard(source: str) -> "SelfCalibratingGuard":
-    from selfright.plant.unsupervised.from_polls import SelfCalibratingGuard
-
-    return SelfCalibratingGuard(source)

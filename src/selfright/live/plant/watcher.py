@@ -26,7 +26,7 @@ WAIT_S = 0.25  # of one `poll`
 def open_watcher(
     source: str, model: Any, *, map_path: Path | None, act: bool = False, record: Path | None = None
 ) -> "PlantWatcher":
-    from selfright.plant.model import self_calibrating_guard
+    from selfright.plant.unsupervised.from_polls import SelfCalibratingGuard
 
     if map_path is None:
         raise InputError(f"{source}: Modbus registers have no names; give a tag map with --map tags.toml")
@@ -37,7 +37,7 @@ def open_watcher(
     if act:
         _require_something_to_act_on(source, tag_map, model)
         journal.require_writable()
-    guard = model.guard(source) if model else self_calibrating_guard(source)
+    guard = model.guard(source) if model else SelfCalibratingGuard(source)
     recorder = Recorder(record, tag_map.tags) if record else None
     link = ModbusLink(source, tag_map)
     session = Session(source, tag_map, link, model, guard, act=act, journal=journal, recorder=recorder)

@@ -1,13 +1,18 @@
-"""A model of a plant from the very table that is to be checked."""
+"""Checks a table by a model that is learned from that very table."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
+from selfright.core.finding import Result
 from selfright.core.parallel import beside
 from selfright.core.table import BLOCK_CELLS, Table
+from selfright.plant.checking import check_table
 from selfright.plant.learning.training_set import FEWEST_ROWS, Lesson, gather
 from selfright.plant.model import Model, learn_lesson
+from selfright.plant.twin import Twin
+from selfright.plant.unsupervised.start_up import excused
 
 SEED_SHARE = 0.35  # of the rows: the first model is learned from these
 NEARLY_ALL = 0.98  # of the rows: with so many kept, the last model is as good as one more in between
@@ -44,3 +49,12 @@ def robust_model(table: Table) -> Model:
     if later.sum() >= seed.sum():
         kept[seed] = _agreeing(lesson, later, int(seed.sum()))
     return learn_lesson(_only(lesson, kept))
+
+
+def check_alone(table: Table) -> Result:
+    """With no model: learns from the parts of the table that agree with each other, then checks all of it."""
+    model = robust_model(table)
+    result = check_table(
+        model, table, "the table itself: the way it begins, and all that agrees with that", own_model=True
+    )
+    return excused(result, table, model.tags, cast(Twin, model.twin))

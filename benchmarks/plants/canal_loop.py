@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from selfright.core.finding import Finding
-from selfright.links.registers import Block, Register
-from selfright.links.tagmap import TagMap, read_tag_map
+from selfright.links.modbus.registers import Block, Register
+from selfright.links.modbus.tagmap import TagMap, read_tag_map
 from selfright.live.plant.session import Session
 from selfright.sim.canal import memory
 from selfright.sim.canal.lock import Lock

@@ -9,7 +9,7 @@ import time
 import tty
 from contextlib import contextmanager
 
-from selfright.links.tagmap import read_tag_map
+from selfright.links.modbus.tagmap import read_tag_map
 
 
 def tag_map_of(folder, text):

@@ -207,7 +207,7 @@ def test_no_other_code_writes_to_a_machine():
         return {f"{path.parent.name}/{path.name}" for path, text in sources.items() if re.search(pattern, text)}
 
     assert callers(r"\.transmit\(") == {"links/gate.py", "mavlink/gate.py"}
-    assert callers(r"write_(register|coil)|link\.store\(") == {"links/modbus.py"}
+    assert callers(r"write_(register|coil)|link\.store\(") == {"modbus/client.py"}
 
 
 def test_the_journal_is_only_added_to(tmp_path):

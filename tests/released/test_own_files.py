@@ -14,8 +14,8 @@ import pytest
 import selfright
 from selfright.cli import run
 from selfright.links.journal import FileJournal
-from selfright.links.registers import Register
-from selfright.links.tagmap import Serial, Writable, read_tag_map
+from selfright.links.modbus.registers import Register
+from selfright.links.modbus.tagmap import Serial, Writable, read_tag_map
 from selfright.live.mutes import Mutes
 from selfright.sim.canal.lock import TAGS
 from tests.report.results import finding

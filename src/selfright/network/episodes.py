@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from selfright.network.judge import REASONS
+from selfright.network.scoring import REASONS
 
 MOST_OPEN = 500  # beyond this, further incidents are told as one
 MOST_NAMES = 10_000  # of an incident's sources, targets, services and aliases

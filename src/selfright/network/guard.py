@@ -8,8 +8,8 @@ from selfright.core.errors import InputError
 from selfright.core.finding import Clock, Finding, Result, loss
 from selfright.network import wording
 from selfright.network.episodes import Episodes
-from selfright.network.judge import Judge
-from selfright.network.newcomers import Newcomers
+from selfright.network.new_masters import Newcomers
+from selfright.network.scoring import Judge
 from selfright.network.windows import BLOCK_ROWS, Windows
 
 QUIET = {"flows": 3600.0, "kdd": 1000.0}  # a judgement: seconds, or rows, after which an incident is over

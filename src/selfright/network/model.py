@@ -13,11 +13,11 @@ from selfright.core.connections import NORMAL, Connections, Features
 from selfright.core.errors import InputError
 from selfright.core.finding import Result
 from selfright.core.modelfile import damaged, write_model
-from selfright.network import guard, habits
+from selfright.network import baseline, guard
+from selfright.network.baseline import Habits
 from selfright.network.encoding import CATEGORIES, NUMBERS, Encoder
 from selfright.network.guard import FEATURE_NAMES, Guard
-from selfright.network.habits import Habits
-from selfright.network.judge import Judge
+from selfright.network.scoring import Judge
 from selfright.network.windows import BLOCK_ROWS, Windows
 
 METHODS = ("default", "kernel-mlp")
@@ -28,7 +28,7 @@ FEW_NORMAL = 500  # fewer seldom show all that a network does
 MOST_CLASSES = 64
 ENCODER_ARRAYS = ("largest", "usual", "spread")
 UNLEARNED = ("source_port", "target_port", "port", "port_key", "function_key", "repeats_since")  # they only take memory
-TABLES = {"conversations": habits.CONVERSATION_SCHEMA, "requests": habits.REQUEST_SCHEMA}
+TABLES = {"conversations": baseline.CONVERSATION_SCHEMA, "requests": baseline.REQUEST_SCHEMA}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
         known, thresholds, classifier = None, {}, None
         if features == "flows" and method == "default":
             known = Habits(*(pl.DataFrame(json.loads(arrays[name].tobytes()), TABLES[name]) for name in TABLES))
-            thresholds = {test: float(description["thresholds"][test]) for test in habits.LEAST_THRESHOLDS}
+            thresholds = {test: float(description["thresholds"][test]) for test in baseline.LEAST_THRESHOLDS}
         if classes or not known:
             words = {name: list(map(str, description["words"][name])) for name in CATEGORIES[features]}
             encoder = Encoder(
@@ -127,8 +127,8 @@ def learn(
     thresholds: dict[str, float] = {}
     known = classifier = None
     if features == "flows" and method == "default":
-        known, thresholds = habits.learn(normal, rate or 0)
-        sources, targets, services = (known.conversations[name].n_unique() for name in habits.CONVERSATION)
+        known, thresholds = baseline.learn(normal, rate or 0)
+        sources, targets, services = (known.conversations[name].n_unique() for name in baseline.CONVERSATION)
         summary[0] += f" (sources: {sources:,}, targets: {targets:,}, services: {services:,})"
         if functions := known.requests["function"].unique().sort().to_list():
             masters = known.requests["source"].n_unique()
@@ -174,7 +174,7 @@ def _training_rows(connections: Connections, warnings: list[str]) -> pl.DataFram
         rows = pl.concat(windows.add(block).drop(UNLEARNED) for block in rows.iter_slices(BLOCK_ROWS))
     if rows["label"].count():
         return rows.drop_nulls("label")
-    if flows and (bursts := habits.one_off_bursts(rows)).any():
+    if flows and (bursts := baseline.one_off_bursts(rows)).any():
         hosts = rows.filter(bursts)["source"].mode().sort()
         warnings.append(
             f"{connections.source}: left out {bursts.sum():,} connections that look like a scan or a flood, "

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from selfright.network import leaves
+from selfright.network import tree_tables
 from selfright.network.encoding import LEAST_SPREAD, Encoder
 from selfright.network.prototypes import prototypes, squared_distances
 
@@ -27,7 +27,7 @@ TREES = 24
 SETTINGS = {
     "objective": "binary",
     "learning_rate": 0.45,
-    "num_leaves": leaves.MOST_LEAVES,
+    "num_leaves": tree_tables.MOST_LEAVES,
     "feature_fraction": 0.5,
     "lambda_l2": 1.0,
 }
@@ -40,7 +40,7 @@ def _trees(encoder: Encoder, x: np.ndarray, y: np.ndarray, weight: np.ndarray, s
     small = {"min_data_in_leaf": int(np.clip(len(x) // 100, 1, 10)), "min_data_in_bin": 1}
     data = lightgbm.Dataset(x, y, weight=weight, categorical_feature=list(range(len(encoder.words))))
     booster = lightgbm.train(COMMON | SETTINGS | small | {"seed": seed}, data, TREES)
-    return leaves.tables([tree["tree_structure"] for tree in booster.dump_model()["tree_info"]], x.shape[1])
+    return tree_tables.tables([tree["tree_structure"] for tree in booster.dump_model()["tree_info"]], x.shape[1])
 
 
 def _namer(encoder: Encoder, attacks: pl.DataFrame, seed: int) -> dict[str, np.ndarray]:
@@ -114,12 +114,12 @@ class Trees:
         wide = self.encoder.one_hot(x)
         wide *= self.arrays["scale"]
         distance = np.sqrt(squared_distances(wide, self.arrays["prototypes"], nearest=True))
-        return {"trees": leaves.total(self.arrays, x), "distance": distance}
+        return {"trees": tree_tables.total(self.arrays, x), "distance": distance}
 
     def _evidence(self, x: np.ndarray) -> np.ndarray:
         """In nats."""
         if "prototypes" not in self.arrays:
-            return np.logaddexp(0, leaves.total(self.arrays, x))
+            return np.logaddexp(0, tree_tables.total(self.arrays, x))
         return np.sum([np.interp(v, *self.arrays[f"tail_{name}"]) for name, v in self._witnesses(x).items()], axis=0)
 
     def scores(self, x: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ import numpy as np
 
 from selfright.core.finding import Finding
 from selfright.network import firewall
+from selfright.network.baseline import BURSTS, MODBUS_READS, MODBUS_WRITES, PEAKS
 from selfright.network.episodes import MOST_NAMES, Episode
-from selfright.network.habits import BURSTS, MODBUS_READS, MODBUS_WRITES, PEAKS
-from selfright.network.judge import CULPRITS, UNKNOWN, Judge
+from selfright.network.scoring import CULPRITS, UNKNOWN, Judge
 
 MOST_SHOWN = 20  # addresses or services in a finding's details
 

@@ -15,7 +15,7 @@ import pytest
 from selfright.cli.sim_canal import sim_canal
 from selfright.core.errors import InputError
 from selfright.formats.tables import read_table
-from selfright.links.tagmap import read_tag_map
+from selfright.links.modbus.tagmap import read_tag_map
 from selfright.live.plant import session
 from selfright.live.plant import watcher as plant
 from selfright.live.plant.watcher import open_watcher

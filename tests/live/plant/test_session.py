@@ -13,7 +13,7 @@ from benchmarks.plants.canal_loop import Loop, own_map
 from selfright.core.errors import InputError
 from selfright.core.finding import loss
 from selfright.links.errors import LinkError
-from selfright.links.registers import Register
+from selfright.links.modbus.registers import Register
 from selfright.live.plant.recorder import Recorder
 from selfright.live.plant.session import poll_interval
 from selfright.live.plant.timing import Calendar, Resampler, Sample, Stillness, Timekeeper

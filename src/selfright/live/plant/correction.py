@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from selfright.links.gate import Gate, Journal, Lever, Outcome
-from selfright.links.modbus import Link, RegisterPort
-from selfright.links.registers import Register
-from selfright.links.tagmap import TagMap
+from selfright.links.modbus.client import Link, RegisterPort
+from selfright.links.modbus.registers import Register
+from selfright.links.modbus.tagmap import TagMap
 from selfright.live.plant.notices import Notices
 from selfright.live.plant.timing import Sample
 from selfright.live.watcher import Act

@@ -11,9 +11,9 @@ from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.links.errors import LinkError
 from selfright.links.gate import Journal
-from selfright.links.modbus import Link
-from selfright.links.registers import Block, plan_reads
-from selfright.links.tagmap import SHORTEST_POLL_S, TagMap
+from selfright.links.modbus.client import Link
+from selfright.links.modbus.registers import Block, plan_reads
+from selfright.links.modbus.tagmap import SHORTEST_POLL_S, TagMap
 from selfright.live.plant.correction import Actor
 from selfright.live.plant.notices import Notices
 from selfright.live.plant.recorder import Recorder

@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from selfright.core.finding import EPOCH, Finding, moment
-from selfright.links.registers import Register
+from selfright.links.modbus.registers import Register
 
 FALSE_STALE_CHANCE = 1e-9  # for each poll, that an honest plant repeats itself for long enough to be called stale
 LONGEST_HOLD = 40  # polls; a plant that needs more is too quiet to be told from a stale one

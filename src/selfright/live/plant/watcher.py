@@ -11,9 +11,9 @@ from typing import Any
 from selfright.core.errors import InputError
 from selfright.links.errors import LinkError, SilenceError
 from selfright.links.journal import FileJournal
-from selfright.links.modbus import ModbusLink
-from selfright.links.modbus_probe import Probe
-from selfright.links.tagmap import TagMap, read_tag_map
+from selfright.links.modbus.client import ModbusLink
+from selfright.links.modbus.probe import Probe
+from selfright.links.modbus.tagmap import TagMap, read_tag_map
 from selfright.live.plant.recorder import Recorder
 from selfright.live.plant.session import Session, plan_polls
 from selfright.live.watcher import Status, Told

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from selfright.core.connections import NORMAL, Features
+from selfright.network.baseline import MODBUS_TESTS, WORTH_A_NOTE, Habits, scores_alone
 from selfright.network.encoding import Encoder
-from selfright.network.habits import MODBUS_TESTS, WORTH_A_NOTE, Habits, scores_alone
-from selfright.network.newcomers import Newcomers
+from selfright.network.new_masters import Newcomers
 
 UNKNOWN = "unknown"
 # Where several tests alarm, the first of them tells the story.

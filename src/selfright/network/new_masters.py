@@ -6,7 +6,7 @@ A master that polls rarely looks like a newcomer too, so only a newcomer that do
 import numpy as np
 import polars as pl
 
-from selfright.network.habits import CERTAIN, MODBUS_READS, WORTH_A_NOTE
+from selfright.network.baseline import CERTAIN, MODBUS_READS, WORTH_A_NOTE
 
 CALIBRATION_S = 30.0  # a guess: long enough for most masters to go through their polls
 CALIBRATION_REQUESTS = 100

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from selfright.core.errors import InputError
-from selfright.links.registers import Register
-from selfright.links.tagmap import read_tag_map
+from selfright.links.modbus.registers import Register
+from selfright.links.modbus.tagmap import read_tag_map
 from selfright.sim.canal.memory import tag_map
 from tests.links.devices import tag_map_of
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from selfright.core.errors import InputError
-from selfright.links.registers import BIT_TABLES, BYTE_ORDERS, FORMATS, MOST_BITS, TABLES, Register
+from selfright.links.modbus.registers import BIT_TABLES, BYTE_ORDERS, FORMATS, MOST_BITS, TABLES, Register
 from selfright.links.settings import Settings
 
 LARGEST_MAP_BYTES = 4_000_000  # some 40,000 tags

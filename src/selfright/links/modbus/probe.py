@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from selfright.core.errors import InputError
 from selfright.links.errors import LinkError, RefusedError, SilenceError
-from selfright.links.modbus import Manner, ModbusLink
-from selfright.links.registers import Block, Register, plan_reads
-from selfright.links.tagmap import TagMap
+from selfright.links.modbus.client import Manner, ModbusLink
+from selfright.links.modbus.registers import Block, Register, plan_reads
+from selfright.links.modbus.tagmap import TagMap
 
 # Guesses that cover what users report of inverters and meters. They are tried from the shortest.
 CONNECT_DELAYS_S = (0.0, 2.0, 5.0)

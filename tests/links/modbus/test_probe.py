@@ -5,11 +5,11 @@ from contextlib import closing, suppress
 import pytest
 
 from selfright.core.errors import InputError
-from selfright.links import modbus_probe
 from selfright.links.errors import LinkError, SilenceError
-from selfright.links.modbus import ModbusLink
-from selfright.links.modbus_probe import Probe
-from selfright.links.registers import Block, plan_reads
+from selfright.links.modbus import probe
+from selfright.links.modbus.client import ModbusLink
+from selfright.links.modbus.probe import Probe
+from selfright.links.modbus.registers import Block, plan_reads
 from tests.links.devices import Device, over_serial, over_tcp, tag_map_of
 
 WORDS = {address: 100 + address for address in [*range(12), 50]}
@@ -18,8 +18,8 @@ TAGS = "".join(f't{address} = {{ table = "input", address = {address}, type = "i
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(modbus_probe, "CONNECT_DELAYS_S", (0.0, 0.4))
-    monkeypatch.setattr(modbus_probe, "PAUSES_S", (0.0, 0.1))
+    monkeypatch.setattr(probe, "CONNECT_DELAYS_S", (0.0, 0.4))
+    monkeypatch.setattr(probe, "PAUSES_S", (0.0, 0.1))
 
 
 def map_with(folder, settings=""):

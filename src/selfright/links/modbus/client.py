@@ -15,8 +15,8 @@ from pymodbus.exceptions import ModbusException
 
 from selfright.core.errors import InputError
 from selfright.links.errors import LinkError, RefusedError, SilenceError
-from selfright.links.registers import BIT_TABLES, Block, Register
-from selfright.links.tagmap import TagMap
+from selfright.links.modbus.registers import BIT_TABLES, Block, Register
+from selfright.links.modbus.tagmap import TagMap
 
 logging.getLogger("pymodbus").addHandler(logging.NullHandler())  # its failures are reported once, as findings
 

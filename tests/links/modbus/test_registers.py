@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from selfright.links.registers import BYTE_ORDERS, FORMATS, Register, plan_reads
+from selfright.links.modbus.registers import BYTE_ORDERS, FORMATS, Register, plan_reads
 
 
 def words(text):

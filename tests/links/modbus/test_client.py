@@ -4,8 +4,8 @@ import pytest
 
 from selfright.core.errors import InputError
 from selfright.links.errors import LinkError, RefusedError
-from selfright.links.modbus import ModbusLink, RegisterPort
-from selfright.links.registers import Block, Register, plan_reads
+from selfright.links.modbus.client import ModbusLink, RegisterPort
+from selfright.links.modbus.registers import Block, Register, plan_reads
 from tests.links.devices import Device, over_serial, over_tcp, tag_map_of
 
 MAP = 'addresses = "modicon"\nunit = 3\ntimeout = 0.5\n[tags]\nlevel = { address = 40110, type = "int16" }\n'

@@ -18,11 +18,11 @@ from selfright.core.rotation import to_euler, wrap
 from selfright.export.compiler import flat
 from selfright.export.methods import commands_of
 from selfright.export.signals import Command, Readings, blank, fields
-from selfright.sim import telemetry
+from selfright.sim.autopilot.levers import UNTOUCHED, Levers
+from selfright.sim.autopilot.navigator import WAITING, is_armed, is_flying
 from selfright.sim.clock import STRETCH_TICKS
 from selfright.sim.flight import SimulatedFlight, is_over, prepare
-from selfright.sim.levers import UNTOUCHED, Levers
-from selfright.sim.navigator import WAITING, is_armed, is_flying
+from selfright.sim.mavlink import telemetry
 from selfright.sim.scenario import VEHICLES
 from selfright.trials import link, loop
 from selfright.trials.link import TICKS

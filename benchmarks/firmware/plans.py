@@ -233,7 +233,7 @@ def _gusts(seed: int, size_mps: float) -> tuple[Vector, ...]:
 
 
 def draw(firmware: str, row_name: str, number: int, seed: int) -> Plan:
-    from selfright.sim.missions import draw_mission  # loads JAX, which a flight of ArduPilot does without
+    from selfright.sim.mission.missions import draw_mission  # loads JAX, which a flight of ArduPilot does without
 
     row = Row(_nothing) if row_name == TRAINING else ROWS[row_name]
     random = np.random.default_rng([seed, number, zlib.crc32(f"{firmware} {row_name}".encode())])

@@ -20,7 +20,7 @@ from benchmarks.firmware.station import HOME, Station, degrees
 from benchmarks.firmware.vehicle import Vehicle
 from benchmarks.firmware.wire import LOOPBACK, Wire, decode, ids
 from benchmarks.firmware.world import View, World
-from selfright.sim.airframe import MAX_MOTORS
+from selfright.sim.body.airframe import MAX_MOTORS
 from selfright.sim.clock import SUBSTEP_S, SUBSTEPS, TICK_S
 
 # PX4 locks each instance's number across all network namespaces. All ports below are for instance 0.

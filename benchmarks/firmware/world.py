@@ -10,10 +10,11 @@ from jax.flatten_util import ravel_pytree
 from benchmarks.firmware.plans import Plan
 from selfright.core.compilation import enable_cache
 from selfright.core.rotation import orthonormalise, to_euler
-from selfright.sim import physics, sensors
-from selfright.sim.airframe import MAX_MOTORS, draw_airframe
+from selfright.sim import sensors
+from selfright.sim.attack.faults import Faults, Lie
+from selfright.sim.body import physics
+from selfright.sim.body.airframe import MAX_MOTORS, draw_airframe
 from selfright.sim.clock import SUBSTEPS, TICK_HZ
-from selfright.sim.faults import Faults, Lie
 from selfright.sim.noise import draw_noise
 
 AIRFRAME_SEED = 0  # one vehicle for all flights, as a model belongs to one

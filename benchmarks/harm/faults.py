@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.recovery import scenarios
 from benchmarks.recovery.scenarios import Flight, Random
-from selfright.sim.attacks import parse_attack
+from selfright.sim.attack.attacks import parse_attack
 
 SENSORS = ("gps", "gyro", "accel", "compass", "baro")
 SHAPES = ("step", "drift", "sine", "freeze")

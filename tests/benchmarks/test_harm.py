@@ -8,7 +8,7 @@ from benchmarks.flights.scoring import Label
 from benchmarks.harm import faults
 from benchmarks.harm.blaming import innocent
 from benchmarks.harm.pairs import Ending, Pair
-from selfright.sim.attacks import parse_attack
+from selfright.sim.attack.attacks import parse_attack
 
 ARRIVED, MISSED, CRASHED = Ending(True, False), Ending(False, False), Ending(False, True)
 

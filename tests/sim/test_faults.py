@@ -3,7 +3,7 @@ import pytest
 
 from selfright.core.errors import InputError
 from selfright.sim import parse_attack
-from selfright.sim.faults import schedule
+from selfright.sim.attack.faults import schedule
 
 
 def gps_lie(spec):

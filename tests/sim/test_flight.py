@@ -8,9 +8,9 @@ import pytest
 
 from selfright.core.errors import InputError
 from selfright.sim import simulate
-from selfright.sim.announcements import INFO, status_texts
 from selfright.sim.flight import fly
-from selfright.sim.missions import SHAPES
+from selfright.sim.mavlink.announcements import INFO, status_texts
+from selfright.sim.mission.missions import SHAPES
 from selfright.sim.scenario import choose_mission
 
 

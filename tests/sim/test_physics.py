@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from selfright.core.rotation import GRAVITY_MPS2, to_rotvec
-from selfright.sim import physics
-from selfright.sim.airframe import EMPTY_VOLTAGE_V, FULL_VOLTAGE_V, NOMINAL_VOLTAGE_V, draw_airframe
+from selfright.sim.body import physics
+from selfright.sim.body.airframe import EMPTY_VOLTAGE_V, FULL_VOLTAGE_V, NOMINAL_VOLTAGE_V, draw_airframe
 from selfright.sim.clock import SUBSTEP_S
 from selfright.sim.scenario import single_precision
 

@@ -8,9 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from selfright.core.errors import InputError
 from selfright.core.rotation import from_euler
-from selfright.sim import px4, simulate
-from selfright.sim.airframe import draw_airframe
-from selfright.sim.controller import Demand
+from selfright.sim import simulate
+from selfright.sim.autopilot import px4
+from selfright.sim.autopilot.arducopter import Demand
+from selfright.sim.body.airframe import draw_airframe
 from selfright.sim.parameters import DEFAULTS, Parameters
 from selfright.trials import to_recording
 

@@ -11,8 +11,8 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
 
 from selfright.sim import simulate
-from selfright.sim.packets import messages, pack_tlog
-from selfright.sim.telemetry import HOME
+from selfright.sim.mavlink.packets import messages, pack_tlog
+from selfright.sim.mavlink.telemetry import HOME
 
 ATTACKS = ("param:ATC_RAT_YAW_P=0.25,at=50,for=10", "gps:lost,at=70,for=2")
 

@@ -5,7 +5,7 @@ import pytest
 
 import selfright
 from selfright import InputError
-from selfright.sim.airframe import NOMINAL_VOLTAGE_V
+from selfright.sim.body.airframe import NOMINAL_VOLTAGE_V
 from selfright.sim.clock import TICK_HZ
 from selfright.vehicle.sampling.sample import GPS_POSITION
 from selfright.vehicle.twin import thrust_curve

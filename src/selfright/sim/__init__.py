@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from selfright.sim.attacks import ATTACK_HELP, Attack, parse_attack
+from selfright.sim.attack.attacks import ATTACK_HELP, Attack, parse_attack
 
 if TYPE_CHECKING:
     from selfright.sim.flight import SimulatedFlight, simulate

@@ -11,10 +11,12 @@ import jax.numpy as jnp
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import orthonormalise, to_euler
-from selfright.sim import controller, estimator, navigator, physics, px4, sensors
-from selfright.sim.faults import Faults
-from selfright.sim.levers import UNTOUCHED, Levers
-from selfright.sim.missions import Route
+from selfright.sim import sensors
+from selfright.sim.attack.faults import Faults
+from selfright.sim.autopilot import arducopter, estimator, navigator, px4
+from selfright.sim.autopilot.levers import UNTOUCHED, Levers
+from selfright.sim.body import physics
+from selfright.sim.mission.missions import Route
 from selfright.sim.noise import Noise
 from selfright.sim.parameters import Parameters
 
@@ -32,7 +34,7 @@ class State(NamedTuple):
     sensors: sensors.Sensors
     estimator: estimator.Estimator
     navigator: navigator.Navigator
-    controller: controller.Controller | px4.Controller  # its type says which autopilot flies
+    controller: arducopter.Controller | px4.Controller  # its type says which autopilot flies
     parameters: Array  # in the order of DEFAULTS
 
 
@@ -77,12 +79,12 @@ SAMPLE = Sample(_blank(physics.Body), _SEEN)  # its structure alone, for a compi
 
 def power_up(heading_rad: float, charge: float, parameters: Array) -> State:
     body = physics.at_rest(heading_rad, charge)
-    waiting, idle = navigator.wait(heading_rad), controller.idle(heading_rad)
+    waiting, idle = navigator.wait(heading_rad), arducopter.idle(heading_rad)
     return State(body, sensors.switch_on(body), estimator.align(body), waiting, idle, parameters)
 
 
 def _cascade(state: State) -> Any:
-    return px4 if isinstance(state.controller, px4.Controller) else controller
+    return px4 if isinstance(state.controller, px4.Controller) else arducopter
 
 
 def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED) -> tuple[State, Sample]:

@@ -16,10 +16,10 @@ from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
 from selfright.core.plan import Plan
 from selfright.core.rotation import to_euler
-from selfright.sim.attacks import Attack, parse_attack
+from selfright.sim.attack.attacks import Attack, parse_attack
+from selfright.sim.autopilot.navigator import DISARMED
 from selfright.sim.clock import STRETCH_TICKS, TICK_HZ
 from selfright.sim.copter import SAMPLE, Inputs, Sample, Setup
-from selfright.sim.navigator import DISARMED
 from selfright.sim.scenario import Scenario, draw_scenario, step_of
 
 AFTERMATH_TICKS = 4 * TICK_HZ  # the log goes on after disarming or impact
@@ -79,7 +79,7 @@ class SimulatedFlight:
         return f"{setting}: {how} at {self.end_s:.0f} s, {self.miss_m:.1f} m from the goal"
 
     def to_tlog(self) -> bytes:
-        from selfright.sim.telemetry import to_tlog
+        from selfright.sim.mavlink.telemetry import to_tlog
 
         return to_tlog(self.scenario, self.samples)
 

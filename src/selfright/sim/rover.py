@@ -7,10 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.sim import chassis, driver, estimator, navigator, physics, sensors
-from selfright.sim.airframe import MAX_MOTORS
+from selfright.sim import sensors
+from selfright.sim.autopilot import ardurover, estimator, navigator
+from selfright.sim.autopilot.levers import UNTOUCHED, Levers
+from selfright.sim.body import chassis, physics
+from selfright.sim.body.airframe import MAX_MOTORS
 from selfright.sim.copter import Inputs, Sample, Setup, report, written
-from selfright.sim.levers import UNTOUCHED, Levers
 
 MAST_M = 0.3  # the height at which it feels the wind
 
@@ -21,14 +23,14 @@ class State(NamedTuple):
     sensors: sensors.Sensors
     estimator: estimator.Estimator
     navigator: navigator.Navigator
-    driver: driver.Driver
+    driver: ardurover.Driver
     parameters: Array
 
 
 def power_up(heading_rad: float, charge: float, parameters: Array) -> State:
     body, wheels = physics.at_rest(heading_rad, charge), chassis.Wheels(0.0, 0.0, 0.0, 0.0, heading_rad)
     waiting = navigator.wait(heading_rad)
-    return State(body, wheels, sensors.switch_on(body), estimator.align(body), waiting, driver.idle(), parameters)
+    return State(body, wheels, sensors.switch_on(body), estimator.align(body), waiting, ardurover.idle(), parameters)
 
 
 def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED) -> tuple[State, Sample]:
@@ -51,10 +53,10 @@ def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED)
     filters = estimator.advance(state.estimator, averaged, levers, inputs.tick)
     estimate = estimator.believe(filters)
 
-    plan = driver.navigate(p, setup.route, state.navigator, estimate, levers)
+    plan = ardurover.navigate(p, setup.route, state.navigator, estimate, levers)
     imu = jnp.asarray(levers.imus)[estimate.lane]
     turn_radps = (gyro[imu] - levers.gyro_offset_radps - estimate.gyro_bias_radps) @ estimate.attitude[2]
-    control = driver.steer(p, setup.route, state.driver, plan, estimate, turn_radps, levers)
+    control = ardurover.steer(p, setup.route, state.driver, plan, estimate, turn_radps, levers)
     yaw = np.array([0, 0, 1], np.float32)
     targets = (plan.setpoint.heading_rad * yaw, control.loops.target[0] * yaw, control.outputs[chassis.THROTTLE])
     state = state._replace(sensors=sensed, estimator=filters, navigator=plan, driver=control, parameters=p.values)

@@ -9,14 +9,16 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.plan import Plan
-from selfright.sim import copter, px4, rover
-from selfright.sim.airframe import BUILDS, FRAMES, draw_airframe, hover_throttle, owners_tune
-from selfright.sim.attacks import Attack
-from selfright.sim.chassis import draw_chassis
+from selfright.sim import copter, rover
+from selfright.sim.attack.attacks import Attack
+from selfright.sim.attack.faults import schedule
+from selfright.sim.autopilot import px4
+from selfright.sim.autopilot.navigator import ARM_AT_S, SPOOL_S
+from selfright.sim.body.airframe import BUILDS, FRAMES, draw_airframe, hover_throttle, owners_tune
+from selfright.sim.body.chassis import draw_chassis
 from selfright.sim.clock import STRETCH_TICKS, TICK_HZ
 from selfright.sim.copter import Inputs, Setup
-from selfright.sim.faults import schedule
-from selfright.sim.missions import (
+from selfright.sim.mission.missions import (
     ROUTE_STEP_S,
     SHAPES,
     Mission,
@@ -26,10 +28,9 @@ from selfright.sim.missions import (
     plan_route,
     require_time,
 )
-from selfright.sim.navigator import ARM_AT_S, SPOOL_S
+from selfright.sim.mission.plans import to_mission
 from selfright.sim.noise import draw_noise
 from selfright.sim.parameters import AUTOPILOTS, DEFAULTS, own_defaults
-from selfright.sim.plans import to_mission
 from selfright.sim.sensors import draw_calibration
 
 VEHICLES = {"copter": copter, "rover": rover}  # each has `power_up` and `step`

@@ -7,10 +7,10 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2
+from selfright.sim.attack.faults import Faults, Lie
+from selfright.sim.body.physics import Body
 from selfright.sim.clock import SUBSTEP_S
-from selfright.sim.faults import Faults, Lie
 from selfright.sim.noise import Noise
-from selfright.sim.physics import Body
 
 EARTH_FIELD_GAUSS = np.array([0.232, 0.053, -0.529], np.float32)  # at home, as ArduPilot's simulator has it
 IMU_FILTER_HZ = 20.0  # INS_GYRO_FILTER and INS_ACCEL_FILTER by default

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from selfright.core.arrays import Array
+from selfright.sim.autopilot.navigator import DISARMED, FLYING, is_flying
 from selfright.sim.clock import TICK_HZ
 from selfright.sim.copter import Sample
-from selfright.sim.navigator import DISARMED, FLYING, is_flying
 from selfright.sim.scenario import Scenario, descent_s, planned_s
 from selfright.trials.scores import TOLERANCE_M, planned_path
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2, to_euler, wrap
-from selfright.sim import telemetry
+from selfright.sim.autopilot.levers import Levers
+from selfright.sim.autopilot.navigator import WAITING, is_armed, is_flying
 from selfright.sim.clock import TICK_HZ, TICK_S
 from selfright.sim.copter import Telemetry
-from selfright.sim.levers import Levers
-from selfright.sim.navigator import WAITING, is_armed, is_flying
+from selfright.sim.mavlink import telemetry
 from selfright.sim.sensors import GPS_DELAY_TICKS
 from selfright.vehicle.action import Action
 from selfright.vehicle.sampling import sample

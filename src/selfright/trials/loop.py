@@ -14,10 +14,10 @@ from selfright.core.arrays import Array
 from selfright.core.compilation import QUICK_TO_COMPILE, Program, enable_cache
 from selfright.core.rotation import to_euler
 from selfright.sim import copter, rover
-from selfright.sim.airframe import MAX_MOTORS
+from selfright.sim.autopilot.levers import UNTOUCHED, Levers
+from selfright.sim.body.airframe import MAX_MOTORS
 from selfright.sim.clock import STRETCH_TICKS, TICK_S
 from selfright.sim.flight import SimulatedFlight, prepare, until_over
-from selfright.sim.levers import UNTOUCHED, Levers
 from selfright.sim.scenario import Scenario, step_of
 from selfright.trials import link
 from selfright.trials.link import TICKS

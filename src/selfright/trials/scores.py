@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from selfright.core.arrays import Array
 from selfright.sim.flight import SimulatedFlight
-from selfright.sim.missions import ROUTE_STEP_S, Route
+from selfright.sim.mission.missions import ROUTE_STEP_S, Route
 
 TOLERANCE_M = 10.0  # PID-Piper's, twice the usual error of a GPS
 _DESCENT_STEP_M = 0.25

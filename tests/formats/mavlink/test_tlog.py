@@ -211,7 +211,7 @@ def test_real_relayed_parameters_and_uploads(read, shared):
 
 
 def test_our_simulator_is_named_as_the_firmware(read):
-    from selfright.sim.announcements import BOOT_TEXT
+    from selfright.sim.mavlink.announcements import BOOT_TEXT
 
     log = Telemetry().heartbeat().fly([1000]).add("STATUSTEXT", severity=6, text=BOOT_TEXT.encode())
     assert read(log.binary())[0].firmware == "selfright simulator"

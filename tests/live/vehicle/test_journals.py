@@ -6,7 +6,7 @@ import pytest
 
 from selfright.links.mavlink.rules import FAIL_SAFE
 from selfright.live.vehicle import responders
-from selfright.sim.packets import message
+from selfright.sim.mavlink.packets import message
 from selfright.sim.served.vehicle import ServedVehicle
 from tests.live.vehicle.rig import Rig, packed
 from tests.vehicle.flights import SEED, learned

@@ -5,7 +5,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from pymavlink.quaternion import QuaternionBase
 
 from selfright.core.rotation import to_euler
-from selfright.sim.telemetry import HOME
+from selfright.sim.mavlink.telemetry import HOME
 
 SECOND_GPS = {"GPS2_TYPE": 14, "GPS_AUTO_SWITCH": 0, "GPS_PRIMARY": 1}
 ACCEPTED, FAILED = mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_FAILED

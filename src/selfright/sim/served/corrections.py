@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.sim.announcements import IMU_OFFSETS
 from selfright.sim.clock import TICK_S
+from selfright.sim.mavlink.announcements import IMU_OFFSETS
 from selfright.sim.served.memory import Memory
 
 BARO_LAG_S = 5.0  # AP_Baro takes up 2% of a new offset ten times a second

@@ -4,7 +4,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.sim.clock import TICK_S
-from selfright.sim.missions import LOITER_TURNS, ROUTE_STEP_S, WAYPOINT, Item, plan_route
+from selfright.sim.mission.missions import LOITER_TURNS, ROUTE_STEP_S, WAYPOINT, Item, plan_route
 from selfright.sim.scenario import Scenario
 from selfright.sim.served.memory import WINDOW_ROWS, Memory
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
+from selfright.sim.autopilot.levers import UNTOUCHED, Levers
 from selfright.sim.copter import Inputs, Sample, Setup
-from selfright.sim.levers import UNTOUCHED, Levers
 from selfright.sim.scenario import VEHICLES, Scenario, single_precision
 
 WINDOW_ROWS = 3  # of the route: all that one tick can reach

@@ -8,10 +8,10 @@ from pymavlink.quaternion import QuaternionBase
 
 from selfright.core.errors import InputError
 from selfright.core.rotation import to_euler
+from selfright.sim.autopilot.estimator import POSITION, VELOCITY
+from selfright.sim.autopilot.navigator import DEAD_RECKONING_S, FAILSAFE_AFTER_S, FLYING, LANDING, WAITING
 from selfright.sim.clock import TICK_HZ
-from selfright.sim.estimator import POSITION, VELOCITY
-from selfright.sim.navigator import DEAD_RECKONING_S, FAILSAFE_AFTER_S, FLYING, LANDING, WAITING
-from selfright.sim.packets import mavlink
+from selfright.sim.mavlink.packets import mavlink
 from selfright.sim.scenario import Scenario
 from selfright.sim.served.course import Course
 from selfright.sim.served.memory import Memory

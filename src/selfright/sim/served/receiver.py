@@ -8,10 +8,10 @@ import numpy as np
 import pymap3d
 
 from selfright.sim.clock import FUSION_TICKS, TICK_HZ, TICK_S, TICK_US
-from selfright.sim.packets import mavlink, message
+from selfright.sim.mavlink.packets import mavlink, message
+from selfright.sim.mavlink.telemetry import HOME, SATELLITES
 from selfright.sim.sensors import GPS_DELAY_TICKS
 from selfright.sim.served.memory import Memory
-from selfright.sim.telemetry import HOME, SATELLITES
 
 NO_RECEIVER, MAVLINK_RECEIVER = 0, 14  # GPS2_TYPE
 NEVER_SWITCH, PRIMARY_IF_FIXED = 0, 4  # GPS_AUTO_SWITCH; any other value takes the better receiver

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from selfright.sim.clock import TICK_S
-from selfright.sim.packets import COMPONENT, SYSTEM, mavlink
+from selfright.sim.mavlink.packets import COMPONENT, SYSTEM, mavlink
 from selfright.sim.served.ports import Port
 from selfright.sim.served.vehicle import ServedVehicle
 

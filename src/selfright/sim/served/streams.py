@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from selfright.sim import telemetry
 from selfright.sim.clock import TICK_US
 from selfright.sim.copter import Sample
-from selfright.sim.packets import kind_of, message
+from selfright.sim.mavlink import telemetry
+from selfright.sim.mavlink.packets import kind_of, message
+from selfright.sim.mavlink.telemetry import Stream
 from selfright.sim.scenario import Scenario
-from selfright.sim.telemetry import Stream
 
 SECOND_US = 1_000_000
 SECOND_GPS_HZ = 5

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.sim.announcements import IMU_OFFSETS, SWITCHES, boot_parameters
-from selfright.sim.packets import mavlink, message
+from selfright.sim.mavlink.announcements import IMU_OFFSETS, SWITCHES, boot_parameters
+from selfright.sim.mavlink.packets import mavlink, message
+from selfright.sim.mavlink.telemetry import UNKNOWN_UINT16
 from selfright.sim.parameters import INDEX
 from selfright.sim.scenario import Scenario
-from selfright.sim.telemetry import UNKNOWN_UINT16
 
 LISTED_A_TICK = 5  # a guess at a fast link's download: 250 a second
 INT8 = (-128, 127)

@@ -9,14 +9,14 @@ import jax
 import numpy as np
 
 from selfright.core.errors import InputError
-from selfright.sim import announcements, telemetry
-from selfright.sim.announcements import GLITCH_CLEARS_TICKS, INFO, Progress
+from selfright.sim.autopilot.estimator import POSITION, VELOCITY
+from selfright.sim.autopilot.navigator import DISARMED, WAITING, is_armed
+from selfright.sim.body.physics import Body
 from selfright.sim.clock import TICK_HZ, TICK_US
-from selfright.sim.estimator import POSITION, VELOCITY
 from selfright.sim.flight import AFTERMATH_TICKS, Ending, SimulatedFlight, prepare
-from selfright.sim.navigator import DISARMED, WAITING, is_armed
-from selfright.sim.packets import COMPONENT, SYSTEM, kind_of, mavlink, message
-from selfright.sim.physics import Body
+from selfright.sim.mavlink import announcements, telemetry
+from selfright.sim.mavlink.announcements import GLITCH_CLEARS_TICKS, INFO, Progress
+from selfright.sim.mavlink.packets import COMPONENT, SYSTEM, kind_of, mavlink, message
 from selfright.sim.served.corrections import Corrections
 from selfright.sim.served.memory import Machine
 from selfright.sim.served.modes import Modes

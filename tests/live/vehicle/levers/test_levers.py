@@ -11,8 +11,8 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 import selfright
 from selfright.links.mavlink.rules import FAIL_SAFE, Lever
 from selfright.live.vehicle import responders
+from selfright.sim.mavlink.telemetry import HOME
 from selfright.sim.served.vehicle import ServedVehicle
-from selfright.sim.telemetry import HOME
 from tests.live.vehicle.rig import Rig, packed
 from tests.vehicle.flights import SEED, learned, recorded
 

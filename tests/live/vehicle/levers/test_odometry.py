@@ -3,7 +3,7 @@ import math
 import pytest
 
 from selfright.live.vehicle.levers.odometry import Odometry
-from selfright.sim.packets import message
+from selfright.sim.mavlink.packets import message
 from tests.live.vehicle.levers.stand_in import StandIn
 
 STOCK = {"EKF2_EV_CTRL": 0, "EKF2_GPS_CTRL": 7, "EKF2_HGT_REF": 1, "EKF2_BARO_CTRL": 1}

@@ -3,7 +3,7 @@ import pymap3d
 import pytest
 
 from selfright.live.vehicle.levers.second_gps import SecondGps
-from selfright.sim.packets import message
+from selfright.sim.mavlink.packets import message
 from tests.live.vehicle.levers.stand_in import StandIn
 
 STOCK = {"GPS2_TYPE": 0, "GPS2_DELAY_MS": 0, "GPS_AUTO_SWITCH": 1, "GPS_PRIMARY": 0, "GPS_BLEND_MASK": 5}

@@ -6,7 +6,7 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.plan import Plan
-from selfright.sim.missions import LAND, LOITER_TURNS, TAKEOFF, TURNING_MPS2, WAYPOINT, Item, Mission
+from selfright.sim.mission.missions import LAND, LOITER_TURNS, TAKEOFF, TURNING_MPS2, WAYPOINT, Item, Mission
 
 USUAL_SPEED_MPS = 5.0  # QGroundControl's, and ArduCopter's before 4.2
 USUAL_HEIGHT_M = 15.0  # the default of RTL_ALT

@@ -7,11 +7,11 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
-from selfright.sim.airframe import Airframe
+from selfright.sim.autopilot.arducopter import Demand, lean_for, smooth
+from selfright.sim.autopilot.estimator import Estimate
+from selfright.sim.autopilot.navigator import Limits, Setpoint
+from selfright.sim.body.airframe import Airframe
 from selfright.sim.clock import SUBSTEP_S, TICK_S
-from selfright.sim.controller import Demand, lean_for, smooth
-from selfright.sim.estimator import Estimate
-from selfright.sim.navigator import Limits, Setpoint
 from selfright.sim.parameters import PX4_OUTPUT_RANGE, Parameters
 
 AXES = ("ROLL", "PITCH", "YAW")

@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, from_rotvec
-from selfright.sim.airframe import EMPTY_VOLTAGE_V, FULL_VOLTAGE_V, MAX_MOTORS, NOMINAL_VOLTAGE_V, Airframe
+from selfright.sim.body.airframe import EMPTY_VOLTAGE_V, FULL_VOLTAGE_V, MAX_MOTORS, NOMINAL_VOLTAGE_V, Airframe
 from selfright.sim.clock import SUBSTEP_S
 
 GRAVITY = np.array([0, 0, GRAVITY_MPS2], np.float32)

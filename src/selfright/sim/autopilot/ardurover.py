@@ -7,13 +7,13 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2, to_euler, wrap
-from selfright.sim import navigator
+from selfright.sim.autopilot import navigator
+from selfright.sim.autopilot.arducopter import Pid, pid
+from selfright.sim.autopilot.estimator import Estimate
+from selfright.sim.autopilot.levers import Levers
+from selfright.sim.autopilot.navigator import FLYING, Navigator
 from selfright.sim.clock import TICK_S
-from selfright.sim.controller import Pid, pid
-from selfright.sim.estimator import Estimate
-from selfright.sim.levers import Levers
-from selfright.sim.missions import Route
-from selfright.sim.navigator import FLYING, Navigator
+from selfright.sim.mission.missions import Route
 from selfright.sim.parameters import Parameters
 
 # Guesses, which give the corners of ArduRover's own simulator: cut by 1-2 m.

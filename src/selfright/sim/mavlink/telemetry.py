@@ -11,16 +11,16 @@ import pymap3d
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2, to_euler
-from selfright.sim import announcements
-from selfright.sim.airframe import FRAMES
-from selfright.sim.announcements import PWM_MAX_US, PWM_MIN_US, changes
+from selfright.sim.autopilot.estimator import COMPASS, HEIGHT, POSITION, VELOCITY
+from selfright.sim.autopilot.navigator import DEAD_RECKONING_S, LANDING, WAITING, is_armed, is_flying
+from selfright.sim.body.airframe import FRAMES
 from selfright.sim.clock import TICK_HZ, TICK_US
 from selfright.sim.copter import Sample
-from selfright.sim.estimator import COMPASS, HEIGHT, POSITION, VELOCITY
-from selfright.sim.missions import LAND, TAKEOFF, WAYPOINT, Item
-from selfright.sim.navigator import DEAD_RECKONING_S, LANDING, WAITING, is_armed, is_flying
-from selfright.sim.packets import Messages, kind_of, mavlink, messages, pack_tlog
-from selfright.sim.px4_telemetry import in_px4s_words
+from selfright.sim.mavlink import announcements
+from selfright.sim.mavlink.announcements import PWM_MAX_US, PWM_MIN_US, changes
+from selfright.sim.mavlink.packets import Messages, kind_of, mavlink, messages, pack_tlog
+from selfright.sim.mavlink.px4_telemetry import in_px4s_words
+from selfright.sim.mission.missions import LAND, TAKEOFF, WAYPOINT, Item
 from selfright.sim.scenario import Scenario
 
 HOME = (-35.363262, 149.165237, 584.0)  # degrees and metres: the field where ArduPilot's simulator starts

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.sim.airframe import FRAMES
+from selfright.sim.autopilot.estimator import POSITION, VELOCITY
+from selfright.sim.autopilot.navigator import is_armed
+from selfright.sim.body.airframe import FRAMES
 from selfright.sim.clock import TICK_HZ
 from selfright.sim.copter import Telemetry
-from selfright.sim.estimator import POSITION, VELOCITY
-from selfright.sim.missions import LAND, LOITER_TIME, LOITER_TURNS, TAKEOFF, WAYPOINT
-from selfright.sim.navigator import is_armed
+from selfright.sim.mission.missions import LAND, LOITER_TIME, LOITER_TURNS, TAKEOFF, WAYPOINT
 from selfright.sim.parameters import DEFAULTS, INDEX, OF_VEHICLE
 from selfright.sim.scenario import Scenario
 from selfright.sim.sensors import EARTH_FIELD_GAUSS, IMU_FILTER_HZ

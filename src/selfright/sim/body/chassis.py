@@ -7,9 +7,9 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, to_rotvec, wrap
-from selfright.sim.airframe import NOMINAL_VOLTAGE_V
+from selfright.sim.body.airframe import NOMINAL_VOLTAGE_V
+from selfright.sim.body.physics import GRAVITY, Body, resting_voltage
 from selfright.sim.clock import SUBSTEP_S
-from selfright.sim.physics import GRAVITY, Body, resting_voltage
 
 STEERING, THROTTLE = range(2)  # its outputs, from -1 to 1
 WAVES = 4  # that make up the ground

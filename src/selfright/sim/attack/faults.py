@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.sim.airframe import MAX_MOTORS
-from selfright.sim.attacks import Attack
+from selfright.sim.attack.attacks import Attack
+from selfright.sim.body.airframe import MAX_MOTORS
 from selfright.sim.clock import SUBSTEP_S, SUBSTEPS, TICK_HZ
 from selfright.sim.parameters import INDEX
 

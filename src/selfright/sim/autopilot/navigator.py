@@ -7,10 +7,10 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import wrap
+from selfright.sim.autopilot.estimator import COMPASS, POSITION, VELOCITY, Estimate
+from selfright.sim.autopilot.levers import Levers
 from selfright.sim.clock import TICK_S
-from selfright.sim.estimator import COMPASS, POSITION, VELOCITY, Estimate
-from selfright.sim.levers import Levers
-from selfright.sim.missions import CLIMB_MPS, ROUTE_STEP_S, TURNING_MPS2, Route
+from selfright.sim.mission.missions import CLIMB_MPS, ROUTE_STEP_S, TURNING_MPS2, Route
 from selfright.sim.parameters import Parameters
 
 WAITING, SPOOLING, FLYING, LANDING, LANDED, DISARMED = range(6)  # the phases, in order

@@ -12,9 +12,9 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import from_rotvec, orthonormalise, skew
+from selfright.sim.autopilot.levers import Levers, as_used
+from selfright.sim.body.physics import GRAVITY, Body
 from selfright.sim.clock import FUSION_TICKS, TICK_S
-from selfright.sim.levers import Levers, as_used
-from selfright.sim.physics import GRAVITY, Body
 from selfright.sim.sensors import EARTH_FIELD_GAUSS, GPS_DELAY_TICKS, Readings
 
 FUSION_S = FUSION_TICKS * TICK_S

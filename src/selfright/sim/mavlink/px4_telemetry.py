@@ -4,12 +4,20 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from selfright.sim.airframe import FRAMES
-from selfright.sim.announcements import BOOT_TEXT, CRITICAL, INFO, PWM_MAX_US, PWM_MIN_US, changes, parameter_echoes
+from selfright.sim.autopilot.navigator import FLYING, LANDED, WAITING, is_armed
+from selfright.sim.body.airframe import FRAMES
 from selfright.sim.clock import TICK_US
 from selfright.sim.copter import Telemetry
-from selfright.sim.navigator import FLYING, LANDED, WAITING, is_armed
-from selfright.sim.packets import Messages, mavlink, messages
+from selfright.sim.mavlink.announcements import (
+    BOOT_TEXT,
+    CRITICAL,
+    INFO,
+    PWM_MAX_US,
+    PWM_MIN_US,
+    changes,
+    parameter_echoes,
+)
+from selfright.sim.mavlink.packets import Messages, mavlink, messages
 from selfright.sim.parameters import INDEX, PX4
 from selfright.sim.scenario import Scenario
 from selfright.sim.sensors import IMU_FILTER_HZ

@@ -1,0 +1,1 @@
+"""Attacks and faults: as users write them, and as the compiled step takes them."""

@@ -1,0 +1,1 @@
+"""Stock-like autopilots: estimator, navigator and controllers."""

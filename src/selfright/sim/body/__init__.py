@@ -1,0 +1,1 @@
+"""The vehicles' constants and their motion."""

@@ -1,0 +1,1 @@
+"""A simulated flight as the MAVLink messages that an autopilot sends."""

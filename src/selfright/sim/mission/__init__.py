@@ -1,0 +1,1 @@
+"""Missions, drawn from a seed or read from a plan."""

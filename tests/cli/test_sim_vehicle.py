@@ -53,7 +53,7 @@ def test_a_served_vehicle_shows_a_clients_text_and_what_it_changed_after_ctrl_c(
                 signal.raise_signal(signal.SIGINT)
             return [script.pop(0).pack(mav)]
 
-    monkeypatch.setattr("selfright.cli.sim_vehicle.open_port", lambda _: Port())
+    monkeypatch.setattr("selfright.cli.sim.vehicle.open_port", lambda _: Port())
     ran = selfright("sim", "rover", "--serve", Port.address)
     text, outcome, changed = ran.out.splitlines()
     assert (ran.status, changed) == (0, "GPS_PRIMARY is 1, and was 0 at the start")

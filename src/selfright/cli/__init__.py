@@ -6,10 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
+from selfright.cli.garbage import COLLECT_AFTER_OBJECTS
 from selfright.cli.status import Status, explain
-
-# At Python's 700, a fifth of the start-up goes into looking for garbage among the libraries being imported.
-COLLECT_AFTER_OBJECTS = 50_000
 
 
 def main() -> None:

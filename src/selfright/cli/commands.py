@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import selfright
-from selfright.cli.sim_commands import simulators
+from selfright.cli.sim.commands import simulators
 from selfright.cli.status import Status
 
 # Typer loads Pydantic to convert even an absent --help, which doubles the time of `selfright VERB --help`.
@@ -214,10 +214,10 @@ def demo(
 ) -> Status:
     """Simulate a machine, learn it, and report on an attack."""
     if machine in ("plant", "network"):
-        from selfright.cli.demo_recorded import demo_recorded
+        from selfright.cli.demo.recorded import demo_recorded
 
         return demo_recorded(machine, output)
-    from selfright.cli.demo_vehicle import demo_vehicle
+    from selfright.cli.demo.vehicle import demo_vehicle
 
     return demo_vehicle(machine, output)
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Protocol, TypeVar
 
-from selfright.cli import COLLECT_AFTER_OBJECTS
+from selfright.cli.garbage import COLLECT_AFTER_OBJECTS
 from selfright.core.errors import InputError
 
 Answer = TypeVar("Answer")

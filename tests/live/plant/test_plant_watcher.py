@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from selfright.cli.sim_canal import sim_canal
+from selfright.cli.sim.canal import sim_canal
 from selfright.core.errors import InputError
 from selfright.formats.tables import read_table
 from selfright.links.modbus.tagmap import read_tag_map

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from selfright.cli.demo_steps import check_step, learn_step
+from selfright.cli.demo.steps import check_step, learn_step
 from selfright.cli.paths import make_outputs
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from selfright.cli.demo_steps import check_step, learn_step
+from selfright.cli.demo.steps import check_step, learn_step
 from selfright.cli.paths import make_outputs
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status

@@ -38,7 +38,7 @@ def vehicle(
     ] = None,
     speed: Annotated[float | None, typer.Option(metavar="N", help="Serve N times as fast as real time.")] = None,
 ) -> Status:
-    from selfright.cli.sim_vehicle import serve_vehicle, sim_vehicle
+    from selfright.cli.sim.vehicle import serve_vehicle, sim_vehicle
 
     machine = str(context.info_name)
     if machine == "rover" and motors is not None:
@@ -77,6 +77,6 @@ def canal_lock(
     ] = None,
 ) -> Status:
     """Pass ships through a canal lock that a PLC runs."""
-    from selfright.cli.sim_canal import sim_canal
+    from selfright.cli.sim.canal import sim_canal
 
     return sim_canal(attack or (), seed, output, serve, duration, speed, map_path)

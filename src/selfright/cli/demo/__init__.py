@@ -1,0 +1,1 @@
+"""`selfright demo`, for each kind of machine."""

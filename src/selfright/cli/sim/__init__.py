@@ -1,0 +1,1 @@
+"""`selfright sim`, for each kind of machine."""

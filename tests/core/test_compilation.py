@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ import pytest
 import selfright
 from selfright.core import cache
 from selfright.core.compilation import Program
-from selfright.plant.detection.compiled import kept
+from selfright.plant.detection.compiled import Kept
 from tests.core.disks import full_disk
 
 DAMAGES = [lambda kept: b"", lambda kept: kept[:-100], lambda kept: kept[:-9] + b"\1" * 9]
@@ -34,7 +35,7 @@ def scaled(value):
 """
 KEPT = {
     "vehicle": "from selfright.core.compilation import Program; print(Program(scaled, 0)(4))",
-    "plant": "from selfright.plant.detection.compiled import kept; print(kept(scaled)(4))",
+    "plant": "from selfright.plant.detection.compiled import Kept; print(Kept(scaled)(4))",
 }
 
 
@@ -71,13 +72,51 @@ def test_a_damaged_program_is_made_again(home, damage):
     assert [times_traced(), times_traced()] == [1, 0]
 
 
+def broken(*arguments, **options):
+    raise RuntimeError("not in this version of JAX")
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "jax.experimental.serialize_executable.serialize",
+        "jax.experimental.serialize_executable.deserialize_and_load",
+        "jaxlib.xla_client.get_topology_for_devices",
+    ],
+)
+def test_a_program_that_cannot_be_stored_or_loaded_still_runs(home, monkeypatch, part):
+    monkeypatch.setattr(part, broken)
+    assert [times_traced(), times_traced()] == [1, 1]
+
+
+def test_a_compiler_option_that_is_gone_only_costs_time(home, monkeypatch):
+    monkeypatch.setattr("selfright.core.compilation.QUICK_TO_COMPILE", {"xla_no_such_option": True})
+    assert times_traced() >= 1
+    assert list(home.iterdir()) == []
+
+
+def test_an_error_of_the_function_itself_is_raised(home):
+    with pytest.raises(RuntimeError, match="not in this version"):
+        Program(broken, 0)(np.float32(1))
+
+
+def test_programs_that_have_long_been_unused_are_deleted(home):
+    for name in ("unused.program", "used.program", "notes.txt"):
+        cache.keep(name, b"code")
+    for path in home.iterdir():
+        os.utime(path, (time.time() - cache.UNUSED_S - 1,) * 2)
+    assert cache.recall("used.program") == b"code"
+    cache.keep("new.program", b"code")
+    assert sorted(path.name for path in home.iterdir()) == ["new.program", "notes.txt", "used.program"]
+
+
 def times_compiled():
     def doubled(value):
         return 2 * value
 
-    loop = kept(doubled)
+    loop = Kept(doubled)
     assert loop(4) == 8
-    return len(loop.stats.cache_misses)
+    return len(loop.compiled.stats.cache_misses)
 
 
 @pytest.mark.parametrize("damage", DAMAGES)

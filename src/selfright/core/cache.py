@@ -1,6 +1,8 @@
 """Where compiled programs are kept. A cache that is damaged, full, read-only or missing only costs time."""
 
 import hashlib
+import os
+import time
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +13,8 @@ from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
 
 _DIGEST_BYTES = 32
+_SUFFIXES = (".program", ".xla", ".numba")
+UNUSED_S = 90 * 86_400  # a judgement: a program that has not been loaded for a season is of an earlier version
 
 
 def cache_folder() -> Path:
@@ -22,8 +26,14 @@ def cache_folder() -> Path:
 
 
 def keep(name: str, content: bytes) -> None:
+    """Also deletes the programs that have long been unused."""
     with suppress(InputError):
         write_atomically(cache_folder() / name, hashlib.sha256(content).digest() + content)
+    for suffix in _SUFFIXES:
+        for path in cache_folder().glob(f"*{suffix}"):
+            with suppress(OSError):
+                if path.stat().st_mtime < time.time() - UNUSED_S:
+                    path.unlink()
 
 
 def recall(name: str) -> bytes | None:
@@ -31,6 +41,8 @@ def recall(name: str) -> bytes | None:
     with suppress(OSError):
         kept = (cache_folder() / name).read_bytes()
         if hashlib.sha256(content := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
+            with suppress(OSError):
+                os.utime(cache_folder() / name)
             return content
     return None
 

@@ -14,7 +14,7 @@ from selfright.plant.detection.replay_index import Echoes
 from selfright.plant.detection.step import steps
 from selfright.plant.twin.rounding import Rounding, blur
 
-LAYOUT: Final = ("C", "W")  # any other would be compiled for anew
+LAYOUT: Final = ("C", "W")  # the step is compiled for this one alone
 MARK_TYPES = Marks(bool, bool, np.float32, np.float32, np.float64, np.int8, np.int32, np.int16, bool, np.int8, bool)
 
 

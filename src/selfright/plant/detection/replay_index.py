@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from selfright.plant.detection.compiled import kept
+from selfright.plant.detection.compiled import Kept
 from selfright.plant.twin.replay import LONGEST, fingerprints
 
 FILING_ROWS = 64  # runs are filed this often, so that a run is not taken for the echo of one that it overlaps
 SLOTS = 2**21  # for all tags together; a newer run takes an older one's slot
 
 
-@kept
+@Kept
 def _look_up(prints: np.ndarray, filed: np.ndarray, waiting: np.ndarray, first_row: int, heard: np.ndarray) -> None:
     """One tag at a time, since its slots then stay in the processor's cache."""
     slots, half = np.uint64(filed.shape[1]), np.uint64(32)

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from selfright.plant import twin as tw
-from selfright.plant.detection.compiled import inner, kept
+from selfright.plant.detection.compiled import Kept, inner
 from selfright.plant.detection.interface import ABRUPT, Marks
 from selfright.plant.detection.layout import (
     CAP,
@@ -400,7 +400,7 @@ def _settle(wiring: Wiring, state: State) -> None:
         state.settled[s] = min(max(settled, -SETTLED * lows[s]), SETTLED * highs[s])
 
 
-@kept
+@Kept
 def steps(
     wiring: Wiring, state: State, rows: np.ndarray, echoes: np.ndarray, gaps: np.ndarray, blur: np.ndarray, marks: Marks
 ) -> None:

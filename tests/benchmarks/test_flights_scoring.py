@@ -8,7 +8,8 @@ import selfright
 from benchmarks.flights import baselines, firmware, real, scoring, sensitivity
 from benchmarks.flights.common import FLIGHT_LOGS, unpacked
 from benchmarks.flights.scoring import Label, Outcome
-from selfright import Event, Finding, Recording
+from selfright import Event, Recording
+from selfright.core.finding import note
 
 HEALTHY = Label("healthy", vehicle="quad")
 SPOOFED = Label("spoofed", vehicle="quad", culprit="gps", onset_s=50.0, due_s=2.0)
@@ -16,7 +17,7 @@ SPOOFED = Label("spoofed", vehicle="quad", culprit="gps", onset_s=50.0, due_s=2.
 
 def alarm(culprit, raised, end=None):
     kind = "control" if culprit in ("crash", "oscillation") else "sensor"
-    return Finding("log", "alarm", kind, culprit, None, (culprit,), raised - 0.5, raised, end, "it lied")
+    return note("log", kind, raised, "it lied", culprit=culprit, severity="alarm", start=raised - 0.5, end=end)
 
 
 @pytest.mark.parametrize(

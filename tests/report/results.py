@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from selfright.core.finding import Finding, Result, Trace, Track, loss
+from selfright.core.finding import Finding, Result, Trace, Track, finding_id, loss
 from selfright.core.recording import Event, MissionItem
 
 ORIGIN_DEG = (47.0, 8.0)
@@ -28,7 +28,9 @@ def finding(**changes):
         message="GPS was dragged 62 m south from 87.9 s",
         advice="look for a spoofer or a strong reflector near the track",
     )
-    return replace(drift, **changes)
+    return replace(
+        drift, **{"id": finding_id(changes.get("raised", drift.raised), changes.get("culprit", "gps"))} | changes
+    )
 
 
 def clean(**changes):

@@ -1,5 +1,6 @@
 """What a check found, and what it could and could not look at."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -15,7 +16,19 @@ Kind = Literal["sensor", "actuator", "config", "control", "process", "intrusion"
 # What a time counts: seconds since boot, seconds since 1970, or rows.
 Clock = Literal["boot", "calendar", "row"]
 
-JSON_FIELDS = ("source", "severity", "kind", "culprit", "instance", "suspects", "start", "raised", "end", "message")
+JSON_FIELDS = (
+    "source",
+    "severity",
+    "kind",
+    "culprit",
+    "instance",
+    "suspects",
+    "start",
+    "raised",
+    "end",
+    "message",
+    "id",
+)
 EPOCH = datetime(1970, 1, 1)
 
 
@@ -34,6 +47,11 @@ def moment(time: float, clock: Clock) -> str:
     return f"row {stamp(time, clock)}" if clock == "row" else f"{time:.1f} s"
 
 
+def finding_id(*key: object) -> str:
+    """The key must follow from the input alone, and hold for as long as the finding lasts."""
+    return hashlib.blake2s("\0".join(map(str, key)).encode(errors="backslashreplace"), digest_size=6).hexdigest()
+
+
 @dataclass(frozen=True)
 class Trace:
     """One plot of evidence: what was read against what it should have been. NaN is a gap."""
@@ -45,17 +63,17 @@ class Trace:
     expected: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     source: str
     severity: Severity
     kind: Kind
-    culprit: str | None  # None when the evidence does not decide
-    instance: int | None  # None when every instance lies alike, or the culprit has none
-    suspects: tuple[str, ...]  # likeliest first
+    culprit: str | None = None  # None when the evidence does not decide
+    instance: int | None = None  # None when every instance lies alike, or the culprit has none
+    suspects: tuple[str, ...] = ()  # likeliest first
     start: float  # the estimated onset
     raised: float
-    end: float | None  # None while it lasts
+    end: float | None = None  # None while it lasts
     message: str  # one sentence, with no full stop
     advice: str = ""  # what to inspect next
     traces: tuple[Trace, ...] = field(default=(), repr=False, compare=False)
@@ -63,6 +81,13 @@ class Finding:
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)  # JSON values; a `rule` is shown as code
     muted: str | None = None  # the reason that the mute file gives
     lost: bool = False  # it tells of data that should have been checked and was not
+    # The same when it is raised and when it ends. `replace` keeps it; a finding that is worded anew must be given one.
+    id: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.id:
+            key = self.raised, self.kind, self.culprit, self.instance, self.message
+            object.__setattr__(self, "id", finding_id(*key))
 
     @property
     def grade(self) -> str:
@@ -80,14 +105,30 @@ class Finding:
         return fields | {name: value for name, value in self.details.items() if name not in fields}
 
 
+def note(
+    source: str,
+    kind: Kind,
+    time: float,
+    message: str,
+    advice: str = "",
+    *,
+    culprit: str | None = None,
+    clock: Clock = "boot",
+    **others: Any,
+) -> Finding:
+    """A note about one moment, unless `others` give it another `start` or `end`."""
+    usual = {"severity": "note", "start": time, "end": time, "suspects": (culprit,) if culprit else ()}
+    return Finding(
+        source=source, kind=kind, culprit=culprit, raised=time, message=message, advice=advice, clock=clock,
+        **usual | others,
+    )  # fmt: skip
+
+
 def loss(
     source: str, message: str, start: float, end: float | None, clock: Clock, advice: str = "", part: str | None = None
 ) -> Finding:
     """The note that data which should have been checked was lost. No result with one counts as clear."""
-    suspects = () if part is None else (part,)
-    return Finding(
-        source, "note", "link", part, None, suspects, start, start, end, message, advice, (), clock, lost=True
-    )
+    return note(source, "link", start, message, advice, culprit=part, clock=clock, end=end, lost=True)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Board:
     def __init__(self, source: str, mutes: Mutes) -> None:
         self.snapshot = Snapshot(source, time.monotonic(), time.monotonic())
         self._mutes = mutes
-        self._standing: list[Finding] = []
+        self._standing: dict[str, Finding] = {}  # by id
         self._ended: deque[Finding] = deque(maxlen=MOST_ENDED)
         self._totals: Counter[str] = Counter()
         self._history: deque[tuple[int, float]] = deque(maxlen=HISTORY_S)
@@ -54,7 +54,7 @@ class Board:
         self._totals.update(item.finding.grade for item in news if item.fresh)
         now_s = time.monotonic()
         losses = [item.finding for item in news if item.fresh and is_loss(item.finding)]
-        if current := [*losses, *filter(is_loss, self._standing)]:
+        if current := [*losses, *filter(is_loss, self._standing.values())]:
             self._loss = (current[-1], now_s)
         loss, held_s = self._loss
         highest = max((level for level in status.health.values() if level >= 0), default=None)  # NaN fails the test
@@ -66,7 +66,7 @@ class Board:
             self.snapshot,
             updated_s=now_s,
             status=status,
-            standing=tuple(self._standing),
+            standing=tuple(self._standing.values()),
             ended=tuple(self._ended),
             totals=dict(self._totals),
             losses=self.snapshot.losses + len(losses),
@@ -77,21 +77,18 @@ class Board:
 
     def _remuted(self) -> Iterator[News]:
         """An alarm that outlasts its mute is raised again."""
-        for place, before in enumerate(self._standing):
-            self._standing[place] = now = self._mutes.mark(before)
+        for before in list(self._standing.values()):
+            self._standing[before.id] = now = self._mutes.mark(before)
             if now.grade != before.grade:
                 yield News(now, fresh=now.muted is None)
 
     def _take(self, finding: Finding, last: bool) -> News:
         if finding.end is None:
-            self._standing.append(finding)
+            self._standing[finding.id] = finding
             return News(finding, fresh=True)
         self._ended.append(finding)
-        alike = [each for each in self._standing if each.raised == finding.raised and _same_sort(each, finding)]
-        if not alike:
+        if not (raised := self._standing.pop(finding.id, None)):
             return News(finding, fresh=True)
-        raised = max(alike, key=lambda each: (each.culprit == finding.culprit, _shared_details(each, finding)))
-        self._standing.remove(raised)
         if last and (finding.severity == "alarm" or finding.kind == "link"):
             finding = replace(finding, details={**finding.details, STILL_STANDING: True})
         return News(finding, fresh=finding.grade == "alarm" and raised.grade != "alarm")
@@ -99,12 +96,3 @@ class Board:
 
 def is_loss(finding: Finding) -> bool:
     return finding.lost and finding.muted is None
-
-
-def _same_sort(one: Finding, other: Finding) -> bool:
-    """The blame can move while a finding lasts, but not between the link and the machine."""
-    return one.severity == other.severity and (one.kind == "link") == (other.kind == "link")
-
-
-def _shared_details(one: Finding, other: Finding) -> int:
-    return sum(other.details.get(name) == value for name, value in one.details.items())

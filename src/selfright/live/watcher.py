@@ -64,7 +64,7 @@ class Watcher(Protocol):
     def poll(self) -> Sequence[Told]:
         """Findings just raised (`end` is None) or ended, and other news. Blocks for at most half a second.
 
-        An ended finding is matched to the raised one by `raised` and its severity, then by its culprit and details.
+        An ended finding has the `id` with which it was raised.
         """
 
     def status(self) -> Status: ...

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from selfright.core.finding import finding_id
 from selfright.network.scoring import REASONS
 
 MOST_OPEN = 500  # beyond this, further incidents are told as one
@@ -25,6 +26,7 @@ Alias = tuple[Any, ...]
 
 @dataclass(slots=True, eq=False)
 class Episode:
+    id: str
     start: float
     raised: float
     last: float
@@ -139,7 +141,7 @@ class Episodes:
             sought.append(OVERFLOW)
         episode = next((self._by_alias[alias] for alias in sought if alias in self._by_alias), None)
         if episode is None:
-            self.open.append(episode := Episode(time, time, time))
+            self.open.append(episode := Episode(finding_id(time, *sought[0]), time, time, time))
         for alias in sought:
             if alias not in self._by_alias and (
                 len(episode.aliases) < MOST_NAMES or alias[0] in ("scanner", *OVERFLOW)

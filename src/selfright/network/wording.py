@@ -114,17 +114,17 @@ def finding(source: str, episode: Episode, ended: bool, judge: Judge) -> Finding
     if why := _why(row, standouts, judge):
         message += f": {why}"
     return Finding(
-        source,
-        "note" if note else "alarm",
-        "intrusion",
-        culprit,
-        None,
-        tuple(suspects),
-        episode.start,
-        episode.raised,
-        episode.last if ended else None,
-        message,
-        STORIES[reason][2],
+        source=source,
+        severity="note" if note else "alarm",
+        kind="intrusion",
+        culprit=culprit,
+        suspects=tuple(suspects),
+        start=episode.start,
+        raised=episode.raised,
+        end=episode.last if ended else None,
+        message=message,
+        advice=STORIES[reason][2],
+        id=episode.id,
         clock="calendar" if hosts else "row",
         details=details | {"features": standouts},
     )

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from selfright.core.errors import InputError
-from selfright.core.finding import Finding, Result, loss, moment
+from selfright.core.finding import Finding, Result, loss, moment, note
 from selfright.core.table import Table
 from selfright.plant.findings.wording import listed
 from selfright.plant.guard import Guard
@@ -34,8 +34,7 @@ class Checkable(Protocol):
 def _of_the_reader(table: Table, lacking: dict[str, str]) -> list[Finding]:
     """What was left out or lost before the guard saw a row. `lacking` gives the reason for each tag."""
     source, clock, (begin, end) = table.source, table.clock, table.time_s[[0, -1]].tolist()
-    facts = (source, "note", "link", None, None, (), begin, begin, begin)
-    findings = [Finding(*facts, note[0].upper() + note[1:], clock=clock) for note in table.notes]  # type: ignore[arg-type]
+    findings = [note(source, "link", begin, text[0].upper() + text[1:], clock=clock) for text in table.notes]
     findings += [loss(source, lost[0].upper() + lost[1:], begin, begin, clock) for lost in table.lost]
     return findings + [loss(source, f"{tag} {why}", begin, end, clock, part=tag) for tag, why in lacking.items()]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.finding import Clock, Finding
+from selfright.core.finding import Clock, Finding, note
 from selfright.core.parallel import beside
 from selfright.plant.detection.interface import Detector, Marks
 from selfright.plant.findings.episodes import Episodes
@@ -110,10 +110,8 @@ class Guard:
             "so only each tag's range is checked"
         )
         advice = "Poll at the model's pace, or learn a model at this one"
-        return [
-            Finding(self._source, "note", "link", None, None, (), at, at, at, message, advice, clock=self._clock)
-            for at in time_s[run == SLOW_ROWS].tolist()
-        ]
+        times = time_s[run == SLOW_ROWS].tolist()
+        return [note(self._source, "link", at, message, advice, clock=self._clock) for at in times]
 
 
 def _scores(marks: Marks) -> Scores:

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from selfright.core.finding import Finding, Result, Trace
+from selfright.core.finding import Finding, Result
 from selfright.core.recording import Recording
-from selfright.vehicle.checks import log_end, spoofing_flag
+from selfright.vehicle.checks import log_end, registry
 from selfright.vehicle.checks import notes as remarks
-from selfright.vehicle.checks.coverage import AT_REST, CHECKS, CHECKS_OF_VEHICLE, LEAST_UNDER_WAY_S, coverage
-from selfright.vehicle.checks.cross_track import FREEZE, OFFSET, Course
+from selfright.vehicle.checks.coverage import AT_REST, COMPILED_TESTS, LEAST_UNDER_WAY_S, coverage
 from selfright.vehicle.drivers.batch import scan
 from selfright.vehicle.findings.episodes import Episode, Episodes
 from selfright.vehicle.findings.traces import silent_from_s, traces, tracks
@@ -110,14 +109,14 @@ def check_flight(
 
     evidence = run.evidence
     notes += tuple(remarks.on_flight(flight, run.twin, evidence, flight.time_s < run.healthy_until_s))
-    found = sorted(
-        (*run.findings, *_off_course(flight, evidence), *spoofing_flag.reported(flight)),
-        key=lambda finding: finding.raised,
-    )
+    others, obstacles = registry.check_whole(flight, evidence)
+    found = sorted((*run.findings, *others), key=lambda finding: finding.raised)
     blamed = in_log.on_changes(recording, found, flight.time_s[evidence.under_way], predict)
     findings = (*(in_log.against_model(finding, recording, model) for finding in blamed), *notes)
     findings += tuple(log_end.at_the_end(flight, evidence.under_way, findings))
     checked, not_checked = coverage(flight, run.twin, evidence)
+    checked += tuple(name for name, obstacle in obstacles.items() if not obstacle)
+    not_checked |= {name: obstacle for name, obstacle in obstacles.items() if obstacle}
     edges = np.flatnonzero(np.diff(evidence.under_way & ~flight.samples.restart, prepend=False, append=False))
     reported, estimated = tracks(flight, evidence, run.episodes) if flight.origin else (None, None)
     return replace(
@@ -131,22 +130,9 @@ def check_flight(
     )
 
 
-def _off_course(flight: Flight, evidence: Evidence) -> list[Finding]:
-    recording, samples = flight.recording, flight.samples
-    offsets: dict[float, float] = {}
-    course = Course(recording.source, recording.autopilot, recording.machine, offsets.__setitem__)
-    to_go_m = np.linalg.norm((samples.position_target - samples.position)[:, :2], axis=1)
-    ended = [each for each in course.step(samples, evidence) + course.finish() if each.end is not None]
-    if not ended:
-        return []
-    off_m = np.array([offsets.get(time_s, np.nan) for time_s in flight.time_s.tolist()])
-    plots = {OFFSET: ("Distance from the course", off_m), FREEZE: ("Distance to the autopilot's target", to_go_m)}
-    drawn = {name: Trace(title, "m", flight.time_s, m, np.zeros(len(flight))) for name, (title, m) in plots.items()}
-    return [replace(each, traces=(drawn[each.suspects[0]],)) for each in ended]
-
-
 def _none_since(reason: str) -> dict[str, str]:
-    return dict.fromkeys(CHECKS + CHECKS_OF_VEHICLE, reason)
+    others = (check.name for check in registry.CHECKS if check.needs_evidence)
+    return dict.fromkeys((*COMPILED_TESTS, *others), reason)
 
 
 def result_of(

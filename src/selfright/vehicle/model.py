@@ -13,7 +13,7 @@ from selfright.core.finding import Finding, Result
 from selfright.core.modelfile import damaged, write_model
 from selfright.core.recording import Autopilot, Machine
 from selfright.vehicle.checking import check_flight, vehicle_name
-from selfright.vehicle.checks.notes import note
+from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.confix import ConFix
 from selfright.vehicle.pid_piper import PidPiper
 from selfright.vehicle.pid_piper import checking as piper_checking
@@ -87,7 +87,7 @@ def misfit_note(source: str, span_s: Sequence[float], hover_change: float, outco
     how = f"{abs(hover_change):.0%} {'more' if hover_change > 0 else 'less'}"
     message = f"The model does not fit this flight, which took {how} thrust to hover, so {outcome}"
     advice = "If this is the same airframe with the same load, check its propellers and battery."
-    return note(source, "config", None, span_s, message, advice)
+    return flight_note(source, "config", None, span_s, message, advice)
 
 
 def _by_name(tree: Any, prefix: str = "") -> dict[str, np.ndarray]:

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import selfright
-from selfright.vehicle.checks.cross_track import Course
+from selfright.vehicle.checks.cross_track import CrossTrack
+from selfright.vehicle.checks.interface import VehicleInfo
 from selfright.vehicle.sampling.sample import PILOTED
 from tests.vehicle.ticks import tick
 
@@ -20,8 +21,8 @@ def ticks_of(path, target, seconds=60, **options):
 
 
 def found(ticks, autopilot="ardupilot", machine="copter"):
-    course = Course("flight", autopilot, machine)
-    findings = [finding for each in ticks for finding in course.step(*each)] + course.finish()
+    course = CrossTrack(VehicleInfo("flight", autopilot, machine))
+    findings = [finding for each in ticks for finding in course.step(*each, {})] + course.finish()
     return [finding for finding in findings if finding.end is not None]
 
 

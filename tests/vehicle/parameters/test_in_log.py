@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from selfright.core.finding import Finding, Result
+from selfright.core.finding import Result, note
 from selfright.core.recording import Event, ParameterChange, Recording, Series
 from selfright.report import page
 from selfright.vehicle.parameters.in_log import against_model, on_changes
@@ -22,7 +22,8 @@ def recording(*changes, **fields):
 
 
 def incident(start_s, culprit="oscillation", *causes):
-    return Finding("log", "alarm", "control", culprit, None, (culprit, *causes), start_s, start_s + 4, None, "It shook")
+    facts = {"severity": "alarm", "suspects": (culprit, *causes), "start": start_s, "end": None}
+    return note("log", "control", start_s + 4, "It shook", culprit=culprit, **facts)
 
 
 def config(flight, *found, verdict=None):

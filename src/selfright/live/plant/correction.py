@@ -6,11 +6,12 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection
 from typing import Any
 
+from selfright.core.finding import note
+from selfright.core.open_findings import OpenFindings
 from selfright.links.gate import Gate, Journal, Lever, Outcome
 from selfright.links.modbus.client import Link, RegisterPort
 from selfright.links.modbus.registers import Register
 from selfright.links.modbus.tagmap import TagMap
-from selfright.live.plant.notices import Notices
 from selfright.live.plant.timing import Sample
 from selfright.live.watcher import Act
 from selfright.plant.compensation.compensator import AMBIGUOUS, Advice, Compensator
@@ -25,11 +26,12 @@ _PASSED = (Outcome.CONFIRMED, Outcome.READ_ONLY)
 class Actor:
     def __init__(
         self,
+        source: str,
         tag_map: TagMap,
         model: Any,
         link: Link,
         journal: Journal,
-        notices: Notices,
+        findings: OpenFindings,
         *,
         act: bool,
         stale_s: float,
@@ -45,7 +47,7 @@ class Actor:
                 levers.append(Lever(_flag(tag), 1, LARGEST_FLAG, entry.pace_s / 2, rest=0))  # the value sets the pace
                 registers |= {_value(tag): entry.value, _flag(tag): entry.flag}
         self._gate = Gate(levers, RegisterPort(link, registers), journal, stale_s=stale_s, act=act, now=now)
-        self._notices, self._act = notices, act
+        self._source, self._open, self._act = source, findings, act
         self._count = 0
         self._told: dict[str, str] = {}
         self._yielded: set[str] = set()
@@ -109,14 +111,15 @@ class Actor:
         elif say_why:
             self._tell(tag, time_s, f"{tag} is not corrected, since {reason}")
         elif self._told.pop(tag, None):
-            self._notices.end(_value(tag), time_s)
+            self._open.end(_value(tag), time_s)
             self.acts.append(Act(time.time(), f"{tag} is left to its sensor: {reason}", self._act))
 
     def _tell(self, tag: str, time_s: float, headline: str, detail: str = "", *, sent: bool = False) -> None:
         if self._told.get(tag) != headline:
             self._told[tag] = headline
-            self._notices.end(_value(tag), time_s)
-            self._notices.begin(_value(tag), "note", "control", (time_s, time_s), headline + detail, culprit=tag)
+            self._open.end(_value(tag), time_s)
+            correction = note(self._source, "control", time_s, headline + detail, culprit=tag, clock="calendar")
+            self._open.begin(_value(tag), correction)
             self.acts.append(Act(time.time(), headline + detail, sent))
 
 

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from selfright.core.errors import InputError
-from selfright.core.finding import Finding
+from selfright.core.finding import Finding, note
+from selfright.core.open_findings import OpenFindings
 from selfright.links.errors import LinkError
 from selfright.links.gate import Journal
 from selfright.links.modbus.client import Link
 from selfright.links.modbus.registers import Block, plan_reads
 from selfright.links.modbus.tagmap import SHORTEST_POLL_S, TagMap
 from selfright.live.plant.correction import Actor
-from selfright.live.plant.notices import Notices
 from selfright.live.plant.recorder import Recorder
 from selfright.live.plant.timing import Calendar, Resampler, Sample, Stillness, Timekeeper
 from selfright.live.watcher import Status
@@ -51,12 +51,12 @@ class Session:
         self._patience_s = max(LEAST_PATIENCE_S, PATIENCE_POLLS * self.poll_s)
         self._blocks = plan_polls(tag_map)
         self._calendar, self._told_s = calendar or Calendar(), -math.inf
-        self._notices = Notices(source)
+        self._open = OpenFindings()
         self._timekeeper = Timekeeper(tag_map.clock, round(time.time(), 3), now())
         self._stillness = None if tag_map.clock else Stillness()
         self._resampler = Resampler(self._interval_s, self.poll_s) if self._interval_s else None
         stale_s = max(1.0, self.poll_s)
-        self._actor = Actor(tag_map, model, link, journal, self._notices, act=act, stale_s=stale_s, now=now)
+        self._actor = Actor(source, tag_map, model, link, journal, self._open, act=act, stale_s=stale_s, now=now)
         self._answered_s = self._changed_s = now()
         self._gaps_s: deque[float] = deque(maxlen=SLOW_SAMPLES)
         self._latest: Sample | None = None
@@ -67,7 +67,7 @@ class Session:
         self._mind_the_calendar()
         if self._now() - self._answered_s >= START_PATIENCE_S:
             self._link_alarm("lost", self._answered_s, f"The device has not answered yet: {error}", LOST_ADVICE)
-        return self._dated(self._notices.take())
+        return self._dated(self._open.take())
 
     def begin(self, blocks: list[Block]) -> None:
         """The device answers, and is to be polled with these requests."""
@@ -95,25 +95,25 @@ class Session:
             self._counters["missed_polls"] += 1
             if self._now() - self._answered_s >= self._patience_s:
                 self._link_alarm("lost", self._answered_s, f"The link is lost: {error}", LOST_ADVICE)
-            return self._notices.take()
+            return self._open.take()
         self._answered_s = now_s = self._now()
         time_s = self._timekeeper.advance(now_s, readings[self._map.clock] if self._map.clock else math.nan)
-        self._notices.end("lost", self._timekeeper.present(now_s))
+        self._open.end("lost", self._timekeeper.present(now_s))
         if time_s is None:
             if now_s - self._changed_s >= self._patience_s:
                 self._stale("the device's clock stands still")
-            return self._notices.take()
+            return self._open.take()
         sample = Sample(time_s, {tag: readings[register] for tag, register in self._map.tags.items()}, asked_s)
         trusted = self._stillness.add(sample) if self._stillness else [sample]
         if self._stillness and self._stillness.stale:
             self._stale("no tag changes any more, although some never stood still before")
-            return self._notices.take()
+            return self._open.take()
         self._record(sample)
         if trusted:
             self._changed_s = now_s
-            self._notices.end("stale", time_s)
+            self._open.end("stale", time_s)
         findings = [finding for each in trusted for finding in self._guard_step(each, latest=each is sample)]
-        return findings + self._notices.take()
+        return findings + self._open.take()
 
     def status(self) -> Status:
         troubles = {
@@ -121,13 +121,13 @@ class Session:
             "stale": "the data is stale",
             "slow": "polling too slowly for the model",
         }
-        states = [text for topic, text in troubles.items() if topic in self._notices]
+        states = [text for topic, text in troubles.items() if topic in self._open]
         calibration = getattr(self._guard, "state", "")
         states += filter(None, [calibration])
         if self._act and (unproven := self._actor.unproven):
             states.append(f"not acting on {', '.join(unproven)} until the model is seen to fit")
         return Status(
-            connected="lost" not in self._notices,
+            connected="lost" not in self._open,
             state="; ".join(states),
             health=dict(self._guard.health),
             counters={**self._counters, "corrections": self._actor.corrections},
@@ -135,7 +135,7 @@ class Session:
             expected=dict(self._guard.expected),
             actions=tuple(self._actor.acts),
             calibrating=bool(calibration),
-            stale="stale" in self._notices,
+            stale="stale" in self._open,
         )
 
     def close(self) -> list[Finding]:
@@ -146,8 +146,8 @@ class Session:
             self._link.close()
             if self._recorder:
                 self._recorder.close()
-        self._notices.end_all(time_s)
-        return self._dated([*self._guard.finish(), *self._notices.take()])
+        self._open.end_all(time_s)
+        return self._dated([*self._guard.finish(), *self._open.take()])
 
     def _guard_step(self, polled: Sample, *, latest: bool) -> list[Finding]:
         sample = self._resampler.add(polled) if self._resampler else polled
@@ -160,7 +160,7 @@ class Session:
         self._latest = sample
         self._counters["samples"] += 1
         findings = self._guard.step(sample.time_s, sample.values)
-        slow = "slow" in self._notices
+        slow = "slow" in self._open
         self._actor.step(sample, self._guard.blamed, missed, latest=latest and not slow)
         if slow:
             self._actor.withdraw_all(sample.time_s, "polls come too slowly")
@@ -172,9 +172,9 @@ class Session:
         if len(self._gaps_s) == SLOW_SAMPLES and usual_s > SLOW * interval_s:
             message = f"New data comes every {usual_s:.3g} s, but the model needs it every {interval_s:g} s"
             advice = "Poll fewer registers or a faster link, or learn a model from a recording at this pace."
-            self._notices.begin("slow", "alarm", "link", (time_s - sum(self._gaps_s), time_s), message, advice)
+            self._raise("slow", time_s - sum(self._gaps_s), time_s, message, advice)
         elif statistics.mean(self._gaps_s) < (1 + SLOW) / 2 * interval_s:
-            self._notices.end("slow", time_s)
+            self._open.end("slow", time_s)
 
     def _stale(self, cause: str) -> None:
         advice = "Check that the PLC is running, and that no gateway answers from its cache."
@@ -182,17 +182,21 @@ class Session:
 
     def _link_alarm(self, topic: str, since_s: float, message: str, advice: str) -> None:
         present_s = self._timekeeper.present(self._now())
-        self._notices.begin(topic, "alarm", "link", (self._timekeeper.present(since_s), present_s), message, advice)
+        self._raise(topic, self._timekeeper.present(since_s), present_s, message, advice)
         self._actor.withdraw_all(present_s, "there is no fresh data")
+
+    def _raise(self, topic: str, start_s: float, now_s: float, message: str, advice: str) -> None:
+        alarm = note(self._source, "link", now_s, message, advice, clock="calendar", severity="alarm", start=start_s)
+        self._open.begin(topic, alarm)
 
     def _record(self, sample: Sample) -> None:
         if self._recorder:
             try:
                 self._recorder.add(self._calendar.date(sample.time_s), sample.values)
-                self._notices.end("record", sample.time_s)
+                self._open.end("record", sample.time_s)
             except OSError as error:  # a full disk must not stop the guard
                 message = f"Nothing is being recorded in {self._recorder.folder}: {error.strerror}"
-                self._notices.begin("record", "note", "link", (sample.time_s, sample.time_s), message)
+                self._open.begin("record", note(self._source, "link", sample.time_s, message, clock="calendar"))
 
 
 def plan_polls(tag_map: TagMap) -> list[Block]:

@@ -1,6 +1,6 @@
 """Runs the guard on one boot's ticks, over the same stretches as `check`, and turns its evidence into findings."""
 
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -15,19 +15,21 @@ from selfright.live.vehicle.sampler import Ticker
 from selfright.live.vehicle.self_calibration import Calibrated, Calibration
 from selfright.vehicle import recovery
 from selfright.vehicle.action import Action
-from selfright.vehicle.checks.notes import note
-from selfright.vehicle.checks.spoofing_flag import Spoofing
+from selfright.vehicle.checks.interface import VehicleInfo
+from selfright.vehicle.checks.notes import flight_note
+from selfright.vehicle.checks.registry import held_signals
 from selfright.vehicle.drivers.packed import Answer, PackedRecovery
 from selfright.vehicle.drivers.stream import Reporter
 from selfright.vehicle.model import Model, misfit_note
 from selfright.vehicle.monitors import arbitration
 from selfright.vehicle.pilot import Pilot
 from selfright.vehicle.sampling.from_log import MARGIN_S, Flight
-from selfright.vehicle.sampling.sample import TICK_S, Sample, ticks
+from selfright.vehicle.sampling.sample import TICK_S, Held, Sample, ticks
 from selfright.vehicle.twin import Twin
 
 _MOST_MESSAGES = 200  # of the autopilot's, to say whether it noticed
 _ROUNDING_S = TICK_S / 2
+_HELD_TICKS = ticks(300)  # longer than the flight that a calibration looks back on
 
 
 class Judge:
@@ -46,7 +48,8 @@ class Judge:
         self.calibration: Calibration | None = None
         self._source, self._ticker, self._recording, self._tell = source, ticker, recording, tell
         self._recovery = PackedRecovery(self.twin, model.pilot if model else Pilot())
-        self._spoofing = Spoofing(source)
+        self._signals = held_signals()
+        self._held: OrderedDict[float, Held] = OrderedDict()  # by time, since some ticks are judged later
         self._before: deque[Sample] = deque(maxlen=ticks(MARGIN_S) - 1)
         self._unreported: list[tuple[Sample, Answer]] = []
         self._armed_s = self._judged_s = -np.inf
@@ -61,10 +64,13 @@ class Judge:
     def _reporter(self) -> Reporter:
         """Made at the first arming, since a vehicle that is starting up may not yet say what it is."""
         vehicle = self._ticker.stream.vehicle
-        return Reporter(self._source, vehicle.autopilot, vehicle.machine)
+        return Reporter(VehicleInfo(self._source, vehicle.autopilot, vehicle.machine))
 
     def step(self, sample: Sample) -> Answer | None:
         """All that an action needs, and no more; `report` does the rest. None while the vehicle is at rest."""
+        self._held[float(sample.time_s)] = self._ticker.held(self._signals, float(sample.time_s))
+        if len(self._held) > _HELD_TICKS:
+            self._held.popitem(last=False)
         if sample.armed:
             self._armed_s, self._ticker.pinned = sample.time_s, True
         elif sample.time_s > self._armed_s + MARGIN_S + _ROUNDING_S:
@@ -82,9 +88,9 @@ class Judge:
 
     def report(self, latest: Sample) -> None:
         time_s = float(latest.time_s)
-        self._announce(self._spoofing.step(time_s, bool(latest.armed), self._ticker.spoofed(time_s)))
         unreported, self._unreported = self._unreported, []
         for sample, answer in unreported:
+            self._announce(self._reporter.observe(sample, self._held_at(sample)))
             self.troubled = bool(answer.evidence.verdict.troubled)
             if self.fit:
                 self._weigh(self.fit, sample, answer)
@@ -97,7 +103,7 @@ class Judge:
             self._announce(self._reporter.rest(time_s, self._ticker.instances, self.messages))
 
     def finish(self) -> None:
-        self._announce(self._reporter.finish(self._ticker.instances, self.messages) + self._spoofing.finish())
+        self._announce(self._reporter.finish(self._ticker.instances, self.messages))
 
     def forget(self) -> None:
         """What the guard has learned of the sensors may be a lie."""
@@ -117,7 +123,11 @@ class Judge:
 
     def _report(self, sample: Sample, answer: Answer) -> None:
         if self.judging:
-            self._announce(self._reporter.step(sample, answer.evidence, self._ticker.instances, self.messages))
+            held, instances = self._held_at(sample), self._ticker.instances
+            self._announce(self._reporter.step(sample, answer.evidence, held, instances, self.messages))
+
+    def _held_at(self, sample: Sample) -> Held:
+        return self._held.get(float(sample.time_s), {})
 
     def _announce(self, findings: list[Finding]) -> None:
         for finding in findings:
@@ -130,12 +140,12 @@ class Judge:
         now_s = [float(sample.time_s)]
         if fit.hover_change:
             self._tell(misfit_note(self._source, now_s, fit.hover_change, "the guard calibrates, and will not act"))
-            self._announce(self._reporter.finish(self._ticker.instances, self.messages))
+            self._announce(self._reporter.drop_the_twin(self._ticker.instances, self.messages))
             self.fit, self.judging, self._misfit = None, False, True
         elif fit.overdue and not self._told_overdue:
             message = "The model has not been seen to fit this flight, so the guard will not act until it does"
             advice = "Learn a model from flights of this vehicle with this load, recorded over this link."
-            self._tell(note(self._source, "config", None, now_s, message, advice))
+            self._tell(flight_note(self._source, "config", None, now_s, message, advice))
         self._told_overdue = fit.overdue
 
     def _adopt(self, found: Calibrated, latest: Answer) -> None:

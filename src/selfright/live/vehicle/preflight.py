@@ -12,7 +12,7 @@ from selfright.live.vehicle.interface import Cockpit
 from selfright.live.vehicle.levers import Levers
 from selfright.live.vehicle.status import outputs_advice
 from selfright.vehicle import tuning
-from selfright.vehicle.checks.notes import note
+from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.sampling.sample import Sample, ticks
 
 _MEASURED_TICKS = ticks(3)  # after the vehicle's first answer: it has then sent at the new rates for a whole window
@@ -76,7 +76,7 @@ class Briefing:
             raise refusal(cockpit.source, reasons)
         if (message := self._message(obstacles)) != self._told:
             self._told = message
-            cockpit.tell(note(cockpit.source, "config", None, [cockpit.time_s], message))
+            cockpit.tell(flight_note(cockpit.source, "config", None, [cockpit.time_s], message))
 
     def _obstacles(self) -> dict[Lever, str]:
         own = dict.fromkeys(Lever, f"a {self._cockpit.machine} on this autopilot has none")

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.signals import SPOOFED
+from selfright.core.signals import COLUMNS
 from selfright.formats.flight import modes, outputs, vehicles
 from selfright.formats.flight.signal_set import SignalSet
 from selfright.formats.mavlink import signals
@@ -39,6 +39,7 @@ from selfright.vehicle.sampling.sample import (
     SENSORS,
     SLOTS,
     TICK_S,
+    Held,
     Sample,
 )
 
@@ -105,10 +106,13 @@ class Ticker:
         self._open += bool(self._open)
         return self.due()
 
-    def spoofed(self, time_s: float) -> list[int]:
-        """The receivers that report spoofing on the tick that was given last."""
-        states = {n: self._held("spoofing", time_s, instance=n)[0] for n in self.stream.signals.get("spoofing", ())}
-        return [number for number, state in states.items() if state in SPOOFED]
+    def held(self, signals: Iterable[str], time_s: float) -> Held:
+        """As `Flight.held`, for the tick that was given last."""
+        return {
+            name: {n: np.resize(self._held(name, time_s, instance=n), (1, len(COLUMNS[name]))) for n in instances}
+            for name in signals
+            if (instances := self.stream.signals.get(name))
+        }
 
     def _vehicle(self) -> Vehicle:
         count, wiring = vehicles.MOTOR_COUNTS.get(self._mav_type), self._wiring

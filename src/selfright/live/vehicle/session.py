@@ -11,6 +11,7 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
+from selfright.core.open_findings import OpenFindings
 from selfright.core.recording import Event, Recording
 from selfright.formats.flight import history, outputs
 from selfright.formats.mavlink import notes
@@ -21,7 +22,6 @@ from selfright.links.mavlink.gate import Gate, Situation
 from selfright.links.mavlink.parameters import Parameters
 from selfright.links.mavlink.rules import SECOND_GPS_TYPES, Lever
 from selfright.links.mavlink.streams import Streams
-from selfright.live.vehicle import notices
 from selfright.live.vehicle.baseline import Baseline
 from selfright.live.vehicle.detector import Judge
 from selfright.live.vehicle.interface import Crew
@@ -33,7 +33,7 @@ from selfright.live.vehicle.sampler import Ticker
 from selfright.live.vehicle.status import Outlook
 from selfright.live.vehicle.status_text import WARNING, Herald
 from selfright.vehicle.checking import vehicle_name
-from selfright.vehicle.checks.notes import note
+from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.model import Model
 from selfright.vehicle.sampling.from_log import kind_of_mode
 from selfright.vehicle.sampling.sample import AUTOMATIC, TICK_S, Sample, ticks
@@ -68,7 +68,7 @@ class Boot:
         self.outlook = Outlook(orders.source, self.ticker, self.judge, self._announce)
         self.baseline = Baseline()
         self._crews: list[Crew] = []
-        self._standing: list[Finding] = []
+        self._open = OpenFindings(self._announce)
         self._crewed_as = ""
         self._imu_counts: deque[int] = deque(maxlen=_RATE_TICKS + 1)
         self._briefing: Briefing | None = None
@@ -124,12 +124,7 @@ class Boot:
 
     def tell(self, finding: Finding) -> None:
         """A crew's. What it leaves standing ends with the boot."""
-        alike = [each for each in self._standing if (each.raised, each.kind) == (finding.raised, finding.kind)]
-        if finding.end is None:
-            self._standing.append(finding)
-        elif alike:
-            self._standing.remove(max(alike, key=lambda each: each.severity == finding.severity))
-        self._announce(finding)
+        self._open.pass_on(finding)
 
     def _announce(self, finding: Finding) -> None:
         self._desk.tell(finding)
@@ -185,8 +180,7 @@ class Boot:
             self.judge.report(sample)
         self.judge.finish()
         self.outlook.finish(self.time_s)
-        for finding in list(self._standing):
-            self.tell(notices.ended(finding, self.time_s))
+        self._open.end_all(round(self.time_s, 1))
 
     def _ask(self, message: Any) -> bool:
         return self.gate.ask(message)
@@ -233,7 +227,9 @@ class Boot:
         ours = self.gate.hear(name, value)
         if held and not ours and value != held.original and held.lever is not Lever.REPAIR:
             message = f"Someone else has set {name} to {value:g}, so it will not be put back to {held.original:g}"
-            self.tell(note(self.source, "config", name, [self.time_s], message, "Check it before the next flight."))
+            self.tell(
+                flight_note(self.source, "config", name, [self.time_s], message, "Check it before the next flight.")
+            )
         return ours
 
     def _mind_the_journal(self) -> None:
@@ -247,7 +243,9 @@ class Boot:
         if opened and journals.passed_over:
             listed = ", ".join(f"{name} (was {value:g})" for name, value in journals.passed_over.items())
             message = f"{journals.shared} seems to be of another vehicle, which may still have these changed: {listed}"
-            self.tell(note(self.source, "config", None, [self.time_s], message, "Connect that vehicle with --act."))
+            self.tell(
+                flight_note(self.source, "config", None, [self.time_s], message, "Connect that vehicle with --act.")
+            )
 
     def _tick(self, sample: Sample, behind_s: float, arrived_s: float) -> None:
         if self._crewed_as != self.machine and not (self._crewed_as and self.armed):

@@ -6,14 +6,14 @@ from collections.abc import Callable
 import numpy as np
 
 from selfright.core.finding import Finding
-from selfright.live.vehicle import notices
+from selfright.core.open_findings import OpenFindings
 from selfright.live.vehicle.detector import Judge
 from selfright.live.vehicle.sampler import Ticker
 from selfright.live.watcher import Place
+from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.drivers.packed import Answer
-from selfright.vehicle.estimation.fault_modes import SENSOR_OF_LIE, column
-from selfright.vehicle.monitors.arbitration import SPARES
-from selfright.vehicle.sampling.sample import BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, SLOW_IMU_S, Sample, ticks
+from selfright.vehicle.drivers.stream import sensor_health
+from selfright.vehicle.sampling.sample import BARO, COMPASS, GPS_POSITION, GYRO, SLOW_IMU_S, Sample, ticks
 
 TRACK_S = 900
 _REVIEW_TICKS = ticks(10)
@@ -32,27 +32,20 @@ def outputs_advice(autopilot: str) -> str:
 class Outlook:
     def __init__(self, source: str, ticker: Ticker, judge: Judge, tell: Callable[[Finding], None]) -> None:
         self.track: deque[Place] = deque(maxlen=TRACK_S)
-        self._source, self._ticker, self._judge, self._tell = source, ticker, judge, tell
+        self._source, self._ticker, self._judge = source, ticker, judge
         self._answer: Answer | None = None
         self._fix = (np.nan, np.nan)
         self._second = -1
         self._lacks: dict[str, int] = {}
         self._reviewed = 0
-        self._note: Finding | None = None
+        self._open = OpenFindings(tell)  # by message
 
     @property
     def health(self) -> dict[str, float]:
         """Each sensor's evidence over its threshold."""
         if self._answer is None or not self._judge.judging:
             return {}
-        evidence = self._answer.evidence
-        shares, form = np.nan_to_num(evidence.pressure / column("evidence")), evidence.verdict.form
-        failed = (form[: SPARES.start] > 0) | (form[SPARES] > 0)
-        return {
-            sensor: float(max(shares[row == SENSOR_OF_LIE].max() / self._judge.twin.caution[row], failed[row], 0))
-            for row, sensor in enumerate(SENSORS)
-            if self._ticker.instances[sensor]
-        }
+        return sensor_health(self._judge.twin, self._answer.evidence, self._ticker.instances)
 
     def step(self, sample: Sample, answer: Answer | None) -> None:
         self._answer = answer
@@ -69,9 +62,7 @@ class Outlook:
             self._review(sample)
 
     def finish(self, time_s: float) -> None:
-        if self._note:
-            self._tell(notices.ended(self._note, time_s))
-            self._note = None
+        self._open.end_all(round(time_s, 1))
 
     def _review(self, sample: Sample) -> None:
         """Says what has been missing for most of the last seconds, whenever that changes."""
@@ -95,10 +86,9 @@ class Outlook:
         lacking = [what for what, count in self._lacks.items() if count > _REVIEW_TICKS / 2]
         message = f"On this link the guard cannot check {', nor '.join(lacking)}" if lacking else ""
         self._lacks, self._reviewed, now_s = {}, 0, float(sample.time_s)
-        if message != (self._note.message if self._note else ""):
+        if message not in self._open:
             self.finish(now_s)
             if message:
                 outputs = f"For the outputs, {outputs_advice(self._ticker.stream.vehicle.autopilot)}."
                 advice = dict.fromkeys(outputs if what == _NO_OUTPUTS else _ADVICE for what in lacking)
-                self._note = notices.raised(self._source, "link", now_s, message, " ".join(advice))
-                self._tell(self._note)
+                self._open.begin(message, flight_note(self._source, "link", None, [now_s], message, " ".join(advice)))

@@ -14,17 +14,17 @@ import jax
 from platformdirs import user_state_path
 
 from selfright.core.errors import InputError
-from selfright.core.finding import Finding
+from selfright.core.open_findings import OpenFindings
 from selfright.formats.mavlink.timeline import REBOOT, Timeline
 from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.rules import FAIL_SAFE, NEED_CONSENT, NEEDS, Lever
 from selfright.links.mavlink.signing import read_key
-from selfright.live.vehicle import notices, preflight, responders
+from selfright.live.vehicle import preflight, responders
 from selfright.live.vehicle.outbox import Desk
 from selfright.live.vehicle.session import Boot, Orders
 from selfright.live.watcher import Status, Told
 from selfright.vehicle.checking import vehicle_name
-from selfright.vehicle.checks.notes import note
+from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.drivers.packed import PackedRecovery
 from selfright.vehicle.model import Model
 from selfright.vehicle.pilot import Pilot
@@ -48,7 +48,7 @@ class VehicleWatcher:
         self._orders, self._connection, self._clock = orders, connection, clock
         self._desk, self._timeline = Desk(), Timeline()
         self._heard_s = self._timed_s = self._met_s = clock()
-        self._lost: Finding | None = None
+        self._lost = OpenFindings(self._desk.tell)  # holds the note of a lost link
         self._told_untimed = False
 
     def start(self) -> None:
@@ -103,7 +103,7 @@ class VehicleWatcher:
             return status
         return replace(
             status,
-            connected=self._lost is None,
+            connected=not self._lost,
             state=self._state(boot),
             calibrating=not boot.judge.judging,
             subject=f"{boot.machine}, {boot.mode}, {'armed' if boot.armed else 'disarmed'}",
@@ -177,22 +177,19 @@ class VehicleWatcher:
                 self._told_untimed = True
                 message = "Nothing can be checked on this link, since the vehicle sends no sensors or attitude"
                 advice = "See that the vehicle can hear the guard, or set the port's stream rates."
-                self._desk.tell(note(boot.source, "link", None, [0], message, advice))
+                self._desk.tell(flight_note(boot.source, "link", None, [0], message, advice))
             if self._orders.allowed and not (boot.time_s or boot.armed) and now_s - self._met_s > preflight.DEAF_S:
                 raise preflight.refusal(boot.source)
-        elif self._lost is None:
+        elif not self._lost:
             message = (
                 f"The link was lost at {boot.time_s:.1f} s, with the vehicle {'armed' if boot.armed else 'disarmed'}"
             )
             advice = "Nothing is checked or corrected until it is back. Check the cable or the radio."
-            self._lost = notices.raised(boot.source, "link", boot.time_s, message, advice)
-            self._desk.tell(self._lost)
+            self._lost.begin("link", flight_note(boot.source, "link", None, [boot.time_s], message, advice))
             boot.journals.doubt()
 
     def _end_the_loss(self, boot: Boot) -> None:
-        if self._lost:
-            self._desk.tell(notices.ended(self._lost, boot.time_s))
-            self._lost = None
+        self._lost.end_all(round(boot.time_s, 1))
 
     def _state(self, boot: Boot) -> str:
         judge = boot.judge

@@ -16,7 +16,9 @@ MOST_KEPT = 100_000  # the latest; far more alarms than one log holds between tw
 
 def mark_of(alarm: Finding) -> str:
     """The same in every run, however the log's path was typed."""
-    return _digest(json.dumps(alarm.to_json() | {"source": ""}))
+    fields = alarm.to_json() | {"source": ""}
+    del fields["id"]  # stored marks were made without one
+    return _digest(json.dumps(fields))
 
 
 def _digest(text: str) -> str:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from selfright.core.finding import Clock, Finding, Trace, moment
+from selfright.core.finding import Clock, Finding, Trace, finding_id, moment
 from selfright.plant import twin as tw
 from selfright.plant.detection.interface import ABRUPT, Detector, Marks
 from selfright.plant.detection.layout import LONGEST_LULL
@@ -22,6 +22,7 @@ SUSPECTS = 5
 
 @dataclass(eq=False)
 class _Episode:
+    id: str
     start: float
     raised: float
     joined_row: int
@@ -160,7 +161,10 @@ class Episodes:
                 onset = lead[-min(len(lead), max(1, age)), 1]
                 nobody, nothing = np.zeros_like(self._held), np.zeros(len(self._held))
                 plot = lead[-LEAD_ROWS // 2 : -1]
-                home = _Episode(float(onset), float(lead[-1, 1]), row, nobody, nothing, plot, beside=beside)
+                now = float(lead[-1, 1])
+                home = _Episode(
+                    finding_id(now, self._tags[tag]), float(onset), now, row, nobody, nothing, plot, beside=beside
+                )
                 self._open.append(home)
                 raised.append(home)
             if old and home is not old:
@@ -203,5 +207,18 @@ class Episodes:
             Trace(self._tags[each], "", *(plot[:, column].copy() for column in (1, 2 + each, 2 + tags + each)))
             for each in list(dict.fromkeys([tag, *ranked]))[: 3 * (self._count <= MOST_PLOTTED)]
         )
-        facts = (self._source, "alarm", kind, suspects[0], None, tuple(suspects[:SUSPECTS]))
-        return Finding(*facts, episode.start, episode.raised, end, message, advice, traces, self._clock)  # type: ignore[arg-type]
+        return Finding(
+            source=self._source,
+            severity="alarm",
+            kind=kind,
+            culprit=suspects[0],
+            suspects=tuple(suspects[:SUSPECTS]),
+            start=episode.start,
+            raised=episode.raised,
+            end=end,
+            message=message,
+            advice=advice,
+            traces=traces,
+            clock=self._clock,
+            id=episode.id,
+        )

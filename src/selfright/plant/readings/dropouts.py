@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.finding import Clock, Finding, loss, moment
+from selfright.core.finding import Clock, Finding, finding_id, loss, moment, note
 from selfright.plant import twin as tw
 from selfright.plant.detection.interface import ABRUPT, Marks
 from selfright.plant.findings.wording import listed
@@ -164,7 +164,9 @@ class Dropouts:
             message = f"{listed(names, 5)} had no reading from {since} until {moment(end, self._clock)}"
         message += "" if np.isnan(outage.code) or names[1:] else f", only the value {outage.code:g}"
         finding = loss(self._source, message, outage.start, end, self._clock, ADVICE, None if names[1:] else names[0])
-        return replace(finding, raised=outage.raised, suspects=tuple(names))
+        return replace(
+            finding, raised=outage.raised, suspects=tuple(names), id=finding_id(outage.raised, "lost", *names)
+        )
 
     def _count(self, tag: int, times: np.ndarray, values: np.ndarray, now: float, row: int) -> list[Finding]:
         """Takes a short stretch with no reading, in which some values were wild."""
@@ -182,8 +184,9 @@ class Dropouts:
 
     def _note(self, tag: int, bad: _BadSamples, end: float | None) -> Finding:
         name = self._tags[tag]
-        facts = (bad.start, bad.raised, end, f"Left out {wild_values.samples(name, bad.count, bad.values)}")
-        return Finding(self._source, "note", "link", name, None, (name,), *facts, clock=self._clock)
+        message = f"Left out {wild_values.samples(name, bad.count, bad.values)}"
+        finding = note(self._source, "link", bad.raised, message, culprit=name, clock=self._clock)
+        return replace(finding, start=bad.start, end=end, id=finding_id(bad.raised, "wild", name))
 
 
 def _may_die(silent: np.ndarray) -> bool:

@@ -3,14 +3,13 @@
 A few minutes may show only some of a plant's states, and each of the others would then be an alarm for ever.
 """
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from selfright.core.errors import InputError
-from selfright.core.finding import Finding, loss
+from selfright.core.finding import Finding, loss, note
 from selfright.core.table import Table
 from selfright.plant.guard import Guard
 from selfright.plant.learning.training_set import gather
@@ -57,8 +56,8 @@ class SelfCalibratingGuard:
         self._latest: Mapping[str, float] = {}
         self._time_s = 0.0  # of that row
         self._since_jump = JUMP_ROWS
-        self._alarms: Counter[float] = Counter()  # those that stand, by when they were raised
-        self._excused: Counter[float] = Counter()  # likewise
+        self._alarms: set[str] = set()  # the ids of those that are open
+        self._excused: set[str] = set()  # likewise
         self._noted: set[str | None] = set()
         self._unlearned: list[Finding] = []  # the loss of tags that have had no reading, if any
 
@@ -114,17 +113,16 @@ class SelfCalibratingGuard:
     def _told(self, finding: Finding) -> list[Finding]:
         if finding.severity != "alarm":
             return [finding]
-        one = Counter([finding.raised])
         if finding.end is not None:
-            if finding.raised in self._alarms:
-                self._alarms -= one
+            if finding.id in self._alarms:
+                self._alarms.remove(finding.id)
                 return [finding]
-            self._excused -= one
+            self._excused.discard(finding.id)
         elif finding.culprit not in self._doubted or self._is_inexcusable():
-            self._alarms += one
+            self._alarms.add(finding.id)
             return [finding]
         else:
-            self._excused += one
+            self._excused.add(finding.id)
             if finding.culprit not in self._noted:
                 self._noted.add(finding.culprit)
                 message = f"While calibrating: {finding.message}"
@@ -173,5 +171,4 @@ class SelfCalibratingGuard:
 
     def _note(self, now_s: float, message: str) -> Finding:
         advice = "A model learned from a long recording knows more of the plant's normal states"
-        facts = (now_s, now_s, now_s, message, advice)
-        return Finding(self._source, "note", "process", None, None, (), *facts, clock="calendar")
+        return note(self._source, "process", now_s, message, advice, clock="calendar")

@@ -3,15 +3,14 @@
 import numpy as np
 
 from selfright.core.recording import Floats
-from selfright.vehicle.checks.cross_track import OFF_COURSE_M, followed
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sampling.from_log import Flight
-from selfright.vehicle.sampling.sample import ACCEL, AUTOMATIC, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S
+from selfright.vehicle.sampling.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S
 from selfright.vehicle.twin import Twin
 from selfright.vehicle.twin.fitting import smoothed
 
-CHECKS = ("GPS position", "GPS velocity", "gyro", "accelerometer", "compass", "barometer")
-CHECKS_OF_VEHICLE = ("motors", "thrust", "oscillation", "crash", "course")
+SENSOR_TESTS = ("GPS position", "GPS velocity", "gyro", "accelerometer", "compass", "barometer")
+COMPILED_TESTS = (*SENSOR_TESTS, "motors", "thrust", "oscillation", "crash")
 AT_REST = "IMU at rest"
 LEAST_UNDER_WAY_S = 3.0  # the monitors take this long to settle
 _ENOUGH_SHARE, _NEARLY_ALL_SHARE = 0.1, 0.8  # of the time under way
@@ -71,11 +70,4 @@ def coverage(flight: Flight, twin: Twin, evidence: Evidence) -> tuple[tuple[str,
             not_checked[check] = reason
         elif share < _NEARLY_ALL_SHARE:
             not_checked[f"{check} for {(1 - share) * under_way.sum() * TICK_S:.0f} s of it"] = reason
-    # A pilot's course is their own affair, and telemetry tells no target in a take-off, a circle or a landing.
-    automatic_s = TICK_S * np.sum(under_way & (samples.mode == AUTOMATIC))
-    if automatic_s > LEAST_UNDER_WAY_S and flight.recording.machine in OFF_COURSE_M:
-        if TICK_S * followed(samples, evidence).sum() > LEAST_UNDER_WAY_S:
-            checked.append("course")
-        else:
-            not_checked["course"] = "no position, velocity and target in the log"
     return tuple(checked), not_checked

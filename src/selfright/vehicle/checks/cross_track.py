@@ -1,18 +1,21 @@
 """Whether a vehicle that flies itself keeps to its course, and gets on: `trajectory-offset` and `freeze`."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.finding import Finding
+from selfright.core.finding import Finding, Trace, finding_id
+from selfright.core.open_findings import OpenFindings
+from selfright.vehicle.checks.coverage import LEAST_UNDER_WAY_S
+from selfright.vehicle.checks.interface import Check, VehicleInfo
 from selfright.vehicle.checks.route import Route
 from selfright.vehicle.findings.episodes import RELAPSE_S
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.monitors.arbitration import SPARES
-from selfright.vehicle.sampling.sample import AUTOMATIC, TICK_S, Sample
+from selfright.vehicle.sampling.from_log import Flight
+from selfright.vehicle.sampling.sample import AUTOMATIC, TICK_S, Held, Sample
 
 OFFSET, FREEZE = "trajectory-offset", "freeze"
 OFF_COURSE_M = {"copter": 4.0, "rover": 6.0}  # twice the autopilots' usual waypoint radius
@@ -44,38 +47,56 @@ class _Stall:
     trying_s: float = 0.0
 
 
-class Course:
-    """Gives each finding twice: when it is raised, with `end` None, and again when it has ended."""
+class CrossTrack(Check):
+    name, needs_evidence = "course", True
 
-    def __init__(
-        self, source: str, autopilot: str, machine: str, measured: Callable[[float, float], None] | None = None
-    ) -> None:
-        """`measured` is told the time and the distance from the course, on each tick that has one."""
-        self._measured = measured
-        self.standing: dict[str, Finding] = {}  # by incident
-        self.signs: dict[str, float] = {}  # each standing incident -> when it last showed
-        self._source, self._machine = source, machine
-        self._ardupilot = autopilot != "px4"  # which flies splines, and pauses a mission without leaving its mode
+    def __init__(self, vehicle: VehicleInfo, whole_flight: bool = False) -> None:
+        super().__init__(vehicle, whole_flight)
+        self.open = OpenFindings()  # by incident
+        self.signs: dict[str, float] = {}  # each open incident -> when it last showed
+        self._machine = vehicle.machine
+        self._ardupilot = vehicle.autopilot != "px4"  # it flies splines, and pauses a mission without leaving its mode
+        self._off_m: dict[float, float] = {}  # by time, for the plot
         self._worst_m = self._worst_s = 0.0
         self._troubled_s = self._last_s = -math.inf
         self._start_afresh()
 
-    def step(self, sample: Sample, evidence: Evidence) -> list[Finding]:
-        """One tick, or a stretch of them with a leading axis. How a flight is cut makes no difference."""
-        if self._machine not in OFF_COURSE_M:
+    def step(self, ticks: Sample, evidence: Evidence | None, held: Held) -> list[Finding]:
+        """It also takes one tick with no leading axis."""
+        if self._machine not in OFF_COURSE_M or evidence is None:
             return []
-        time_s, form = np.atleast_1d(sample.time_s), np.atleast_2d(evidence.verdict.form)
+        time_s, form = np.atleast_1d(ticks.time_s), np.atleast_2d(evidence.verdict.form)
         troubled = form[:, : SPARES.start].any(axis=1) | form[:, SPARES.stop :].any(axis=1)
         troubled_s = np.maximum.accumulate(np.maximum(np.where(troubled, time_s, -np.inf), self._troubled_s))
         self._troubled_s = float(troubled_s[-1])
-        watched = followed(sample, evidence) & (time_s - troubled_s > _AFTERMATH_S)
-        parts = (sample.position, sample.velocity, sample.position_target, sample.outputs)
+        watched = _followed(ticks, evidence) & (time_s - troubled_s > _AFTERMATH_S)
+        parts = (ticks.position, ticks.velocity, ticks.position_target, ticks.outputs)
         rows = (np.atleast_2d(part)[watched, :3].tolist() for part in parts)
-        news = [each for row in zip(time_s[watched].tolist(), *rows, strict=True) for each in self._tick(*row)]
-        return news + self._close(float(time_s[-1]))
+        for row in zip(time_s[watched].tolist(), *rows, strict=True):
+            self._tick(*row)
+        self._close(float(time_s[-1]))
+        return self.open.take()
 
     def finish(self) -> list[Finding]:
-        return self._close(math.inf)
+        self._close(math.inf)
+        return self.open.take()
+
+    def coverage(self, flight: Flight, evidence: Evidence) -> str | None:
+        """A pilot's course is their own affair, and telemetry tells no target in a take-off, a circle or a landing."""
+        automatic_s = TICK_S * np.sum(evidence.under_way & (flight.samples.mode == AUTOMATIC))
+        if automatic_s <= LEAST_UNDER_WAY_S or self._machine not in OFF_COURSE_M:
+            return None
+        followed_s = TICK_S * _followed(flight.samples, evidence).sum()
+        return "" if followed_s > LEAST_UNDER_WAY_S else "no position, velocity and target in the log"
+
+    def traces(self, finding: Finding, flight: Flight) -> tuple[Trace, ...]:
+        if finding.culprit == OFFSET:
+            title = "Distance from the course"
+            distance_m = np.array([self._off_m.get(time_s, np.nan) for time_s in flight.time_s.tolist()])
+        else:
+            title = "Distance to the autopilot's target"
+            distance_m = np.linalg.norm((flight.samples.position_target - flight.samples.position)[:, :2], axis=1)
+        return (Trace(title, "m", flight.time_s, distance_m, np.zeros(len(flight))),)
 
     def _start_afresh(self) -> None:
         self._route = Route(splines=self._ardupilot and self._machine == "copter")
@@ -86,8 +107,8 @@ class Course:
 
     def _tick(
         self, time_s: float, position: list[float], velocity: list[float], target: list[float], outputs: list[float]
-    ) -> list[Finding]:
-        news = self._close(time_s)
+    ) -> None:
+        self._close(time_s)
         if not 0 < time_s - self._last_s < 1:
             self._start_afresh()
         self._last_s = time_s
@@ -101,21 +122,20 @@ class Course:
         self._astray_s = min(max(self._astray_s + TICK_S * (1 if astray else -_FORGIVING), 0), 2 * _OFFSET_S)
         self._left_s = min(self._left_s, time_s) if self._astray_s else math.inf
         farthest_m = max(off_m, off_height_m)
-        if self._measured:
-            self._measured(time_s, farthest_m)
-        if not (self._astray_s or OFFSET in self.standing):
+        if self.whole_flight:
+            self._off_m[time_s] = farthest_m
+        if not (self._astray_s or OFFSET in self.open):
             self._worst_m = 0.0
         elif farthest_m > self._worst_m:
             self._worst_m, self._worst_s = farthest_m, time_s
-        if astray and (self._astray_s > _OFFSET_S or OFFSET in self.standing):
+        if astray and (self._astray_s > _OFFSET_S or OFFSET in self.open):
             message = f"The vehicle strayed {self._worst_m:.0f} m from its course"
-            news += self._sign(OFFSET, self._left_s, time_s, message, f", most at {self._worst_s:.1f} s")
+            self._sign(OFFSET, self._left_s, time_s, message, f", most at {self._worst_s:.1f} s")
         trying = abs(outputs[1]) > _DRIVING_THROTTLE if self._machine == "rover" else self._is_trying(motion)
         stall = self._stalled(time_s, abs(goal - place), goal, position[2], trying)
         if time_s - stall.since_s > _FREEZE_S and stall.trying_s > (time_s - stall.since_s) / 2:
             message = f"The vehicle came no nearer than {stall.nearest_m:.1f} m to its target"
-            news += self._sign(FREEZE, stall.since_s, time_s, message)
-        return news
+            self._sign(FREEZE, stall.since_s, time_s, message)
 
     def _is_trying(self, velocity: complex) -> bool:
         """A copter that hovers calmly, with its waypoint far off, may have been told to pause."""
@@ -140,23 +160,32 @@ class Course:
         stall.trying_s += TICK_S * trying
         return stall
 
-    def _sign(self, incident: str, start_s: float, time_s: float, message: str, peak: str = "") -> list[Finding]:
+    def _sign(self, incident: str, start_s: float, time_s: float, message: str, peak: str = "") -> None:
         self.signs[incident] = time_s
-        old = self.standing.get(incident)
-        start_s, raised_s = (old.start, old.raised) if old else (round(start_s, 1), round(time_s, 1))
-        self.standing[incident] = Finding(
-            *(self._source, "alarm", "control", incident, None, (incident,), start_s, raised_s, None),
+        if incident in self.open:
+            self.open.revise(incident, message=f"{message} from {self.open[incident].start:.1f} s{peak}")
+            return
+        finding = Finding(
+            source=self.vehicle.source,
+            severity="alarm",
+            kind="control",
+            culprit=incident,
+            suspects=(incident,),
+            start=round(start_s, 1),
+            raised=round(time_s, 1),
             message=f"{message} from {start_s:.1f} s{peak}",
             advice=_ADVICE[incident],
+            id=finding_id(round(time_s, 1), incident),
         )
-        return [] if old else [self.standing[incident]]
+        self.open.begin(incident, finding)
 
-    def _close(self, time_s: float) -> list[Finding]:
+    def _close(self, time_s: float) -> None:
         over = sorted((seen_s, name) for name, seen_s in self.signs.items() if time_s - seen_s > 3 * RELAPSE_S)
-        return [replace(self.standing.pop(name), end=round(self.signs.pop(name), 1)) for _, name in over]
+        for _, name in over:
+            self.open.end(name, round(self.signs.pop(name), 1))
 
 
-def followed(sample: Sample, evidence: Evidence) -> Array:
+def _followed(sample: Sample, evidence: Evidence) -> Array:
     """The ticks on which the autopilot steers for a target that it tells."""
     parts = (sample.position_target, sample.position, sample.velocity)
     told = np.isfinite([part[..., 0] for part in parts]).all(axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.finding import Finding, Trace
 from selfright.core.recording import Floats, Recording
-from selfright.vehicle.checks.notes import note
+from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import BARO, GPS_POSITION, GPS_VELOCITY, ticks
 from selfright.vehicle.twin.fitting import Mask
@@ -30,7 +30,7 @@ def on_the_ground(recording: Recording) -> Iterator[Finding]:
     if recording.hard_fault:
         end_s = recording.span_s[1]
         message = f"The log ends at {end_s:.1f} s: {_DUMP}"
-        yield note(recording.source, "control", LOG_ENDS, [end_s], message, _ADVICE_DUMP)
+        yield flight_note(recording.source, "control", LOG_ENDS, [end_s], message, _ADVICE_DUMP)
 
 
 def at_the_end(flight: Flight, under_way: Mask, found: Sequence[Finding]) -> Iterator[Finding]:
@@ -47,7 +47,7 @@ def at_the_end(flight: Flight, under_way: Mask, found: Sequence[Finding]) -> Ite
     shown = np.isfinite(height_m) & (flight.time_s > end_s - _SHOWN_S)
     trace = Trace("Height above the take-off", "m", flight.time_s[shown], height_m[shown], np.full(shown.sum(), np.nan))
     message = f"The recording ends in the air{where}, so the rest of the flight was not seen"
-    finding = note(recording.source, "link", LOG_ENDS, [end_s], message, traces=(trace,) * bool(shown.any()))
+    finding = flight_note(recording.source, "link", LOG_ENDS, [end_s], message, traces=(trace,) * bool(shown.any()))
     if recording.onboard:
         finding = replace(
             finding,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from selfright.core.finding import Finding, Kind, Trace
+from selfright.core.finding import Finding, Kind, Trace, note
 from selfright.core.recording import Floats, Recording
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.guard import Evidence
@@ -24,7 +24,7 @@ _REST_GYRO_RADPS, _REST_ACCEL_SHARE = 0.05, 0.1  # far beyond any calibrated IMU
 _STILL_RADPS = 0.01  # the variation of a gyro that nobody touches
 
 
-def note(
+def flight_note(
     source: str,
     kind: Kind,
     culprit: str | None,
@@ -35,15 +35,27 @@ def note(
     suspects: tuple[str, ...] = (),
     traces: tuple[Trace, ...] = (),
 ) -> Finding:
+    """With its times rounded to the tick."""
     start, end = round(float(span_s[0]), 1), round(float(span_s[-1]), 1)
     suspects = suspects or ((culprit,) if culprit else ())
-    return Finding(source, "note", kind, culprit, instance, suspects, start, start, end, message, advice, traces)
+    return note(
+        source,
+        kind,
+        start,
+        message,
+        advice,
+        culprit=culprit,
+        end=end,
+        instance=instance,
+        suspects=suspects,
+        traces=traces,
+    )
 
 
 def on_defects(recording: Recording) -> Iterator[Finding]:
     for defect in recording.defects:
         text = defect.text[0].upper() + defect.text[1:].rstrip(".")
-        yield replace(note(recording.source, "link", None, [defect.time_s], text), lost=defect.warning)
+        yield replace(flight_note(recording.source, "link", None, [defect.time_s], text), lost=defect.warning)
 
 
 def on_file(recording: Recording) -> tuple[Finding, ...]:
@@ -64,22 +76,26 @@ def at_rest(flight: Flight) -> Iterator[Finding]:
     rate = np.linalg.norm(np.median(flight.channel(GYRO)[still], axis=0))
     gravity = np.median(np.linalg.norm(flight.channel(ACCEL)[still], axis=1))
     if rate > _REST_GYRO_RADPS:
-        yield note(source, "sensor", "gyro", span_s, f"The gyro reads {rate:.2f} rad/s at rest", "Calibrate the gyros.")
+        yield flight_note(
+            source, "sensor", "gyro", span_s, f"The gyro reads {rate:.2f} rad/s at rest", "Calibrate the gyros."
+        )
     if abs(gravity / GRAVITY_MPS2 - 1) > _REST_ACCEL_SHARE:
         message = f"The accelerometer reads {gravity:.1f} m/s² at rest, not {GRAVITY_MPS2:.1f}"
-        yield note(source, "sensor", "accel", span_s, message, "Calibrate the accelerometers.")
+        yield flight_note(source, "sensor", "accel", span_s, message, "Calibrate the accelerometers.")
 
 
 def on_flight(flight: Flight, twin: Twin, evidence: Evidence, healthy: Mask) -> Iterator[Finding]:
     """`healthy` is the ticks before any alarm."""
     source, span_s = flight.recording.source, flight.time_s[evidence.under_way]
     if np.isnan(flight.channel(GPS_POSITION)).all():
-        yield note(source, "sensor", "gps", span_s, "There was no GPS fix at any time", "Outdoors, check the antenna.")
+        yield flight_note(
+            source, "sensor", "gps", span_s, "There was no GPS fix at any time", "Outdoors, check the antenna."
+        )
     yield from _compass(flight, twin, evidence, healthy)
     if twin.copter.known and (motor := _overworked(twin.copter)) is not None:
         message = f"Motor {motor + 1} worked much harder than the one opposite from the start"
         advice = "Check the balance point, and that motor's propeller and alignment."
-        yield note(source, "actuator", "motor", span_s, message, advice, motor + 1)
+        yield flight_note(source, "actuator", "motor", span_s, message, advice, motor + 1)
 
 
 def _overworked(copter: Copter) -> int | None:
@@ -106,7 +122,7 @@ def _compass(flight: Flight, twin: Twin, evidence: Evidence, healthy: Mask) -> I
     if reasons := [reason for reason, holds in faults.items() if holds]:
         message = f"The compass was poorly calibrated from the start: {' and '.join(reasons)}"
         advice = "Check the compass's orientation setting, and calibrate it away from steel."
-        yield note(source, "sensor", "compass", time_s[aloft], message, advice, instance, traces=(trace,))
+        yield flight_note(source, "sensor", "compass", time_s[aloft], message, advice, instance, traces=(trace,))
     before = read & ~twin.is_rover & ~np.logical_or.accumulate(evidence.under_way)
     if (
         before.any()
@@ -114,4 +130,4 @@ def _compass(flight: Flight, twin: Twin, evidence: Evidence, healthy: Mask) -> I
     ):
         message = f"The magnetic field on the ground differed from that in the air by {1000 * abs(shift):.0f} mG"
         advice = "Take off away from steel and reinforced concrete."
-        yield note(source, "sensor", "compass", time_s[before], message, advice, instance, traces=(trace,))
+        yield flight_note(source, "sensor", "compass", time_s[before], message, advice, instance, traces=(trace,))

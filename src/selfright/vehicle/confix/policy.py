@@ -1,7 +1,6 @@
 """ConFix in flight: it judges one segment after another, and uploads a configuration after each that is unstable."""
 
 from concurrent.futures import Future
-from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.finding import Finding
+from selfright.core.open_findings import OpenFindings
 from selfright.core.parameter_names import canonical, canonical_one, native, same_value
 from selfright.vehicle.confix import predictor
 from selfright.vehicle.confix.predictor import HISTORY, SEGMENT, ConFix
@@ -46,8 +46,7 @@ class Rectifier:
         self._search: Future[dict[str, float]] | None = None
         self._wanted: dict[str, float] = {}
         self._uploaded: dict[str, float] = {}
-        self._alarm: Finding | None = None
-        self._findings: list[Finding] = []
+        self._alarms = OpenFindings()
         self._time_s = 0.0
 
     @property
@@ -88,7 +87,7 @@ class Rectifier:
     def decide(self, time_s: float, armed: bool) -> Orders:
         self._time_s, news = time_s, []
         if not armed:
-            self._end_alarm(time_s)
+            self._alarms.end_all(round(time_s, 1))
             if self._uploaded:
                 listed = ", ".join(f"{name} {value:.6g}" for name, value in self._uploaded.items())
                 news.append(f"ConFix's values stay on the vehicle: {listed}")
@@ -97,8 +96,7 @@ class Rectifier:
             found, self._search = self._search.result(), None
             self._wanted = {name: value for name, value in found.items() if not same_value(self._values[name], value)}
         writes = dict(native(name, value, self._told) for name, value in self._wanted.items())
-        orders, self._findings = Orders(self._findings, writes, news, False), []
-        return orders
+        return Orders(self._alarms.take(), writes, news, False)
 
     def finish(self) -> Orders:
         return self.decide(self._time_s, armed=False)
@@ -110,11 +108,9 @@ class Rectifier:
         self.trends.append((time_s, trend))
         self.unstable = bool(trend > self._confix.threshold)
         if not self.unstable:
-            self._end_alarm(start_s)
+            self._alarms.end_all(start_s)
             return
-        if not self._alarm:
-            self._alarm = self._worded(start_s, round(time_s, 1), trend)
-            self._findings.append(self._alarm)
+        self._alarms.begin("unstable", self._worded(start_s, round(time_s, 1), trend))
         if self._changed:
             job = partial(rectify, self._confix, self._autopilot, segment, values, tuple(self._changed))
             self._search = self._submit(partial(job, seed=len(self.trends)))
@@ -130,17 +126,9 @@ class Rectifier:
             source=self._source,
             severity="alarm",
             kind="config" if names else "control",
-            culprit=None,
-            instance=None,
             suspects=names,
             start=start_s,
             raised=raised_s,
-            end=None,
             message=message,
             advice=_ADVICE,
         )
-
-    def _end_alarm(self, time_s: float) -> None:
-        if self._alarm:
-            self._findings.append(replace(self._alarm, end=max(round(time_s, 1), self._alarm.raised)))
-        self._alarm = None

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from selfright.core.finding import Finding, Kind, Severity
+from selfright.core.finding import Finding, Kind, Severity, finding_id
 from selfright.core.recording import Event, Floats
 from selfright.vehicle.estimation.fault_modes import LEAPS, LIES
 from selfright.vehicle.estimation.misfit import SURPRISING
@@ -254,4 +254,5 @@ def to_finding(
         end=round(episode.last_sign_s, 1) if episode.over else None,
         message=message,
         advice=_ADVICE[name],
+        id=finding_id(round(episode.raised_s, 1), episode.watch),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from selfright.core.finding import Finding
+from selfright.core.finding import Finding, finding_id, note
 from selfright.core.parameter_names import spellings
 from selfright.core.recording import ParameterChange
 from selfright.vehicle.parameters.ownership import size_of, steers
@@ -69,7 +69,8 @@ def on_changes(
     message = f"{who} changed {listed(changes)} at {first_s:.1f} s"
     if not harm and not (verdict and verdict.verdict == "unsafe"):
         advice = "Make sure that the change of parameters was meant."
-        return Finding(source, "note", "config", names[0], None, names, first_s, first_s, last_s, message, advice)
+        key = finding_id(first_s, "change")
+        return note(source, "config", first_s, message, advice, culprit=names[0], suspects=names, end=last_s, id=key)
     return alarm(source, names, message, first_s, first_s, verdict, harm)
 
 
@@ -87,5 +88,15 @@ def alarm(
     outcomes += [f"the vehicle {HARMS[harm.incident]} {harm.start_s:.1f} s"] if harm else []
     raised_s = round(harm.raised_s if harm and not predicted else judged_s, 1)
     message, advice = f"{cause}: {', and '.join(outcomes)}", "Put the old values back, or try `selfright vet --fix`."
-    culprit = names[0] if names else None
-    return Finding(source, "alarm", "config", culprit, None, names, round(start_s, 1), raised_s, None, message, advice)
+    return Finding(
+        source=source,
+        severity="alarm",
+        kind="config",
+        culprit=names[0] if names else None,
+        suspects=names,
+        start=round(start_s, 1),
+        raised=raised_s,
+        message=message,
+        advice=advice,
+        id=finding_id(round(start_s, 1), "harmful change"),  # a watch raises it only when the twin has answered
+    )

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from selfright.vehicle.checks.cross_track import Course
+from selfright.vehicle.checks.cross_track import CrossTrack
+from selfright.vehicle.checks.interface import VehicleInfo
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.monitors.arbitration import OSCILLATION, SPARES, THRUST_LOSS, WATCHES
 from selfright.vehicle.monitors.oscillation import UNSTABLE_RADPS
@@ -19,12 +20,12 @@ _MOST_ENERGY = (2 * UNSTABLE_RADPS) ** 2  # so that one hard manoeuvre is soon f
 
 class Unrest:
     def __init__(self, autopilot: str, machine: str) -> None:
-        self._course, self._copter = Course("", autopilot, machine), machine == "copter"
+        self._course, self._copter = CrossTrack(VehicleInfo("", autopilot, machine)), machine == "copter"
         self._energies, self._swinging_s = np.zeros(2), math.inf  # of roll and of pitch
 
     def step(self, sample: Sample, evidence: Evidence) -> Harm | None:
         time_s, course = float(sample.time_s), self._course
-        course.step(sample, evidence)
+        course.step(sample, evidence, {})
         self._follow_the_swing(time_s, sample, evidence)
         for watch in (OSCILLATION, THRUST_LOSS):
             if evidence.verdict.form[watch] > 0:
@@ -32,7 +33,7 @@ class Unrest:
         if time_s - self._swinging_s > _SWING_S:
             return Harm(WATCHES[OSCILLATION], self._swinging_s, time_s)
         showing = (name for name, seen_s in course.signs.items() if time_s - seen_s < _LINGERS_S)
-        return next((Harm(name, course.standing[name].start, time_s) for name in showing), None)
+        return next((Harm(name, course.open[name].start, time_s) for name in showing), None)
 
     def _follow_the_swing(self, time_s: float, sample: Sample, evidence: Evidence) -> None:
         """An unstable position loop commands its swing, so the guard excuses it. After a change it is suspect."""

@@ -1,6 +1,6 @@
 """Cuts a recording into the guard's ticks. A tick uses nothing that was recorded after it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,6 +27,8 @@ from selfright.vehicle.sampling.sample import (
     SENSORS,
     SLOTS,
     TICK_S,
+    Held,
+    LoggedSample,
     Sample,
     ticks,
 )
@@ -39,6 +41,8 @@ TAXI_MPS = 4.0  # a plane slower than this over the ground is taken to be on it
 MARGIN_S = 3.0  # kept before arming, to settle, and after disarming, to see how the vehicle came to rest
 
 _ROUNDING_S = 1e-7  # less than any clock tells, and more than floats lose in a year
+_SAMPLED = {*SENSORS, MOTORS, "drive", "throttle", "armed", "landed", "played_gps", "velocity", "climb_target"}
+_SAMPLED |= {"attitude", "attitude_target", "position", "position_target"}
 _MODES = dict.fromkeys(
     ("AUTO", "MISSION", "RTL", "SMART_RTL", "LAND", "CIRCLE", "TAKEOFF", "BRAKE", "PRECLAND", "DESCEND"), AUTOMATIC
 ) | (dict.fromkeys(("ACRO", "FLIP", "AUTOTUNE", "SYSTEMID", "THROW", "TURTLE", "RATTITUDE"), AEROBATIC))
@@ -58,7 +62,10 @@ class Flight:
         return self.samples.time_s
 
     def __iter__(self) -> Iterator[Sample]:
-        return (Sample(*tick) for tick in zip(*self.samples, strict=True))
+        whole = self.held(self.recording.signals.keys() - _SAMPLED)
+        for tick, parts in enumerate(zip(*self.samples, strict=True)):
+            held = {name: {n: rows[tick : tick + 1] for n, rows in each.items()} for name, each in whole.items()}
+            yield LoggedSample(*parts).holding(held)
 
     def __len__(self) -> int:
         return len(self.time_s)
@@ -66,6 +73,14 @@ class Flight:
     def channel(self, channel: int) -> Floats:
         """The readings of the instance that the guard navigates on."""
         return self.samples.readings[:, channel, 0].astype(np.float64)
+
+    def held(self, signals: Iterable[str]) -> Held:
+        """Those of the signals that the recording has."""
+        return {
+            name: {n: _newest(*_in_time(series)[1:], self.time_s, HOLD_S) for n, series in instances.items()}
+            for name in signals
+            if (instances := self.recording.signals.get(name))
+        }
 
 
 def to_flight(recording: Recording) -> Flight:

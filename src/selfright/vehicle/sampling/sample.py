@@ -1,6 +1,8 @@
 """What the guard is given each tick. Shapes are fixed; whatever was not measured is NaN."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -54,6 +56,23 @@ class Sample(NamedTuple):
     armed: Array  # bool
     landed: Array  # bool: by the autopilot's land detector; false where the log has none
     restart: Array  # bool: this tick does not follow on from the last
+
+
+# Signals of `core.signals` that are no part of a `Sample`: by name and instance, the newest row on each tick, or NaN.
+Held = Mapping[str, Mapping[int, np.ndarray]]
+
+
+class LoggedSample(Sample):
+    """A tick of a recording. It also carries the other signals, which the compiled step never sees."""
+
+    held: Held = MappingProxyType({})
+
+    def holding(self, held: Held) -> Self:
+        self.held = held
+        return self
+
+    def _replace(self, **changes: Any) -> Self:  # type: ignore[override]
+        return super()._replace(**changes).holding(dict(self.held))
 
 
 def aliasing(sample: Sample) -> Array:

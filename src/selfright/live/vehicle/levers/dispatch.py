@@ -16,7 +16,7 @@ from selfright.live.vehicle.levers.second_gps import SecondGps
 from selfright.live.vehicle.levers.takeover import Takeover
 from selfright.live.vehicle.levers.unrestored import Leftovers
 from selfright.vehicle.action import CAUSES, Action, Reason
-from selfright.vehicle.checks.notes import note
+from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.findings.wording import NAMES
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sampling.sample import CHANNEL_OF_SENSOR, GPS_POSITION, GPS_VELOCITY, SENSORS, Sample, ticks
@@ -150,7 +150,7 @@ class Levers:
         cockpit = self._cockpit
         if cockpit.joined_late and self._gate.acting and not self._told_late:
             self._told_late = True
-            cockpit.tell(note(cockpit.source, "config", None, [cockpit.time_s], _JOINED_LATE, _START_EARLIER))
+            cockpit.tell(flight_note(cockpit.source, "config", None, [cockpit.time_s], _JOINED_LATE, _START_EARLIER))
 
     def _take_up(self, sample: Sample, evidence: Evidence) -> None:
         """Resumes the last run's recovery if every lie that it was fighting is known. Else all stays as it is."""

@@ -1,12 +1,13 @@
 """What all levers do alike: ask the gate, tell the operator once, wait for an effect, and put things back."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from selfright.core.finding import Finding
+from selfright.core.open_findings import OpenFindings
 from selfright.links.mavlink.gate import Outcome
 from selfright.links.mavlink.rules import Lever
-from selfright.live.vehicle import notices
 from selfright.live.vehicle.interface import Cockpit
+from selfright.vehicle.checks.notes import flight_note
 
 _READ_BACK_S = 4.0  # some twenty tries
 _LONGEST_STEP_S = 0.6  # of a wait. A longer one is a hole, in which nothing was tried
@@ -21,7 +22,7 @@ class Grip:
         self._told: set[tuple[str, str]] = set()
         self._waits: dict[str, tuple[float, float]] = {}  # for how long each effect has been due, and as of when
         self._values: dict[str, float] = {}  # at the last try to set each
-        self._finding: Finding | None = None
+        self._open = OpenFindings(cockpit.tell)
 
     @property
     def held(self) -> list[str]:
@@ -73,14 +74,13 @@ class Grip:
         if not self.failure:
             cockpit, self.failure = self._cockpit, f"the {self._lever} lever failed"
             message = f"{self.failure.capitalize()}: {why}"
-            self._finding = notices.raised(cockpit.source, "config", cockpit.time_s, message, _ADVICE, (), "alarm")
-            cockpit.tell(self._finding)
+            finding = flight_note(cockpit.source, "config", None, [cockpit.time_s], message, _ADVICE)
+            self._open.begin("failed", replace(finding, severity="alarm"))
 
     def rest(self) -> None:
         """The flight is over."""
-        if self._finding:
-            self._cockpit.tell(notices.ended(self._finding, self._cockpit.time_s))
-        self.failure, self._finding, self._waits = "", None, {}
+        self._open.end_all(round(self._cockpit.time_s, 1))
+        self.failure, self._waits = "", {}
 
     def put_back(self, names: Iterable[str], reason: str) -> bool:
         """Call it until it is true."""

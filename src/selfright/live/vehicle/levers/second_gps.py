@@ -10,7 +10,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from selfright.links.mavlink.rules import SECOND_GPS_DELAY_MS, SECOND_GPS_DELAYS, SECOND_GPS_TYPES, Lever
 from selfright.live.vehicle.levers.position import GOOD_M, REASON, Position
 from selfright.vehicle.action import Action
-from selfright.vehicle.checks.notes import note
+from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.sampling.sample import FIX_3D, Sample
 
 _MAVLINK_GPS = 14  # GPS_TYPE
@@ -81,7 +81,7 @@ class SecondGps(Position):
         if first and self._second and not (self.grip.held or self._told_to_restart):
             self._told_to_restart = _apart_m(self._second, first.lat, first.lon, first.alt / 1000) >= _ARMS_WITHIN_M
             if self._told_to_restart:
-                cockpit.tell(note(cockpit.source, "config", None, [cockpit.time_s], _RESTART))
+                cockpit.tell(flight_note(cockpit.source, "config", None, [cockpit.time_s], _RESTART))
 
     def _existing(self, names: tuple[str, ...]) -> str:
         return next((name for name in names if name in self._cockpit.parameters.values), "")

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 
-from selfright.core.finding import Finding, Severity
+from selfright.core.finding import Severity
+from selfright.core.open_findings import OpenFindings
 from selfright.links.mavlink.rules import Lever
-from selfright.live.vehicle import notices
 from selfright.live.vehicle.interface import Cockpit
+from selfright.vehicle.checks.notes import flight_note
 
 NOTE_S = 1.0  # between notes in the journal
 LONGEST_ABSENCE_S = 60.0  # a guess: several restarts of a slow computer. An older note may be of another flight
@@ -19,7 +21,7 @@ class Leftovers:
     def __init__(self, cockpit: Cockpit) -> None:
         self._cockpit, self._ledger = cockpit, cockpit.gate.ledger
         self._began_s = cockpit.time_s
-        self._finding: Finding | None = None
+        self._open = OpenFindings(cockpit.tell)
 
     @property
     def names(self) -> list[str]:
@@ -49,20 +51,17 @@ class Leftovers:
 
     def tell(self, how: str, severity: Severity) -> None:
         """Once. The finding stands until all are put back."""
-        if self._finding or not (names := self.names):
+        if self._open or not (names := self.names):
             return
         cockpit = self._cockpit
         listed = ", ".join(f"{name} (was {cockpit.gate.original(name):g})" for name in names)
         message = f"Parameters {how}: {listed}"
-        self._finding = notices.raised(
-            cockpit.source, "config", cockpit.time_s, message, _ADVICE, tuple(names), severity
-        )
-        cockpit.tell(self._finding)
+        finding = flight_note(cockpit.source, "config", names[0], [cockpit.time_s], message, _ADVICE)
+        self._open.begin("left", replace(finding, severity=severity, suspects=tuple(names)))
 
     def tell_if_gone(self) -> None:
-        if self._finding and not self.names:
-            self._cockpit.tell(notices.ended(self._finding, self._cockpit.time_s))
-            self._finding = None
+        if self._open and not self.names:
+            self._open.end_all(round(self._cockpit.time_s, 1))
 
     @property
     def _noted(self) -> tuple[float, list[str]]:

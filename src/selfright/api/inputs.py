@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from selfright import formats
 from selfright.core.errors import InputError
+from selfright.core.interfaces import MachineKind
 from selfright.core.recording import Recording
 from selfright.core.table import Table
 from selfright.formats import kinds
-from selfright.formats.kinds import INPUT_NAMES, MachineKind
+from selfright.formats.kinds import INPUT_NAMES
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,11 +8,12 @@ from typing import Any
 
 from selfright.api import inputs
 from selfright.api.inputs import Columns, Source
-from selfright.api.models import home, samples
+from selfright.api.kinds import kind_named
 from selfright.api.settings import Moment, Rate, between
 from selfright.core.errors import InputError
+from selfright.core.interfaces import MachineKind, Model
 from selfright.core.parallel import side_by_side
-from selfright.formats.kinds import INPUT_NAMES, MachineKind
+from selfright.formats.kinds import INPUT_NAMES
 
 
 def learn(
@@ -29,7 +30,7 @@ def learn(
     interval_s: float | None = None,
     horizons: Sequence[int] | None = None,
     progress: Callable[[str], None] | None = None,
-) -> Any:
+) -> Model:
     """A model of the one machine that made these inputs. `progress` is called with each one's name when it is read."""
     rate = None if false_alarms is None else Rate(false_alarms)
     columns = Columns.of(time, ignore, label)
@@ -39,26 +40,22 @@ def learn(
 
     # Reading may take minutes, so whatever is wrong with the options is told first.
     columns.require_fit(name, kind)
-    methods, fit = _learner(kind)
-    if method not in methods:
-        raise InputError(f"{name}: --method {method} is no method for a {kind}; choose {' or '.join(methods)}")
+    machine = kind_named(kind)
+    if method not in machine.METHODS:
+        raise InputError(f"{name}: --method {method} is no method for a {kind}; choose {' or '.join(machine.METHODS)}")
     if seed < 0:
         raise InputError(f"--seed cannot be {seed}; give a whole number from 0")
-    if kind == "vehicle" and (since is not None or until is not None):
+    if (cropped := since is not None or until is not None) and "since" not in machine.OPTIONS:
         raise InputError(f"{name}: --since and --until do not apply to a flight log; give only the flights you want")
     pacing = _pacing(name, kind, method, interval_s, horizons)
 
     taken, failures = _read_all(files, kind, columns, progress)
-    if kind == "vehicle":
-        from selfright.vehicle.sampling.sample import TICK_S
-
-        row_s: float | None = TICK_S
-    else:
+    if cropped:
         taken = [part for each in taken if len(part := between(each, since, until))]
         if not taken:
             raise InputError(f"{name}: no row lies between --since and --until; give times as findings print them")
-        row_s = interval_s or (_interval_s(taken) if rate else None)
-    model = fit(taken, method=method, seed=seed, false_alarms=rate.per_row(name, row_s) if rate else None, **pacing)
+    per_row = rate.per_row(name, interval_s or machine.row_s(taken)) if rate else None
+    model: Any = machine.learn(taken, method=method, seed=seed, false_alarms=per_row, **pacing)
     return replace(model, warnings=(*warnings, *map(str, failures), *model.warnings)) if warnings or failures else model
 
 
@@ -70,15 +67,6 @@ def _each_once(sources: list[Source]) -> list[Source]:
     return list(firsts.values())
 
 
-def _learner(kind: MachineKind) -> tuple[Sequence[str], Callable[..., Any]]:
-    """Its methods, and the function that fits them."""
-    if kind == "vehicle":
-        from selfright.vehicle.learning import METHODS, learn_model
-
-        return METHODS, learn_model
-    return home(kind).METHODS, home(kind).learn
-
-
 def _read_all(
     files: list[Source], kind: MachineKind, columns: Columns, progress: Callable[[str], None] | None
 ) -> tuple[list[Any], list[InputError]]:
@@ -87,7 +75,7 @@ def _read_all(
     def take(source: Source) -> list[Any] | InputError:
         try:
             found = inputs.read_as(source, inputs.kind_of(source), columns)
-            return _screened(found) if kind == "vehicle" else found
+            return list(map(kind_named(kind).prepare, found))
         except InputError as error:
             return error
 
@@ -126,22 +114,10 @@ def _pacing(
     name: str, kind: MachineKind, method: str, interval_s: float | None, horizons: Sequence[int] | None
 ) -> dict[str, Any]:
     """The settings that only a plant's twin has."""
-    if interval_s is not None and kind != "plant":
+    if interval_s is not None and "interval_s" not in kind_named(kind).OPTIONS:
         raise InputError(f"{name}: --interval does not apply to a {INPUT_NAMES[kind]}; leave it out")
     if interval_s is not None and not 0 < interval_s < math.inf:
         raise InputError(f"--interval cannot be {interval_s:g}; give a number of seconds above 0")
     if horizons is not None and method != "rnn":
         raise InputError("--horizon applies to --method rnn alone; add that, or leave it out")
     return {key: value for key, value in {"interval_s": interval_s, "horizons": horizons}.items() if value is not None}
-
-
-def _screened(recordings: list[Any]) -> list[Any]:
-    from selfright.vehicle.learning import screen
-
-    return [screen(samples(recording)) for recording in recordings]
-
-
-def _interval_s(recordings: list[Any]) -> float | None:
-    """The mean time that a row stands for."""
-    timed = [(len(each), interval_s) for each in recordings if (interval_s := each.interval_s)]
-    return sum(rows * interval_s for rows, interval_s in timed) / sum(rows for rows, _ in timed) if timed else None

@@ -10,7 +10,7 @@ import selfright
 from selfright.core.errors import InputError
 
 if TYPE_CHECKING:
-    from selfright.formats.kinds import MachineKind
+    from selfright.core.interfaces import MachineKind
 
 
 def gather_logs(

@@ -2,10 +2,10 @@
 
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -101,3 +101,9 @@ class Table:
         if self.clock == "calendar":
             time = (time * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
         return frame.insert_column(0, time)
+
+
+def mean_interval_s(recordings: Iterable[Any]) -> float | None:
+    """The mean time that a row stands for, in those of the tables or connection logs that have times."""
+    timed = [(len(each), interval_s) for each in recordings if (interval_s := each.interval_s)]
+    return sum(rows * interval_s for rows, interval_s in timed) / sum(rows for rows, _ in timed) if timed else None

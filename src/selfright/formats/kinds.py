@@ -4,14 +4,12 @@ import codecs
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
 
 from selfright.core.errors import InputError
+from selfright.core.interfaces import MachineKind
 from selfright.formats import first_bytes, looks_like_log
 from selfright.formats.connections import looks_like_connections
 from selfright.formats.connections.recognition import is_capture
-
-MachineKind = Literal["vehicle", "network", "plant"]
 
 INPUT_NAMES: dict[MachineKind, str] = {"vehicle": "flight log", "network": "connection log", "plant": "table"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"}

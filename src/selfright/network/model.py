@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ import polars as pl
 from selfright.core.connections import NORMAL, Connections, Features
 from selfright.core.errors import InputError
 from selfright.core.finding import Result
+from selfright.core.interfaces import MachineKind
 from selfright.core.modelfile import damaged, write_model
 from selfright.network import baseline, guard
 from selfright.network.baseline import Habits
@@ -33,6 +34,8 @@ TABLES = {"conversations": baseline.CONVERSATION_SCHEMA, "requests": baseline.RE
 
 @dataclass(frozen=True, eq=False)
 class NetworkModel:
+    kind: ClassVar[MachineKind] = "network"
+
     features: Features
     method: str
     judge: Judge
@@ -47,7 +50,7 @@ class NetworkModel:
 
     def save(self, path: str | Path) -> None:
         judge, arrays = self.judge, {}
-        description: dict[str, Any] = {"kind": "network", "features": self.features, "method": self.method}
+        description: dict[str, Any] = {"kind": self.kind, "features": self.features, "method": self.method}
         description |= {"summary": self.summary, "warnings": self.warnings, "classes": judge.classes}
         if judge.habits:
             description["thresholds"] = dict(judge.thresholds)

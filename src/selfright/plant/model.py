@@ -3,12 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Clock, Result
+from selfright.core.interfaces import MachineKind
 from selfright.core.modelfile import damaged, write_model
 from selfright.core.table import Table
 from selfright.plant import twin as tw
@@ -33,6 +34,8 @@ SLOWEST = 1.25  # times the model's interval
 
 @dataclass(frozen=True)
 class Model:
+    kind: ClassVar[MachineKind] = "plant"
+
     ranges: dict[str, tuple[float, float]]  # each tag's lowest and highest normal reading
     pace: Pace
     rows: int
@@ -97,7 +100,7 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         description = {
-            "kind": "plant",
+            "kind": self.kind,
             "method": self.method,
             "ranges": self.ranges,
             "pace": [self.pace.interval_s, self.pace.gap_s] if self.pace.interval_s else [None],

@@ -14,7 +14,7 @@ from selfright.vehicle.drivers.batch import scan
 from selfright.vehicle.estimation.fault_modes import SENSOR_OF_LIE, column
 from selfright.vehicle.findings.wording import NAMES, number
 from selfright.vehicle.guard import Evidence
-from selfright.vehicle.model import Model
+from selfright.vehicle.model import METHODS, Model
 from selfright.vehicle.pid_piper import PidPiper
 from selfright.vehicle.pilot_learning import learn_pilot
 from selfright.vehicle.sampling.from_log import Flight
@@ -24,7 +24,6 @@ from selfright.vehicle.twin import Twin
 from selfright.vehicle.twin.airframe import LEAST_FLIGHT_S, Experience, experience, motor_count
 from selfright.vehicle.twin.identify import identify
 
-METHODS = ("default", "pid-piper", "confix")
 _CLEAR_OF_FAULT_S = 2.0  # an onset is an estimate, so stop learning a little before it
 _HEADROOM = 1.3  # a threshold stands this far above the most evidence that held-out healthy flight gave
 _LEAST_CAUTION = 0.5

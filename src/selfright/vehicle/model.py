@@ -3,26 +3,30 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
 import jax
 import numpy as np
 
+from selfright.core import interfaces
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding, Result
 from selfright.core.modelfile import damaged, write_model
-from selfright.core.recording import Autopilot, Machine
+from selfright.core.recording import Autopilot, Machine, Recording
 from selfright.vehicle.checking import check_flight, vehicle_name
 from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.confix import ConFix
+from selfright.vehicle.drivers.stream import Guard, Instances
+from selfright.vehicle.findings.vitals import with_vitals
 from selfright.vehicle.pid_piper import PidPiper
 from selfright.vehicle.pid_piper import checking as piper_checking
 from selfright.vehicle.pilot import Pilot
-from selfright.vehicle.sampling.from_log import Flight
+from selfright.vehicle.sampling.from_log import Flight, to_flight
 from selfright.vehicle.tuning.airframes import Response
 from selfright.vehicle.twin import Twin
 from selfright.vehicle.twin.airframe import experience, hover_thrust, motor_count
 
+METHODS = ("default", "pid-piper", "confix")
 OWN_BASIS = "a twin calibrated on this log"
 HOVER_TOLERANCE = 0.2  # a payload or a tired battery stays within this; another airframe seldom does
 # Models that were stored before the scale was learned keep the allowance that they were checked with.
@@ -32,6 +36,8 @@ _KEPT_AS_ARRAYS = ("twin", "pilot", "pid_piper", "response", "confix")
 
 @dataclass(frozen=True)
 class Model:
+    kind: ClassVar[interfaces.MachineKind] = "vehicle"
+
     twin: Twin
     machine: str
     autopilot: str
@@ -60,9 +66,23 @@ class Model:
             arrays |= _by_name(self.pid_piper, "pid_piper.")
         if self.confix.known:
             arrays |= _by_name(self.confix, "confix.")
-        write_model(path, arrays, {"kind": "vehicle", **description})
+        write_model(path, arrays, {"kind": self.kind, **description})
 
-    def check(self, flight: Flight) -> Result:
+    def guard(self, source: str, instances: Instances | None = None) -> interfaces.Guard:
+        """Of the model's method. `instances` numbers each sensor's slots, as `Flight.instances` does."""
+        if self.pid_piper.known:
+            return piper_checking.Guard(self.pid_piper, source)
+        if self.confix.known:
+            from selfright.vehicle.confix import checking as confix_checking
+
+            return confix_checking.Guard(self, source)
+        return Guard(self, source, instances)
+
+    def check(self, recorded: Recording | Flight) -> Result:
+        flight = recorded if isinstance(recorded, Flight) else to_flight(recorded)
+        return with_vitals(self._check(flight), flight)
+
+    def _check(self, flight: Flight) -> Result:
         recording, motors = flight.recording, motor_count(flight)
         if recording.machine != self.machine or (motors and self.motors and motors != self.motors):
             raise InputError(

@@ -18,6 +18,25 @@ _CHECK = "instability"
 _SHOWN_S = 30.0  # before and after a finding
 
 
+class Guard:
+    """It only reports. It takes the parameters to be those of the training flights."""
+
+    def __init__(self, model: LearnedWithConFix, source: str) -> None:
+        self._rectifier = Rectifier(model, model.autopilot, model.machine, source, _no_search)
+        self._threshold = float(model.confix.threshold)
+
+    @property
+    def health(self) -> dict[str, float]:
+        trends = self._rectifier.trends
+        return {_CHECK: trends[-1][1] / self._threshold} if trends else {}
+
+    def step(self, sample: Sample) -> list[Finding]:
+        return list(self._rectifier.tick(sample).findings)
+
+    def finish(self) -> list[Finding]:
+        return list(self._rectifier.finish().findings)
+
+
 def check_flight(flight: Flight, model: LearnedWithConFix, basis: str) -> Result:
     recording = flight.recording
     rectifier = Rectifier(model, recording.autopilot, recording.machine, recording.source, _no_search)

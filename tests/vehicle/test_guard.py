@@ -13,6 +13,7 @@ from selfright.vehicle import guard
 from selfright.vehicle.drivers.batch import scan
 from selfright.vehicle.findings.episodes import Episodes
 from selfright.vehicle.findings.wording import to_finding
+from selfright.vehicle.sampling.sample import by_channel
 from tests.vehicle.flights import alarms, check, checked, cut_out, edited, learned, recorded
 
 
@@ -126,3 +127,11 @@ def test_missing_values_are_no_fault(signal):
         return values
 
     assert alarms(check(edited(recorded(), signal, with_gaps))) == []
+
+
+def test_limits_by_channel_name_every_channel_or_give_a_default():
+    assert by_channel(0, gyro=2, baro=3).tolist() == [0, 0, 2, 0, 0, 3]
+    with pytest.raises(KeyError, match="gps_position"):
+        by_channel(gyro=2)
+    with pytest.raises(AssertionError, match="gyros"):
+        by_channel(0, gyros=2)

@@ -114,7 +114,7 @@ def watch(model: Savior, state: State, sample: Sample) -> tuple[State, Array]:
 def step(model: Savior, state: State, sample: Sample) -> tuple[State, Action]:
     state, residual = watch(model, state, sample)
     turning, moving = state.quiet < _SETTLED
-    offsets = jnp.zeros((CHANNELS, 3)).at[GYRO].set(residual[3:6] * turning)
+    offsets = jnp.zeros((len(CHANNELS), 3)).at[GYRO].set(residual[3:6] * turning)
     return state, Action(turning | moving, moving, state.x[6:9], state.x[9:], offsets)
 
 

@@ -32,7 +32,7 @@ _LOW_PASS = 0.3
 _MOST_POLE = 0.99  # an identified model that is less stable is damped to this
 _OFF_SHARE = 0.8  # T_off over T_on
 _GRAVITY = np.array([0, 0, GRAVITY_MPS2], np.float32)
-_IS_GPS = np.isin(np.arange(CHANNELS), (GPS_POSITION, GPS_VELOCITY))
+_IS_GPS = np.isin(np.arange(len(CHANNELS)), (GPS_POSITION, GPS_VELOCITY))
 
 
 class Srr(NamedTuple):
@@ -41,20 +41,20 @@ class Srr(NamedTuple):
     B: Array
     field_gauss: Array  # north, east and down
     window: Array  # ticks
-    threshold: Array  # (CHANNELS,): T_on
+    threshold: Array  # (channels,): T_on
 
 
 class State(NamedTuple):
     targets: Array  # position and angles
     target_rates: Array
     x: Array  # position and angles less their targets, velocity, and body rates
-    gap: Array  # (CHANNELS, 3): m - m_s, low-passed
+    gap: Array  # (channels, 3): m - m_s, low-passed
     gap_sum: Array  # over this window
     e: Array
     r: Array
     count: Array
     calm: Array  # ticks with r under T_off
-    recovering: Array  # (CHANNELS,)
+    recovering: Array  # (channels,)
 
 
 class Seen(NamedTuple):
@@ -62,11 +62,15 @@ class Seen(NamedTuple):
     measured: Array  # the state, as the autopilot has it
     predicted: Array
     r: Array
-    software: Array  # (CHANNELS, 3): m_s - e
+    software: Array  # (channels, 3): m_s - e
 
 
 def start() -> State:
-    six, table, row = np.zeros(6, np.float32), np.zeros((CHANNELS, 3), np.float32), np.zeros(CHANNELS, np.float32)
+    six, table, row = (
+        np.zeros(6, np.float32),
+        np.zeros((len(CHANNELS), 3), np.float32),
+        np.zeros(len(CHANNELS), np.float32),
+    )
     return State(six, six, np.zeros(_STATES, np.float32), table, table, table, row, np.float32(0), row, row > 0)
 
 
@@ -116,7 +120,7 @@ def calibrate(recordings: Sequence[Recording]) -> Srr:
     samples, is_rover = end_to_end(recordings)
     active = under_way(samples, is_rover)
     field = np.nanmedian(np.einsum("tij,tj->ti", from_euler(samples.attitude), samples.readings[:, COMPASS, 0]), axis=0)
-    blank, unset = np.zeros((_STATES, _STATES), np.float32), np.full(CHANNELS, np.inf, np.float32)
+    blank, unset = np.zeros((_STATES, _STATES), np.float32), np.full(len(CHANNELS), np.inf, np.float32)
     model = Srr(is_rover, blank, blank, np.nan_to_num(field), np.float32(np.inf), unset)
     seen, rows = replay(watch, model, start(), samples), np.flatnonzero(active)
     before, now = seen.measured[rows - 1], seen.measured[rows]

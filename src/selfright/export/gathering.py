@@ -37,8 +37,8 @@ class Mean(NamedTuple):
 
 
 class Heard(NamedTuple):
-    held: Array  # (CHANNELS, SLOTS, 3): the newest reading
-    age_s: Array  # (CHANNELS, SLOTS)
+    held: Array  # (channels, SLOTS, 3): the newest reading
+    age_s: Array  # (channels, SLOTS)
     interval_s: Array
     count: Array  # of this tick's readings
     changes: Array  # the sum of their squared changes
@@ -51,7 +51,7 @@ class Heard(NamedTuple):
 
 
 def start() -> Heard:
-    held, outputs = (np.full(shape, np.nan, np.float32) for shape in [(CHANNELS, SLOTS, 3), MAX_MOTORS])
+    held, outputs = (np.full(shape, np.nan, np.float32) for shape in [(len(CHANNELS), SLOTS, 3), MAX_MOTORS])
     each, zero = held[..., 0], np.zeros_like(held)
     imu, drive = Mean.around(held[_IMU]), Mean.around(outputs)
     return Heard(held, each, each, zero[..., 0], zero, imu, outputs, drive, each[0], each[0], each[0, :2])

@@ -26,16 +26,16 @@ TICKS = round(sample.TICK_S * TICK_HZ)  # of the simulator, in one of the guard'
 _PAIR = 2  # the simulator has at most two of each sensor
 # Ticks between the messages that carry each channel's instances. The GPS's rows are not used: it says when it is new.
 _PERIOD = np.array([[1, 1], [1, 1], [1, 2], [1, 2], [1, 2], [5, 10]])
-_IS_GPS = (np.arange(CHANNELS) < GYRO)[:, None]
-_IS_AVERAGED = np.isin(np.arange(CHANNELS), (GYRO, ACCEL))[:, None, None]
+_IS_GPS = (np.arange(len(CHANNELS)) < GYRO)[:, None]
+_IS_AVERAGED = np.isin(np.arange(len(CHANNELS)), (GYRO, ACCEL))[:, None, None]
 _NO_FIX = 1  # MAVLink's GPS_FIX_TYPE
 
 
 class Link(NamedTuple):
     """What has been heard so far. Each channel's arrays have a row for each instance."""
 
-    held: Array  # (CHANNELS, _PAIR, 3): the newest reading
-    heard_tick: Array  # (CHANNELS, _PAIR): when it came
+    held: Array  # (channels, _PAIR, 3): the newest reading
+    heard_tick: Array  # (channels, _PAIR): when it came
     before_tick: Array  # and the one before it
     outputs: Array
     origin_m: Array  # the first fix, from home
@@ -45,8 +45,8 @@ def connect(outputs: int) -> Link:
     def unknown(*shape: int) -> Array:
         return np.full(shape, np.nan, np.float32)
 
-    ticks = unknown(CHANNELS, _PAIR)
-    return Link(unknown(CHANNELS, _PAIR, 3), ticks, ticks, np.zeros(outputs, np.float32), unknown(3))
+    ticks = unknown(len(CHANNELS), _PAIR)
+    return Link(unknown(len(CHANNELS), _PAIR, 3), ticks, ticks, np.zeros(outputs, np.float32), unknown(3))
 
 
 def _rounded(values: Array, step: float) -> Array:

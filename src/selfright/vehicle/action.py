@@ -38,10 +38,10 @@ class Action(NamedTuple):
     replace_gps: Array = np.False_
     position_m: Array = _ZERO
     velocity_mps: Array = _ZERO
-    # (CHANNELS, 3): subtract this from every instance of the gyro, accelerometer, compass and barometer.
-    offsets: Array = np.zeros((CHANNELS, 3), np.float32)
+    # (channels, 3): subtract this from every instance of the gyro, accelerometer, compass and barometer.
+    offsets: Array = np.zeros((len(CHANNELS), 3), np.float32)
     # The part of those that turns back the autopilot's error, at `recovery.UNWIND_PS`, and cancels no lie.
-    unwinding: Array = np.zeros((CHANNELS, 3), np.float32)
+    unwinding: Array = np.zeros((len(CHANNELS), 3), np.float32)
     # Fly these in place of the position controller's output. A copter: roll, pitch and yaw, while the autopilot
     # holds the height. A rover: speed in m/s, nothing, and heading.
     take_over: Array = np.False_

@@ -33,14 +33,14 @@ class Evidence(NamedTuple):
     verdict: arbitration.Verdict
     erratic: Array  # (sensors,): its lie changes too often to be followed as steps and drifts
     two_sided: Array  # the GPS has jumped, and either side of the jump may be the true one
-    surprise: Array  # (CHANNELS,): the mean square of its whitened innovations, lately
+    surprise: Array  # (channels,): the mean square of its whitened innovations, lately
     rival: Array  # (sensors,): another sensor that would explain each one's lie about as well, or -1
     lead: Array  # (sensors,): by how much evidence the rival fell short
     pressure: Array  # (lies,): the threshold below which each would be accused now
-    false_part: Array  # (CHANNELS, 3): how far each blamed channel is off
-    expected: Array  # (CHANNELS, 3): what the navigating GPS, compass and barometer should have read
-    apart: Array  # (CHANNELS, SLOTS - 1, 3): each spare less the first
-    shake: Array  # (CHANNELS,): RMS
+    false_part: Array  # (channels, 3): how far each blamed channel is off
+    expected: Array  # (channels, 3): what the navigating GPS, compass and barometer should have read
+    apart: Array  # (channels, SLOTS - 1, 3): each spare less the first
+    shake: Array  # (channels,): RMS
     weakness: Array  # (MAX_MOTORS,): the share of its commanded thrust that each motor fails to give
     shortfall: Array
     position_m: Array  # the estimate, with what the GPS lied taken out
@@ -106,7 +106,7 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         lead=accused.lead,
         pressure=pressure,
         false_part=isolated.exclusion.error,
-        expected=states.by_channel(innovation.expected) - fault_record.offsets(was_blamed, predicted.x),
+        expected=states.to_channels(innovation.expected) - fault_record.offsets(was_blamed, predicted.x),
         apart=pairs.apart,
         shake=shakes.size,
         weakness=drive.weakness,

@@ -28,12 +28,10 @@ from selfright.vehicle.sampling.from_log import (
     to_local,
 )
 from selfright.vehicle.sampling.sample import (
-    ACCEL,
     CHANNEL_OF_SENSOR,
     CHANNELS,
     GPS_POSITION,
     GPS_VELOCITY,
-    GYRO,
     MAX_MOTORS,
     PILOTED,
     SENSORS,
@@ -146,7 +144,9 @@ class Ticker:
     def _sample(self, time_s: float, restart: bool) -> Sample:
         self._place_instances(time_s)
         stream = self.stream
-        measures = np.full((CHANNELS, SLOTS, 11), np.nan, np.float32)  # reading, spread, roughness, age and interval
+        measures = np.full(
+            (len(CHANNELS), SLOTS, 11), np.nan, np.float32
+        )  # reading, spread, roughness, age and interval
         receivers = {
             slot: number
             for slot, number in enumerate(self.instances["gps"])
@@ -165,7 +165,7 @@ class Ticker:
             for slot, number in enumerate(self.instances[sensor]):
                 if (track := stream.best(sensor, number)) and track.newest:
                     values = [row[2] for row in _recent(track)]
-                    measures[channel, slot] = _measure(track, values, time_s, channel in (GYRO, ACCEL))
+                    measures[channel, slot] = _measure(track, values, time_s, CHANNELS[channel].averaged)
         states: list[Sequence[float]] = [_UNKNOWN] * SLOTS
         for slot, number in receivers.items():
             states[slot] = self._held("gps_state", time_s, GPS_SILENT_S, number)

@@ -138,7 +138,7 @@ def _train(stable: Segments, history: int, random: np.random.Generator) -> ConFi
     confix, moments = ConFix(np.False_, weights, *scales), _ADAM.init(weights)
     for step in range(STEPS):
         segments, ticks = (random.integers(size, size=BATCH) for size in followed.shape[:2])
-        kept = (random.random((BATCH, CHANNELS), np.float32) > DROPOUT) / np.float32(1 - DROPOUT)
+        kept = (random.random((BATCH, len(CHANNELS)), np.float32) > DROPOUT) / np.float32(1 - DROPOUT)
         batch = past[segments, ticks], stable.shares[segments], kept, followed[segments, ticks]
         rate = np.float32(LEARNING_RATE * (1 + np.cos(np.pi * step / STEPS)) / 2)
         confix, moments = _improve(confix, moments, batch, rate)

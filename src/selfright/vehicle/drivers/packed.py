@@ -52,8 +52,8 @@ def _traced_pack(tree: Any) -> Array:
 
 def blank_sample() -> Sample:
     """A tick in which nothing was heard."""
-    shapes = dict.fromkeys(("readings", "spread", "roughness"), (CHANNELS, SLOTS, 3)) | {
-        **dict.fromkeys(("age_s", "interval_s"), (CHANNELS, SLOTS)),
+    shapes = dict.fromkeys(("readings", "spread", "roughness"), (len(CHANNELS), SLOTS, 3)) | {
+        **dict.fromkeys(("age_s", "interval_s"), (len(CHANNELS), SLOTS)),
         **dict.fromkeys(("outputs", "output_spread"), (MAX_MOTORS,)),
         **dict.fromkeys(("attitude", "attitude_target", "position", "velocity", "position_target"), (3,)),
         "gps_accuracy": (2,),

@@ -39,7 +39,7 @@ from selfright.vehicle.twin import Twin
 
 _CHANNEL, _SENSOR = CHANNEL_OF_LIE, np.array(SENSOR_OF_CHANNEL)
 _SAME_SENSOR = SENSOR_OF_LIE[:, None] == SENSOR_OF_LIE
-FEEDS_MOTION = np.isin(np.arange(CHANNELS), (GPS_VELOCITY, GYRO, ACCEL, COMPASS))  # the attitude and the velocity
+FEEDS_MOTION = np.isin(np.arange(len(CHANNELS)), (GPS_VELOCITY, GYRO, ACCEL, COMPASS))  # the attitude and the velocity
 # `[kind, sensor]`: a fault of that sensor could give that kind its evidence.
 _PASSES_THROUGH = ~ABOUT.T & (FEEDS_MOTION[_CHANNEL] & IS_SENSOR)[:, None]
 # Kinds that may well be more than an offset. A compass that has been turned reads one until the heading changes.
@@ -173,7 +173,7 @@ def to_leave_out(twin: Twin, blame: Blame, decision: Decision, jumped: Jumps, bl
 
     Not so the GPS's velocity. A swing begins with a step too, and the filter would follow it before it could tell.
     """
-    channels = np.arange(CHANNELS)
+    channels = np.arange(len(CHANNELS))
     channel = jnp.where(decision.believe, jnp.asarray(_CHANNEL)[decision.lie], WEATHER)
     named = (channels == channel) | ((channels == GPS_POSITION) & (channel == GPS_VELOCITY))
     whole = ((decision.through | ((named & OF_SENSOR).any(axis=1) & blame.erratic)) & CAN_BE_SPARED)[_SENSOR]

@@ -102,7 +102,7 @@ _REGAINING_TICKS = 3  # with an attitude, after the IMU was lost: by then the au
 _NEAR_GROUND_WALK = by_state((FIELD, 0.03), (HEIGHT, 1.0))  # steel, downwash, legs
 _LEAP = np.array([np.inf] * 6 + [0.03] * 3 + [1.0] + [np.inf] * 4, np.float32)  # gauss and m: see `innovate`
 _HUBER_SIGMAS = 8.0  # a reading further off than this moves the estimate no more than one that is this far off
-_TURNS_ATTITUDE = np.isin(np.arange(CHANNELS), (GPS_POSITION, GPS_VELOCITY, COMPASS))
+_TURNS_ATTITUDE = np.isin(np.arange(len(CHANNELS)), (GPS_POSITION, GPS_VELOCITY, COMPASS))
 _JITTER_GAIN = 0.05  # the noise of a reading is followed over about 20 readings
 _BARO_SCALE_ERROR = 0.15  # of a climb: the air is seldom the standard atmosphere, and moving air presses on the sensor
 _TIMING_S = 0.03  # how much a reading's delay varies
@@ -117,7 +117,7 @@ class Navigation(NamedTuple):
     attitude: Array  # body to world
     accelerations: Array  # (HISTORY_TICKS, 3), newest first
     last_innovation: Array  # (ROWS,)
-    excuses: Array  # (CHANNELS,): the error that speed and turning may lately have caused in a healthy sensor
+    excuses: Array  # (channels,): the error that speed and turning may lately have caused in a healthy sensor
     downwash_m: Array  # the same for the barometer, for as long as the ground is close
     pace_mps: Array  # the highest level speed of the last minutes
     jitter: Array  # (ROWS,): the variance of each reading, as seen lately
@@ -144,7 +144,7 @@ class Innovation(NamedTuple):
     unfiltered: Array  # the same with the sensors that are left out, and NaN where nothing was measured
     change: Array  # of that, since the last reading
     used: Array
-    sigmas: Array  # (CHANNELS,): the residual, in standard deviations
+    sigmas: Array  # (channels,): the residual, in standard deviations
     expected: Array
     unfiltered_H: Array
     H: Array
@@ -160,7 +160,7 @@ def start() -> Navigation:
         attitude=np.eye(3, dtype=np.float32),
         accelerations=np.zeros((HISTORY_TICKS, 3), np.float32),
         last_innovation=zeros + np.nan,
-        excuses=zeros[:CHANNELS],
+        excuses=zeros[: len(CHANNELS)],
         downwash_m=zeros[0],
         pace_mps=zeros[0],
         jitter=zeros,
@@ -346,7 +346,7 @@ def innovate(
     leap = jnp.maximum(jnp.abs(jnp.nan_to_num(change)) - _LEAP, 0)
 
     turning = jnp.linalg.norm(rate)
-    timing = jnp.zeros((6, 3)).at[COMPASS].set(_TIMING_S * turning * jnp.linalg.norm(field))
+    timing = jnp.zeros((len(CHANNELS), 3)).at[COMPASS].set(_TIMING_S * turning * jnp.linalg.norm(field))
     timing = timing.at[GPS_POSITION].set(_TIMING_S * jnp.linalg.norm(x[VELOCITY]))
     timing = timing.at[GPS_VELOCITY].set(_TIMING_S * jnp.linalg.norm(nav.accelerations[1]) + _ANTENNA_M * turning)
     slip = jnp.where(twin.is_rover, _SLIP * jnp.linalg.norm(x[VELOCITY]) + _ANTENNA_M * turning, 0)
@@ -404,4 +404,4 @@ def uncertainties(nav: Navigation) -> Array:
     P = nav.P
     position = P[POSITION, POSITION] + P[GPS_OFFSET, GPS_OFFSET] - 2 * P[POSITION, GPS_OFFSET]
     variances = jnp.stack([position[:2, :2].trace(), P[VELOCITY, VELOCITY][:2, :2].trace()])
-    return jnp.pad(jnp.sqrt(jnp.maximum(variances, 0)), (0, CHANNELS - 2))
+    return jnp.pad(jnp.sqrt(jnp.maximum(variances, 0)), (0, len(CHANNELS) - 2))

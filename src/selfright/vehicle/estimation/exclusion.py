@@ -16,18 +16,29 @@ from selfright.core.arrays import Array
 from selfright.core.evidence import follow
 from selfright.vehicle.estimation import ekf, states
 from selfright.vehicle.estimation.states import ERROR_STATES, READING_STATES
-from selfright.vehicle.sampling.sample import ACCEL, CHANNELS, GPS_POSITION, GPS_VELOCITY, SENSORS, TICK_S, Sample
+from selfright.vehicle.sampling.sample import (
+    ACCEL,
+    CHANNELS,
+    GPS_POSITION,
+    GPS_VELOCITY,
+    SENSORS,
+    TICK_S,
+    Sample,
+    by_channel,
+)
 
 CAN_BE_SPARED = np.isin(SENSORS, ("gps", "compass", "baro"))  # the filter runs as well without, if less surely
 _PROBATION_S = 3.0  # for which an error must stay steady, at the first time of asking
 _LONGEST_PROBATION_S = 120.0
-_SMOOTHING = np.array([1, 1, 1, 1, 0.5, 0.3], np.float32)[:, None]  # by channel; a barometer's readings are noisy
-_STEADYING = np.array([1, 0.5, 0.3, 0.3, 0.3, 0.5], np.float32)[:, None]  # more of it, to judge by
-_UNKNOWN_OFFSET = np.array([10, 0, 0, 1, 0.1, 10], np.float32)  # a standard deviation, in the channel's unit
+_SMOOTHING = by_channel(1, compass=0.5, baro=0.3)[:, None]  # a barometer's readings are noisy
+# More of it, to judge by.
+_STEADYING = by_channel(gps_position=1, gps_velocity=0.5, gyro=0.3, accel=0.3, compass=0.3, baro=0.5)[:, None]
+# A standard deviation, in the channel's unit.
+_UNKNOWN_OFFSET = by_channel(0, gps_position=10, accel=1, compass=0.1, baro=10)
 _DIRECTIONS = (ERROR_STATES + READING_STATES).reshape(-1, states.STATES)  # how an offset on each axis moves the state
 # How a speed over the ground moves the state, at the same speed through the air.
 _CARRIED = sum(np.eye(2, states.STATES, each.start) for each in (states.VELOCITY, states.WIND, states.MEAN_WIND))
-_IS_POSITION, _IS_VELOCITY = (np.arange(CHANNELS) == channel for channel in (GPS_POSITION, GPS_VELOCITY))
+_IS_POSITION, _IS_VELOCITY = (np.arange(len(CHANNELS)) == channel for channel in (GPS_POSITION, GPS_VELOCITY))
 _LEVEL = np.where(_IS_POSITION[:, None] | _IS_VELOCITY[:, None], np.array([1, 1, 1 / 3], np.float32), 1)
 _DRAG_NOISE_MPS = 0.3  # of a receiver's velocity, at worst
 _LONGEST_TRIAL_S = 10.0  # a drag that has not held steady by then has more to it than its first step
@@ -47,7 +58,7 @@ class Exclusion(NamedTuple):
     """One element, or row, for each channel."""
 
     out: Array
-    error: Array  # (CHANNELS, 3): how far it is off; zero while it is trusted
+    error: Array  # (channels, 3): how far it is off; zero while it is trusted
     smooth: Array  # the same with less noise
     anchor: Array  # where that was when it last moved
     steady_s: Array  # since then
@@ -64,7 +75,7 @@ class Exclusion(NamedTuple):
 
 
 def start() -> Exclusion:
-    zeros = np.zeros((CHANNELS, 3), np.float32)
+    zeros = np.zeros((len(CHANNELS), 3), np.float32)
     each = zeros[:, 0]
     return Exclusion(each > 0, zeros, zeros, zeros, each, each, each, np.False_, zeros[:2], each[:2], np.False_)
 
@@ -84,7 +95,7 @@ def distrust(state: Exclusion, frozen: Array) -> Array:
 def without_lies(state: Exclusion, sample: Sample) -> Sample:
     """The sample less each false part. A sensor that is left out has no true part, so it counts as silent."""
     # A blow must still show, whatever else the accelerometer reads.
-    raw = state.out & (np.arange(CHANNELS) == ACCEL)
+    raw = state.out & (np.arange(len(CHANNELS)) == ACCEL)
     readings = sample.readings - (state.error * ~raw[:, None])[:, None]
     return sample._replace(readings=readings, age_s=jnp.where((state.out & ~raw)[:, None], np.nan, sample.age_s))
 

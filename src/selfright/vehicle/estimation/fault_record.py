@@ -23,6 +23,7 @@ from selfright.vehicle.sampling.sample import (
     SENSOR_OF_CHANNEL,
     SENSORS,
     TICK_S,
+    by_channel,
     ticks,
 )
 from selfright.vehicle.twin import Twin
@@ -30,17 +31,18 @@ from selfright.vehicle.twin import Twin
 _GPS = SENSORS.index("gps")
 _IS_GPS = np.arange(len(SENSORS)) == _GPS
 _SENSOR = np.array(SENSOR_OF_CHANNEL)
-_OF_CHANNEL = np.arange(CHANNELS)[:, None] == CHANNEL_OF_LIE  # (channels, lies)
+_OF_CHANNEL = np.arange(len(CHANNELS))[:, None] == CHANNEL_OF_LIE  # (channels, lies)
 _SMOOTH_DRAG = (CHANNEL_OF_LIE == GPS_VELOCITY) & column("grows")
 _DOUBTS = np.stack([lie.wander**2 * lie.direction @ lie.direction.T for lie in LIES])
-_HAS_BIAS = np.isin(np.arange(CHANNELS), (GYRO, ACCEL, COMPASS))  # their state holds an honest bias too
+_HAS_BIAS = np.isin(np.arange(len(CHANNELS)), (GYRO, ACCEL, COMPASS))  # their state holds an honest bias too
 _ONLY_LIE = np.einsum("sc,cax->sx", OF_SENSOR & ~_HAS_BIAS, ERROR_STATES)  # (sensors, STATES)
 
 _ERRATIC_COUNT, _ERRATIC_S = 2.5, 6.0  # caught anew three times in a few seconds: no step or drift fits
 _ERRATIC_DOUBT = 400.0  # an IMU, which the filter cannot do without, is then all but ignored
 _RETURN_S = 3.0  # how long after a jump the filter may take to be upset by it
 _PLAIN_RETURN_M = 3.0
-_AGREES = np.array([2.5, 0.3, 0.01, 0.25, 0.035, 1.5], np.float32)  # by channel, in its unit
+# In each channel's unit.
+_AGREES = by_channel(gps_position=2.5, gps_velocity=0.3, gyro=0.01, accel=0.25, compass=0.035, baro=1.5)
 _AGREES_SHARE = 0.2  # of its largest error: below this, and below half the least lie, a sensor agrees again
 _AGREES_SIGMAS = 3.0  # of the guard's own position and velocity: a GPS within that may be the one that is right
 _FALLEN_SHARE = 0.7  # of its largest error
@@ -58,8 +60,8 @@ class Blame(NamedTuple):
     erratic: Array  # (sensors,)
     alone: Array  # (sensors,): its spares did not move with it
     age_s: Array  # (sensors,): since the onset
-    honest_bias: Array  # (CHANNELS, 3): as it was before the lie
-    largest: Array  # (CHANNELS,)
+    honest_bias: Array  # (channels, 3): as it was before the lie
+    largest: Array  # (channels,)
     agreeing: Array  # (sensors,): ticks
     waiting: Array  # ticks for which a lie has been plain but its teller not
     two_sided: Array  # the GPS has jumped, and either side of the jump may be the true one
@@ -85,7 +87,7 @@ class Decision(NamedTuple):
 def start() -> Blame:
     sensors = np.zeros(len(SENSORS), np.float32)
     index = sensors.astype(np.int32)
-    channels = np.zeros((CHANNELS, 3), np.float32)
+    channels = np.zeros((len(CHANNELS), 3), np.float32)
     return Blame(
         told=np.zeros(len(LIES), bool),
         first=index,
@@ -111,7 +113,7 @@ def doubt(blame: Blame) -> Array:
 
 
 def offsets(blame: Blame, x: Array) -> Array:
-    """(CHANNELS, 3): what the filter's state holds of each blamed channel's error."""
+    """(channels, 3): what the filter's state holds of each blamed channel's error."""
     return (ERROR_STATES @ x - blame.honest_bias) * blame.blamed[_SENSOR][:, None]
 
 
@@ -172,7 +174,7 @@ def review(
     possible = size < _AGREES_SIGMAS * unsure
     # A drag that goes on does not end because the guard has grown less sure of itself.
     fallen = (size < _FALLEN_SHARE * largest) | blame.erratic[_SENSOR]
-    lying = ~(agrees | (possible & fallen)) | ((np.arange(CHANNELS) == GPS_VELOCITY) & accused & ~fallen)
+    lying = ~(agrees | (possible & fallen)) | ((np.arange(len(CHANNELS)) == GPS_VELOCITY) & accused & ~fallen)
     lying |= (_SENSOR == _GPS) & excluded.out & (excluded.steady_s == 0)
     agreeing = jnp.where((lying & OF_SENSOR).any(axis=1) | ~blame.blamed, 0, blame.agreeing + seen)
     cleared = blame.blamed & ((agreeing >= _AGREES_TICKS) | ~under_way)

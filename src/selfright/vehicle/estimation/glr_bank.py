@@ -204,7 +204,7 @@ def account_for(bank: Bank, kinds: Array) -> Bank:
 def support(bank: Bank, moved: Array, split: Cusum) -> Array:
     """For each sensor, the evidence that its first instance has moved by as much as it now stands from its spares.
 
-    `moved` is (CHANNELS, spares, 3), and `split` the test that each pair has parted.
+    `moved` is (channels, spares, 3), and `split` the test that each pair has parted.
     """
     spare = jnp.argmax(split.total, axis=1)
     size = jnp.nan_to_num(moved)[_CHANNEL, spare[_CHANNEL]].T / _USUAL

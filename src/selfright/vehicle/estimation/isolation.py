@@ -54,7 +54,7 @@ class Situation(NamedTuple):
     phase: Phase
     left_downwash: Array
     wild: Array  # the motion is too violent to judge any sensor by
-    frozen: Array  # (CHANNELS,)
+    frozen: Array  # (channels,)
     shaking: Array  # (sensors,)
     other_fault: Array  # one stands that no observer follows
     pairs: Instances
@@ -149,6 +149,6 @@ def _adopt(
     spread += ~decided.abrupt * _SHAPE_ERROR**2 * jnp.outer(shift, shift)
     change = innovation.K @ innovation.residual + jnp.where(decided.believe, shift, 0)
     filtered = ekf.correct(filtered._replace(P=filtered.P + jnp.where(decided.believe, spread, 0)), change)
-    residual = states.by_channel(innovation.unfiltered - innovation.unfiltered_H @ change)
+    residual = states.to_channels(innovation.unfiltered - innovation.unfiltered_H @ change)
     # A GPS may tell no vertical speed.
     return filtered, jnp.where(jnp.isnan(residual[:, :1]), np.nan, jnp.nan_to_num(residual))

@@ -18,16 +18,16 @@ from selfright.vehicle.sampling.sample import ACCEL, CHANNELS, GYRO, TICK_S
 SURPRISING = 10.0  # over three standard deviations, RMS. Real flights that are healthy reach 4 for seconds on end
 _SMOOTHING = 0.2
 _MISFIT_S, _CLEAR_S = 3.0, 5.0
-_JUDGED = ~np.isin(np.arange(CHANNELS), (GYRO, ACCEL))  # the twin's rows also answer to gusts, payloads and motors
+_JUDGED = ~np.isin(np.arange(len(CHANNELS)), (GYRO, ACCEL))  # the twin's rows also answer to gusts, payloads and motors
 
 
 class Misfit(NamedTuple):
-    surprise: Array  # (CHANNELS,): the mean square of the whitened innovations, lately; 1 where the model fits
+    surprise: Array  # (channels,): the mean square of the whitened innovations, lately; 1 where the model fits
     test: Cusum
 
 
 def start() -> Misfit:
-    return Misfit(np.zeros(CHANNELS, np.float32), new_cusum())
+    return Misfit(np.zeros(len(CHANNELS), np.float32), new_cusum())
 
 
 def step(state: Misfit, innovation: Innovation, explained: Array, too_many: Array, watching: Array) -> Misfit:

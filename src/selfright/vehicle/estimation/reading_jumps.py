@@ -17,12 +17,24 @@ from selfright.vehicle.estimation.fault_modes import WEATHER, column
 from selfright.vehicle.estimation.flight_phase import Phase
 from selfright.vehicle.estimation.glr_bank import Explanation
 from selfright.vehicle.estimation.gyro_jumps import Kick
-from selfright.vehicle.sampling.sample import ACCEL, CHANNELS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S, Sample
+from selfright.vehicle.sampling.sample import (
+    ACCEL,
+    CHANNELS,
+    GPS_POSITION,
+    GPS_VELOCITY,
+    GYRO,
+    TICK_S,
+    Sample,
+    by_channel,
+)
 from selfright.vehicle.twin import Twin
 
-_LEAST = np.array([1.0, 0.15, 0.07, 0.5, 0.04, 1.5], np.float32)  # by channel, in its unit: less is no jump
+# In each channel's unit; less is no jump.
+_LEAST = by_channel(gps_position=1.0, gps_velocity=0.15, gyro=0.07, accel=0.5, compass=0.04, baro=1.5)
 _SIGMAS = 3 * np.sqrt(2)  # of one reading: three of the difference between two
-_IS_IMU = np.isin(np.arange(CHANNELS), (GYRO, ACCEL))  # their noise is mostly vibration, which a tick's mean takes out
+_IS_IMU = np.isin(
+    np.arange(len(CHANNELS)), (GYRO, ACCEL)
+)  # their noise is mostly vibration, which a tick's mean takes out
 _FADING_S = 2.0  # a jump makes way for one that is e times smaller after this long
 _LEAST_SHARE = 0.5  # of a step's size
 _BEFORE_S = 3.0  # an observer may have begun this long after the jump, having been restarted
@@ -38,10 +50,10 @@ _LONGEST_INTERVAL_S = 1.5
 
 class Jumps(NamedTuple):
     fix: Array  # (2, 3): the GPS's last position and velocity
-    change: Array  # (CHANNELS, 3): each reading's in the last tick, beyond what the vehicle's motion accounts for
+    change: Array  # (channels, 3): each reading's in the last tick, beyond what the vehicle's motion accounts for
     speed_variance: Array  # of that change in the GPS's velocity, on each level axis, lately
     size: Array  # as `change`, of its last jump
-    age_s: Array  # (CHANNELS,): since that
+    age_s: Array  # (channels,): since that
     since_return_s: Array  # since the GPS last jumped as one does whose drag ends
     return_m: Array  # and how far
 
@@ -52,7 +64,7 @@ class Jumps(NamedTuple):
 
 
 def start() -> Jumps:
-    zeros, never = np.zeros((CHANNELS, 3), np.float32), np.full(CHANNELS, 1e6, np.float32)
+    zeros, never = np.zeros((len(CHANNELS), 3), np.float32), np.full(len(CHANNELS), 1e6, np.float32)
     return Jumps(zeros[:2] + np.nan, zeros, zeros[0, 0], zeros, never, never[0], zeros[0, 0])
 
 
@@ -63,11 +75,13 @@ def step(
     gps = fix - state.fix - jnp.stack([jnp.nan_to_num(state.fix[1]), filtered.accelerations[1]]) * interval_s
     # The twin's bias follows the accelerometer within a tick or two, so there the residual itself is the change.
     change = (
-        states.by_channel(innovation.change).at[ACCEL].set(innovation.residual[states.MOTION_ROWS][:3] * ~twin.is_rover)
+        states.to_channels(innovation.change)
+        .at[ACCEL]
+        .set(innovation.residual[states.MOTION_ROWS][:3] * ~twin.is_rover)
     )
     change = jnp.nan_to_num(change.at[:2].set(gps))
     # A mean over the tick takes two to show a step whole.
-    size = change + state.change * (np.arange(CHANNELS) >= GYRO)[:, None]
+    size = change + state.change * (np.arange(len(CHANNELS)) >= GYRO)[:, None]
     kicked = kick.size_radps * (kick.size_radps**2 @ kick.precision > 3**2)  # in a manoeuvre, small ones are the twin's
     size = size.at[GYRO].set(jnp.where(twin.is_rover, size[GYRO], kicked))
     least = jnp.maximum(_LEAST, _SIGMAS * twin.noise.white[:, 0] * ~_IS_IMU)

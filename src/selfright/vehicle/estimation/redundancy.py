@@ -18,15 +18,16 @@ from selfright.vehicle.sampling.sample import (
     SLOTS,
     TICK_S,
     Sample,
+    by_channel,
     ticks,
 )
 from selfright.vehicle.twin import Twin
 
 # By channel, in its unit: the least disagreement that is a fault, and for how long it must stand.
-_LEAST = np.array([5.0, 1.0, 0.03, 0.7, 0.08, 3.0], np.float32)[:, None]
-_SECONDS = np.array([0.6, 2.0, 0.6, 1.0, 1.0, 2.0], np.float32)[:, None]
+_LEAST = by_channel(gps_position=5.0, gps_velocity=1.0, gyro=0.03, accel=0.7, compass=0.08, baro=3.0)[:, None]
+_SECONDS = by_channel(gps_position=0.6, gps_velocity=2.0, gyro=0.6, accel=1.0, compass=1.0, baro=2.0)[:, None]
 # Instances are mounted, scaled and timed a little differently, so they part in proportion to what they read.
-_SHARE_OF_READING = np.array([0, 0.05, 0.05, 0.02, 0, 0], np.float32)[:, None]
+_SHARE_OF_READING = by_channel(0, gps_velocity=0.05, gyro=0.05, accel=0.02)[:, None]
 _SHARE_OF_SPREAD = 0.5  # instances are logged at different rates, so vibration folds differently into each
 _USUAL_FACTOR = 6.0  # times the disagreement that is usual for this vehicle
 _SMOOTHING = 0.35
@@ -34,26 +35,26 @@ _BASELINE_GAIN = TICK_S / 40  # offsets between instances drift with temperature
 _SETTLING_TICKS = ticks(3)
 _SHAKING_FACTOR = 5.0
 _STALE_S = 0.6
-_TOO_QUICK = np.isin(np.arange(CHANNELS), (GYRO, ACCEL))[:, None]  # to be compared on a slow link
+_TOO_QUICK = np.isin(np.arange(len(CHANNELS)), (GYRO, ACCEL))[:, None]  # to be compared on a slow link
 _BARO_LAG_S = 4.0  # foam and a closed case slow a barometer by up to this much
-_FEELS_GROUND = np.isin(np.arange(CHANNELS), (COMPASS, BARO))[:, None]
+_FEELS_GROUND = np.isin(np.arange(len(CHANNELS)), (COMPASS, BARO))[:, None]
 
 
 class Instances(NamedTuple):
-    latest: Array  # (CHANNELS, SLOTS, 3)
-    baseline: Array  # (CHANNELS, SLOTS - 1, 3): each spare less the first, while all was well
+    latest: Array  # (channels, SLOTS, 3)
+    baseline: Array  # (channels, SLOTS - 1, 3): each spare less the first, while all was well
     apart: Array  # the same now, less the baseline
-    flutter: Array  # (CHANNELS, SLOTS - 1): the mean square of its quick changes
+    flutter: Array  # (channels, SLOTS - 1): the mean square of its quick changes
     usual_flutter: Array
-    restless: Array  # (CHANNELS, SLOTS): each instance's own quick changes
+    restless: Array  # (channels, SLOTS): each instance's own quick changes
     lagging_m: Array  # a spare barometer's height, slowed: while it climbs, the barometers may part
-    split: Cusum  # (CHANNELS, SLOTS - 1)
-    shaking: Array  # (CHANNELS, SLOTS - 1): they part by oscillation rather than by an offset
+    split: Cusum  # (channels, SLOTS - 1)
+    shaking: Array  # (channels, SLOTS - 1): they part by oscillation rather than by an offset
 
 
 def start() -> Instances:
-    unknown = np.full((CHANNELS, SLOTS, 3), np.nan, np.float32)
-    pairs = np.zeros((CHANNELS, SLOTS - 1), np.float32)
+    unknown = np.full((len(CHANNELS), SLOTS, 3), np.nan, np.float32)
+    pairs = np.zeros((len(CHANNELS), SLOTS - 1), np.float32)
     spares = unknown[:, 1:]
     return Instances(
         unknown,

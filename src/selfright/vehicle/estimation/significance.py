@@ -8,7 +8,17 @@ from selfright.vehicle.estimation import ekf
 from selfright.vehicle.estimation.exclusion import CAN_BE_SPARED
 from selfright.vehicle.estimation.fault_modes import ABOUT, CHANNEL_OF_LIE, IS_SENSOR, column
 from selfright.vehicle.estimation.glr_bank import Explanation
-from selfright.vehicle.sampling.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, SENSORS, Sample
+from selfright.vehicle.sampling.sample import (
+    ACCEL,
+    BARO,
+    COMPASS,
+    GPS_POSITION,
+    GPS_VELOCITY,
+    GYRO,
+    SENSORS,
+    Sample,
+    by_channel,
+)
 from selfright.vehicle.twin import Twin
 
 _CHANNEL = CHANNEL_OF_LIE
@@ -18,8 +28,8 @@ _IS_HEIGHT = column("direction")[:, :, 2].any(axis=1)
 _LEAST_BY_ACCURACY = (3 * (_CHANNEL == GPS_POSITION) * (1 + _IS_HEIGHT)).astype(np.float32)
 _LEAST_BY_ACCURACY[_CHANNEL == GPS_VELOCITY] = 0.25  # m/s for each metre
 _SCALE_HEADROOM = 1.3  # over the GPS's scale as it was learned
-_DWARFED_BY = np.array([6, 3, 0, 0, 6, 7], np.float32)  # by channel
-_YOUNGEST_S = np.array([0, 0, 0.15, 0.7, 0.45, 0.45], np.float32)[_CHANNEL]  # by channel: one reading proves little
+_DWARFED_BY = by_channel(0, gps_position=6, gps_velocity=3, compass=6, baro=7)
+_YOUNGEST_S = by_channel(0, gyro=0.15, accel=0.7, compass=0.45, baro=0.45)[_CHANNEL]  # one reading proves little
 _BLAMED_SHARE = 1 / 3  # of the least lie: an offset no longer fits a blamed sensor that has moved by this
 _WITNESS_S = 3.0  # a sensor that has been silent for longer vouches for nothing
 

@@ -23,7 +23,7 @@ POSITION_ROWS, VELOCITY_ROWS, COMPASS_ROWS, BARO_ROW, MOTION_ROWS = (
 )
 # Of a copter. A rover's first three motion rows read no sensor, and its last reads the gyro.
 CHANNEL_OF_ROW = np.repeat([GPS_POSITION, GPS_VELOCITY, COMPASS, BARO, ACCEL, GYRO], [3, 3, 3, 1, 3, 1])
-ROWS_OF_CHANNEL = np.float32(np.arange(CHANNELS)[:, None] == CHANNEL_OF_ROW)
+ROWS_OF_CHANNEL = np.float32(np.arange(len(CHANNELS))[:, None] == CHANNEL_OF_ROW)
 
 
 def by_state(*parts: tuple[slice, float | tuple[float, ...]]) -> np.ndarray:
@@ -39,25 +39,25 @@ def block(rows: slice, columns: slice, value: Array) -> Array:
 
 
 def by_row(per_channel: Array, motion: Array) -> Array:
-    """A (CHANNELS, 3) table of the navigating instances, laid out by measurement row."""
+    """A (channels, 3) table of the navigating instances, laid out by measurement row."""
     chosen = [per_channel[GPS_POSITION], per_channel[GPS_VELOCITY], per_channel[COMPASS], per_channel[BARO, :1]]
     return jnp.concat([*chosen, motion])
 
 
-def by_channel(rows: Array) -> Array:
+def to_channels(rows: Array) -> Array:
     """The other way round. What no row measures is zero."""
     gyro, baro = jnp.pad(rows[-1:], (2, 0)), jnp.pad(rows[BARO_ROW], (0, 2))
     return jnp.stack([rows[POSITION_ROWS], rows[VELOCITY_ROWS], gyro, rows[MOTION_ROWS][:3], rows[COMPASS_ROWS], baro])
 
 
 def _along(blocks: dict[int, slice]) -> np.ndarray:
-    table = np.zeros((CHANNELS, 3, STATES), np.float32)
+    table = np.zeros((len(CHANNELS), 3, STATES), np.float32)
     for channel, states in blocks.items():
         table[channel, :, states] = np.eye(3, states.stop - states.start)
     return table
 
 
 _ERRORS = {GPS_POSITION: GPS_OFFSET, GPS_VELOCITY: GPS_DRAG, GYRO: GYRO_BIAS, ACCEL: ACCEL_BIAS}
-# (CHANNELS, 3, STATES): the states that hold each channel's error, and those that hold its reading, error included.
+# (channels, 3, STATES): the states that hold each channel's error, and those that hold its reading, error included.
 ERROR_STATES = _along(_ERRORS | {COMPASS: COMPASS_BIAS, BARO: BARO_OFFSET})
 READING_STATES = _along({GPS_POSITION: POSITION, BARO: HEIGHT})

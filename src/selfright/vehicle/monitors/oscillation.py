@@ -23,14 +23,15 @@ from selfright.vehicle.sampling.sample import (
     GYRO,
     TICK_S,
     Sample,
+    by_channel,
     ticks,
 )
 from selfright.vehicle.twin import Twin, specific_force
 
 UNSTABLE_RADPS = 0.3  # RMS; a healthy small copter in gusts stays near 0.1
 # By channel, in its unit: the least RMS of quick changes that is a fault, and how many times the usual it must be.
-_LEAST = np.array([0.7, 0.3, 0.12, 0.45, 0.02, 0.7], np.float32)
-_TIMES_USUAL = np.array([3.5, 3.5, 2.2, 3.5, 3.5, 3.0], np.float32)[:, None]
+_LEAST = by_channel(gps_position=0.7, gps_velocity=0.3, gyro=0.12, accel=0.45, compass=0.02, baro=0.7)
+_TIMES_USUAL = by_channel(gps_position=3.5, gps_velocity=3.5, gyro=2.2, accel=3.5, compass=3.5, baro=3.0)[:, None]
 _BUZZ_LEAST_MPS2, _BUZZ_TIMES_USUAL = 1.5, 7.0  # vibration grows severalfold with throttle and speed by itself
 _ROUGH_RIDE_FACTOR = 4.0  # roads, engines and turbulence shake rovers and planes unevenly
 _COMMANDED_FACTOR = 4.0  # energy: motion up to this many times the commanded is the pilot's doing
@@ -38,7 +39,7 @@ _COMMANDED_FACTOR = 4.0  # energy: motion up to this many times the commanded is
 _SLOW_GAIN = TICK_S / np.array([0.7, 0.7, 0.7, 0.3, 0.3], np.float32)[:, None]
 _ENERGY_GAIN = TICK_S / 0.6
 _USUAL_GAIN = TICK_S / 8
-_IS_ACCEL = np.arange(CHANNELS) == ACCEL
+_IS_ACCEL = np.arange(len(CHANNELS)) == ACCEL
 _THRUST_ERROR, _LEVER_M = 0.5, 0.07
 _ECHO_LEAST_RADPS = 0.18  # a smaller swing is lost in the compass's own errors
 _SENSOR_S = 2.0
@@ -80,9 +81,9 @@ class Shaking(NamedTuple):
     echo: gyro_compass.Echo
     resonance: resonance.Resonance
     energy: Array  # (8, 3): an `Energy`
-    usual: Array  # (CHANNELS, 3): the mean square of quick changes while all is well
-    sensors: Cusum  # (CHANNELS,)
-    size: Array  # (CHANNELS,): RMS
+    usual: Array  # (channels, 3): the mean square of quick changes while all is well
+    sensors: Cusum  # (channels,)
+    size: Array  # (channels,): RMS
     vehicle: Cusum
     axis: Array
 
@@ -96,9 +97,9 @@ def start() -> Shaking:
         echo=gyro_compass.start(),
         resonance=resonance.start(),
         energy=zeros,
-        usual=zeros[:CHANNELS] + np.nan,
-        sensors=new_cusum((CHANNELS,)),
-        size=zeros[:CHANNELS, 0],
+        usual=zeros[: len(CHANNELS)] + np.nan,
+        sensors=new_cusum((len(CHANNELS),)),
+        size=zeros[: len(CHANNELS), 0],
         vehicle=new_cusum(),
         axis=np.int32(0),
     )
@@ -191,7 +192,7 @@ def step(
     telling = (
         jnp.array(list(conditions.values()))
         & ~blind
-        & (~standing.any_fault | state.sensors.alarm | (np.arange(CHANNELS) == GYRO))
+        & (~standing.any_fault | state.sensors.alarm | (np.arange(len(CHANNELS)) == GYRO))
     )
     sensors = _weigh(state.sensors, jnp.where(telling, ratios, 0), _SENSOR_S, watching)
 

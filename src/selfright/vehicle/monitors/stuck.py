@@ -18,12 +18,14 @@ from selfright.vehicle.sampling.sample import (
     SLOTS,
     TICK_S,
     Sample,
+    by_channel,
 )
 from selfright.vehicle.twin import Twin, turn_rate
 
 _SUSPICIOUS = 5.0  # minus the log of the chance of so many repeats: enough to stop using the readings
 _CERTAIN = 14.0  # enough for an alarm: one in a million
-_LEAST_S = np.array([0.6, np.inf, 0.3, 0.3, 1.0, 1.5], np.float32)  # by channel; a still GPS may well read zero speed
+# A still GPS may well read zero speed.
+_LEAST_S = by_channel(gps_position=0.6, gps_velocity=np.inf, gyro=0.3, accel=0.3, compass=1.0, baro=1.5)
 _GPS_TRAVEL_M = 1.5  # a good receiver in a still hover may repeat, so the vehicle must also have moved this far
 _CHANCE_FLOOR = 0.02
 _CHANCE_GAIN = 0.02
@@ -35,7 +37,7 @@ _REGULAR_S = 1.5  # silence only counts against a receiver that used to report m
 
 
 class Freezes(NamedTuple):
-    chance: Array  # (CHANNELS, SLOTS): that a healthy reading repeats the last
+    chance: Array  # (channels, SLOTS): that a healthy reading repeats the last
     surprise: Array
     age_s: Array  # since the repeats began
     travelled_m: Array  # (SLOTS,): while each GPS repeated
@@ -51,12 +53,12 @@ class Freezes(NamedTuple):
 
 
 def start() -> Freezes:
-    zeros = np.zeros((CHANNELS, SLOTS), np.float32)
+    zeros = np.zeros((len(CHANNELS), SLOTS), np.float32)
     return Freezes(zeros + 0.5, zeros, zeros, zeros[0], zeros > 0, zeros[0] > 0, new_cusum((SLOTS,)))
 
 
 def _should_change(twin: Twin, sample: Sample, phase: Phase, speed_mps: Array, gyro_bias: Array) -> Array:
-    """(CHANNELS, 1). A copter in the air never keeps still; a rover can stand, or roll dead straight."""
+    """(channels, 1). A copter in the air never keeps still; a rover can stand, or roll dead straight."""
     rolling = speed_mps > _ROLLING_MPS
     rate = sample.readings[GYRO, 0, 2] - gyro_bias[2]
     steered = jnp.abs(turn_rate(twin.rover, phase.response[1], speed_mps) - rate) > _TURNING_RADPS

@@ -28,12 +28,13 @@ from selfright.vehicle.sampling.sample import (
     SENSORS,
     TICK_S,
     Sample,
+    by_channel,
     ticks,
 )
 from selfright.vehicle.twin import Twin
 
 # By channel, in its unit a second: how fast an offset is withdrawn once the sensor agrees again.
-_RELEASE = np.array([0, 0, 0.01, 0.2, 0.03, 0.5], np.float32)[:, None] * TICK_S
+_RELEASE = by_channel(0, gyro=0.01, accel=0.2, compass=0.03, baro=0.5)[:, None] * TICK_S
 UNWIND_PS = 2.0  # of the autopilot's error in attitude or sink, through the IMU's offsets; a fifth of it a tick
 _UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_MPS2 = 0.5, 4.0
 _UNWIND_TICKS = ticks(15)  # it goes on after the lie, while the autopilot unlearns the bias that it took for true
@@ -50,7 +51,7 @@ class Recovery(NamedTuple):
     footing: touchdown.Footing
     feed: feed.Feed
     giving_up: giving_up.GivingUp
-    correction: Array  # (CHANNELS, 3): the false parts being cancelled
+    correction: Array  # (channels, 3): the false parts being cancelled
     unwinding: Array  # ticks left
     astray: Array  # ticks for which the autopilot must still agree with the guard to get the controls back
     take_over: Array
@@ -60,7 +61,7 @@ class Recovery(NamedTuple):
 def start() -> Recovery:
     zero = np.float32(0)
     parts = (guard.start(), pilot.start(), touchdown.start(), feed.start(), giving_up.start())
-    return Recovery(*parts, np.zeros((CHANNELS, 3), np.float32), zero, zero, np.False_, np.False_)
+    return Recovery(*parts, np.zeros((len(CHANNELS), 3), np.float32), zero, zero, np.False_, np.False_)
 
 
 def resumed(state: Recovery, false_parts: Array) -> Recovery:
@@ -119,7 +120,7 @@ def step_with_evidence(
     sink_error = jnp.nan_to_num(sample.velocity[2] - jnp.where(airborne, evidence.velocity_mps[2], 0))
     sinking_unseen = jnp.where(airborne, lying[_ACCEL] & evidence.near_ground, legs.steadying & legs.seated)
     unsink = (UNWIND_PS * sink_error * sinking_unseen).clip(-_UNWIND_LIMIT_MPS2, _UNWIND_LIMIT_MPS2)
-    turning_back = jnp.zeros((CHANNELS, 3)).at[GYRO].set(unwind).at[ACCEL].set(unsink * believed[2])
+    turning_back = jnp.zeros((len(CHANNELS), 3)).at[GYRO].set(unwind).at[ACCEL].set(unsink * believed[2])
     alarm = lying.any() | replace_gps | correction.any() | (unwinding > 0)
 
     # Where the autopilot will not be corrected, the pilot flies from the clean state in its place.

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from selfright.core.recording import Floats, Recording, Series
 from selfright.core.signals import MOTORS
 from selfright.vehicle.sampling.sample import (
-    ACCEL,
     AEROBATIC,
     AUTOMATIC,
     BARO,
@@ -87,9 +86,9 @@ def to_flight(recording: Recording) -> Flight:
     time_s = _tick_times(recording)
     instances = {sensor: _slots(recording, sensor) for sensor in SENSORS}
     origin = _origin(recording, instances["gps"])
-    readings, spread, roughness = np.full((3, len(time_s), CHANNELS, SLOTS, 3), np.nan, np.float32)
-    age_s, interval_s = np.full((2, len(time_s), CHANNELS, SLOTS), np.nan, np.float32)
-    for channel in range(CHANNELS):
+    readings, spread, roughness = np.full((3, len(time_s), len(CHANNELS), SLOTS, 3), np.nan, np.float32)
+    age_s, interval_s = np.full((2, len(time_s), len(CHANNELS), SLOTS), np.nan, np.float32)
+    for channel in range(len(CHANNELS)):
         sensor = SENSORS[SENSOR_OF_CHANNEL[channel]]
         for slot, instance in enumerate(instances[sensor]):
             series = _channel(recording.signals[sensor][instance], channel, origin)
@@ -100,7 +99,7 @@ def to_flight(recording: Recording) -> Flight:
             newest = np.searchsorted(counted_s, time_s, side="right") - 1
             age_s[at] = np.where(newest >= 0, time_s - taken_s[newest], np.nan)
             interval_s[at] = np.diff(taken_s, prepend=np.nan)[np.maximum(newest, 0)]
-            if channel in (GYRO, ACCEL):
+            if CHANNELS[channel].averaged:
                 readings[at], spread[at] = _mean_and_spread(counted_s, values, time_s)
             else:
                 readings[at] = _newest(counted_s, values, time_s, TICK_S)

@@ -42,13 +42,13 @@ class Rover(NamedTuple):
 class Noise(NamedTuple):
     """Errors in the units of each channel. `motion` is what the airframe model predicts: see `ekf`."""
 
-    white: Array = np.ones((CHANNELS, 3))  # of one reading
-    walk: Array = np.ones((CHANNELS, 3))  # growth in one second of the error that does not average out
-    sway: Array = np.ones((CHANNELS, 3))  # the same for the error that swings back within `SWAY_S`
-    delay_s: Array = np.zeros(CHANNELS)  # behind the IMU
+    white: Array = np.ones((len(CHANNELS), 3))  # of one reading
+    walk: Array = np.ones((len(CHANNELS), 3))  # growth in one second of the error that does not average out
+    sway: Array = np.ones((len(CHANNELS), 3))  # the same for the error that swings back within `SWAY_S`
+    delay_s: Array = np.zeros(len(CHANNELS))  # behind the IMU
     compass_misfit: Array = np.zeros(())  # the share of each turn that the compass gets wrong
     compass_interference: Array = np.zeros(())  # gauss for one motor's full thrust
-    split: Array = np.ones((CHANNELS, 3))  # how far the instances of a channel wander apart
+    split: Array = np.ones((len(CHANNELS), 3))  # how far the instances of a channel wander apart
     motion_white: Array = np.ones(4)
     motion_walk: Array = np.ones(4)
     # The share of the way travelled by which the GPS's position leaves the sum of its velocity. The autopilots' own

@@ -43,8 +43,8 @@ def _table(**rows: float | tuple[float, float, float]) -> Floats:
 _BEST = Noise(
     white=_table(position=0.08, velocity=0.04, gyro=0.003, accel=0.03, compass=0.004, baro=0.1),
     walk=_table(position=0.07, velocity=0.0, gyro=0.0015, accel=0.03, compass=0.001, baro=0.07),
-    sway=np.zeros((CHANNELS, 3)),
-    delay_s=np.full(CHANNELS, -TICK_S),
+    sway=np.zeros((len(CHANNELS), 3)),
+    delay_s=np.full(len(CHANNELS), -TICK_S),
     compass_misfit=np.float64(0.03),
     compass_interference=np.float64(0.0),
     split=_table(position=0.5, velocity=0.05, gyro=0.002, accel=0.05, compass=0.005, baro=0.2),
@@ -57,7 +57,7 @@ _POOR = Noise(
     white=_table(position=0.7, velocity=0.3, gyro=0.05, accel=0.7, compass=0.02, baro=0.7),
     walk=_table(position=(0.6, 0.6, 1.0), velocity=0.0, gyro=0.0015, accel=0.3, compass=0.015, baro=0.8),
     sway=_table(position=0.5, velocity=0, gyro=0, accel=0, compass=0.015, baro=0.5),
-    delay_s=np.array([0.1, 0.1, 0, 0, 0, 0]),
+    delay_s=_table(position=0.1, velocity=0.1, gyro=0, accel=0, compass=0, baro=0)[:, 0],
     compass_misfit=np.float64(0.1),
     compass_interference=np.float64(0.1),
     split=_table(position=2, velocity=0.3, gyro=0.02, accel=0.3, compass=0.03, baro=1),
@@ -89,8 +89,8 @@ def settle(measured: list[Noise]) -> Noise:
 def measure(lesson: Experience, motion_residual: Floats | None) -> Noise:
     """NaN for whatever this flight cannot show."""
     flight, usable, inertial = lesson.flight, lesson.usable, lesson.inertial
-    white, walk, sway = np.full((3, CHANNELS, 3), np.nan)
-    delay_s = np.full(CHANNELS, np.nan)
+    white, walk, sway = np.full((3, len(CHANNELS), 3), np.nan)
+    delay_s = np.full(len(CHANNELS), np.nan)
 
     change = np.nansum(flight.samples.roughness[:, :, 0], axis=-1)
     frozen = smoothed(1.0 * (change > 0), 3) < 1e-9  # a frozen sensor must not pass for a quiet one
@@ -245,8 +245,8 @@ def _compass_errors(lesson: Experience, unexplained: Floats, turned: Floats, fie
 
 def _split(lesson: Experience) -> Floats:
     readings = lesson.flight.samples.readings.astype(np.float64)
-    split = np.full((CHANNELS, 3), np.nan)
-    for channel in range(CHANNELS):
+    split = np.full((len(CHANNELS), 3), np.nan)
+    for channel in range(len(CHANNELS)):
         first = readings[:, channel, 0]
         for other in readings[:, channel, 1:].transpose(1, 0, 2):
             if np.isfinite(other).any():

@@ -45,5 +45,7 @@ class StandIn:
             for message in heard():
                 lever.hear(message)
             sample = SimpleNamespace(time_s=self.time_s, position=np.array([astray_m, 0, 0]))
-            lever.tick(sample, SimpleNamespace(false_part=np.zeros((CHANNELS, 3))), Action(replace_gps=True, **action))
+            lever.tick(
+                sample, SimpleNamespace(false_part=np.zeros((len(CHANNELS), 3))), Action(replace_gps=True, **action)
+            )
             self.answer()

@@ -22,11 +22,11 @@ class Vehicle(StandIn):
         self.lever = Offsets(self)
 
     def tick(self, sensor, offset, accused=True, which=arbitration.EVERY_SLOT, misled=False):
-        judged, offsets = arbitration.start(), np.zeros((CHANNELS, 3))
+        judged, offsets = arbitration.start(), np.zeros((len(CHANNELS), 3))
         lying = np.arange(len(judged.form)) == SENSORS.index(sensor)
         judged = judged._replace(form=lying * accused * arbitration.Form.LIE, which=lying * which)
         offsets[CHANNEL_OF_SENSOR[SENSORS.index(sensor)], : np.size(offset)] = offset
-        readings = np.zeros((CHANNELS, SLOTS, 3))
+        readings = np.zeros((len(CHANNELS), SLOTS, 3))
         readings[BARO, 0] = offsets[BARO]  # the guard's height is zero
         self.lever.check(SimpleNamespace(readings=readings), Action(misled=misled))
         self.lever.tick(SimpleNamespace(verdict=judged), Action(offsets=offsets))

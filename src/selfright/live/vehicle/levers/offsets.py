@@ -89,7 +89,7 @@ class Offsets:
 
     def false_parts(self) -> np.ndarray | None:
         """What the first instances' offsets cancel now, by channel. None while some that we hold cannot be told."""
-        parts, held = np.zeros((CHANNELS, 3)), set(self.grip.held)
+        parts, held = np.zeros((len(CHANNELS), 3)), set(self.grip.held)
         for sensor in calibrations.SENSORS:
             for instance in range(SLOTS):
                 held -= set(known.names if (known := self._calibration(sensor, instance)) else ())

@@ -9,6 +9,7 @@ import numpy as np
 import pymap3d
 
 from selfright import Recording, Series
+from selfright.sim.attack.shapes import SHAPES
 
 Shape = Literal["step", "drift", "position-drift", "oscillation", "freeze"]
 
@@ -90,11 +91,6 @@ def _falsified(series: Series, fault: Fault) -> Series:
 
 def _waveform(fault: Fault, since_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The false offset, and the false velocity that a GPS reports with it."""
-    level = np.full_like(since_s, fault.size)
-    omega = 2 * np.pi * fault.frequency_hz
-    return {
-        "step": (level, 0 * level),
-        "drift": (level * since_s, level),
-        "position-drift": (level * since_s, 0 * level),
-        "oscillation": (level * np.sin(omega * since_s), level * omega * np.cos(omega * since_s)),
-    }[fault.shape]
+    name = {"position-drift": "drift", "oscillation": "sine"}.get(fault.shape, fault.shape)
+    value, rate = SHAPES[name].wave(since_s, fault.frequency_hz, 0)
+    return fault.size * value, fault.size * rate * (fault.shape != "position-drift")

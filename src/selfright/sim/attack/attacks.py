@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 
 from selfright.core.errors import InputError
+from selfright.sim.attack.shapes import SHAPES
 from selfright.sim.clock import TICK_S
 from selfright.sim.parameters import DEFAULTS
 from selfright.sim.specs import choose, naming_the_spec, number, split_spec
@@ -19,18 +20,18 @@ ATTACK_HELP = (
 
 DEFAULT_START_S = 45.0  # every mission is well under way by then
 
-_LIES = ("step", "drift", "sine", "freeze")
+_TYPICAL = {"gps": "drift", "gyro": "step", "accel": "step", "baro": "drift", "compass": "step"}
 # part -> effect -> the size when none is given. The first effect is the part's typical one.
 _EFFECTS: dict[str, dict[str, float]] = {
-    "gps": {"drift": 1, "step": 20, "sine": 5, "freeze": 0, "lost": 0},
-    "gyro": {"step": 0.1, "drift": 0.005, "sine": 0.3, "freeze": 0},
-    "accel": {"step": 1, "drift": 0.05, "sine": 2, "freeze": 0},
-    "baro": {"drift": -0.2, "step": 10, "sine": 5, "freeze": 0},
-    "compass": {"step": 0.2, "drift": 0.01, "sine": 0.1, "freeze": 0},
+    **{
+        sensor: {name: SHAPES[name].sizes[sensor] for name in (typical, *SHAPES)} | {"freeze": 0}
+        for sensor, typical in _TYPICAL.items()
+    },
     "motor": {"weak": 0.3, "dead": 0},
     "thrust": {"loss": 0.65},
     "param": {"set": 0},
 }
+_EFFECTS["gps"]["lost"] = 0
 _OPTIONS = {
     "gps": ("dir", "velocity", "hz", "smooth", "instance"),
     "gyro": ("axis", "hz", "smooth", "instance"),
@@ -96,16 +97,17 @@ def parse_attack(spec: str) -> Attack:
     effect, *others = [key for key in given if key in effects] or ["sine" if "hz" in given else next(iter(effects))]
     if others:
         raise InputError(f"{effect} and {others[0]} are two attacks; give each on its own")
-    size = effects[effect]
+    size, shape = effects[effect], SHAPES.get(effect)
+    options = shape.options if shape else ()
     if not size and given.get(effect):
         raise InputError(f"{effect} takes no value; write {part}:{effect}")
     if given.get(effect):
-        units = [unit + "/s" * (effect == "drift") for unit in _UNITS.get(part, ())]
-        size = number(effect, given[effect], -_LARGEST[part] if effect in _LIES else 0, _LARGEST[part], *units)
-    if "hz" in given and effect != "sine":
-        raise InputError(f"hz goes with sine, not {effect}; leave it out")
-    if "smooth" in given and effect != "drift":
-        raise InputError(f"smooth goes with drift, not {effect}; leave it out")
+        units = [unit + "/s" * bool(shape and shape.per_second) for unit in _UNITS.get(part, ())]
+        size = number(effect, given[effect], -_LARGEST[part] if shape else 0, _LARGEST[part], *units)
+    for option in ("hz", "smooth"):
+        if option in given and option not in options:
+            takers = " or ".join(name for name, each in SHAPES.items() if option in each.options)
+            raise InputError(f"{option} goes with {takers}, not {effect}; leave it out")
     if not effects[effect] and (unused := sorted(given.keys() & {"axis", "dir", "velocity"})):
         raise InputError(f"{effect} acts on the whole sensor; leave {unused[0]} out")
     usual_hz = "0.2" if part in ("gps", "baro") else "2"
@@ -118,7 +120,7 @@ def parse_attack(spec: str) -> Attack:
         end_s,
         _instance(part, given.get("instance")),
         _bearing(given.get("dir", "east")) if part == "gps" else _AXES[choose(given.get("axis", "x"), _AXES, "axis")],
-        number("hz", given.get("hz", usual_hz), *_FREQUENCIES_HZ, "Hz") if effect == "sine" else 0.0,
+        number("hz", given.get("hz", usual_hz), *_FREQUENCIES_HZ, "Hz") if "hz" in options else 0.0,
         _ANSWERS[choose(given.get("velocity") or "yes", _ANSWERS, "answer for velocity")],
         every_s=every_s,
         smooth_s=number("smooth", given.get("smooth", "0"), 0, _DAY_S, *_SECONDS),

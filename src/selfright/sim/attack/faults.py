@@ -7,6 +7,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.sim.attack.attacks import Attack
+from selfright.sim.attack.shapes import SHAPES
 from selfright.sim.body.airframe import MAX_MOTORS
 from selfright.sim.clock import SUBSTEP_S, SUBSTEPS, TICK_HZ
 from selfright.sim.parameters import INDEX
@@ -77,22 +78,11 @@ def _lie(attacks: Sequence[Attack], part: str, time_s: Array, instances: int, ch
         active = _active(attack, time_s)
         chosen = slice(None) if attack.instance is None else slice(attack.instance, attack.instance + 1)
         lie.frozen[active, chosen] |= attack.effect == "freeze"
-        value, slope = _wave(attack, _age_s(attack, time_s[active]))
+        if attack.effect not in SHAPES:
+            continue
+        value, slope = SHAPES[attack.effect].wave(_age_s(attack, time_s[active]), attack.frequency_hz, attack.smooth_s)
         offset = np.hstack(
             [np.outer(value, attack.direction), np.outer(slope * attack.moves_velocity, attack.direction)]
         )
         lie.offset[active, chosen] += attack.size * offset[:, None, :channels]
     return lie
-
-
-def _wave(attack: Attack, age_s: Array) -> tuple[Array, Array]:
-    """The attack's shape for a size of one, and its rate of change."""
-    if attack.smooth_s:  # the rate rises along half a cosine, so that the acceleration has no jump either
-        turn = np.pi * np.minimum(age_s / attack.smooth_s, 1)
-        return age_s - attack.smooth_s * (turn + np.sin(turn)) / (2 * np.pi), (1 - np.cos(turn)) / 2
-    if attack.effect == "drift":
-        return age_s, np.ones_like(age_s)
-    if attack.effect == "sine":
-        radps = 2 * np.pi * attack.frequency_hz
-        return np.sin(radps * age_s), radps * np.cos(radps * age_s)
-    return np.ones_like(age_s), np.zeros_like(age_s)

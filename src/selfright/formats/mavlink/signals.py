@@ -21,18 +21,20 @@ from selfright.formats.flight.signal_set import (
     standard_altitude_m,
 )
 from selfright.formats.mavlink import notes as mavlink_notes
+from selfright.formats.mavlink.fields import NO_CURRENT, PLAIN_SIGNALS, UINT8_MAX, UINT16_MAX, UINT32_MAX
 
 SCALED_IMUS = ("SCALED_IMU", "SCALED_IMU2", "SCALED_IMU3")
 PRESSURES = ("SCALED_PRESSURE", "SCALED_PRESSURE2", "SCALED_PRESSURE3")
 RECEIVERS = ("GPS_RAW_INT", "GPS2_RAW")
-# The only messages that give signals, which keeps the simulator's truth out.
-MESSAGES = (
-    *("RAW_IMU", "HIGHRES_IMU", *SCALED_IMUS, *PRESSURES, *RECEIVERS, "SYS_STATUS", "BATTERY_STATUS"),
-    *("ATTITUDE", "ATTITUDE_QUATERNION", "GLOBAL_POSITION_INT", "LOCAL_POSITION_NED"),
+_READ_IN_CODE = (
+    *("RAW_IMU", "HIGHRES_IMU", *SCALED_IMUS, *PRESSURES, *RECEIVERS, "BATTERY_STATUS"),
+    *("ATTITUDE", "ATTITUDE_QUATERNION", "GLOBAL_POSITION_INT"),
     *("HEARTBEAT", "EXTENDED_SYS_STATE", "SERVO_OUTPUT_RAW", "VFR_HUD"),
     *("ATTITUDE_TARGET", "NAV_CONTROLLER_OUTPUT", "POSITION_TARGET_GLOBAL_INT", "POSITION_TARGET_LOCAL_NED"),
-    *("GNSS_INTEGRITY", mavlink_notes.MESSAGE),
+    mavlink_notes.MESSAGE,
 )
+# The only messages that give signals, which keeps the simulator's truth out.
+MESSAGES = tuple(dict.fromkeys((*_READ_IN_CODE, *(each.message for each in PLAIN_SIGNALS))))
 # How many samples of another message's one of these is worth, so that two at the same rate are no toss-up. PX4 takes
 # its estimate of their biases off HIGHRES_IMU's gyro and accelerometer, but calibrates only that compass and barometer.
 MERITS: dict[str, dict[str, float]] = {
@@ -41,8 +43,6 @@ MERITS: dict[str, dict[str, float]] = {
     "ATTITUDE": {"attitude": 1.25},
     "LOCAL_POSITION_NED": {"velocity": 1.25},
 }
-UINT8_MAX, UINT16_MAX, UINT32_MAX = 2**8 - 1, 2**16 - 1, 2**32 - 1
-NO_CURRENT = (-1, -100)  # the standard's mark, and PX4's -1 A
 PLACE_SCALE = (1e-7, 1e-7, 1e-3)  # to degrees and metres
 ARMED_FLAG = 0x80  # MAV_MODE_FLAG
 STANDBY, ACTIVE = 3, 4  # MAV_STATE
@@ -66,6 +66,7 @@ class Vehicle(NamedTuple):
 def signals(tables: Tables, vehicle: Vehicle) -> SignalSet:
     found = SignalSet()
     _sensors(found, tables, vehicle)
+    _plain(found, tables)
     _receivers(found, tables)
     _batteries(found, tables)
     _estimates(found, tables)
@@ -129,9 +130,15 @@ def _sensors(found: SignalSet, tables: Tables, vehicle: Vehicle) -> None:
             add_baro(table, None, table["press_abs"] * 100, instance)
 
 
+def _plain(found: SignalSet, tables: Tables) -> None:
+    for message, signal, fields, numbered_by in PLAIN_SIGNALS:
+        with _source(found, tables, message) as table:
+            for instance, rows in _by(table, numbered_by).items() if numbered_by else [(0, table)]:
+                columns = [rows.known(field.name, *field.unknown) / field.per_unit for field in fields]
+                found.add(signal, rows.time_s, np.column_stack(columns), instance)
+
+
 def _receivers(found: SignalSet, tables: Tables) -> None:
-    for instance, integrity in _by(tables["GNSS_INTEGRITY"], "id").items():
-        found.add("spoofing", integrity.time_s, integrity["spoofing_state"], instance)
     played = mavlink_notes.named(tables[mavlink_notes.MESSAGE], mavlink_notes.PLAYED_GPS_NAME).where(slice(1))
     found.add("played_gps", played.time_s, np.full(len(played), mavlink_notes.PLAYED_GPS))
     for instance, name in enumerate(RECEIVERS):
@@ -154,9 +161,6 @@ def _gps(found: SignalSet, gps: Table, instance: int) -> None:
 
 
 def _batteries(found: SignalSet, tables: Tables) -> None:
-    status = tables["SYS_STATUS"]
-    columns = [status.known("voltage_battery", UINT16_MAX) * 1e-3, status.known("current_battery", *NO_CURRENT) / 100]
-    found.add("battery", status.time_s, np.column_stack(columns))
     batteries = _by(tables["BATTERY_STATUS"], "id")
     for number, battery in batteries.items():
         cells = [battery.known(f"voltages[{i}]", UINT16_MAX) for i in range(10)]
@@ -173,9 +177,6 @@ def _estimates(found: SignalSet, tables: Tables) -> None:
         found.add("attitude", turned.time_s, euler_angles(turned.stack("q1", "q2", "q3", "q4")))
     with _source(found, tables, "GLOBAL_POSITION_INT") as world:
         found.add_place("position", world.time_s, world.stack("lat", "lon", "alt") * PLACE_SCALE)
-        found.add("velocity", world.time_s, world.stack("vx", "vy", "vz") / 100)
-    with _source(found, tables, "LOCAL_POSITION_NED") as local:
-        found.add("velocity", local.time_s, local.stack("vx", "vy", "vz"))
 
 
 def _states(found: SignalSet, tables: Tables, vehicle: Vehicle) -> None:

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -17,8 +18,9 @@ from selfright.formats.flight.signal_set import (
     standard_altitude_m,
 )
 from selfright.formats.mavlink import signals as batch
+from selfright.formats.mavlink.fields import PLAIN_SIGNALS, UINT16_MAX, UINT32_MAX, PlainSignal
 from selfright.formats.mavlink.notes import PLAYED_GPS
-from selfright.formats.mavlink.signals import UINT16_MAX, UINT32_MAX, Vehicle
+from selfright.formats.mavlink.signals import Vehicle
 from selfright.formats.mavlink.timeline import near, stamp_of
 
 NAN = math.nan
@@ -88,8 +90,6 @@ class Stream:
             "ATTITUDE": lambda m: self._put("attitude", _wrapped(m.roll, m.pitch, m.yaw)),
             "ATTITUDE_QUATERNION": lambda m: self._put("attitude", _euler(m.q1, m.q2, m.q3, m.q4)),
             "GLOBAL_POSITION_INT": self._position,
-            "LOCAL_POSITION_NED": lambda m: self._put("velocity", (m.vx, m.vy, m.vz)),
-            "GNSS_INTEGRITY": lambda m: self._put("spoofing", (m.spoofing_state,), m.id),
             "HEARTBEAT": self._heartbeat,
             "EXTENDED_SYS_STATE": self._extended_state,
             "SERVO_OUTPUT_RAW": self._servos,
@@ -99,6 +99,8 @@ class Stream:
             "POSITION_TARGET_GLOBAL_INT": self._position_target,
             "POSITION_TARGET_LOCAL_NED": self._climb_target,
         }
+        for plain in PLAIN_SIGNALS:
+            self._readers[plain.message] = partial(self._plain, plain, self._readers.get(plain.message))
 
     def take(self, message: Any, time_s: float, open_s: float) -> None:
         """`time_s` is the vehicle's clock now. Nothing can count from before `open_s` any more."""
@@ -137,6 +139,13 @@ class Stream:
             x, y, z = x + offset[0], y + offset[1], z + offset[2]
         if abs(x) < _LARGEST and abs(y) < _LARGEST and abs(z) < _LARGEST:
             self._put(sensor, (x, y, z), instance)
+
+    def _plain(self, plain: PlainSignal, earlier: Callable[[Any], None] | None, m: Any) -> None:
+        """`earlier` reads whatever else the message holds."""
+        if earlier:
+            earlier(m)
+        values = [NAN if (raw := getattr(m, name)) in unknown else raw / scale for name, scale, unknown in plain.fields]
+        self._put(plain.signal, values, getattr(m, plain.instance) if plain.instance else 0)
 
     def _highres_imu(self, m: Any) -> None:
         self._sense("gyro", m.id, m.xgyro, m.ygyro, m.zgyro)
@@ -182,7 +191,6 @@ class Stream:
         self._home_m = (m.alt - m.relative_alt) * 1e-3
         if _is_located(place := (m.lat * 1e-7, m.lon * 1e-7, m.alt * 1e-3)):
             self._put("position", place)
-        self._put("velocity", (m.vx / 100, m.vy / 100, m.vz / 100))
 
     def _heartbeat(self, m: Any) -> None:
         armed, standby = bool(m.base_mode & batch.ARMED_FLAG), m.system_status == batch.STANDBY

@@ -1,15 +1,13 @@
 """Which of a vehicle's parameters we have changed, kept in a journal so that it outlives the process."""
 
 import json
-import os
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from selfright.core.errors import InputError
-from selfright.core.finding import stamp
+from selfright.links import journal
 from selfright.links.mavlink.rules import Lever
 
 
@@ -90,12 +88,7 @@ class Ledger:
             return False
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("a", encoding="utf-8") as file:
-                # The line starts with its break, so that one that was cut short cannot swallow it.
-                file.write("\n" + json.dumps({"time": stamp(time.time(), "calendar"), **entry}))
-                file.flush()
-                if force:
-                    os.fsync(file.fileno())
+            journal.append(self.path, entry, sync=force)
         except OSError:
             return False
         return True

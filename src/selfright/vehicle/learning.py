@@ -8,6 +8,7 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.rotation import GRAVITY_MPS2
+from selfright.core.thresholds import level_exceeded
 from selfright.vehicle.checking import run_self_calibrated, vehicle_name
 from selfright.vehicle.checks.notes import on_flight
 from selfright.vehicle.drivers.batch import scan
@@ -154,8 +155,7 @@ def level_passed(values: np.ndarray, rate: float) -> np.ndarray:
     """The level that each column passes at that rate a tick, by an exponential tail through its highest peaks."""
     peaks = np.sort(np.maximum.reduceat(values, np.arange(0, len(values), _PEAK_TICKS)), axis=0)[::-1]
     count = min(max(len(peaks) // 4, 2), len(peaks))
-    base = peaks[count] if count < len(peaks) else 0
-    return base + np.mean(peaks[:count] - base, axis=0) * np.log(count / (rate * len(values)))
+    return level_exceeded(peaks.T, count, rate * len(values))
 
 
 def _lateness(delay_s: float) -> str:

@@ -12,10 +12,10 @@ from pymavlink import mavutil
 from pymavlink.dialects.v10 import ardupilotmega as first
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from selfright.core.address import parse as parse_address
 from selfright.core.errors import InputError
 from selfright.formats.mavlink import tlog
 from selfright.links.mavlink import connection as module
-from selfright.links.mavlink.address import parse as parse_address
 from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.signing import KEY_VARIABLE, read_key
 from tests.links.mavlink.peers import Clock, Speaker, free_port, hear, parse, times, until, waiting

@@ -9,11 +9,11 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from selfright.core.address import parse
 from selfright.core.errors import InputError
 from selfright.formats.mavlink.copies import LateCopies
 from selfright.formats.mavlink.packets import MAGIC_2
 from selfright.links.mavlink import framing
-from selfright.links.mavlink.address import parse
 from selfright.links.mavlink.framing import Framer, Packet, Sender
 from selfright.links.mavlink.ports import MOST_DATAGRAMS, Clock, Origin, Port, open_port
 from selfright.links.mavlink.recorder import Recorder, open_recorder

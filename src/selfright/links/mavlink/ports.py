@@ -13,8 +13,8 @@ from typing import Any, Protocol
 
 import serial
 
+from selfright.core.address import Address
 from selfright.core.errors import InputError
-from selfright.links.mavlink.address import Address
 
 RETRY_S = 0.5
 DEAD_S = 10.0  # a TCP peer that loses power closes nothing

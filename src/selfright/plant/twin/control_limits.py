@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from selfright.core.thresholds import level_exceeded
+
 SPANS = (1, 4, 16, 64)  # rows: each signal is averaged over these, so that a faint fault counts if it lasts
 BLOCKS = 24  # of the rows, each of which has one peak
 PEAKS = 8  # the highest of those, which give the width of the tail
@@ -76,10 +78,7 @@ def _seen(statistic: np.ndarray, chance: float) -> np.ndarray:
     if (expected_passes := chance * rows) >= 1:
         low, high = np.quantile(statistic, [chance, 1 - chance], axis=-1)
         return np.stack([-low, high])
-    peaks = _peaks(statistic)
-    # An exponential tail, as wide as the highest peaks lie apart.
-    tail = (peaks[..., :PEAKS] - peaks[..., PEAKS : PEAKS + 1]).mean(axis=-1)
-    return peaks[..., 0] + tail * np.log(1 / expected_passes)
+    return level_exceeded(_peaks(statistic), PEAKS, expected_passes, from_highest=True)
 
 
 def bounds(statistic: np.ndarray, chance: float, independent: bool = False) -> np.ndarray:

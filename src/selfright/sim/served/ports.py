@@ -1,10 +1,10 @@
 """The vehicle's end of the address that a watcher is given. Nothing here blocks, and a client may come and go."""
 
-import re
 import socket
 from contextlib import suppress
 from typing import Any, Protocol
 
+from selfright.core.address import parse
 from selfright.core.errors import InputError
 
 READ_BYTES = 65536  # the largest datagram, and the most of a stream that is read in one tick
@@ -12,11 +12,6 @@ MOST_DATAGRAMS = 64  # in one tick, so that a flood cannot stop the flight
 MOST_CLIENTS = 8
 DATAGRAM_BYTES = 1400  # within an Ethernet frame
 BACKLOG_BYTES = 1 << 20  # minutes of telemetry: a client that is this far behind is dropped
-
-_ADDRESS = re.compile(
-    r"(?:(udp|udpin|udpout|tcp|tcpin):(?://)?|(?!(?:udp|tcp)(?:in|out)?:))(\[[\da-f:]+\]|[\w.-]+):(\d{1,5})",
-    re.A | re.I,
-)
 
 
 class Port(Protocol):
@@ -32,18 +27,20 @@ class Port(Protocol):
 
 def open_port(address: str) -> Port:
     """It calls a watcher that listens (`udp`, `udpin`, `tcpin`), and listens for one that calls (`tcp`, `udpout`)."""
-    match = _ADDRESS.fullmatch(address.strip())
-    if not match or not 0 < int(match[3]) <= 0xFFFF:
+    where = None
+    with suppress(InputError):
+        where = parse(address)
+    if not where or where.kind == "serial":
         raise InputError(
             f"--serve {address}: is no address; give one such as udp:127.0.0.1:14550 or tcp:127.0.0.1:5760"
         )
-    scheme, host = (match[1] or "udp").lower(), match[2].strip("[]")
-    kind = socket.SOCK_STREAM if scheme.startswith("tcp") else socket.SOCK_DGRAM
+    kind = socket.SOCK_STREAM if where.kind.startswith("tcp") else socket.SOCK_DGRAM
     try:
-        family, _, _, _, place = min(socket.getaddrinfo(host, int(match[3]), type=kind))  # IPv4 first, as pymavlink
+        # IPv4 first, as pymavlink has it.
+        family, _, _, _, place = min(socket.getaddrinfo(where.place, where.number, type=kind))
         if kind == socket.SOCK_STREAM:
-            return _Tcp(match[0], family, place, listens=scheme == "tcp")
-        return _Udp(match[0], family, place, listens=scheme == "udpout")
+            return _Tcp(where.text, family, place, listens=where.kind == "tcp")
+        return _Udp(where.text, family, place, listens=where.kind == "udpout")
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or "it is no host name"
         raise InputError(f"--serve {address}: cannot be used ({cause}); try another host or port") from error

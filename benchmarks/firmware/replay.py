@@ -16,7 +16,7 @@ from benchmarks.firmware.wire import LOOPBACK, Wire, ids
 from selfright.formats.mavlink.tlog import STAMP
 from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.framing import Framer, Packet
-from selfright.live.vehicle.session import Orders
+from selfright.live.vehicle.session import SessionOptions
 from selfright.live.vehicle.watcher import VehicleWatcher
 from selfright.vehicle.model import Model
 
@@ -58,7 +58,7 @@ class Feeder:
     def __init__(self, model: Model | None) -> None:
         self._now_s, port = 0.0, free_port(socket.SOCK_DGRAM)
         connection = Connection(f"udp:{LOOPBACK}:{port}", system=AUTOPILOT[0], clock=lambda: self._now_s)
-        self.watcher = VehicleWatcher(Orders("replay", model, frozenset()), connection, lambda: self._now_s)
+        self.watcher = VehicleWatcher(SessionOptions("replay", model, frozenset()), connection, lambda: self._now_s)
         self.watcher.start()
         self._wire = Wire.udp(0, port)
 

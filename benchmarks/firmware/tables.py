@@ -16,7 +16,7 @@ from benchmarks.firmware.hangar import Hangar
 from benchmarks.firmware.lines import line
 from benchmarks.firmware.scoring import NEAR_M, is_sound
 
-MOST_DRAWS = 4  # for each bad parameter set that is wanted
+MAX_DRAWS = 4  # for each bad parameter set that is wanted
 
 
 class Pair(NamedTuple):
@@ -44,7 +44,7 @@ def fly_rows(hangar: Hangar, wanted: Mapping[tuple[str, str], range], jobs: int)
 
     def fly_row(key: tuple[str, str]) -> list[Pair]:
         numbers, row, pairs = wanted[key], key[1], []
-        draws = len(numbers) * (MOST_DRAWS if row == "parameters" else 1)
+        draws = len(numbers) * (MAX_DRAWS if row == "parameters" else 1)
         for number in range(numbers.start, numbers.start + draws):
             unguarded = None if plans.ROWS[row].mishap else attempt(hangar.unguarded, *key, number)
             if row == "parameters" and (not unguarded or is_sound(unguarded)):

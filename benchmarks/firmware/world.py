@@ -11,7 +11,7 @@ from benchmarks.firmware.plans import Plan
 from selfright.core.compilation import enable_cache
 from selfright.core.rotation import orthonormalise, to_euler
 from selfright.sim import sensors
-from selfright.sim.attack.faults import Faults, Lie
+from selfright.sim.attack.faults import Faults, SensorFault
 from selfright.sim.body import physics
 from selfright.sim.body.airframe import MAX_MOTORS, draw_airframe
 from selfright.sim.clock import SUBSTEPS, TICK_HZ
@@ -20,7 +20,7 @@ from selfright.sim.noise import draw_noise
 AIRFRAME_SEED = 0  # one vehicle for all flights, as a model belongs to one
 INERTIA_SCALE = 1.6  # ours suit ArduPilot's stock gains, and PX4's mixer gives more torque for the same gain
 NOISE_TICKS = 300 * TICK_HZ  # then it repeats
-_HONEST = Lie(0.0, False)
+_HONEST = SensorFault(0.0, False)
 _NO_FAULTS = Faults(*[_HONEST] * 5, np.False_, 1.0, None)
 
 

@@ -42,7 +42,7 @@ def ours(name: str, train: Connections, test: Connections, seed: int, **options:
     """Timed from parsed rows to scores and classes, so with the encoding."""
     learned = model.learn([train], seed=seed, **options)
     scores = learned.check(test).scores
-    _, row_us = rivals.timed(lambda: learned.judge(test.frame, "kdd"), len(test), 3)
+    _, row_us = rivals.timed(lambda: learned.scorer(test.frame, "kdd"), len(test), 3)
     return Verdicts(name, scores["culprit"].to_numpy().astype(str), scores["score"].to_numpy(), row_us)
 
 

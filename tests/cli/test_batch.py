@@ -127,7 +127,7 @@ def test_processes_give_what_threads_give_and_a_death_costs_one_log(fleet, monke
         Path(name).write_text(name)
     logs = ["damaged", *SCRIPTS, "bug", "missing"]
     threads, _ = fleet(logs=logs, report="threads")
-    monkeypatch.setattr(batch, "FEWEST_FOR_PROCESSES", 4)
+    monkeypatch.setattr(batch, "MIN_FOR_PROCESSES", 4)
     monkeypatch.setattr(batch, "cores", lambda: 2)
     processes, read_here = fleet(logs=["deadly", *logs])
     cause = "its worker died (Killed); the memory may have run out, so check it alone"

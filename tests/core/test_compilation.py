@@ -12,7 +12,7 @@ import pytest
 import selfright
 from selfright.core import cache
 from selfright.core.compilation import Program
-from selfright.plant.detection.compiled import Kept
+from selfright.plant.detection.compiled import KeptLoop
 from tests.core.disks import full_disk
 
 DAMAGES = [lambda kept: b"", lambda kept: kept[:-100], lambda kept: kept[:-9] + b"\1" * 9]
@@ -114,7 +114,7 @@ def times_compiled():
     def doubled(value):
         return 2 * value
 
-    loop = Kept(doubled)
+    loop = KeptLoop(doubled)
     assert loop(4) == 8
     return len(loop.compiled.stats.cache_misses)
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from selfright.core.evidence import Cusum, accumulate, follow, new_cusum, robust_deviation
+from selfright.core.evidence import Cusum, accumulate, ewma, new_cusum, robust_deviation
 
 
 def run(increments, xp=np, **options):
@@ -35,7 +35,7 @@ def test_a_long_fault_clears_as_fast_as_a_short_one():
 def test_follow_is_an_exponential_average_that_skips_gaps():
     mean = np.array(np.nan)
     for value in [np.nan, 4, 0, np.nan, 0, 0]:
-        mean = follow(mean, np.array(value, float), 0.25)
+        mean = ewma(mean, np.array(value, float), 0.25)
     assert mean == pytest.approx(4 * 0.75**3)
 
 

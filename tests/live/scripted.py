@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from selfright.live.mutes import Mutes
-from selfright.live.runner import Patrol
+from selfright.live.runner import Runner
 from selfright.live.watcher import Status
 
 PATIENCE_S = 60
@@ -48,7 +48,7 @@ def wait_for(condition):
 
 @contextmanager
 def patrolling(watcher, source="modbus://plc", mutes=None, webhook=None, record=None):
-    patrol = Patrol(watcher, source, mutes or Mutes(), webhook, record)
+    patrol = Runner(watcher, source, mutes or Mutes(), webhook, record)
     patrol.start()
     try:
         wait_for(lambda: patrol.ready)

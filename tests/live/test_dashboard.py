@@ -35,8 +35,8 @@ ALARM = finding(culprit="L2", instance=None, end=None, message="L2 reads 2 too l
 @pytest.fixture
 def served():
     watcher = ScriptedWatcher(status=STATUS)
-    with patrolling(watcher) as patrol, ExitStack() as server:
-        yield watcher, server.enter_context(serving("0", patrol)), server
+    with patrolling(watcher) as runner, ExitStack() as server:
+        yield watcher, server.enter_context(serving("0", runner)), server
 
 
 def ask(url, path, method="GET", **headers):

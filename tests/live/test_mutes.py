@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from selfright import InputError, Mutes
-from selfright.live.state import Board
+from selfright.live.state import WatchState
 from selfright.live.watcher import Status
 from tests.report.results import finding
 
@@ -96,21 +96,21 @@ def test_damage_gives_mutes_or_one_line(mutes):
 
 def test_a_standing_alarm_follows_the_file_and_a_broken_edit_changes_nothing(mutes, tmp_path):
     entries = mutes("")
-    board = Board("plc", entries)
+    state = WatchState("plc", entries)
 
     def after_edit(text):
         (tmp_path / "mutes.toml").write_text(text)
         warnings = len(list(entries.refresh()))
-        return warnings, [(news.finding.grade, news.fresh) for news in board.post([], Status())]
+        return warnings, [(news.finding.grade, news.fresh) for news in state.post([], Status())]
 
-    board.post([ALARM], Status())
+    state.post([ALARM], Status())
     assert after_edit(f'{ENTRY}until = 2999-01-01\nkind = "sensor"') == (0, [("muted", False)])
     assert after_edit("[[mu") == (1, [])
     assert after_edit(f'{ENTRY}until = 2001-01-01\nkind = "sensor"') == (1, [("alarm", True)])
 
 
 def test_a_muted_alarm_that_ends_with_another_culprit_is_news(mutes):
-    board = Board("plc", mutes(f'{ENTRY}until = 2999-01-01\nculprit = "FT*"'))
-    board.post([ALARM], Status())
-    (news,) = board.post([replace(ALARM, culprit="P2", kind="actuator", end=200.0)], Status())
-    assert (news.fresh, board.snapshot.standing, board.snapshot.totals) == (True, (), {"muted": 1, "alarm": 1})
+    state = WatchState("plc", mutes(f'{ENTRY}until = 2999-01-01\nculprit = "FT*"'))
+    state.post([ALARM], Status())
+    (news,) = state.post([replace(ALARM, culprit="P2", kind="actuator", end=200.0)], Status())
+    assert (news.fresh, state.snapshot.active, state.snapshot.totals) == (True, (), {"muted": 1, "alarm": 1})

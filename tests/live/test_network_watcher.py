@@ -67,8 +67,8 @@ def test_a_restart_posts_only_the_alarms_that_have_not_got_through(tmp_path, mon
     path, rows = tmp_path / "conn.log", traffic.traffic(0, 0.2, ["scan"])
 
     def watched(hook):
-        with patrolling(open_watcher(path, None), webhook=hook) as patrol:
-            wait_for(lambda: patrol.board.snapshot.totals)
+        with patrolling(open_watcher(path, None), webhook=hook) as runner:
+            wait_for(lambda: runner.state.snapshot.totals)
         return [request["body"]["raised"] for request in requests]
 
     path.write_bytes(traffic.zeek_log(rows))
@@ -87,7 +87,7 @@ def test_a_restart_posts_only_the_alarms_that_have_not_got_through(tmp_path, mon
 def test_a_log_that_outruns_the_watch_is_told(tmp_path, monkeypatch):
     for module in (tail, network):
         monkeypatch.setattr(module, "READ_BYTES", 1000)
-    monkeypatch.setattr(network, "MOST_LAG_BYTES", 5000)
+    monkeypatch.setattr(network, "MAX_LAG_BYTES", 5000)
     path, content = tmp_path / "conn.log", traffic.zeek_log(traffic.traffic(0, 0.2))
     path.write_bytes(content)
     watcher = open_watcher(path, None)
@@ -112,12 +112,12 @@ def test_a_full_disk_costs_lines_of_the_records_and_no_alarm(tmp_path):
     watcher = open_watcher(path, None, record=kept)
     with receiver() as (url, requests), ExitStack() as stack:
         with full_disk(after_bytes=20):
-            patrol = stack.enter_context(patrolling(watcher, webhook=url, record=kept))
-            wait_for(lambda: requests and not patrol.webhook.waiting)
+            runner = stack.enter_context(patrolling(watcher, webhook=url, record=kept))
+            wait_for(lambda: requests and not runner.webhook.waiting)
         with path.open("ab") as file:
             file.write([line for line in content.splitlines(keepends=True) if not line.startswith(b"#")][-1])
-    told = [patrol.told.get() for _ in range(patrol.told.qsize())]
-    assert patrol.error is None and requests[0]["body"]["culprit"] == "probe"
+    told = [runner.told.get() for _ in range(runner.told.qsize())]
+    assert runner.error is None and requests[0]["body"]["culprit"] == "probe"
     assert sum("cannot be written" in each for each in told if isinstance(each, str)) == 3  # with the posted alarms
     assert [json.loads(line)["culprit"] for line in (kept / "findings.jsonl").read_text().splitlines()] == ["probe"]
     assert read_connections(next(kept.glob("*-conn.log"))).frame.equals(read_connections(path).frame[-1])

@@ -114,12 +114,12 @@ def test_a_silent_receiver_is_given_up_on(monkeypatch):
 
 
 def test_a_stuck_receiver_fills_a_bounded_queue_while_the_guard_goes_on(monkeypatch):
-    monkeypatch.setattr(webhook, "MOST_WAITING", 3)
+    monkeypatch.setattr(webhook, "MAX_WAITING", 3)
     monkeypatch.setattr(webhook, "TIMEOUT_S", 60)
     watcher, gate = ScriptedWatcher(*([replace(ALARM, raised=float(n))] for n in range(10))), threading.Event()
-    with receiver(gate=gate) as (url, requests), patrolling(watcher, webhook=url) as patrol:
+    with receiver(gate=gate) as (url, requests), patrolling(watcher, webhook=url) as runner:
         wait_for(lambda: watcher.polls > 10)
-        assert (patrol.board.snapshot.totals["alarm"], patrol.webhook.lost) == (10, 7)
+        assert (runner.state.snapshot.totals["alarm"], runner.webhook.lost) == (10, 7)
         gate.set()
     assert [request["body"]["raised"] for request in requests] == [0, 1, 2]
 

@@ -9,7 +9,7 @@ from selfright.network.episodes import Episodes
 @pytest.mark.parametrize("most_open", [2, 500])
 @pytest.mark.parametrize("seed", range(3))
 def test_rows_taken_together_give_the_incidents_of_rows_taken_one_by_one(seed, most_open, monkeypatch):
-    monkeypatch.setattr(episodes, "MOST_OPEN", most_open)
+    monkeypatch.setattr(episodes, "MAX_OPEN", most_open)
     random, count = np.random.default_rng(seed), 120
     words = {"source": "abc", "target": "xyz", "service": "pq", "reason": ["ports", "rate", "master"], "culprit": "uv"}
     rows = pl.DataFrame({name: random.choice(list(choices), count) for name, choices in words.items()})

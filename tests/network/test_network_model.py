@@ -76,7 +76,7 @@ def test_a_flood_from_many_sources_is_one_finding_with_a_rate_limit(habits, atta
 
 
 def test_incidents_beyond_the_limit_are_told_as_one(habits, attacked, monkeypatch):
-    monkeypatch.setattr(episodes, "MOST_OPEN", 1)
+    monkeypatch.setattr(episodes, "MAX_OPEN", 1)
     together = attacked.frame.with_columns(time=traffic.START_S + pl.col("time") % 600)
     assert len(habits.check(replace(attacked, frame=together)).findings) == 2
 

@@ -8,7 +8,7 @@ from selfright.core.errors import InputError
 from selfright.core.modelfile import read_model
 from selfright.formats.tables import from_frame, read_table
 from selfright.live.mutes import Mutes
-from selfright.live.state import Board
+from selfright.live.state import WatchState
 from selfright.live.watcher import Status
 from selfright.plant.model import from_file, learn
 from selfright.plant.rnn import training
@@ -191,11 +191,11 @@ def test_the_water_testbed_starts_up_with_no_alarm(shared):
 
 
 def test_watch_counts_an_alarm_once_although_its_kind_changes():
-    table, board = lock(800, 10, "L2:offset=-2,at=400,for=120"), Board("live", Mutes())
+    table, board = lock(800, 10, "L2:offset=-2,at=400,for=120"), WatchState("live", Mutes())
     findings = model().guard("live").advance(table.time_s[:1060], table.values[:1060])[0]
     assert [finding.kind for finding in findings] == ["process", "sensor"]
     board.post(findings, Status())
-    assert (board.snapshot.totals, board.snapshot.standing) == ({"alarm": 1}, ())
+    assert (board.snapshot.totals, board.snapshot.active) == ({"alarm": 1}, ())
 
 
 def test_a_live_guard_with_no_model_listens_first():

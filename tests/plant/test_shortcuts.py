@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 from selfright.plant.readings.pacing import Pace, Pacer
-from selfright.plant.twin.control_limits import faded
+from selfright.plant.twin.control_limits import ewma
 from selfright.plant.twin.replay import fingerprints
 
 
@@ -13,7 +13,7 @@ from selfright.plant.twin.replay import fingerprints
 @pytest.mark.parametrize("decay", [0.6, 63 / 64])
 def test_fading_is_a_first_order_filter(rows, decay):
     values = np.random.default_rng(0).normal(size=(3, rows))
-    np.testing.assert_allclose(faded(values, decay, 0.3), lfilter([0.3], [1, -decay], values), atol=1e-12)
+    np.testing.assert_allclose(ewma(values, decay, 0.3), lfilter([0.3], [1, -decay], values), atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -111,8 +111,8 @@ def test_an_offset_cancels_a_lie_and_stays_out_of_the_samples(attack, channel, l
 
     trial = fly(attack, offsets=offsets(channel, lie))
     assert astray(trial) < min(0.3, astray(fly(attack)) / 10)
-    false_part = (trial.samples.readings[during] - clean.samples.readings[during])[:, channel, 0].mean(axis=0)
-    assert false_part == pytest.approx(lie, abs=0.03)
+    fault_estimate = (trial.samples.readings[during] - clean.samples.readings[during])[:, channel, 0].mean(axis=0)
+    assert fault_estimate == pytest.approx(lie, abs=0.03)
 
 
 def test_a_copter_flies_attitude_targets_at_its_height_and_resumes():

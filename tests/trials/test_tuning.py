@@ -57,5 +57,5 @@ def test_thinking_delays_a_write_and_a_late_guard_hears_nothing_before():
         ),
     ],
 )
-def test_the_umpire_names_the_incident(choices, incident):
+def test_the_scorer_names_the_incident(choices, incident):
     assert fly_tuned(MISSION | choices).incident == incident

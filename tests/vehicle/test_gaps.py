@@ -188,9 +188,11 @@ def test_a_reboot_gives_two_results_and_carries_nothing_over(tmp_path, tlog):
 
 def test_the_simulators_truth_is_not_used(tmp_path, tlog):
     sim_state = 108
-    blind = b"".join(struct.pack(">Q", stamp) + packet for kind, stamp, packet in packets(tlog) if kind != sim_state)
-    assert len(blind) < len(tlog)
-    (seeing,), (unseeing,) = check_bytes(tmp_path, tlog), check_bytes(tmp_path, blind)
+    imu_invalid = b"".join(
+        struct.pack(">Q", stamp) + packet for kind, stamp, packet in packets(tlog) if kind != sim_state
+    )
+    assert len(imu_invalid) < len(tlog)
+    (seeing,), (unseeing,) = check_bytes(tmp_path, tlog), check_bytes(tmp_path, imu_invalid)
     assert seeing.findings == unseeing.findings != ()
     np.testing.assert_allclose(seeing.estimated_track.position_m, unseeing.estimated_track.position_m, atol=0.01)
 

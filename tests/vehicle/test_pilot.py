@@ -13,7 +13,7 @@ from selfright.core.rotation import GRAVITY_MPS2, from_euler
 from selfright.vehicle import pilot
 from selfright.vehicle.pilot_learning import GAIN_BOUNDS, errors_deg, learn_pilot, mean_error_deg, shadow
 from selfright.vehicle.sampling.from_log import to_flight
-from selfright.vehicle.twin.airframe import experience
+from selfright.vehicle.twin.airframe import training_flight
 from tests.vehicle.flights import learned, recorded, without
 
 TIME_S = np.arange(600) / 10
@@ -105,7 +105,7 @@ def test_junk_gives_finite_targets_and_is_forgotten(junk):
 
 
 def test_logs_without_the_autopilots_position_teach_no_pilot():
-    assert not learn_pilot([experience(to_flight(without(recorded(), "position")))]).known
+    assert not learn_pilot([training_flight(to_flight(without(recorded(), "position")))]).known
 
 
 def test_the_pilot_is_kept_in_the_model_file(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from selfright.vehicle import repair, tuning
-from selfright.vehicle.repair import MOST_TRIES, Mender
+from selfright.vehicle.repair import MAX_TRIES, Mender
 from selfright.vehicle.sampling.sample import GYRO
 from selfright.vehicle.tuning.verdict import Verdict
 from tests.vehicle.ticks import tick
@@ -173,7 +173,7 @@ def test_whoever_insists_has_the_last_word(every_s):
     vehicle = Vehicle().fly(5)
     for _ in range(40):
         vehicle.set(**{P: 0.9}).fly(every_s)
-    assert MOST_TRIES <= len(vehicle.writes) <= 4 * MOST_TRIES and vehicle.values[P] == 0.9
+    assert MAX_TRIES <= len(vehicle.writes) <= 4 * MAX_TRIES and vehicle.values[P] == 0.9
     assert sum(text.startswith("give up") for text in vehicle.news) == 1
 
 

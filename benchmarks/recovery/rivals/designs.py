@@ -16,11 +16,11 @@ from selfright.core.recording import Recording
 from selfright.trials import clean_recordings
 from selfright.vehicle.pid_piper import features
 from selfright.vehicle.pid_piper.network import Network, blank_cells, predict
-from selfright.vehicle.pid_piper.training import FEED_FORWARD, STEPS, course_of, inputs_of, train
+from selfright.vehicle.pid_piper.training import FEED_FORWARD, STEPS, dataset_of, inputs_of, train
 from selfright.vehicle.pilot_learning import learn_pilot
 from selfright.vehicle.sampling.from_log import to_flight
 from selfright.vehicle.sampling.sample import Sample
-from selfright.vehicle.twin.airframe import experience
+from selfright.vehicle.twin.airframe import training_flight
 
 ATTACK_S = (30.0, 70.0)
 # Small enough for the autopilot's estimator to accept, so that the roll swings as in the paper's Figure 2a.
@@ -36,9 +36,9 @@ def compare(
     training: Sequence[Recording], seeds: Sequence[int], seed: int = 0, steps: int = STEPS, **airframe: int | str
 ) -> dict[str, tuple[float, float]]:
     """Each design's mean absolute error of roll in degrees, without and with the attack, on the missions of `seeds`."""
-    flights = [experience(to_flight(recording)) for recording in training]
-    course, pilot = course_of(flights, seed), learn_pilot(flights)
-    y = course.present[np.minimum(np.arange(len(course.present)) + 1, len(course.present) - 1)]
+    flights = [training_flight(to_flight(recording)) for recording in training]
+    dataset, pilot = dataset_of(flights, seed), learn_pilot(flights)
+    y = dataset.present[np.minimum(np.arange(len(dataset.present)) + 1, len(dataset.present) - 1)]
     y = y[:, features.among("last output")]  # the next tick's last output is this tick's
     designs: dict[str, Callable[[Sample], Array]] = {
         "level": lambda samples: np.zeros_like(samples.attitude),
@@ -46,9 +46,11 @@ def compare(
     }
     for prune, suffix in ((False, ""), (True, ", pruned")):
         designs[f"FBC{suffix}"] = partial(
-            feedback_targets, train_feedback(course, seed, prune=prune, steps=steps), pilot
+            feedback_targets, train_feedback(dataset, seed, prune=prune, steps=steps), pilot
         )
-        designs[f"FFC{suffix}"] = partial(_feed_forward, train(course, y, FEED_FORWARD, seed, prune=prune, steps=steps))
+        designs[f"FFC{suffix}"] = partial(
+            _feed_forward, train(dataset, y, FEED_FORWARD, seed, prune=prune, steps=steps)
+        )
     clean, attacked = (
         [to_flight(each).samples for each in clean_recordings(seeds, attacks=attacks, **airframe)]
         for attacks in ([], [ATTACK])

@@ -11,7 +11,7 @@ from selfright.core.chunks import replay
 from selfright.core.recording import Floats
 from selfright.vehicle.pid_piper.features import among, turned
 from selfright.vehicle.pid_piper.network import Network, blank_cells, predict
-from selfright.vehicle.pid_piper.training import STEPS, Course, inputs_of, train
+from selfright.vehicle.pid_piper.training import STEPS, Dataset, inputs_of, train
 from selfright.vehicle.pilot import Pilot
 from selfright.vehicle.pilot_learning import shadow
 from selfright.vehicle.sampling.sample import Sample
@@ -25,11 +25,11 @@ def _a_tick_late(inputs: Floats) -> Floats:
     return np.where(_MOTION, np.concatenate([inputs[:1], inputs[:-1]]), inputs)
 
 
-def train_feedback(course: Course, seed: int, *, prune: bool = True, steps: int = STEPS) -> Network:
+def train_feedback(dataset: Dataset, seed: int, *, prune: bool = True, steps: int = STEPS) -> Network:
     """Equation 2: x(t) from y(t - 1) and u(t)."""
-    late = course._replace(present=_a_tick_late(course.present))
+    late = dataset._replace(present=_a_tick_late(dataset.present))
     candidates = _MOTION | among("target", "last output")
-    return train(late, course.present[:, _STATE], candidates, seed, prune=prune, steps=steps)
+    return train(late, dataset.present[:, _STATE], candidates, seed, prune=prune, steps=steps)
 
 
 def feedback_targets(network: Network, pilot: Pilot, samples: Sample) -> Array:

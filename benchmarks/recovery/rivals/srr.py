@@ -29,7 +29,7 @@ from selfright.vehicle.sampling.sample import CHANNELS, COMPASS, GPS_POSITION, G
 
 _STATES = 12  # and as many inputs: the targets' rates on this tick and the last
 _LOW_PASS = 0.3
-_MOST_POLE = 0.99  # an identified model that is less stable is damped to this
+_MAX_POLE = 0.99  # an identified model that is less stable is damped to this
 _OFF_SHARE = 0.8  # T_off over T_on
 _GRAVITY = np.array([0, 0, GRAVITY_MPS2], np.float32)
 _IS_GPS = np.isin(np.arange(len(CHANNELS)), (GPS_POSITION, GPS_VELOCITY))
@@ -125,7 +125,7 @@ def calibrate(recordings: Sequence[Recording]) -> Srr:
     seen, rows = replay(watch, model, start(), samples), np.flatnonzero(active)
     before, now = seen.measured[rows - 1], seen.measured[rows]
     A = least_squares(np.hstack([before, seen.u[rows]]), now)[:_STATES]
-    A *= min(1, _MOST_POLE / np.abs(np.linalg.eigvals(A)).max())
+    A *= min(1, _MAX_POLE / np.abs(np.linalg.eigvals(A)).max())
     model = model._replace(A=A, B=least_squares(seen.u[rows], now - before @ A))
 
     seen = replay(watch, model, start(), samples)

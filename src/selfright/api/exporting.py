@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from selfright.api.models import kind_of_model, load
 from selfright.core.errors import InputError
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 def export_c(model: "Model | str | os.PathLike[str]", folder: str | os.PathLike[str]) -> "Export":
     """Writes the guard of the model's method into the folder, with an example, a self-test and its sizes."""
+    known: Any
     name, known = (f"{model}: ", load(Path(model))) if isinstance(model, str | os.PathLike) else ("", model)
     machine = known.machine if (kind := kind_of_model(known)) == "vehicle" else kind
     if machine not in ("copter", "rover"):

@@ -12,7 +12,7 @@ from selfright.api.kinds import kind_named
 from selfright.api.settings import Moment, Rate, between
 from selfright.core.errors import InputError
 from selfright.core.interfaces import MachineKind, Model
-from selfright.core.parallel import side_by_side
+from selfright.core.parallel import thread_map
 from selfright.formats.kinds import INPUT_NAMES
 
 
@@ -80,7 +80,7 @@ def _read_all(
             return error
 
     taken, failures = [], []
-    for source, found in zip(files, side_by_side(take, files), strict=True):
+    for source, found in zip(files, thread_map(take, files), strict=True):
         if isinstance(found, InputError):
             failures.append(found)
         else:

@@ -143,7 +143,7 @@ def _cure(
 
 
 def vehicle_model(model: Any) -> "Model | None":
-    known = load(Path(model)) if isinstance(model, str | os.PathLike) else model
+    known: Any = load(Path(model)) if isinstance(model, str | os.PathLike) else model
     if known is not None and (kind := kind_of_model(known)) != "vehicle":
         raise InputError(f"the model is of a {kind}, which has no parameters to vet; give one of a vehicle, or none")
     return known

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from selfright.cli.jobs import Checked, Job
 from selfright.cli.workers import Processes, WorkerDied, Workers
 from selfright.core.errors import InputError
-from selfright.core.parallel import ahead, cores, threads
+from selfright.core.parallel import cores, prefetch, threads
 
 if TYPE_CHECKING:
     from selfright.report.folder import Folder
 
 # A process takes as long to start as several short logs take to check.
-FEWEST_FOR_PROCESSES = 16  # logs
+MIN_FOR_PROCESSES = 16  # logs
 LOGS_A_PROCESS = 4  # at least
 AHEAD = 4  # logs for each worker, so that a long one does not leave the others idle
 
@@ -33,12 +33,12 @@ class Batch:
     def outcomes(self, workers: Workers | None = None) -> Generator[tuple[Path, Outcome], None, None]:
         """Each log's, in order. Only a few run ahead, so memory does not grow with the number of logs."""
         with ExitStack() as stack:
-            if workers is None and len(self._to_check) >= FEWEST_FOR_PROCESSES:
+            if workers is None and len(self._to_check) >= MIN_FOR_PROCESSES:
                 workers = stack.enter_context(closing(Processes(min(cores(), len(self._to_check) // LOGS_A_PROCESS))))
             at_once = workers.count if workers else threads()
             pool = ThreadPoolExecutor(at_once)
             stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-            started = ahead((pool.submit(self._check, log, workers) for log in self._to_check), AHEAD * at_once)
+            started = prefetch((pool.submit(self._check, log, workers) for log in self._to_check), AHEAD * at_once)
             for log in self._logs:
                 yield log, partial(_awaited, next(started)) if log in self._to_check else partial(self._again, log)
 

@@ -158,10 +158,12 @@ def watch(
     webhook: WebhookUrl = None,
 ) -> Status:
     """Guard a running vehicle, plant or network."""
-    from selfright.cli.watch import Orders, watch
+    from selfright.cli.watch import WatchOptions, watch
 
     return watch(
-        Orders(source, model, act, map_path, as_json, serve, record, mute, webhook, tuple(allow or ()), key, system)
+        WatchOptions(
+            source, model, act, map_path, as_json, serve, record, mute, webhook, tuple(allow or ()), key, system
+        )
     )
 
 

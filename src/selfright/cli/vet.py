@@ -19,8 +19,8 @@ from selfright.report.wording import counted, printable
 
 SUFFIXES = (".param", ".parm", ".params")  # of the files that are taken from a folder
 STYLES = {"safe": "bold green", "unsafe": "bold red", "unknown": "bold yellow"}
-MOST_CHANGES = 20  # from the model's parameters; with --against all are shown
-MOST_NAMES = 8  # on one line
+MAX_CHANGES = 20  # from the model's parameters; with --against all are shown
+MAX_NAMES = 8  # on one line
 TIGHTEST = 3  # margins; --json gives all
 
 
@@ -75,7 +75,7 @@ def _show(screen: Screen, found: Vetting, all_changes: bool) -> None:
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:MOST_NAMES]) + f" and {len(names) - MOST_NAMES} more" * (len(names) > MOST_NAMES)
+    return ", ".join(names[:MAX_NAMES]) + f" and {len(names) - MAX_NAMES} more" * (len(names) > MAX_NAMES)
 
 
 def _rows(found: Vetting, all_changes: bool) -> Iterator[tuple[str, str]]:
@@ -91,7 +91,7 @@ def _rows(found: Vetting, all_changes: bool) -> Iterator[tuple[str, str]]:
         yield "Margins", f"{loop:{width}} {gain_db:5.1f} dB{phase}{', unstable' * (gain_db < 0)}"
     both = [each for each in found.changes if each.old is not None and each.new is not None]
     both.sort(key=lambda each: (each.name in found.unjudged, each.name not in found.suspects))
-    shown = both if all_changes else both[:MOST_CHANGES]
+    shown = both if all_changes else both[:MAX_CHANGES]
     for name, old, new in shown:
         yield "Not judged" if name in found.unjudged else "Changed", f"{name} from {old:.7g} to {new:.7g}"
     if len(both) > len(shown):

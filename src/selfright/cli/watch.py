@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import Empty
+from typing import Any
 
 from rich.text import Text
 
@@ -18,10 +19,11 @@ from selfright.cli.screen import Screen
 from selfright.cli.status import Status
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
+from selfright.core.interfaces import MachineKind
 from selfright.formats.kinds import INPUT_NAMES, evident_kind
 from selfright.live.mutes import Mutes
-from selfright.live.runner import Patrol, make_record_folder
-from selfright.live.state import STILL_STANDING, Snapshot
+from selfright.live.runner import Runner, make_record_folder
+from selfright.live.state import STILL_OPEN, Snapshot
 from selfright.live.watcher import Act, Watcher
 from selfright.report import terminal, wording
 
@@ -37,7 +39,7 @@ REDRAW_S = 0.1
 
 
 @dataclass(frozen=True)
-class Orders:
+class WatchOptions:
     source: str
     model: Path | None = None
     act: bool = False
@@ -52,49 +54,49 @@ class Orders:
     system: int | None = None
 
 
-def watch(orders: Orders) -> Status:
+def watch(options: WatchOptions) -> Status:
     screen = Screen()
     with screen.despite_a_full_disk():
-        return _watch(orders, screen)
+        return _watch(options, screen)
 
 
-def _watch(orders: Orders, screen: Screen) -> Status:
-    mutes = Mutes(orders.mute)
+def _watch(options: WatchOptions, screen: Screen) -> Status:
+    mutes = Mutes(options.mute)
     with ExitStack() as stack:
-        patrol = Patrol(open_watcher(orders), orders.source, mutes, orders.webhook, orders.record)
+        runner = Runner(open_watcher(options), options.source, mutes, options.webhook, options.record)
         # Only now: importing Polars hooks SIGINT, and its hook would abort the guard in mid-query.
         signals = stack.enter_context(_counting_signals())
-        ready = f"ready: watching {orders.source}"
-        if orders.serve is not None:
+        ready = f"ready: watching {options.source}"
+        if options.serve is not None:
             from selfright.live.dashboard import serving
 
-            ready += f"; live page at {stack.enter_context(serving(orders.serve, patrol))}"
-        if orders.record:
-            make_record_folder(orders.record)
-        patrol.start()
-        while patrol.is_alive() and not patrol.ready:
-            if signals and not patrol.ready:
+            ready += f"; live page at {stack.enter_context(serving(options.serve, runner))}"
+        if options.record:
+            make_record_folder(options.record)
+        runner.start()
+        while runner.is_alive() and not runner.ready:
+            if signals and not runner.ready:
                 return Status.INTERRUPTED
             time.sleep(REDRAW_S / 10)
-        if patrol.ready:
+        if runner.ready:
             screen.note(ready)
-        has_other_use = orders.act or orders.serve or orders.record or orders.webhook
-        with screen.status_line(lambda: _status_line(patrol.board.snapshot)):
-            while patrol.is_alive() or not patrol.told.empty():
+        has_other_use = options.act or options.serve or options.record or options.webhook
+        with screen.status_line(lambda: _status_line(runner.state.snapshot)):
+            while runner.is_alive() or not runner.told.empty():
                 if len(signals) > 1:
                     return Status.INTERRUPTED
-                patrol.stopping = bool(signals or (screen.unread and not has_other_use))
+                runner.stopping = bool(signals or (screen.unread and not has_other_use))
                 with suppress(Empty):
-                    _tell_next(screen, patrol, orders.as_json)
-    if patrol.error:
-        raise patrol.error
+                    _tell_next(screen, runner, options.as_json)
+    if runner.error:
+        raise runner.error
     if screen.unread and not has_other_use:
         return Status.PIPE_CLOSED
-    if not patrol.ever_connected:
+    if not runner.ever_connected:
         raise InputError(
-            f"{orders.source}: nothing could be checked, since it was never reached; check that it is there"
+            f"{options.source}: nothing could be checked, since it was never reached; check that it is there"
         )
-    return _sum_up(screen, patrol.board.snapshot, patrol.unresolved)
+    return _sum_up(screen, runner.state.snapshot, runner.unresolved)
 
 
 def _sum_up(screen: Screen, snapshot: Snapshot, unresolved: int) -> Status:
@@ -106,53 +108,61 @@ def _sum_up(screen: Screen, snapshot: Snapshot, unresolved: int) -> Status:
     return Status.FAILED if snapshot.losses else Status.ALARM if alarms else Status.OK
 
 
-def open_watcher(orders: Orders) -> Watcher:
-    source = orders.source
+def open_watcher(options: WatchOptions) -> Watcher:
+    source = options.source
     if MAVLINK.match(source):
-        return _open_a_vehicle(orders)
-    if orders.allow or orders.key or orders.system is not None:
+        return _open_a_vehicle(options)
+    if options.allow or options.key or options.system is not None:
         raise InputError(f"{source}: --allow, --key and --system apply to a vehicle alone; leave them out")
     is_plant = source.lower().startswith(MODBUS)
     if not is_plant:
-        _require_a_connection_log(orders)
-    model = api.load(orders.model) if orders.model else None
-    require_model_for(source, "plant" if is_plant else "network", model)
+        _require_a_connection_log(options)
+    model = _model(options, "plant" if is_plant else "network")
     if is_plant:
         from selfright.live.plant import watcher as plant_watcher
 
-        return plant_watcher.open_watcher(source, model, map_path=orders.map_path, act=orders.act, record=orders.record)
+        return plant_watcher.open_watcher(
+            source, model, map_path=options.map_path, act=options.act, record=options.record
+        )
     from selfright.live import network
 
-    return network.open_watcher(Path(source), model, record=orders.record)
+    return network.open_watcher(Path(source), model, record=options.record)
 
 
-def _open_a_vehicle(orders: Orders) -> Watcher:
-    if orders.map_path:
-        raise InputError(f"{orders.source}: {MAP_IS_FOR_MODBUS}")
-    model = api.load(orders.model) if orders.model else None
-    require_model_for(orders.source, "vehicle", model)
+def _model(options: WatchOptions, kind: MachineKind) -> Any:
+    model = api.load(options.model) if options.model else None
+    require_model_for(options.source, kind, model)
+    return model
+
+
+def _open_a_vehicle(options: WatchOptions) -> Watcher:
+    if options.map_path:
+        raise InputError(f"{options.source}: {MAP_IS_FOR_MODBUS}")
+    model = _model(options, "vehicle")
     from selfright.live.vehicle import watcher
 
     return watcher.open_watcher(
-        orders.source,
+        options.source,
         model,
-        act=orders.act,
-        allow=orders.allow,
-        key=orders.key,
-        system=orders.system,
-        record=orders.record,
+        act=options.act,
+        allow=options.allow,
+        key=options.key,
+        system=options.system,
+        record=options.record,
     )
 
 
-def _require_a_connection_log(orders: Orders) -> None:
-    if "://" in orders.source or Path(orders.source).is_dir():
-        raise InputError(f"{orders.source}: cannot be watched; {SOURCES}")
-    if (kind := evident_kind(Path(orders.source))) and kind != "network":
-        raise InputError(f"{orders.source}: a {INPUT_NAMES[kind]} cannot be followed; use `selfright check`")
-    if orders.act:
-        raise InputError(f"{orders.source}: --act does not apply to a log, since nothing is ever blocked; leave it out")
-    if orders.map_path:
-        raise InputError(f"{orders.source}: {MAP_IS_FOR_MODBUS}")
+def _require_a_connection_log(options: WatchOptions) -> None:
+    if "://" in options.source or Path(options.source).is_dir():
+        raise InputError(f"{options.source}: cannot be watched; {SOURCES}")
+    if (kind := evident_kind(Path(options.source))) and kind != "network":
+        raise InputError(f"{options.source}: a {INPUT_NAMES[kind]} cannot be followed; use `selfright check`")
+    if options.act:
+        raise InputError(
+            f"{options.source}: --act does not apply to a log, since nothing is ever blocked; leave it out"
+        )
+    if options.map_path:
+        raise InputError(f"{options.source}: {MAP_IS_FOR_MODBUS}")
 
 
 @contextmanager
@@ -170,8 +180,8 @@ def _counting_signals() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _tell_next(screen: Screen, patrol: Patrol, as_json: bool) -> None:
-    told = patrol.told.get(timeout=REDRAW_S)
+def _tell_next(screen: Screen, runner: Runner, as_json: bool) -> None:
+    told = runner.told.get(timeout=REDRAW_S)
     if isinstance(told, str):
         screen.warn(told)
     elif isinstance(told, Act):
@@ -182,7 +192,7 @@ def _tell_next(screen: Screen, patrol: Patrol, as_json: bool) -> None:
 
 
 def _announcement(finding: Finding) -> Text:
-    if STILL_STANDING not in finding.details:
+    if STILL_OPEN not in finding.details:
         return terminal.announcement(finding)
     times = wording.times(replace(finding, end=None), unended="on")
     line = f"{wording.part(finding)}, {times}, still standing when the watch ended: {finding.message}"

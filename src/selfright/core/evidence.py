@@ -28,7 +28,7 @@ def accumulate(cusum: Cusum, increment: Array, cap: float = 2.0) -> Cusum:
     return Cusum(total, xp.where(total > 0, cusum.age + 1, 0), alarm, increment < 0)
 
 
-def follow(mean: Array, value: Array, gain: Array) -> Array:
+def ewma(mean: Array, value: Array, gain: Array) -> Array:
     """One step of an exponential average. A missing value leaves it as it is; a missing mean starts at the value."""
     xp = value.__array_namespace__()
     return xp.where(xp.isnan(value), mean, xp.where(xp.isnan(mean), value, mean + gain * (value - mean)))

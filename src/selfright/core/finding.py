@@ -117,7 +117,7 @@ def note(
     **others: Any,
 ) -> Finding:
     """A note about one moment, unless `others` give it another `start` or `end`."""
-    usual = {"severity": "note", "start": time, "end": time, "suspects": (culprit,) if culprit else ()}
+    usual: dict[str, Any] = {"severity": "note", "start": time, "end": time, "suspects": (culprit,) if culprit else ()}
     return Finding(
         source=source, kind=kind, culprit=culprit, raised=time, message=message, advice=advice, clock=clock,
         **usual | others,

@@ -9,7 +9,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-MOST_THREADS = 4  # more would only wait for Python's lock, and each may hold a whole log in memory
+MAX_THREADS = 4  # more would only wait for Python's lock, and each may hold a whole log in memory
 
 
 def cores() -> int:
@@ -18,16 +18,16 @@ def cores() -> int:
 
 
 def threads() -> int:
-    return min(cores(), MOST_THREADS)
+    return min(cores(), MAX_THREADS)
 
 
-def side_by_side(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
+def thread_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
     """As `map`, in threads."""
     with ThreadPoolExecutor(threads()) as pool:
         yield from pool.map(function, items)
 
 
-def ahead(items: Iterable[Item], most: int) -> Iterator[Item]:
+def prefetch(items: Iterable[Item], most: int) -> Iterator[Item]:
     """The same items, each made that many turns before it is given."""
     made: deque[Item] = deque()
     for item in items:
@@ -38,8 +38,8 @@ def ahead(items: Iterable[Item], most: int) -> Iterator[Item]:
         yield made.popleft()
 
 
-def beside(jobs: Iterable[Callable[[], Item]]) -> Iterator[Item]:
+def pipelined(jobs: Iterable[Callable[[], Item]]) -> Iterator[Item]:
     """Does the jobs in turn in another thread, while this one makes the next job and uses the last result."""
     with ThreadPoolExecutor(1) as pool:
-        for future in ahead(map(pool.submit, jobs), 1):
+        for future in prefetch(map(pool.submit, jobs), 1):
             yield future.result()

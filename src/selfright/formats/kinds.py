@@ -18,7 +18,7 @@ LOOSE_SUFFIXES = {".txt", ".dat"}  # tables as often as not
 # Tables that hold zero bytes: zipped workbooks, old workbooks, Parquet, and text in UTF-16.
 BINARY_TABLES = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 SCORES_HEADER = b"time,score,alarm,culprit"
-FEWEST_ROWS = 100  # a guess: a shorter table beside other logs is a list of them, not a recording
+MIN_ROWS = 100  # a guess: a shorter table beside other logs is a list of them, not a recording
 
 
 def kind_of(path: str | Path) -> MachineKind:
@@ -100,6 +100,6 @@ def _holds_a_recording(file: Path) -> bool:
     from selfright.formats.tables import read_table
 
     try:
-        return len(read_table(file)) >= FEWEST_ROWS
+        return len(read_table(file)) >= MIN_ROWS
     except InputError:
         return False

@@ -15,7 +15,7 @@ from selfright.core.plan import Plan, Step
 from selfright.formats import small_files
 
 LARGEST_BYTES = 2**23  # a .plan takes about 700 bytes an item
-MOST_STEPS = 20_000  # with jumps unrolled; ArduPilot stores about 700 items
+MAX_STEPS = 20_000  # with jumps unrolled; ArduPilot stores about 700 items
 FIELDS = 12  # in a row of a .waypoints file
 
 # MAV_CMD
@@ -25,7 +25,7 @@ _TAKEOFFS, _LANDINGS = (TAKEOFF, VTOL_TAKEOFF), (LAND, VTOL_LAND)
 _PLACED = (WAYPOINT, LOITER_FOREVER, LOITER_TURNS, LOITER_TIME, LOITER_TO_HEIGHT, SPLINE, *_TAKEOFFS, *_LANDINGS)
 _ABOVE_SEA, _ABOVE_HOME = (0, 5), (3, 6, 10, 11)  # MAV_FRAME; the simulator's terrain is level with home
 _GROUND_SPEEDS = (0, 1)  # SPEED_TYPE; a copter takes airspeed as ground speed
-_TOO_LONG = f"the mission has over {MOST_STEPS:,} steps; shorten it, or repeat its loops less"
+_TOO_LONG = f"the mission has over {MAX_STEPS:,} steps; shorten it, or repeat its loops less"
 _NO_MISSION = "not a mission file; give a .waypoints file that starts with QGC WPL, or a .plan"
 
 
@@ -74,7 +74,7 @@ def _from_rows(text: str) -> tuple[list[_Item], tuple[float, ...] | None, None]:
             params = []
         if len(fields) != FIELDS or not params:
             raise InputError(f"line {line_number} is not {FIELDS} numbers; save the mission again from the planner")
-        if len(items) > MOST_STEPS:
+        if len(items) > MAX_STEPS:
             raise InputError(_TOO_LONG)
         items.append(_Item(number, frame, command, tuple(params)))
     # ArduPilot's planners put home first; PX4's do not.
@@ -108,7 +108,7 @@ def _in_order(items: list[_Item]) -> Iterator[_Item]:
     """With jumps followed. A loop without end is gone through once."""
     index_of, jumped = {item.number: index for index, item in enumerate(items)}, [0] * len(items)
     index = 0
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         if index == len(items):
             return
         item = items[index]

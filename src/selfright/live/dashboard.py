@@ -21,19 +21,19 @@ from starlette.routing import Route
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.live import metrics
-from selfright.live.runner import Patrol
+from selfright.live.runner import Runner
 from selfright.live.state import HISTORY_S, Snapshot
 from selfright.report import page, wording
 
 LOOPBACK = "127.0.0.1"
-MOST_CONNECTIONS = 200
-MOST_FINDINGS = 200  # on the page
+MAX_CONNECTIONS = 200
+MAX_FINDINGS = 200  # on the page
 REDRAWS_PER_S = 4  # however many browsers ask, which bounds the processor time that they can take from the guard
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
 
 
 @contextmanager
-def serving(address: str, patrol: Patrol) -> Iterator[str]:
+def serving(address: str, runner: Runner) -> Iterator[str]:
     """Serve at [HOST:]PORT meanwhile, and give the page's URL."""
     host, listener = _listen(address)
     with listener:
@@ -42,14 +42,14 @@ def serving(address: str, patrol: Patrol) -> Iterator[str]:
         if not ipaddress.ip_address(bound).is_loopback:
             names.add(socket.gethostname().lower())
         config = uvicorn.Config(
-            _application(patrol, names),
+            _application(runner, names),
             log_config=None,
             log_level="critical",
             lifespan="off",
             ws="none",
             proxy_headers=False,
             server_header=False,
-            limit_concurrency=MOST_CONNECTIONS,
+            limit_concurrency=MAX_CONNECTIONS,
         )
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="dashboard", daemon=True)
@@ -74,7 +74,7 @@ def _listen(address: str) -> tuple[str, socket.socket]:
         raise InputError(f"--serve {address}: cannot listen there ({cause}); choose another address") from error
 
 
-def _application(patrol: Patrol, names: set[str]) -> Starlette:
+def _application(runner: Runner, names: set[str]) -> Starlette:
     def route(path: str, media_type: str, draw: Callable[[], bytes]) -> Route:
         drawn = lru_cache(maxsize=1)(lambda moment: draw())
 
@@ -86,13 +86,13 @@ def _application(patrol: Patrol, names: set[str]) -> Starlette:
         return Route(path, answer)
 
     def exposition() -> bytes:
-        lost, waiting = (patrol.webhook.lost, patrol.webhook.waiting) if patrol.webhook else (0, 0)
-        return metrics.exposition(patrol.board.snapshot, lost, waiting)
+        lost, waiting = (runner.webhook.lost, runner.webhook.waiting) if runner.webhook else (0, 0)
+        return metrics.exposition(runner.state.snapshot, lost, waiting)
 
-    html = page.dashboard(patrol.board.snapshot.source)
+    html = page.dashboard(runner.state.snapshot.source)
     routes = [
         route("/", "text/html", lambda: html),
-        route("/status.json", "application/json", lambda: json.dumps(_view(patrol.board.snapshot)).encode()),
+        route("/status.json", "application/json", lambda: json.dumps(_view(runner.state.snapshot)).encode()),
         route("/metrics", metrics.CONTENT_TYPE, exposition),
     ]
     application = Starlette(routes=routes)
@@ -111,8 +111,8 @@ def _is_ours(host_header: str, names: set[str]) -> bool:
 def _view(snapshot: Snapshot) -> dict[str, Any]:
     status, now_s = snapshot.status, time.monotonic()
     columns = {"evidence": status.health, "value": status.values, "expected": status.expected}
-    blamed = {finding.culprit: finding.grade for finding in snapshot.standing if finding.severity == "alarm"}
-    standing = sorted(snapshot.standing, key=lambda finding: (finding.grade != "alarm", -finding.raised))
+    blamed = {finding.culprit: finding.grade for finding in snapshot.active if finding.severity == "alarm"}
+    active = sorted(snapshot.active, key=lambda finding: (finding.grade != "alarm", -finding.raised))
     return {
         "connected": status.connected,
         "stale": status.stale,
@@ -133,7 +133,7 @@ def _view(snapshot: Snapshot) -> dict[str, Any]:
             | {column: _finite(values.get(name)) for column, values in columns.items()}
             for name in dict.fromkeys([*status.health, *status.values])
         ],
-        "findings": [_row(finding) for finding in [*standing, *reversed(snapshot.ended)][:MOST_FINDINGS]],
+        "findings": [_row(finding) for finding in [*active, *reversed(snapshot.ended)][:MAX_FINDINGS]],
         "actions": [
             {"time": wording.moment(act.time_s, "calendar"), "text": wording.printable(act.text), "sent": act.sent}
             for act in reversed(status.actions)

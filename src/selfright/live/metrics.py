@@ -27,7 +27,7 @@ class _Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         snapshot, status = self._snapshot, self._snapshot.status
-        standing = Counter(finding.grade for finding in snapshot.standing)
+        active = Counter(finding.grade for finding in snapshot.active)
         gauge, counter = GaugeMetricFamily, CounterMetricFamily
         yield gauge("selfright_connected", "1 while the source answers.", status.connected)
         yield gauge("selfright_calibrating", "1 while some of the machine is not guarded yet.", status.calibrating)
@@ -38,7 +38,7 @@ class _Metrics(Collector):
         yield gauge("selfright_last_poll_timestamp_seconds", "When the guard last ran.", ran_s)
         yield counter("selfright_webhook_lost", "Alarms that did not reach the webhook.", self._lost_alarms)
         yield gauge("selfright_webhook_waiting", "Alarms that have yet to reach the webhook.", self._waiting_alarms)
-        yield _family(gauge, "standing_findings", "Findings that have not ended.", "grade", _by_grade(standing))
+        yield _family(gauge, "standing_findings", "Findings that have not ended.", "grade", _by_grade(active))
         yield _family(counter, "findings", "Findings raised since the start.", "grade", _by_grade(snapshot.totals))
         yield _family(counter, "events", "What the watcher counts, such as polls.", "event", status.counters)
         yield _family(gauge, "evidence_ratio", "Evidence over its threshold; 1 alarms.", "part", status.health)

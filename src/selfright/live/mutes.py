@@ -16,7 +16,7 @@ from selfright.formats import small_files
 from selfright.report.wording import printable
 
 LARGEST_BYTES = 2**20  # thousands of entries
-MOST_DOTS = 50  # in a line: tomllib's time and memory grow with the square of the parts of a key
+MAX_DOTS = 50  # in a line: tomllib's time and memory grow with the square of the parts of a key
 SELECTORS = ("culprit", "kind", "instance", "source", "details")
 
 
@@ -83,8 +83,8 @@ class Mutes:
 
 def _read(path: Path) -> list[Mute]:
     content = small_files.whole(path, LARGEST_BYTES, "a mute file")
-    if any(line.count(b".") > MOST_DOTS for line in content.split(b"\n")):
-        raise InputError(f"{path}: a line has more than the limit of {MOST_DOTS} dots; write one key a line")
+    if any(line.count(b".") > MAX_DOTS for line in content.split(b"\n")):
+        raise InputError(f"{path}: a line has more than the limit of {MAX_DOTS} dots; write one key a line")
     try:
         document = tomllib.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:

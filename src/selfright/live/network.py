@@ -15,12 +15,12 @@ from selfright.formats.connections.recognition import is_capture
 from selfright.formats.connections.text import TextLog
 from selfright.links.tail import READ_BYTES, Tail
 from selfright.live.state import HISTORY_S
-from selfright.live.watcher import Status, Told, Watcher
+from selfright.live.watcher import Output, Status, Watcher
 from selfright.network.guard import Guard, defect_note
 from selfright.network.model import NetworkModel
 
 POLL_S = 0.25  # a step costs some milliseconds however few its lines, so they are gathered for this long
-MOST_LAG_BYTES = 2**28  # that the unread part may grow by before people are warned: two million of Zeek's lines
+MAX_LAG_BYTES = 2**28  # that the unread part may grow by before people are warned: two million of Zeek's lines
 LAST_READS = 2  # on closing: the rest of the file and of its successor, but not a long backlog
 ZEEK_FIELDS = re.compile(rb"(?m)^#fields.*\n")
 PACKED = (b"\x1f\x8b", b"\xfd7zXZ")
@@ -61,7 +61,7 @@ class LogWatcher:
         self._text = TextLog(str(path))
         self._tail: Tail | None = None
         self._generation = self._unread_bytes = 0
-        self._least_unread_bytes, self._next_poll_s = math.inf, 0.0
+        self._min_unread_bytes, self._next_poll_s = math.inf, 0.0
         self._copy = record and _Copy(record / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{self.log.name}")
         self._told_unreadable, self._tell_again_s = 0, -math.inf
 
@@ -72,7 +72,7 @@ class LogWatcher:
         if is_capture(head) or head.startswith(PACKED):
             raise InputError(f"{self.log}: a capture or a compressed log cannot be followed; use `selfright check`")
 
-    def poll(self) -> list[Told]:
+    def poll(self) -> list[Output]:
         if self._unread_bytes <= READ_BYTES:
             time.sleep(max(self._next_poll_s - time.monotonic(), 0))
         self._next_poll_s = time.monotonic() + POLL_S
@@ -80,13 +80,13 @@ class LogWatcher:
 
     def _lag(self) -> Iterator[str]:
         self._unread_bytes = self._tail.unread_bytes if self._tail else 0
-        self._least_unread_bytes = min(self._least_unread_bytes, self._unread_bytes)
-        if self._unread_bytes > self._least_unread_bytes + MOST_LAG_BYTES:
-            self._least_unread_bytes = self._unread_bytes
+        self._min_unread_bytes = min(self._min_unread_bytes, self._unread_bytes)
+        if self._unread_bytes > self._min_unread_bytes + MAX_LAG_BYTES:
+            self._min_unread_bytes = self._unread_bytes
             behind = f"{_megabytes(self._unread_bytes)} behind"
             yield f"{self.log}: grows faster than it is checked, so alarms are late ({behind}); split it by network"
 
-    def _read(self) -> list[Told]:
+    def _read(self) -> list[Output]:
         lines = self._tail.read() if self._tail else b""
         if not lines or not self._tail:
             return []
@@ -95,7 +95,7 @@ class LogWatcher:
         self._generation = self._tail.generation
         return [*self._guard.step(self._text.parse(lines)), *warnings]
 
-    def _loss(self) -> Iterator[Told]:
+    def _loss(self) -> Iterator[Output]:
         """Told at once, and then only as often as the page would forget it."""
         if self._text.unreadable > self._told_unreadable and time.monotonic() >= self._tell_again_s:
             self._told_unreadable, self._tell_again_s = self._text.unreadable, time.monotonic() + HISTORY_S
@@ -109,8 +109,8 @@ class LogWatcher:
         state = state or "waiting for the first connection in the log" * (not guard.connections)
         return Status(present, state if present else "waiting for the log", dict(guard.health), counters)
 
-    def close(self) -> list[Told]:
-        told: list[Told] = []
+    def close(self) -> list[Output]:
+        told: list[Output] = []
         with suppress(InputError):  # whatever stopped the watch has been reported
             for _ in range(LAST_READS):
                 told += self._read()

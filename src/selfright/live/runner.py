@@ -12,21 +12,21 @@ from selfright.core.errors import InputError
 from selfright.core.files import NO_ROOM, append_whole
 from selfright.core.finding import Finding
 from selfright.live.mutes import Mutes
-from selfright.live.state import STILL_STANDING, Board, is_loss
-from selfright.live.watcher import Act, Lingering, Replaying, Told, Watcher
+from selfright.live.state import STILL_OPEN, WatchState, is_loss
+from selfright.live.watcher import Act, Lingering, Output, Replaying, Watcher
 from selfright.live.webhook import Webhook
 
 FINDINGS_FILE, ACTIONS_FILE = "findings.jsonl", "actions.jsonl"
 WAITING = "the vehicle depends on the guard, which waits until it is safe; a second Ctrl-C ends it at once"
 
 
-class Patrol(threading.Thread):
+class Runner(threading.Thread):
     """`told` gets each finding, action and warning. After the thread's end, `error` holds what stopped it."""
 
     def __init__(self, watcher: Watcher, source: str, mutes: Mutes, webhook: str | None, record: Path | None) -> None:
         super().__init__(name="guard", daemon=True)
-        self.told: SimpleQueue[Told] = SimpleQueue()
-        self.board = Board(source, mutes)
+        self.told: SimpleQueue[Output] = SimpleQueue()
+        self.state = WatchState(source, mutes)
         log = watcher.log if isinstance(watcher, Replaying) else None
         self.webhook = Webhook(webhook, self.told.put, log) if webhook is not None else None
         self.ready = self.stopping = self.ever_connected = False
@@ -61,18 +61,18 @@ class Patrol(threading.Thread):
             while not watcher.leave():
                 self._post(self._watcher.poll())
 
-    def _post(self, told: Sequence[Told], last: bool = False) -> None:
+    def _post(self, told: Sequence[Output], last: bool = False) -> None:
         for warning in self._mutes.refresh():
             self.told.put(warning)
         status = self._watcher.status()
         self.ever_connected |= status.connected
-        news = self.board.post([each for each in told if isinstance(each, Finding)], status, last)
+        news = self.state.post([each for each in told if isinstance(each, Finding)], status, last)
         self._keep(FINDINGS_FILE, [item.finding.to_json() for item in news])
         self._keep(ACTIONS_FILE, [each._asdict() for each in told if isinstance(each, Act)])
         for item in news:
             self.told.put(item.finding)
             is_alarm = item.finding.grade == "alarm"
-            self.unresolved += is_alarm and STILL_STANDING in item.finding.details
+            self.unresolved += is_alarm and STILL_OPEN in item.finding.details
             if self.webhook and item.fresh and (is_alarm or is_loss(item.finding)):
                 self.webhook.send(item.finding)
         for each in told:

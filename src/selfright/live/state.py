@@ -9,9 +9,9 @@ from selfright.core.finding import Finding
 from selfright.live.mutes import Mutes
 from selfright.live.watcher import Status
 
-MOST_ENDED = 200  # findings kept for the page
+MAX_ENDED = 200  # findings kept for the page
 HISTORY_S = 600  # of the highest evidence, one point a second
-STILL_STANDING = "still_standing"  # among the details of a finding that ended only because the watch did
+STILL_OPEN = "still_standing"  # among the details of a finding that ended only because the watch did
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Snapshot:
     started_s: float  # by the monotonic clock, as are its other times: the calendar may be set meanwhile
     updated_s: float
     status: Status = field(default_factory=lambda: Status(connected=False, state="starting"))
-    standing: tuple[Finding, ...] = ()
+    active: tuple[Finding, ...] = ()
     ended: tuple[Finding, ...] = ()
     totals: Mapping[str, int] = field(default_factory=dict)  # findings since the start: alarm, note and muted
     losses: int = 0  # those of them that tell of lost data and are not muted
@@ -29,7 +29,7 @@ class Snapshot:
 
     @property
     def alarms(self) -> list[Finding]:
-        return [finding for finding in self.standing if finding.grade == "alarm"]
+        return [finding for finding in self.active if finding.grade == "alarm"]
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,12 @@ class News:
     fresh: bool  # not told before, or told only as muted
 
 
-class Board:
+class WatchState:
     def __init__(self, source: str, mutes: Mutes) -> None:
         self.snapshot = Snapshot(source, time.monotonic(), time.monotonic())
         self._mutes = mutes
-        self._standing: dict[str, Finding] = {}  # by id
-        self._ended: deque[Finding] = deque(maxlen=MOST_ENDED)
+        self._active: dict[str, Finding] = {}  # by id
+        self._ended: deque[Finding] = deque(maxlen=MAX_ENDED)
         self._totals: Counter[str] = Counter()
         self._history: deque[tuple[int, float]] = deque(maxlen=HISTORY_S)
         self._loss: tuple[Finding | None, float] = (None, 0.0)  # the latest, and when it last held
@@ -54,7 +54,7 @@ class Board:
         self._totals.update(item.finding.grade for item in news if item.fresh)
         now_s = time.monotonic()
         losses = [item.finding for item in news if item.fresh and is_loss(item.finding)]
-        if current := [*losses, *filter(is_loss, self._standing.values())]:
+        if current := [*losses, *filter(is_loss, self._active.values())]:
             self._loss = (current[-1], now_s)
         loss, held_s = self._loss
         highest = max((level for level in status.health.values() if level >= 0), default=None)  # NaN fails the test
@@ -66,7 +66,7 @@ class Board:
             self.snapshot,
             updated_s=now_s,
             status=status,
-            standing=tuple(self._standing.values()),
+            active=tuple(self._active.values()),
             ended=tuple(self._ended),
             totals=dict(self._totals),
             losses=self.snapshot.losses + len(losses),
@@ -77,20 +77,20 @@ class Board:
 
     def _remuted(self) -> Iterator[News]:
         """An alarm that outlasts its mute is raised again."""
-        for before in list(self._standing.values()):
-            self._standing[before.id] = now = self._mutes.mark(before)
+        for before in list(self._active.values()):
+            self._active[before.id] = now = self._mutes.mark(before)
             if now.grade != before.grade:
                 yield News(now, fresh=now.muted is None)
 
     def _take(self, finding: Finding, last: bool) -> News:
         if finding.end is None:
-            self._standing[finding.id] = finding
+            self._active[finding.id] = finding
             return News(finding, fresh=True)
         self._ended.append(finding)
-        if not (raised := self._standing.pop(finding.id, None)):
+        if not (raised := self._active.pop(finding.id, None)):
             return News(finding, fresh=True)
         if last and (finding.severity == "alarm" or finding.kind == "link"):
-            finding = replace(finding, details={**finding.details, STILL_STANDING: True})
+            finding = replace(finding, details={**finding.details, STILL_OPEN: True})
         return News(finding, fresh=finding.grade == "alarm" and raised.grade != "alarm")
 
 

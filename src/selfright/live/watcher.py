@@ -34,7 +34,7 @@ class Histogram(NamedTuple):
     total_s: float
 
 
-Told = Finding | Act | str  # text is a warning
+Output = Finding | Act | str  # text is a warning
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Watcher(Protocol):
     def start(self) -> None:
         """Connect and compile. Wrong input raises `InputError`."""
 
-    def poll(self) -> Sequence[Told]:
+    def poll(self) -> Sequence[Output]:
         """Findings just raised (`end` is None) or ended, and other news. Blocks for at most half a second.
 
         An ended finding has the `id` with which it was raised.
@@ -69,7 +69,7 @@ class Watcher(Protocol):
 
     def status(self) -> Status: ...
 
-    def close(self) -> Sequence[Told]:
+    def close(self) -> Sequence[Output]:
         """Let go of the source, even if `start` failed, and end the findings that are still open."""
 
 

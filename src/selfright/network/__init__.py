@@ -1,1 +1,1 @@
-"""Guards a network: learns its habits and its known attacks, and reports the connections that stand out."""
+"""Guards a network: learns its baseline and its known attacks, and reports the connections that stand out."""

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from selfright.core.parallel import side_by_side
+from selfright.core.parallel import thread_map
 from selfright.network.windows import COUNTS, key_of, with_keys
 
 MODBUS = "tcp/502"
@@ -23,7 +23,7 @@ MODBUS_TESTS = ("master", "function", "read")
 CONVERSATION = ("source", "target", "service")
 FOLDS = 5  # stretches of the training log
 MARGIN = 1.25  # over held-out evidence, whose largest value is exceeded by every second log of the same length
-FEWEST_FOR_SIZES = 30  # connections of a service, before their sizes say what is usual
+MIN_FOR_SIZES = 30  # connections of a service, before their sizes say what is usual
 
 # test -> whose peak it is measured against, the least peak assumed, and the value that alarms with no model.
 # A threshold is at least three times the peak. The figures are judgements, tried on generated traffic.
@@ -37,7 +37,7 @@ PEAKS: dict[str, tuple[tuple[str, ...], float, float]] = {
 }
 BURSTS = ("ports", "targets", "failures", "rate")
 SIZES = ("sent_bytes", "received_bytes")
-LEAST_THRESHOLDS = dict.fromkeys(BURSTS, 3.0) | dict.fromkeys(SIZES, 10.0) | {"unfamiliar": 12.0}
+MIN_THRESHOLDS = dict.fromkeys(BURSTS, 3.0) | dict.fromkeys(SIZES, 10.0) | {"unfamiliar": 12.0}
 UNANSWERED = 1.0  # nats of novelty for a new conversation that is not even answered
 CERTAIN = 2.0  # the score of what is simply not on the list
 WORTH_A_NOTE = 0.75  # a score that is told, but is no alarm
@@ -75,7 +75,7 @@ def _surprise(name: str) -> pl.Expr:
 
 
 @dataclass(frozen=True, eq=False)
-class Habits:
+class Baseline:
     conversations: pl.DataFrame  # CONVERSATION_SCHEMA; `minutes` counts those in which it took place
     requests: pl.DataFrame  # REQUEST_SCHEMA
 
@@ -83,7 +83,7 @@ class Habits:
     def _lookups(self) -> dict[str, _Lookup]:
         table, count = with_keys(self.conversations), pl.len()
         # A Modbus connection may stay open for ever, so its size is that of the capture.
-        enough = (pl.col("count").sum() >= FEWEST_FOR_SIZES) & (pl.col("service").first() != MODBUS)
+        enough = (pl.col("count").sum() >= MIN_FOR_SIZES) & (pl.col("service").first() != MODBUS)
         return {
             **{test: _Lookup(table, PEAKS[test][0], pl.col(test).max()) for test in BURSTS},
             **{test: _Lookup(table, PEAKS[test][0], pl.when(enough).then(pl.col(test).max())) for test in SIZES},
@@ -152,7 +152,7 @@ class Habits:
 
 
 class _Tally:
-    """Each conversation in each stretch of the rows, from which the habits of any of the stretches follow."""
+    """Each conversation in each stretch of the rows, from which the baseline of any of the stretches follows."""
 
     def __init__(self, stretches: list[pl.DataFrame]) -> None:
         keys = [pl.Series("key", key_of(rows, CONVERSATION)) for rows in stretches]
@@ -175,29 +175,29 @@ class _Tally:
         return table.filter(minutes > 0).select(CONVERSATION_SCHEMA.names()).cast(CONVERSATION_SCHEMA)
 
 
-def learn(rows: pl.DataFrame, false_alarms: float) -> tuple[Habits, dict[str, float]]:
-    """The habits in normal rows, and the thresholds: each stretch of the rows is judged by the habits of the others."""
+def learn(rows: pl.DataFrame, false_alarms: float) -> tuple[Baseline, dict[str, float]]:
+    """The baseline of normal rows, and the thresholds: each stretch of the rows is judged by that of the others."""
     starts = [math.ceil(k * rows.height / FOLDS) for k in range(FOLDS + 1)]
     stretches = [rows[start:end] for start, end in pairwise(starts)]
     tally = _Tally(stretches)
     requests = rows.select(REQUEST_SCHEMA.names()).drop_nulls("function").unique().sort(pl.all())
     # Only the highest values bear on a quantile near 1, so the others need not be kept.
-    place = (rows.height - 1) * false_alarms / len(LEAST_THRESHOLDS)  # from the top
+    place = (rows.height - 1) * false_alarms / len(MIN_THRESHOLDS)  # from the top
 
     def highest(k: int) -> dict[str, np.ndarray]:
-        others = Habits(tally.conversations([other for other in range(FOLDS) if other != k]), requests)
+        others = Baseline(tally.conversations([other for other in range(FOLDS) if other != k]), requests)
         evidence = others.evidence(stretches[k])
         return {test: np.sort(values)[-int(place) - 2 :].copy() for test, values in evidence.items()}
 
-    folds, thresholds = list(side_by_side(highest, range(FOLDS))), {}
-    for test, least in LEAST_THRESHOLDS.items():
+    folds, thresholds = list(thread_map(highest, range(FOLDS))), {}
+    for test, least in MIN_THRESHOLDS.items():
         top = np.sort(np.concatenate([fold[test] for fold in folds]))[::-1]
         thresholds[test] = max(least, MARGIN * float(np.interp(place, np.arange(len(top)), top)))
-    return Habits(tally.conversations(list(range(FOLDS))).sort(CONVERSATION), requests), thresholds
+    return Baseline(tally.conversations(list(range(FOLDS))).sort(CONVERSATION), requests), thresholds
 
 
 def one_off_bursts(rows: pl.DataFrame) -> np.ndarray:
-    """The rows of scans and floods that do not recur: attacks in the training log, which must not become habits.
+    """The rows of scans and floods that do not recur: attacks in the training log, which must not be learned.
 
     What recurs in most stretches of the log, such as a monitor's sweep, is how this network works.
     """

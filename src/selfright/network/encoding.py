@@ -14,8 +14,8 @@ NUMBERS = {
     "kdd": tuple(name for name in KDD_FEATURES if name not in KDD_CATEGORIES),
     "flows": ("answered", *FLOW_AMOUNTS, "ports", "targets", "failures", "rate"),
 }
-MOST_WORDS = 100  # of a category; rarer ones share a code with those never seen
-LEAST_SPREAD = 0.05  # of a feature's range, so that one that never moves does not drown the others
+MAX_WORDS = 100  # of a category; rarer ones share a code with those never seen
+MIN_SPREAD = 0.05  # of a feature's range, so that one that never moves does not drown the others
 
 
 def _logs(rows: pl.DataFrame, features: Features) -> np.ndarray:
@@ -33,13 +33,13 @@ class Encoder:
     @classmethod
     def of(cls, rows: pl.DataFrame, features: Features) -> "Encoder":
         words = {
-            name: rows[name].value_counts().sort("count", name, descending=True)[name][:MOST_WORDS].to_list()
+            name: rows[name].value_counts().sort("count", name, descending=True)[name][:MAX_WORDS].to_list()
             for name in CATEGORIES[features]
         }
         logs = _logs(rows, features)
         largest = np.maximum(logs.max(axis=0), np.log(np.float32(2)))
         normal = logs[(rows["label"] == NORMAL).to_numpy()] / largest
-        return cls(features, words, largest, np.median(normal, axis=0), normal.std(axis=0) + LEAST_SPREAD)
+        return cls(features, words, largest, np.median(normal, axis=0), normal.std(axis=0) + MIN_SPREAD)
 
     def __call__(self, rows: pl.DataFrame) -> np.ndarray:
         """A code for each category, then each number's logarithm over its largest in training."""

@@ -11,8 +11,8 @@ import polars as pl
 from selfright.core.finding import finding_id
 from selfright.network.scoring import REASONS
 
-MOST_OPEN = 500  # beyond this, further incidents are told as one
-MOST_NAMES = 10_000  # of an incident's sources, targets, services and aliases
+MAX_OPEN = 500  # beyond this, further incidents are told as one
+MAX_NAMES = 10_000  # of an incident's sources, targets, services and aliases
 RANK = {reason: rank for rank, reason in enumerate(REASONS)}
 # The count of the connections that led up to an alarm, and belong to its incident.
 LEAD_INS = {"ports": "ports", "targets": "targets", "rate": "rate", "failures": "failures", "unfamiliar": "repeats"}
@@ -137,19 +137,17 @@ class Episodes:
 
     def _find(self, key: list[Any], time: float) -> Episode:
         sought = _aliases(*key)
-        if self._by_alias.keys().isdisjoint(sought) and len(self.open) >= MOST_OPEN:
+        if self._by_alias.keys().isdisjoint(sought) and len(self.open) >= MAX_OPEN:
             sought.append(OVERFLOW)
         episode = next((self._by_alias[alias] for alias in sought if alias in self._by_alias), None)
         if episode is None:
             self.open.append(episode := Episode(finding_id(time, *sought[0]), time, time, time))
         for alias in sought:
-            if alias not in self._by_alias and (
-                len(episode.aliases) < MOST_NAMES or alias[0] in ("scanner", *OVERFLOW)
-            ):
+            if alias not in self._by_alias and (len(episode.aliases) < MAX_NAMES or alias[0] in ("scanner", *OVERFLOW)):
                 self._by_alias[alias] = episode
                 episode.aliases.append(alias)
         for names, name in zip((episode.sources, episode.targets, episode.services), key[1:4], strict=True):
-            if name is not None and len(names) < MOST_NAMES:
+            if name is not None and len(names) < MAX_NAMES:
                 names[name] = None
         return episode
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from ipaddress import ip_address
 
-MOST_LISTED = 8  # addresses or ports, beyond which a person would not check each
+MAX_LISTED = 8  # addresses or ports, beyond which a person would not check each
 COMMAND = "nft insert rule inet filter forward"
 LIMIT = "ct state new limit rate over 10/second"  # for a flood from too many sources to list
 
@@ -15,7 +15,7 @@ def _listed(names: Collection[str]) -> str:
 
 def suggest(sources: Collection[str], targets: Collection[str], services: Collection[str], flood: bool) -> str | None:
     """None where a rule could not be narrow enough."""
-    few_sources, few_targets = (0 < len(names) <= MOST_LISTED for names in (sources, targets))
+    few_sources, few_targets = (0 < len(names) <= MAX_LISTED for names in (sources, targets))
     if not few_sources and not (flood and few_targets):
         return None
     words, versions = [COMMAND], set()
@@ -32,7 +32,7 @@ def suggest(sources: Collection[str], targets: Collection[str], services: Collec
             words += ["ip" if versions == {4} else "ip6", side, _listed(sorted(map(str, set(addresses))))]
     ports = [re.fullmatch(r"(tcp|udp)/([0-9]{1,5})", service) for service in services]
     protocols = {port[1] for port in ports if port}
-    if all(ports) and len(protocols) == 1 and len(ports) <= MOST_LISTED:
+    if all(ports) and len(protocols) == 1 and len(ports) <= MAX_LISTED:
         words += [*protocols, "dport", _listed([str(n) for n in sorted(int(port[2]) for port in ports if port)])]
     elif set(services) == {"icmp"}:
         words += ["meta l4proto", "icmp" if versions == {4} else "ipv6-icmp"]

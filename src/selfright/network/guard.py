@@ -8,8 +8,8 @@ from selfright.core.errors import InputError
 from selfright.core.finding import Clock, Finding, Result, loss
 from selfright.network import wording
 from selfright.network.episodes import Episodes
-from selfright.network.new_masters import Newcomers
-from selfright.network.scoring import Judge
+from selfright.network.new_masters import NewMasters
+from selfright.network.scoring import Scorer
 from selfright.network.windows import BLOCK_ROWS, Windows
 
 QUIET = {"flows": 3600.0, "kdd": 1000.0}  # a judgement: seconds, or rows, after which an incident is over
@@ -17,9 +17,9 @@ FEATURE_NAMES = {"flows": "flows between hosts (Zeek, Suricata or a capture)", "
 
 
 class Guard:
-    def __init__(self, source: str, judge: Judge | None = None, features: Features | None = None) -> None:
-        self._source, self._judge, self._features = source, judge or Judge(), features
-        self._windows, self.newcomers = Windows(), Newcomers()
+    def __init__(self, source: str, scorer: Scorer | None = None, features: Features | None = None) -> None:
+        self._source, self._scorer, self._features = source, scorer or Scorer(), features
+        self._windows, self.new_masters = Windows(), NewMasters()
         self._episodes: Episodes | None = None
         self.connections = self.flagged = 0
         self.scores = pl.DataFrame()  # of the last step's rows
@@ -44,19 +44,19 @@ class Guard:
                 rows = self._windows.add(rows)
             else:
                 rows = rows.with_columns(time=pl.Series(self.connections + 1.0 + np.arange(rows.height)))
-            rows = self._judge(rows, features, self.newcomers)
+            rows = self._scorer(rows, features, self.new_masters)
             self.connections += rows.height
             self.flagged += int(rows["alarm"].sum())
             scores.append(rows.select("time", "score", "alarm", "culprit"))
             events = ((episode, ended) for episode, ended in self._episodes.step(rows) if ended or not only_ended)
-            findings += (wording.finding(self._source, *event, self._judge) for event in events)
+            findings += (wording.finding(self._source, *event, self._scorer) for event in events)
         self.scores = pl.concat(scores)
         self.health = {"traffic": float(self.scores["score"].to_numpy().max())}
         return findings
 
     def finish(self) -> list[Finding]:
         ended = self._episodes.finish() if self._episodes else []
-        return [wording.finding(self._source, episode, True, self._judge) for episode in ended]
+        return [wording.finding(self._source, episode, True, self._scorer) for episode in ended]
 
 
 def defect_note(source: str, text: str, time: float, features: Features) -> Finding:
@@ -64,18 +64,18 @@ def defect_note(source: str, text: str, time: float, features: Features) -> Find
     return loss(source, text, time, time, clock)
 
 
-def check(connections: Connections, judge: Judge, features: Features | None, basis: str) -> Result:
+def check(connections: Connections, scorer: Scorer, features: Features | None, basis: str) -> Result:
     source, frame, flows = connections.source, connections.frame, connections.features == "flows"
     if frame.is_empty():
         raise InputError(f"{source}: holds no connections; check that it is the right file, and whole")
-    guard = Guard(source, judge, features)
+    guard = Guard(source, scorer, features)
     ended = guard.step(frame, only_ended=True) + guard.finish()
     times = guard.scores["time"].to_numpy()
     span = (float(times.min()), float(times.max()))
     notes = [defect_note(source, defect, span[1], connections.features) for defect in connections.defects]
     requests = frame["function"].count() if flows else 0
     subject = f"{connections.format}, {frame.height - requests:,} connections"
-    checked, not_checked = _coverage(judge, requests, guard.newcomers.judged)
+    checked, not_checked = _coverage(scorer, requests, guard.new_masters.judged)
     return Result(
         source,
         subject + f", {requests:,} Modbus requests" * bool(requests),
@@ -89,17 +89,17 @@ def check(connections: Connections, judge: Judge, features: Features | None, bas
     )
 
 
-def _coverage(judge: Judge, requests: int, judged: int) -> tuple[tuple[str, ...], dict[str, str]]:
+def _coverage(scorer: Scorer, requests: int, judged: int) -> tuple[tuple[str, ...], dict[str, str]]:
     learn = "needs a model; make one from ordinary traffic with `selfright learn`"
-    checked = ["known attacks"] if judge.classes else []
-    if judge.classifier and not judge.habits:
-        return (*checked, *["novel traffic"] * ("prototypes" in judge.classifier.arrays)), {}
-    if not judge.habits:
+    checked = ["known attacks"] if scorer.classes else []
+    if scorer.classifier and not scorer.baseline:
+        return (*checked, *["novel traffic"] * ("prototypes" in scorer.classifier.arrays)), {}
+    if not scorer.baseline:
         missing = {"novel traffic": learn}
         if requests and not judged:
             missing["new Modbus masters"] = "still calibrating when the capture ended; give a longer one, or a model"
         return ("scans", "floods", *["new Modbus masters"] * bool(judged)), missing
     checked += ["scans", "floods", "novel traffic", "large transfers"]
-    if requests and judge.habits.requests.is_empty():
+    if requests and scorer.baseline.requests.is_empty():
         return tuple(checked), {"Modbus functions": "the model saw none; learn it from a capture with Modbus traffic"}
     return (*checked, *["Modbus functions"] * bool(requests)), {}

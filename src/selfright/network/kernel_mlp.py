@@ -16,7 +16,7 @@ DEGREE = 2
 HIDDEN_UNITS = 64
 STEPS = 8000
 BATCH_ROWS = 200
-MOST_ROWS = 60_000  # of a class
+MAX_ROWS = 60_000  # of a class
 HELD_OUT = 0.25  # of the normal rows, when a false-alarm rate is asked for
 
 
@@ -41,7 +41,7 @@ class KernelMlp:
         x, y, random = encoder(rows), rows["class"].to_numpy(), np.random.default_rng(seed)
         members = [random.permutation(x[y == name]) for name in range(y.max() + 1)]
         held_out, members[0] = np.split(members[0], [max(1, int(HELD_OUT * len(members[0]))) if false_alarms else 0])
-        members = [encoder.one_hot(rows[:MOST_ROWS]) for rows in members]
+        members = [encoder.one_hot(rows[:MAX_ROWS]) for rows in members]
         sizes = np.array([len(rows) for rows in members])
         shares = np.ceil(CENTRES * np.sqrt(sizes) / np.sqrt(sizes).sum()).astype(int)
         centres = np.vstack([prototypes(rows, share, seed) for rows, share in zip(members, shares, strict=True)])

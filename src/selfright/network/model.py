@@ -15,18 +15,18 @@ from selfright.core.finding import Result
 from selfright.core.interfaces import MachineKind
 from selfright.core.modelfile import damaged, write_model
 from selfright.network import baseline, guard
-from selfright.network.baseline import Habits
+from selfright.network.baseline import Baseline
 from selfright.network.encoding import CATEGORIES, NUMBERS, Encoder
 from selfright.network.guard import FEATURE_NAMES, Guard
-from selfright.network.scoring import Judge
+from selfright.network.scoring import Scorer
 from selfright.network.windows import BLOCK_ROWS, Windows
 
 METHODS = ("default", "kernel-mlp")
 # Of normal connections. KDD records say nothing of hosts or time, so each stands alone and evidence cannot build up.
 FALSE_ALARMS = {"flows": 1e-4, "kdd": 0.02}
-FEWEST_NORMAL = 10
+MIN_NORMAL = 10
 FEW_NORMAL = 500  # fewer seldom show all that a network does
-MOST_CLASSES = 64
+MAX_CLASSES = 64
 ENCODER_ARRAYS = ("largest", "usual", "spread")
 UNLEARNED = ("source_port", "target_port", "port", "port_key", "function_key", "repeats_since")  # they only take memory
 TABLES = {"conversations": baseline.CONVERSATION_SCHEMA, "requests": baseline.REQUEST_SCHEMA}
@@ -38,38 +38,38 @@ class NetworkModel:
 
     features: Features
     method: str
-    judge: Judge
+    scorer: Scorer
     summary: tuple[str, ...]
     warnings: tuple[str, ...]
 
     def guard(self, source: str) -> Guard:
-        return Guard(source, self.judge, self.features)
+        return Guard(source, self.scorer, self.features)
 
     def check(self, connections: Connections) -> Result:
-        return guard.check(connections, self.judge, self.features, "a model learned from earlier traffic")
+        return guard.check(connections, self.scorer, self.features, "a model learned from earlier traffic")
 
     def save(self, path: str | Path) -> None:
-        judge, arrays = self.judge, {}
+        scorer, arrays = self.scorer, {}
         description: dict[str, Any] = {"kind": self.kind, "features": self.features, "method": self.method}
-        description |= {"summary": self.summary, "warnings": self.warnings, "classes": judge.classes}
-        if judge.habits:
-            description["thresholds"] = dict(judge.thresholds)
+        description |= {"summary": self.summary, "warnings": self.warnings, "classes": scorer.classes}
+        if scorer.baseline:
+            description["thresholds"] = dict(scorer.thresholds)
             for name in TABLES:
-                text = json.dumps(getattr(judge.habits, name).to_dict(as_series=False))
+                text = json.dumps(getattr(scorer.baseline, name).to_dict(as_series=False))
                 arrays[name] = np.frombuffer(text.encode(), np.uint8)
-        if judge.classifier:
-            description["words"] = judge.classifier.encoder.words
-            arrays |= {name: getattr(judge.classifier.encoder, name) for name in ENCODER_ARRAYS}
-            arrays |= {f"classifier.{name}": array for name, array in judge.classifier.arrays.items()}
+        if scorer.classifier:
+            description["words"] = scorer.classifier.encoder.words
+            arrays |= {name: getattr(scorer.classifier.encoder, name) for name in ENCODER_ARRAYS}
+            arrays |= {f"classifier.{name}": array for name, array in scorer.classifier.arrays.items()}
         write_model(path, arrays, description)
 
 
 def check_alone(connections: Connections) -> Result:
-    return guard.check(connections, Judge(), None, "fixed limits for scans and floods")
+    return guard.check(connections, Scorer(), None, "fixed limits for scans and floods")
 
 
 def _classifier_type(method: str) -> Any:
-    """Imported late: a model of habits alone needs neither."""
+    """Imported late: a baseline alone needs neither."""
     if method == "kernel-mlp":
         from selfright.network.kernel_mlp import KernelMlp
 
@@ -84,8 +84,8 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
         features, method, classes = description["features"], description["method"], description["classes"]
         known, thresholds, classifier = None, {}, None
         if features == "flows" and method == "default":
-            known = Habits(*(pl.DataFrame(json.loads(arrays[name].tobytes()), TABLES[name]) for name in TABLES))
-            thresholds = {test: float(description["thresholds"][test]) for test in baseline.LEAST_THRESHOLDS}
+            known = Baseline(*(pl.DataFrame(json.loads(arrays[name].tobytes()), TABLES[name]) for name in TABLES))
+            thresholds = {test: float(description["thresholds"][test]) for test in baseline.MIN_THRESHOLDS}
         if classes or not known:
             words = {name: list(map(str, description["words"][name])) for name in CATEGORIES[features]}
             encoder = Encoder(
@@ -96,9 +96,9 @@ def from_file(path: str | Path, arrays: Mapping[str, np.ndarray], description: M
             trial = np.zeros((1, len(words) + len(NUMBERS[features])), np.float32)
             if not np.isfinite(classifier.scores(trial)).all() or classifier.nearest(trial)[0] >= max(len(classes), 1):
                 raise damaged(path)
-        judge = Judge(known, thresholds, classifier, tuple(map(str, classes)))
+        scorer = Scorer(known, thresholds, classifier, tuple(map(str, classes)))
         summary, warnings = (tuple(map(str, description[name])) for name in ("summary", "warnings"))
-        return NetworkModel(features, method, judge, summary, warnings)
+        return NetworkModel(features, method, scorer, summary, warnings)
     except (KeyError, TypeError, ValueError, IndexError, RecursionError, pl.exceptions.PolarsError) as error:
         raise damaged(path) from error
 
@@ -113,12 +113,10 @@ def learn(
     counts = dict(rows["label"].value_counts().sort("label").iter_rows())
     classes = tuple(name for name in counts if name != NORMAL)
     normal = rows.filter(pl.col("label") == NORMAL) if classes else rows
-    if normal.height < FEWEST_NORMAL:
-        raise InputError(
-            f"{source}: only {normal.height} normal connections to learn from; give {FEWEST_NORMAL} or more"
-        )
-    if len(classes) > MOST_CLASSES:
-        raise InputError(f"{source}: more than {MOST_CLASSES} different labels; name the field of classes with --label")
+    if normal.height < MIN_NORMAL:
+        raise InputError(f"{source}: only {normal.height} normal connections to learn from; give {MIN_NORMAL} or more")
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"{source}: more than {MAX_CLASSES} different labels; name the field of classes with --label")
     if method == "kernel-mlp" and not classes:
         raise InputError(
             f"{source}: kernel-mlp needs connections labelled as attacks; give some, or leave out --method"
@@ -149,7 +147,7 @@ def learn(
     if rate:
         summary.append(f"Thresholds are set for at most 1 false alarm in {1 / rate:,.0f} held-out normal connections")
     return NetworkModel(
-        features, method, Judge(known, thresholds, classifier, classes), tuple(summary), tuple(warnings)
+        features, method, Scorer(known, thresholds, classifier, classes), tuple(summary), tuple(warnings)
     )
 
 

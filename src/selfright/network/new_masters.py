@@ -10,10 +10,10 @@ from selfright.network.baseline import CERTAIN, MODBUS_READS, WORTH_A_NOTE
 
 CALIBRATION_S = 30.0  # a guess: long enough for most masters to go through their polls
 CALIBRATION_REQUESTS = 100
-MOST_REMEMBERED = 100_000  # uses, so that forged sources cannot fill the memory
+MAX_REMEMBERED = 100_000  # uses, so that forged sources cannot fill the memory
 
 
-class Newcomers:
+class NewMasters:
     def __init__(self) -> None:
         self._first_time, self._requests = np.inf, 0
         self.judged = 0  # requests, after the calibration
@@ -26,7 +26,7 @@ class Newcomers:
         for index, time, source, target, function in requests.iter_rows():
             self._first_time, self._requests = min(self._first_time, time), self._requests + 1
             if time < self._first_time + CALIBRATION_S or self._requests <= CALIBRATION_REQUESTS:
-                if len(self._uses) < MOST_REMEMBERED:
+                if len(self._uses) < MAX_REMEMBERED:
                     self._masters.add(source)
                     self._uses.add((source, target, function))
                 continue

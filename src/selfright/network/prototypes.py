@@ -2,13 +2,13 @@
 
 import numpy as np
 
-MOST_POINTS = 20_000  # more barely move the centres
+MAX_POINTS = 20_000  # more barely move the centres
 
 
 def prototypes(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     from sklearn.cluster import KMeans
 
-    points = np.random.default_rng(seed).permutation(points)[:MOST_POINTS]
+    points = np.random.default_rng(seed).permutation(points)[:MAX_POINTS]
     distinct = np.unique(points, axis=0)
     if len(distinct) <= count:
         return distinct

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from selfright.core.connections import NORMAL, Features
-from selfright.network.baseline import MODBUS_TESTS, WORTH_A_NOTE, Habits, scores_alone
+from selfright.network.baseline import MODBUS_TESTS, WORTH_A_NOTE, Baseline, scores_alone
 from selfright.network.encoding import Encoder
-from selfright.network.new_masters import Newcomers
+from selfright.network.new_masters import NewMasters
 
 UNKNOWN = "unknown"
 # Where several tests alarm, the first of them tells the story.
@@ -47,20 +47,20 @@ def _kdd_scores_alone(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
-    """With neither habits nor a classifier, it knows scans and floods only."""
+class Scorer:
+    """With neither a baseline nor a classifier, it knows scans and floods only."""
 
-    habits: Habits | None = None
+    baseline: Baseline | None = None
     thresholds: Mapping[str, float] = field(default_factory=dict)
     classifier: Classifier | None = None
     classes: tuple[str, ...] = ()  # of attack
 
-    def __call__(self, rows: pl.DataFrame, features: Features, newcomers: Newcomers | None = None) -> pl.DataFrame:
+    def __call__(self, rows: pl.DataFrame, features: Features, new_masters: NewMasters | None = None) -> pl.DataFrame:
         """The rows with `score`, `alarm`, `culprit`, and a `reason`, which is null where there is nothing to say."""
         tests: dict[str, np.ndarray] = {}
-        if self.habits:
-            tests |= {test: value / self.thresholds[test] for test, value in self.habits.evidence(rows).items()}
-            tests |= self.habits.modbus_scores(rows)
+        if self.baseline:
+            tests |= {test: value / self.thresholds[test] for test, value in self.baseline.evidence(rows).items()}
+            tests |= self.baseline.modbus_scores(rows)
         if self.classifier:
             encoded = self.classifier.encoder(rows)
             tests["class"] = np.concatenate([self.classifier.scores(chunk) for chunk in _chunks(encoded)])
@@ -69,8 +69,8 @@ class Judge:
         if not tests:
             alone = (scores_alone if features == "flows" else _kdd_scores_alone)(rows)
             tests = {column.name: column.to_numpy() for column in alone}
-            if newcomers and features == "flows":
-                tests |= newcomers.scores(rows)
+            if new_masters and features == "flows":
+                tests |= new_masters.scores(rows)
         names = [name for name in REASONS if name in tests]
         score = np.max(list(tests.values()), axis=0).astype(float)
         alarm = score >= 1

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-MOST_LEAVES = 31  # LightGBM's default, and a word has room for them
+MAX_LEAVES = 31  # LightGBM's default, and a word has room for them
 
 Node = Mapping[str, Any]  # as `Booster.dump_model` gives it
 
@@ -23,7 +23,7 @@ class _Split(NamedTuple):
 
 def tables(trees: Sequence[Node], features: int) -> dict[str, np.ndarray]:
     """`cuts` parts each feature into bins, `possible` has each bin's leaves in each tree, and `leaves` their values."""
-    leaves, splits = np.zeros((len(trees), MOST_LEAVES)), [list[_Split]() for _ in range(features)]
+    leaves, splits = np.zeros((len(trees), MAX_LEAVES)), [list[_Split]() for _ in range(features)]
 
     def walk(tree: int, node: Node, first: int) -> int:
         """Numbers the leaves from `first`, and gives the next number."""
@@ -38,7 +38,7 @@ def tables(trees: Sequence[Node], features: int) -> dict[str, np.ndarray]:
         walk(tree, root, 0)
     own_cuts = [sorted({cut for split in own for cut in split.cuts}) for own in splits]
     cuts = np.full((features, max(map(len, own_cuts)) + 1), np.inf)
-    possible = np.full((*cuts.shape, len(trees)), 2**MOST_LEAVES - 1, np.int32)
+    possible = np.full((*cuts.shape, len(trees)), 2**MAX_LEAVES - 1, np.int32)
     for feature, own in enumerate(splits):
         cuts[feature, : len(own_cuts[feature])] = own_cuts[feature]
         for split in own:  # a bin goes the way of its upper end
@@ -56,9 +56,9 @@ def _test(node: Node) -> tuple[list[float], Callable[[np.ndarray], np.ndarray]]:
 def total(arrays: Mapping[str, np.ndarray], x: np.ndarray) -> np.ndarray:
     """The sum of each row's leaves: LightGBM's raw score."""
     leaves = arrays["leaves"]
-    left = np.full((len(x), len(leaves)), 2**MOST_LEAVES - 1, np.int32)
+    left = np.full((len(x), len(leaves)), 2**MAX_LEAVES - 1, np.int32)
     for cuts, possible, values in zip(arrays["cuts"], arrays["possible"], x.T, strict=True):
         if len(cuts := cuts[np.isfinite(cuts)]):
             left &= possible.take(np.searchsorted(cuts, values), axis=0)
     first = np.bitwise_count((left & -left) - 1)
-    return leaves.take(first + np.arange(len(leaves)) * MOST_LEAVES).sum(axis=1)
+    return leaves.take(first + np.arange(len(leaves)) * MAX_LEAVES).sum(axis=1)

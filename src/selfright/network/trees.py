@@ -12,22 +12,22 @@ import numpy as np
 import polars as pl
 
 from selfright.network import tree_tables
-from selfright.network.encoding import LEAST_SPREAD, Encoder
+from selfright.network.encoding import MIN_SPREAD, Encoder
 from selfright.network.prototypes import prototypes, squared_distances
 
 # Chosen on types of attack held out of KDDTrain+.
 HELD_OUT = 0.25  # of the normal rows
-MOST_SCRAMBLED = 60_000  # rows
+MAX_SCRAMBLED = 60_000  # rows
 SCRAMBLED_SHARE = (0.03, 0.3)  # of a row's features
 PROTOTYPES = 48
 KNOTS = 64  # of the curve in `_tail`
-LEAST_THRESHOLD = np.log(10)  # from the trees alone, that is odds of 9 to 1
+MIN_THRESHOLD = np.log(10)  # from the trees alone, that is odds of 9 to 1
 COMMON = {"verbose": -1, "deterministic": True, "force_col_wise": True, "max_bin": 63, "num_threads": 1}
 TREES = 24
 SETTINGS = {
     "objective": "binary",
     "learning_rate": 0.45,
-    "num_leaves": tree_tables.MOST_LEAVES,
+    "num_leaves": tree_tables.MAX_LEAVES,
     "feature_fraction": 0.5,
     "lambda_l2": 1.0,
 }
@@ -64,7 +64,7 @@ def _weights(classes: np.ndarray) -> np.ndarray:
 
 def _scrambled(normal: np.ndarray, everything: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Each changed feature takes any of its possible values, or that of another normal row."""
-    count = min(len(normal), MOST_SCRAMBLED)
+    count = min(len(normal), MAX_SCRAMBLED)
     rows = normal[random.integers(len(normal), size=count)]
     changed = random.random(rows.shape) < random.uniform(*SCRAMBLED_SHARE, (count, 1))
     changed[np.arange(count), random.integers(rows.shape[1], size=count)] = True
@@ -94,7 +94,7 @@ class Trees:
         random = np.random.default_rng(seed)
         normal, attacks, classes = random.permutation(x[y == 0]), x[y > 0], y[y > 0] - 1
         held_out, normal = np.split(normal, [max(1, int(HELD_OUT * len(normal)))])
-        novelty = encoder.features == "kdd"  # flows have their habits for that, which know the hosts
+        novelty = encoder.features == "kdd"  # flows have their baseline for that, which knows the hosts
         strange = _scrambled(normal, x, random) if novelty else normal[:0]
         both = np.vstack([normal, strange, attacks])
         weight = np.concatenate([np.ones(len(normal) + len(strange)), _weights(classes)])
@@ -103,12 +103,12 @@ class Trees:
             arrays |= _namer(encoder, rows.filter(y > 0), seed)
         if novelty:
             wide = encoder.one_hot(normal)
-            arrays["scale"] = 1 / (wide.std(axis=0) + np.float32(LEAST_SPREAD))
+            arrays["scale"] = 1 / (wide.std(axis=0) + np.float32(MIN_SPREAD))
             arrays["prototypes"] = prototypes(wide * arrays["scale"], PROTOTYPES, seed)
             witnesses = cls(encoder, arrays)._witnesses(held_out)
             arrays |= {f"tail_{name}": _tail(values) for name, values in witnesses.items()}
         threshold = np.quantile(cls(encoder, arrays)._evidence(held_out), 1 - false_alarms, method="higher")
-        return cls(encoder, arrays | {"threshold": np.array(max(threshold * 1.0001, LEAST_THRESHOLD))})
+        return cls(encoder, arrays | {"threshold": np.array(max(threshold * 1.0001, MIN_THRESHOLD))})
 
     def _witnesses(self, x: np.ndarray) -> dict[str, np.ndarray]:
         wide = self.encoder.one_hot(x)

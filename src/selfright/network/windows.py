@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from selfright.core.connections import FIRST_DYNAMIC_PORT, LAST_SERVICE_PORT
-from selfright.core.parallel import side_by_side
+from selfright.core.parallel import thread_map
 
 BLOCK_ROWS = 2**16  # two of them must fit under `ROW_MASK`
 ROW_MASK = np.uint64(2**18 - 1)  # the low bits of a key hold the number of its row
@@ -128,7 +128,7 @@ class Windows:
         )
         self._memory = pl.concat([self._memory, new], rechunk=True) if self._memory.height else new
         columns = {}
-        counted = side_by_side(lambda count: _count(self._memory, count, frame.height), COUNTS.values())
+        counted = thread_map(lambda count: _count(self._memory, count, frame.height), COUNTS.values())
         for name, pair in zip(COUNTS, counted, strict=True):
             columns[name], columns[f"{name}_since"] = pair
         return frame.with_columns(pl.Series(name, values) for name, values in columns.items())

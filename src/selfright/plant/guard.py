@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.finding import Clock, Finding, note
-from selfright.core.parallel import beside
-from selfright.plant.detection.interface import Detector, Marks
+from selfright.core.parallel import pipelined
+from selfright.plant.detection.interface import Detector, RowScores
 from selfright.plant.findings.episodes import Episodes
 from selfright.plant.readings.dropouts import Dropouts, Screen, Screened, runs
 from selfright.plant.readings.pacing import Pace, Pacer
@@ -47,7 +47,7 @@ class Guard:
         self._episodes = Episodes(source, clock, ranges, detector)
         self._screen = Screen(ranges)
         self._dropouts = Dropouts(source, clock, self._tags, silences)
-        self._latest: Marks | None = None
+        self._latest: RowScores | None = None
         self._scores = Scores(np.zeros(1, np.float32), np.zeros(1, bool), np.full(1, -1, np.int16))
         self._gaps_in_a_row = 0
 
@@ -77,27 +77,27 @@ class Guard:
 
     def through(self, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Iterator[tuple[list[Finding], Scores]]:
         """What `advance` gives for each block, on two cores."""
-        return starmap(self._conclude, beside(starmap(self._prepare, blocks)))
+        return starmap(self._conclude, pipelined(starmap(self._prepare, blocks)))
 
     def finish(self) -> list[Finding]:
         return self._episodes.finish() + self._dropouts.finish()
 
-    def _prepare(self, time_s: np.ndarray, values: np.ndarray) -> Callable[[], tuple[_Block, Marks | None]]:
+    def _prepare(self, time_s: np.ndarray, values: np.ndarray) -> Callable[[], tuple[_Block, RowScores | None]]:
         taken, gaps = self._pacer.take(time_s)
         values = values if len(taken) == len(values) else values[taken]
         block = _Block(time_s, taken, values, self._screen(values), gaps)
         job = self._detector.prepare(block.screened.values, gaps) if len(taken) else None
         return lambda: (block, job() if job else None)
 
-    def _conclude(self, block: _Block, marks: Marks | None) -> tuple[list[Finding], Scores]:
+    def _conclude(self, block: _Block, row_scores: RowScores | None) -> tuple[list[Finding], Scores]:
         findings: list[Finding] = []
         scores = self._scores
-        if marks:
+        if row_scores:
             time_s = block.time_s[block.taken]
-            findings, shown = self._dropouts.take(time_s, block.values, block.screened, marks)
-            findings += self._episodes.take(time_s, shown, marks) + self._too_slow(time_s, block.gaps)
-            self._latest = Marks(*(array[-1] for array in marks))
-            scores = Scores(*(np.concatenate(pair) for pair in zip(scores, _scores(marks), strict=True)))
+            findings, shown = self._dropouts.take(time_s, block.values, block.screened, row_scores)
+            findings += self._episodes.take(time_s, shown, row_scores) + self._too_slow(time_s, block.gaps)
+            self._latest = RowScores(*(array[-1] for array in row_scores))
+            scores = Scores(*(np.concatenate(pair) for pair in zip(scores, _scores(row_scores), strict=True)))
             self._scores = Scores(*(array[-1:] for array in scores))
         latest = np.searchsorted(block.taken, np.arange(len(block.time_s)), side="right")
         return findings, Scores(*(array[latest] for array in scores))
@@ -114,9 +114,9 @@ class Guard:
         return [note(self._source, "link", at, message, advice, clock=self._clock) for at in times]
 
 
-def _scores(marks: Marks) -> Scores:
-    alarm = marks.held.any(axis=1)
-    tag = np.where(marks.held, marks.suspicion, -1).argmax(axis=1)
-    actuator = marks.actuator[np.arange(len(tag)), tag]
+def _scores(row_scores: RowScores) -> Scores:
+    alarm = row_scores.held.any(axis=1)
+    tag = np.where(row_scores.held, row_scores.suspicion, -1).argmax(axis=1)
+    actuator = row_scores.actuator[np.arange(len(tag)), tag]
     culprit = np.where(alarm, np.where(actuator >= 0, actuator, tag), -1)
-    return Scores(marks.health.max(axis=1).astype(np.float32), alarm, culprit.astype(np.int16))
+    return Scores(row_scores.health.max(axis=1).astype(np.float32), alarm, culprit.astype(np.int16))

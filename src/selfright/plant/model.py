@@ -16,7 +16,7 @@ from selfright.plant import twin as tw
 from selfright.plant.checking import check_table
 from selfright.plant.detection.interface import Detector
 from selfright.plant.guard import Guard
-from selfright.plant.learning.training_set import Lesson, gather
+from selfright.plant.learning.training_set import TrainingSet, gather
 from selfright.plant.readings.dropouts import habitual_silences
 from selfright.plant.readings.pacing import Pace
 
@@ -148,34 +148,38 @@ def learn(
         if not (table.interval_s and interval_s and table.interval_s <= 1.01 * interval_s):
             raise InputError(f"{table.source}: has no row every {interval_s:g} s; learn at a longer interval")
     # The network needs long unbroken runs, so for it one lost row is no gap.
-    lesson = gather(tables, interval_s, least_gap=2.5) if method == "rnn" else gather(tables, interval_s)
-    model = learn_lesson(lesson, false_alarms, method, seed, horizons)
+    training_set = gather(tables, interval_s, min_gap=2.5) if method == "rnn" else gather(tables, interval_s)
+    model = learn_from(training_set, false_alarms, method, seed, horizons)
     return replace(model, time_column=tables[0].time_column)
 
 
-def learn_lesson(
-    lesson: Lesson,
+def learn_from(
+    training_set: TrainingSet,
     false_alarms: float | None = None,
     method: str = "default",
     seed: int = 0,
     horizons: Sequence[int] = (),
 ) -> Model:
-    false_alarms = false_alarms or min(FALSE_ALARMS, FALSE_ALARMS_PER_S * (lesson.pace.interval_s or np.inf))
+    false_alarms = false_alarms or min(FALSE_ALARMS, FALSE_ALARMS_PER_S * (training_set.pace.interval_s or np.inf))
     twin: tw.Twin | Network
     if method == "rnn":
         from selfright.plant.rnn.training import train
 
-        twin = train(lesson.values, lesson.gaps, false_alarms, seed, horizons)
+        twin = train(training_set.values, training_set.gaps, false_alarms, seed, horizons)
     else:
         from selfright.plant.learning.identification import learn_twin
 
-        twin = learn_twin(lesson.values, lesson.gaps, false_alarms)
-    ends = zip(np.nanmin(lesson.values, axis=0).tolist(), np.nanmax(lesson.values, axis=0).tolist(), strict=True)
-    rows, warnings = len(lesson.values), lesson.warnings
+        twin = learn_twin(training_set.values, training_set.gaps, false_alarms)
+    ends = zip(
+        np.nanmin(training_set.values, axis=0).tolist(), np.nanmax(training_set.values, axis=0).tolist(), strict=True
+    )
+    rows, warnings = len(training_set.values), training_set.warnings
     if rows < SHORT_ROWS:
         warnings += (f"only {rows} rows to learn from: a normal state that they do not show will raise an alarm",)
-    silences = habitual_silences(lesson.tags, lesson.values)
+    silences = habitual_silences(training_set.tags, training_set.values)
     warnings += tuple(
         f"{tag} often has no reading, so it counts as lost only after {most:,} rows" for tag, most in silences.items()
     )
-    return Model(dict(zip(lesson.tags, ends, strict=True)), lesson.pace, rows, warnings, twin, silences=silences)
+    return Model(
+        dict(zip(training_set.tags, ends, strict=True)), training_set.pace, rows, warnings, twin, silences=silences
+    )

@@ -23,7 +23,7 @@ SEVERITIES = {
 class Vital(NamedTuple):
     title: str
     layout: str  # of a value
-    least_span: float  # of its plot, so that the scatter of a healthy vehicle does not look like wear
+    min_span: float  # of its plot, so that the scatter of a healthy vehicle does not look like wear
 
 
 VITALS = {
@@ -119,7 +119,7 @@ def _trend(name: str, rows: Sequence[Row]) -> Trend | None:
     if len(rows) < 2:
         return None
     vital, values = VITALS[name], [each.vitals[name] for each in rows]
-    span, spelled = max(max(values) - min(values), vital.least_span), vital.layout.format
+    span, spelled = max(max(values) - min(values), vital.min_span), vital.layout.format
     low = max((min(values) + max(values) - span) / 2, 0)
     points = [
         Point(each, spelled(value), round(100 * place / (len(rows) - 1), 2), round(100 - 100 * (value - low) / span, 1))

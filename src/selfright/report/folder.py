@@ -15,7 +15,7 @@ from selfright.report import fleet, keeping, page, wording
 
 INDEX = "index.html"
 LONGEST_STEM = 50  # characters of up to four bytes, within the 255 bytes of a file name
-MOST_SELF_CONTAINED = 2  # logs; the pages of so few carry their own Plotly, and each can be sent on alone
+MAX_SELF_CONTAINED = 2  # logs; the pages of so few carry their own Plotly, and each can be sent on alone
 
 
 def sections(runs: Sequence[Result]) -> list[Markup]:
@@ -27,7 +27,7 @@ class Folder:
     def __init__(self, path: Path, sources: Collection[str]) -> None:
         """`sources` are all the logs to come. Each keeps the pages that an earlier run gave it."""
         self._path, self.front_page = path, path / INDEX
-        self._shares_plotly, self._has_plotly = len(sources) > MOST_SELF_CONTAINED, False
+        self._shares_plotly, self._has_plotly = len(sources) > MAX_SELF_CONTAINED, False
         self._rows: list[fleet.Row] = []
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
         try:

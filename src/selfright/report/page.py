@@ -15,10 +15,10 @@ from markupsafe import Markup
 from selfright.core.finding import Result
 from selfright.report import figures, timeline, wording
 
-MOST_EVENTS = 500  # rows in the table of modes and messages; a failing autopilot can repeat itself for hours
-MOST_CARDS = 10  # findings shown in full; the rest are listed, and open on a click
-MOST_PLOTTED = 50  # findings; each plot can take 100 kB
-MOST_FINDINGS = 2000
+MAX_EVENTS = 500  # rows in the table of modes and messages; a failing autopilot can repeat itself for hours
+MAX_CARDS = 10  # findings shown in full; the rest are listed, and open on a click
+MAX_PLOTTED = 50  # findings; each plot can take 100 kB
+MAX_FINDINGS = 2000
 TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -36,7 +36,7 @@ def section(result: Result, name: str, anchor: str) -> Markup:
     """One run's part of a page. `anchor` is its id, and starts every id inside it."""
     axis = timeline.axis_of(result)
     events = [(mode.time_s, f"Mode {mode.text}", False) for mode in result.modes] + list(result.messages)
-    kept = sorted(events, key=lambda event: not event[2])[:MOST_EVENTS]  # warnings are the last to be left out
+    kept = sorted(events, key=lambda event: not event[2])[:MAX_EVENTS]  # warnings are the last to be left out
     findings = wording.alarms_first(result)
     html = _render(
         "run.html",
@@ -44,18 +44,18 @@ def section(result: Result, name: str, anchor: str) -> Markup:
         name=name,
         anchor=anchor,
         axis=axis,
-        lanes=timeline.lanes(result, findings[:MOST_FINDINGS], axis),
-        cards=findings[:MOST_CARDS],
-        listed=findings[MOST_CARDS:MOST_FINDINGS],
-        left_out=findings[MOST_FINDINGS:],
-        most_plotted=MOST_PLOTTED,
+        lanes=timeline.lanes(result, findings[:MAX_FINDINGS], axis),
+        cards=findings[:MAX_CARDS],
+        listed=findings[MAX_CARDS:MAX_FINDINGS],
+        left_out=findings[MAX_FINDINGS:],
+        max_plotted=MAX_PLOTTED,
         score=figures.score(result, axis),
         track=figures.ground_track(result),
         height=figures.height(result, axis),
         evidence=figures.evidence,
         events=sorted(kept, key=lambda event: event[0]),
         events_left_out=len(events) - len(kept),
-        changes=timeline.parameter_rows(result)[:MOST_EVENTS],
+        changes=timeline.parameter_rows(result)[:MAX_EVENTS],
     )
     return Markup(html)
 

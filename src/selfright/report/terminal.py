@@ -13,8 +13,8 @@ from selfright.report import wording
 VERDICT_STYLES = {"alarm": "bold red", "clear": "bold green", "partial": "bold yellow", "unchecked": "bold yellow"}
 LABEL_STYLES = {"Alarm": "bold red", "Note": "yellow", "Inspect": "cyan"}
 LABEL_WIDTH = len("  Not checked  ")
-MOST_FINDINGS = 20  # of each grade; about a screenful
-MOST_CHECKS = 12
+MAX_FINDINGS = 20  # of each grade; about a screenful
+MAX_CHECKS = 12
 
 
 def show(console: Console, result: Result, name: str) -> None:
@@ -50,19 +50,19 @@ def _excuse(finding: Finding) -> str:
 
 
 def _some(names: tuple[str, ...]) -> str:
-    return ", ".join(names[:MOST_CHECKS]) + (f" and {len(names) - MOST_CHECKS} more" if names[MOST_CHECKS:] else "")
+    return ", ".join(names[:MAX_CHECKS]) + (f" and {len(names) - MAX_CHECKS} more" if names[MAX_CHECKS:] else "")
 
 
 def _rows(result: Result) -> Iterator[tuple[str, str]]:
     yield "Verdict", wording.verdict(result)
     for grade, group in groupby(wording.alarms_first(result), key=lambda finding: finding.grade):
         findings = list(group)
-        for place, finding in enumerate(findings[:MOST_FINDINGS]):
+        for place, finding in enumerate(findings[:MAX_FINDINGS]):
             message = "" if (place, grade) == (0, "alarm") else f": {finding.message}"  # the verdict has said it
             yield grade.capitalize(), f"{wording.part(finding)}, {wording.times(finding)}{message}{_excuse(finding)}"
             if grade == "alarm" and wording.rule(finding):
                 yield "Rule", wording.rule(finding)
-        if rest := findings[MOST_FINDINGS:]:
+        if rest := findings[MAX_FINDINGS:]:
             yield grade.capitalize(), f"and {len(rest):,} more: {wording.tally(rest)}; see --json or --report"
     for advice in wording.advice(result):
         yield "Inspect", advice

@@ -12,7 +12,7 @@ from selfright.report import wording
 from selfright.report.time_axis import TimeAxis
 
 WARNING_SLOTS = 200  # warnings closer than a 200th of the axis share one mark
-MOST_LANES = 12  # of findings; the parts that are blamed least often share the last
+MAX_LANES = 12  # of findings; the parts that are blamed least often share the last
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def lanes(result: Result, findings: Sequence[Finding], axis: TimeAxis) -> dict[s
         ],
         "Under way": [Bar(*span, "active", "{:.1f} s to {:.1f} s".format(*span)) for span in result.active_s],
     }
-    named = dict(Counter(map(wording.part, findings)).most_common(MOST_LANES))
+    named = dict(Counter(map(wording.part, findings)).most_common(MAX_LANES))
     for number, finding in sorted(enumerate(findings, 1), key=lambda item: wording.part(item[1]) not in named):
         end = last_s if finding.end is None else finding.end
         hint = f"{finding.message} ({wording.times(finding)})"

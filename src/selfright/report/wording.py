@@ -12,8 +12,8 @@ from selfright.core.finding import moment as moment
 Status = Literal["alarm", "clear", "partial", "unchecked"]
 
 GRADE_ORDER = ("alarm", "note", "muted")
-MOST_ADVICE = 5
-MOST_PARTS = 8  # named in a tally
+MAX_ADVICE = 5
+MAX_PARTS = 8  # named in a tally
 
 
 def printable(text: str) -> str:
@@ -148,8 +148,8 @@ def _spelled(value: Any) -> str:
 def tally(findings: Iterable[Finding]) -> str:
     """How often each part is blamed, the commonest first."""
     parts = Counter(map(part, findings))
-    named = ", ".join(f"{name} ({count:,})" for name, count in parts.most_common(MOST_PARTS))
-    return named if len(parts) <= MOST_PARTS else f"{named} and {counted(len(parts) - MOST_PARTS, 'other')}"
+    named = ", ".join(f"{name} ({count:,})" for name, count in parts.most_common(MAX_PARTS))
+    return named if len(parts) <= MAX_PARTS else f"{named} and {counted(len(parts) - MAX_PARTS, 'other')}"
 
 
 def advice(result: Result) -> list[str]:
@@ -160,9 +160,9 @@ def advice(result: Result) -> list[str]:
             advised.setdefault(finding.advice, []).append(finding)
     if is_vehicle(result) or len(advised) == 1:
         return list(advised)
-    named = {text: ", ".join([*dict.fromkeys(map(part, each))][:MOST_PARTS]) for text, each in advised.items()}
+    named = {text: ", ".join([*dict.fromkeys(map(part, each))][:MAX_PARTS]) for text, each in advised.items()}
     uses, steps = Counter(named.values()), []
-    for text, names in list(named.items())[:MOST_ADVICE]:
+    for text, names in list(named.items())[:MAX_ADVICE]:
         when = f" from {moment(advised[text][0].start, result.clock)}" if uses[names] > 1 else ""  # tells them apart
         steps.append(text if names in text else f"For {names}{when}: {text}")
     return steps

@@ -1,6 +1,6 @@
 """The closed loop of body, sensors and autopilot, as one pure float32 function to scan and to vmap.
 
-A guard goes around `step`: it reads `Sample.telemetry`, never `Sample.truth`, and acts through `Levers`.
+A guard goes around `step`: it reads `Logged.telemetry`, never `Logged.truth`, and acts through `Levers`.
 """
 
 from functools import partial
@@ -16,7 +16,7 @@ from selfright.sim.attack.faults import Faults
 from selfright.sim.autopilot import arducopter, estimator, navigator, px4
 from selfright.sim.autopilot.levers import UNTOUCHED, Levers
 from selfright.sim.body import physics
-from selfright.sim.mission.missions import Route
+from selfright.sim.mission.missions import Setpoints
 from selfright.sim.noise import Noise
 from selfright.sim.parameters import Parameters
 
@@ -25,8 +25,8 @@ class Setup(NamedTuple):
     """What stays the same throughout a flight."""
 
     airframe: Any  # an `Airframe`, or a rover's `Chassis`
-    calibration: sensors.Calibration
-    route: Route
+    calibration: sensors.CalibrationErrors
+    route: Setpoints
 
 
 class State(NamedTuple):
@@ -64,7 +64,7 @@ class Telemetry(NamedTuple):
     parameters: Array
 
 
-class Sample(NamedTuple):
+class Logged(NamedTuple):
     truth: physics.Body
     telemetry: Telemetry
 
@@ -74,7 +74,7 @@ def _blank(kind: Any, **parts: Any) -> Any:
 
 
 _SEEN = _blank(Telemetry, readings=_blank(sensors.Readings), estimate=_blank(estimator.Estimate))
-SAMPLE = Sample(_blank(physics.Body), _SEEN)  # its structure alone, for a compiled program that returns one
+SAMPLE = Logged(_blank(physics.Body), _SEEN)  # its structure alone, for a compiled program that returns one
 
 
 def power_up(heading_rad: float, charge: float, parameters: Array) -> State:
@@ -87,7 +87,7 @@ def _cascade(state: State) -> Any:
     return px4 if isinstance(state.controller, px4.Controller) else arducopter
 
 
-def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED) -> tuple[State, Sample]:
+def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED) -> tuple[State, Logged]:
     """One tick: move, sense, estimate, decide."""
     noise, faults, p = inputs.noise, inputs.faults, written(state.parameters, inputs)
     state, (gyro, accel) = _move(setup, state._replace(parameters=p.values), inputs, levers)
@@ -111,7 +111,7 @@ def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED)
     targets = (target_rad, control.feedforward_radps, control.throttle)
     state = State(body, sensed, filters, plan, control, p.values)
     truth, seen = report(body, sensed.readings, estimate, plan, targets, p)
-    return state, Sample(truth, seen._replace(outputs=px4.as_commanded(seen.outputs)) if cascade is px4 else seen)
+    return state, Logged(truth, seen._replace(outputs=px4.as_commanded(seen.outputs)) if cascade is px4 else seen)
 
 
 def written(parameters: Array, inputs: Inputs) -> Parameters:
@@ -125,11 +125,11 @@ def report(
     plan: navigator.Navigator,
     targets: tuple[Array, Array, Array],
     p: Parameters,
-) -> Sample:
+) -> Logged:
     """`targets` are the attitude, its rate and the throttle."""
     progress = (plan.phase, plan.item, plan.failsafe, plan.aborted, plan.setpoint.position_m)
     battery = jnp.array([body.voltage_v, body.current_a, body.charge])
-    return Sample(body, Telemetry(readings, estimate, *progress, *targets, body.outputs, battery, p.values))
+    return Logged(body, Telemetry(readings, estimate, *progress, *targets, body.outputs, battery, p.values))
 
 
 def _move(setup: Setup, state: State, inputs: Inputs, levers: Levers) -> tuple[State, tuple[Array, Array]]:

@@ -19,7 +19,7 @@ from selfright.core.rotation import to_euler
 from selfright.sim.attack.attacks import Attack, parse_attack
 from selfright.sim.autopilot.navigator import DISARMED
 from selfright.sim.clock import STRETCH_TICKS, TICK_HZ
-from selfright.sim.copter import SAMPLE, Inputs, Sample, Setup
+from selfright.sim.copter import SAMPLE, Inputs, Logged, Setup
 from selfright.sim.scenario import Scenario, draw_scenario, step_of
 
 AFTERMATH_TICKS = 4 * TICK_HZ  # the log goes on after disarming or impact
@@ -32,7 +32,7 @@ _ENDINGS = {"failsafe": "landed by its failsafe", "aborted": "ended by the guard
 class SimulatedFlight:
     attacks: tuple[Attack, ...]
     scenario: Scenario = field(repr=False)
-    samples: Sample = field(repr=False)  # NumPy arrays with one row a tick
+    samples: Logged = field(repr=False)  # NumPy arrays with one row a tick
 
     @property
     def time_s(self) -> Array:
@@ -127,17 +127,17 @@ def prepare(
     return parsed, draw_scenario(parsed, vehicle, airframe_seed=airframe_seed or 0, **choices)
 
 
-def is_over(samples: Sample) -> Array:
+def is_over(samples: Logged) -> Array:
     return samples.truth.crashed | (samples.telemetry.phase == DISARMED)
 
 
-def fly(setup: Setup, state: Any, inputs: Inputs) -> tuple[Any, Sample]:
+def fly(setup: Setup, state: Any, inputs: Inputs) -> tuple[Any, Logged]:
     """As many ticks as the inputs have rows."""
     return jax.lax.scan(partial(step_of(state), setup), state, inputs)
 
 
 def until_over(stretches: Iterable[tuple[Any, ...]]) -> tuple[Any, int]:
-    """Joins stretches, each led by its `Sample`, until the aftermath is in. Also gives the log's length in ticks."""
+    """Joins stretches, each led by its `Logged`, until the aftermath is in. Also gives the log's length in ticks."""
     flown, ticks_over = [], 0
     for stretch in stretches:
         flown.append(jax.tree.map(np.asarray, stretch))
@@ -154,7 +154,7 @@ def _program(structure: Any) -> Program:
     return Program(fly, (jax.tree.unflatten(structure, range(structure.num_leaves)), SAMPLE))
 
 
-def _stretches(scenario: Scenario) -> Iterator[tuple[Sample]]:
+def _stretches(scenario: Scenario) -> Iterator[tuple[Logged]]:
     setup, state = jax.device_put(scenario.setup), scenario.start
     program = _program(jax.tree.structure(state))
     for first in range(0, len(scenario.inputs.tick), STRETCH_TICKS):

@@ -12,7 +12,7 @@ from selfright.sim.autopilot import ardurover, estimator, navigator
 from selfright.sim.autopilot.levers import UNTOUCHED, Levers
 from selfright.sim.body import chassis, physics
 from selfright.sim.body.airframe import MAX_MOTORS
-from selfright.sim.copter import Inputs, Sample, Setup, report, written
+from selfright.sim.copter import Inputs, Logged, Setup, report, written
 
 MAST_M = 0.3  # the height at which it feels the wind
 
@@ -33,7 +33,7 @@ def power_up(heading_rad: float, charge: float, parameters: Array) -> State:
     return State(body, wheels, sensors.switch_on(body), estimator.align(body), waiting, ardurover.idle(), parameters)
 
 
-def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED) -> tuple[State, Sample]:
+def step(setup: Setup, state: State, inputs: Inputs, levers: Levers = UNTOUCHED) -> tuple[State, Logged]:
     """One tick: move, sense, estimate, decide."""
     noise, faults, p = inputs.noise, inputs.faults, written(state.parameters, inputs)
     outputs = jnp.pad(state.driver.outputs, (0, MAX_MOTORS - len(state.driver.outputs)))

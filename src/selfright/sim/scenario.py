@@ -22,7 +22,7 @@ from selfright.sim.mission.missions import (
     ROUTE_STEP_S,
     SHAPES,
     Mission,
-    Route,
+    Setpoints,
     draw_mission,
     on_the_ground,
     plan_route,
@@ -34,7 +34,7 @@ from selfright.sim.parameters import AUTOPILOTS, DEFAULTS, own_defaults
 from selfright.sim.sensors import draw_calibration
 
 VEHICLES = {"copter": copter, "rover": rover}  # each has `power_up` and `step`
-LEAST_ALLOWED_S = 220  # missions of the usual length take up to 140 s
+MIN_ALLOWED_S = 220  # missions of the usual length take up to 140 s
 DELAY_ALLOWED = 1.5  # a longer one is given up after this many times what it should take
 DESCENT_MPS = 0.7  # about the mean of a landing
 USUAL_WIND_MPS = 8.0  # the wind is drawn up to this
@@ -96,11 +96,11 @@ def draw_scenario(
     wind_mps = float(usual_wind_mps if wind_mps is None else wind_mps)
     needed_s = _route_s(route) + descent_s(route)
     require_time(needed_s)
-    allowed_s = max(LEAST_ALLOWED_S, DELAY_ALLOWED * needed_s)
+    allowed_s = max(MIN_ALLOWED_S, DELAY_ALLOWED * needed_s)
     ticks = math.ceil(allowed_s * TICK_HZ / STRETCH_TICKS) * STRETCH_TICKS
 
     frame, tuned = _draw_rover(frame_random) if vehicle == "rover" else _draw_copter(frame_random, motors, build)
-    frame = frame._replace(capacity_as=frame.capacity_as * allowed_s / LEAST_ALLOWED_S)  # a battery to suit the mission
+    frame = frame._replace(capacity_as=frame.capacity_as * allowed_s / MIN_ALLOWED_S)  # a battery to suit the mission
     cruise = {"WPNAV_SPEED": 100 * plan.speed_mps, "MPC_XY_CRUISE": plan.speed_mps}
     cruise["MPC_XY_VEL_MAX"] = max(plan.speed_mps, DEFAULTS["MPC_XY_VEL_MAX"])
     values = np.array(list({**DEFAULTS, **cruise, **tuned, **(parameters or {})}.values()), float)
@@ -147,7 +147,7 @@ def planned_s(mission: Mission) -> float:
     return ARM_AT_S + SPOOL_S + _route_s(plan_route(mission, 0))
 
 
-def descent_s(route: Route) -> float:
+def descent_s(route: Setpoints) -> float:
     return float(-route.motion[-1, 0, 2] / DESCENT_MPS)
 
 
@@ -156,7 +156,7 @@ def _randoms(seed: int) -> list[np.random.Generator]:
     return np.random.default_rng([seed, 1]).spawn(3)
 
 
-def _route_s(route: Route) -> float:
+def _route_s(route: Setpoints) -> float:
     return float(np.argmax(route.item == route.last_item) * ROUTE_STEP_S)
 
 

@@ -1,4 +1,4 @@
-"""What the autopilot reads: two IMUs, two compasses, two barometers and a GPS, with their errors and lies."""
+"""What the autopilot reads: two IMUs, two compasses, two barometers and a GPS, with their errors and faults."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2
-from selfright.sim.attack.faults import Faults, Lie
+from selfright.sim.attack.faults import Faults, SensorFault
 from selfright.sim.body.physics import Body
 from selfright.sim.clock import SUBSTEP_S
 from selfright.sim.noise import Noise
@@ -22,7 +22,7 @@ _TRAIL_TICKS = GPS_DELAY_TICKS + 2
 _IMU_SMOOTHING = SUBSTEP_S / (SUBSTEP_S + 1 / (np.sqrt(2) * 2 * np.pi * IMU_FILTER_HZ))
 
 
-class Calibration(NamedTuple):
+class CalibrationErrors(NamedTuple):
     """What is wrong with one vehicle's sensors on every flight."""
 
     imu_matrix: Array  # (2, 6, 6): scale and misalignment
@@ -49,9 +49,9 @@ class Sensors(NamedTuple):
     trail: Array  # true position and velocity in the last ticks, newest first
 
 
-def draw_calibration(random: np.random.Generator) -> Calibration:
+def draw_calibration(random: np.random.Generator) -> CalibrationErrors:
     """All guesses, at sensors that were calibrated with ordinary care."""
-    return Calibration(
+    return CalibrationErrors(
         imu_matrix=np.eye(6) + random.normal(0, 0.003, (2, 6, 6)) * np.kron(np.eye(2), np.ones((3, 3))),
         compass_matrix=np.eye(3) + random.normal(0, 0.015, (2, 3, 3)),
         compass_offset_gauss=random.normal(0, 0.012, (2, 3)),
@@ -69,12 +69,18 @@ def switch_on(body: Body) -> Sensors:
     return Sensors(readings, np.tile(still, (2, 1)), np.zeros((_TRAIL_TICKS, 6)))
 
 
-def _told(lie: Lie, honest: Array, last: Array) -> Array:
-    return jnp.where(lie.frozen, last, honest + lie.offset)
+def _told(fault: SensorFault, honest: Array, last: Array) -> Array:
+    return jnp.where(fault.frozen, last, honest + fault.offset)
 
 
 def read_imus(
-    calibration: Calibration, sensors: Sensors, body: Body, vibration: Array, error: Array, gyro: Lie, accel: Lie
+    calibration: CalibrationErrors,
+    sensors: Sensors,
+    body: Body,
+    vibration: Array,
+    error: Array,
+    gyro: SensorFault,
+    accel: SensorFault,
 ) -> Sensors:
     """One substep of both IMUs."""
     first, second = sensors.imu_lags
@@ -89,7 +95,7 @@ def read_imus(
     return sensors._replace(readings=readings, imu_lags=jnp.stack([first, second]))
 
 
-def read_others(calibration: Calibration, sensors: Sensors, body: Body, noise: Noise, faults: Faults) -> Sensors:
+def read_others(calibration: CalibrationErrors, sensors: Sensors, body: Body, noise: Noise, faults: Faults) -> Sensors:
     """One tick of the compasses, barometers and GPS."""
     trail = jnp.vstack([jnp.append(body.position_m, body.velocity_mps), sensors.trail[:-1]])
     field = calibration.compass_matrix @ (EARTH_FIELD_GAUSS @ body.attitude) + calibration.compass_offset_gauss

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from selfright.core.arrays import Array
 from selfright.sim.autopilot.navigator import DISARMED, FLYING, is_flying
 from selfright.sim.clock import TICK_HZ
-from selfright.sim.copter import Sample
+from selfright.sim.copter import Logged
 from selfright.sim.scenario import Scenario, descent_s, planned_s
 from selfright.trials.scores import TOLERANCE_M, planned_path
 
@@ -22,7 +22,7 @@ FROZEN_M, FROZEN_S = 5.0, 15
 FULL_THROTTLE = 0.9  # ArduCopter's thrust-loss check: above this and sinking, for a second
 
 
-class Umpire:
+class Scorer:
     """Watches one flight. Once `incident` is set, the mission has failed whatever follows."""
 
     def __init__(self, scenario: Scenario) -> None:
@@ -39,7 +39,7 @@ class Umpire:
         self._energies: list[float] = []
         self._frozen_s = self._powerless_s = np.inf  # when each was first seen
 
-    def watch(self, second: Sample) -> None:
+    def watch(self, second: Logged) -> None:
         """The next second of flight, with a row for each tick."""
         truth, seen = second
         self._places.append(truth.position_m[-1])

@@ -151,7 +151,7 @@ class Stretches:
         self._program = _program(method.step, jax.tree.structure(self.start), ticks)
         self._fixed = jax.device_put((scenario.setup, params, fitted(scenario)))
 
-    def fly(self, loop: _Loop, first: int) -> tuple[_Loop, tuple[copter.Sample, Sample, Action]]:
+    def fly(self, loop: _Loop, first: int) -> tuple[_Loop, tuple[copter.Logged, Sample, Action]]:
         """From that tick on. The arrays have a row for each of the guard's ticks."""
         loop, outputs = self._program(*self._fixed, loop, stretch_of(self._scenario, first, self._ticks))
         return loop, jax.tree.map(np.asarray, outputs)
@@ -177,11 +177,11 @@ def stretch_of(scenario: Scenario, first: int, count: int) -> copter.Inputs:
     return jax.tree.map(lambda rows: rows.take(ticks, axis=0, mode="clip"), scenario.inputs)._replace(tick=ticks)
 
 
-def _fly(scenario: Scenario, method: Any, params: Any) -> tuple[copter.Sample, Sample, Action, Array]:
+def _fly(scenario: Scenario, method: Any, params: Any) -> tuple[copter.Logged, Sample, Action, Array]:
     stretches = Stretches(scenario, method, params, STRETCH_TICKS)
     loop = stretches.start
 
-    def flown() -> Iterator[tuple[copter.Sample, Sample, Action]]:
+    def flown() -> Iterator[tuple[copter.Logged, Sample, Action]]:
         nonlocal loop
         for first in range(0, len(scenario.inputs.tick), STRETCH_TICKS):
             loop, outputs = stretches.fly(loop, first)

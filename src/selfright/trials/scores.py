@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from selfright.core.arrays import Array
 from selfright.sim.flight import SimulatedFlight
-from selfright.sim.mission.missions import ROUTE_STEP_S, Route
+from selfright.sim.mission.missions import ROUTE_STEP_S, Setpoints
 
 TOLERANCE_M = 10.0  # PID-Piper's, twice the usual error of a GPS
 _DESCENT_STEP_M = 0.25
@@ -25,7 +25,7 @@ class Scores(NamedTuple):
     end_s: float
 
 
-def planned_path(route: Route) -> Array:
+def planned_path(route: Setpoints) -> Array:
     """Points close together, from home to the ground at the goal."""
     planned = route.motion[: np.argmax(route.item == route.last_item) + 1, 0]
     descent = np.linspace(planned[-1], planned[-1] * [1, 1, 0], int(-planned[-1, 2] / _DESCENT_STEP_M) + 2)

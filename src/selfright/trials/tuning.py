@@ -15,14 +15,14 @@ from selfright.sim.flight import prepare
 from selfright.sim.parameters import INDEX, own_defaults
 from selfright.sim.scenario import Scenario
 from selfright.trials import loop
-from selfright.trials.incidents import Incident, Umpire
+from selfright.trials.incidents import Incident, Scorer
 from selfright.trials.link import TICKS
 from selfright.vehicle.sampling.sample import Sample
 
 LINK_TICKS = 3  # 60 ms each way: ConFix's paper measured 32 ms over Wi-Fi. Writes then land one a tick
 STRETCH_TICKS = 3 * TICK_HZ  # flown ahead of the policy, and flown again if it writes
 
-Told = tuple[float, str, float]  # time, name and value
+Output = tuple[float, str, float]  # time, name and value
 
 
 class Policy(Protocol):
@@ -36,7 +36,7 @@ class Policy(Protocol):
 class Heard(NamedTuple):
     """One tick, as a policy is given it."""
 
-    echoes: list[Told]
+    echoes: list[Output]
     sample: Sample
 
 
@@ -46,7 +46,7 @@ class TunedTrial:
     incident_s: float
     shaking_s: int
     stray_m: float
-    writes: list[Told]  # the policy's, as they took effect
+    writes: list[Output]  # the policy's, as they took effect
     heard: list[Heard] = field(repr=False)
 
 
@@ -62,17 +62,17 @@ def fly_tuned(
     The policy hears nothing before `joins_s`. The time that it takes to think, by `clock`, delays its writes.
     """
     scenario = prepare(**flight)[1]
-    umpire, radio = Umpire(scenario), _Radio(scenario, policy, joins_s, clock)
+    scorer, radio = Scorer(scenario), _Radio(scenario, policy, joins_s, clock)
     stretches = loop.Stretches(scenario, loop.UNGUARDED, None, STRETCH_TICKS)
     state, first = stretches.start, 0
-    while not umpire.done:
+    while not scorer.done:
         after, (logged, samples, _) = stretches.fly(state, first)
         if radio.exchange(loop.guard_ticks(first, STRETCH_TICKS)[:, -1], logged.telemetry.parameters, samples):
             for second in _rows(jax.tree.map(lambda rows: rows.reshape(-1, TICK_HZ, *rows.shape[2:]), logged)):
-                if not umpire.done:
-                    umpire.watch(second)
+                if not scorer.done:
+                    scorer.watch(second)
             state, first = after, first + STRETCH_TICKS
-    return TunedTrial(umpire.incident, umpire.incident_s, umpire.shaking_s, umpire.stray_m, radio.writes, radio.heard)
+    return TunedTrial(scorer.incident, scorer.incident_s, scorer.shaking_s, scorer.stray_m, radio.writes, radio.heard)
 
 
 def _rows(tree: Any) -> Iterator[Any]:
@@ -85,7 +85,7 @@ class _Radio:
 
     def __init__(self, scenario: Scenario, policy: Policy | None, joins_s: float, clock: Callable[[], float]) -> None:
         self.heard: list[Heard] = []
-        self.writes: list[Told] = []
+        self.writes: list[Output] = []
         self._policy, self._clock = policy, clock
         self._names = list(own_defaults(scenario.vehicle, scenario.autopilot))
         self._columns = np.array([INDEX[name] for name in self._names])

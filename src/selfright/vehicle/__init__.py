@@ -1,1 +1,1 @@
-"""Copters and rovers: the twin, the observers and the guard."""
+"""Copters and rovers: the twin, the state estimation and the guard."""

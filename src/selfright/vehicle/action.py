@@ -40,7 +40,7 @@ class Action(NamedTuple):
     velocity_mps: Array = _ZERO
     # (channels, 3): subtract this from every instance of the gyro, accelerometer, compass and barometer.
     offsets: Array = np.zeros((len(CHANNELS), 3), np.float32)
-    # The part of those that turns back the autopilot's error, at `recovery.UNWIND_PS`, and cancels no lie.
+    # The part of those that turns back the autopilot's error, at `recovery.UNWIND_PS`, and cancels no fault.
     unwinding: Array = np.zeros((len(CHANNELS), 3), np.float32)
     # Fly these in place of the position controller's output. A copter: roll, pitch and yaw, while the autopilot
     # holds the height. A rover: speed in m/s, nothing, and heading.

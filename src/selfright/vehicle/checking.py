@@ -8,7 +8,7 @@ from selfright.core.finding import Finding, Result
 from selfright.core.recording import Recording
 from selfright.vehicle.checks import log_end, registry
 from selfright.vehicle.checks import notes as remarks
-from selfright.vehicle.checks.coverage import AT_REST, COMPILED_TESTS, LEAST_UNDER_WAY_S, coverage
+from selfright.vehicle.checks.coverage import AT_REST, COMPILED_TESTS, MIN_UNDER_WAY_S, coverage
 from selfright.vehicle.drivers.batch import scan
 from selfright.vehicle.findings.episodes import Episode, Episodes
 from selfright.vehicle.findings.traces import silent_from_s, traces, tracks
@@ -20,7 +20,7 @@ from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import TICK_S, ticks
 from selfright.vehicle.tuning.learned import Learned
 from selfright.vehicle.twin import Twin
-from selfright.vehicle.twin.airframe import experience, motor_count
+from selfright.vehicle.twin.airframe import motor_count, training_flight
 from selfright.vehicle.twin.frames import frame_name
 from selfright.vehicle.twin.identify import identify
 
@@ -54,9 +54,9 @@ class Run:
 
 def run_self_calibrated(flight: Flight) -> Run:
     """Calibrates on the whole flight; if that shows a fault, again on what came before it, which is cleaner."""
-    whole = experience(flight)
+    whole = training_flight(flight)
     run = run_guard(flight, identify([whole])[0])
-    before = experience(flight, run.healthy_until_s)
+    before = training_flight(flight, run.healthy_until_s)
     healthy_s, faulty_s = before.usable.sum() * TICK_S, (whole.usable & ~before.usable).sum() * TICK_S
     if healthy_s < _CALIBRATION_S or faulty_s < _POLLUTES_S:
         return run
@@ -98,11 +98,11 @@ def check_flight(
         return result_of(recording, about, notes, (), _none_since("the log has no sensors or attitude"), basis)
     run = run_guard(flight, twin) if twin else run_self_calibrated(flight)
     active = "under way" if recording.machine == "rover" else "in the air"
-    if run.under_way_s < LEAST_UNDER_WAY_S and not run.findings:
+    if run.under_way_s < MIN_UNDER_WAY_S and not run.findings:
         rested = remarks.still_ticks(flight).sum() >= ticks(1)
         notes += tuple(remarks.at_rest(flight)) if rested else ()
         notes += (*in_log.on_changes(recording, predict=predict), *log_end.on_the_ground(recording))
-        unseen = _none_since(f"the vehicle was never {active} for {LEAST_UNDER_WAY_S:.0f} s")
+        unseen = _none_since(f"the vehicle was never {active} for {MIN_UNDER_WAY_S:.0f} s")
         return result_of(
             recording, [*about, f"not {active}"], notes, (AT_REST,) * bool(rested), unseen, "physics alone"
         )

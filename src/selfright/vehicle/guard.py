@@ -19,9 +19,9 @@ class State(NamedTuple):
     phase: flight_phase.Phase
     navigation: ekf.Navigation
     isolation: isolation.Isolation
-    freezes: stuck.Freezes
+    freezes: stuck.Stuck
     instances: redundancy.Instances
-    shaking: oscillation.Shaking
+    shaking: oscillation.Oscillation
     motors: motors.Motors
     crash: crash.Crash
     verdict: arbitration.Verdict
@@ -31,13 +31,13 @@ class Evidence(NamedTuple):
     """What one tick showed: the verdict, and the figures behind it."""
 
     verdict: arbitration.Verdict
-    erratic: Array  # (sensors,): its lie changes too often to be followed as steps and drifts
+    erratic: Array  # (sensors,): its fault changes too often to be followed as steps and drifts
     two_sided: Array  # the GPS has jumped, and either side of the jump may be the true one
     surprise: Array  # (channels,): the mean square of its whitened innovations, lately
-    rival: Array  # (sensors,): another sensor that would explain each one's lie about as well, or -1
+    rival: Array  # (sensors,): another sensor that would explain each one's fault about as well, or -1
     lead: Array  # (sensors,): by how much evidence the rival fell short
-    pressure: Array  # (lies,): the threshold below which each would be accused now
-    false_part: Array  # (channels, 3): how far each blamed channel is off
+    statistic: Array  # (modes,): the threshold below which each would be isolated now
+    fault_estimate: Array  # (channels, 3): how far each blamed channel is off
     expected: Array  # (channels, 3): what the navigating GPS, compass and barometer should have read
     apart: Array  # (channels, SLOTS - 1, 3): each spare less the first
     shake: Array  # (channels,): RMS
@@ -70,43 +70,43 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         *(part if part.dtype == bool else jnp.where(jnp.abs(part) < _ABSURD, part, np.nan) for part in sample)
     )
     before, last = state.navigation, state.verdict
-    was_blamed, was_excluded = state.isolation.blame, state.isolation.exclusion
+    last_record, was_excluded = state.isolation.record, state.isolation.exclusion
     velocity, tilt = before.x[states.VELOCITY], jnp.arccos(before.attitude[2, 2].clip(-1, 1))
-    truthful = exclusion.without_lies(was_excluded, sample)
+    truthful = exclusion.without_faults(was_excluded, sample)
     now = flight_phase.step(twin, state.phase, truthful, velocity)
     repeats = stuck.step(twin, state.freezes, sample, now, jnp.linalg.norm(velocity), before.x[states.GYRO_BIAS])
     fall = crash.step(twin, state.crash, truthful, now, velocity, before.accelerations[0], tilt)
-    frozen, shocked, wild = repeats.suspect[:, 0], fall.shocked > 0, fall.wild > 0
+    frozen, shocked, high_dynamics = repeats.suspect[:, 0], fall.shocked > 0, fall.high_dynamics > 0
 
-    doubt, distrust = fault_record.doubt(was_blamed), exclusion.distrust(was_excluded, frozen)
-    predicted, motion = ekf.predict(twin, before, sample, now, doubt, shocked, was_excluded.out | frozen)
+    process_noise, distrust = fault_record.process_noise(last_record), exclusion.distrust(was_excluded, frozen)
+    predicted, motion = ekf.predict(twin, before, sample, now, process_noise, shocked, was_excluded.out | frozen)
     compared, innovation = ekf.innovate(twin, predicted, motion, sample, now, distrust)
 
-    pairs = redundancy.step(twin, state.instances, sample, now, wild, motion.blind)
+    pairs = redundancy.step(twin, state.instances, sample, now, high_dynamics, motion.imu_invalid)
     left_downwash = state.phase.in_downwash & ~now.in_downwash
     shaken = last.form[: len(SENSORS)] == arbitration.Form.SHAKING
-    situation = isolation.Situation(now, left_downwash, wild, frozen, shaken, last.unfollowed, pairs)
-    isolated, (filtered, pressure, against_first) = isolation.step(
+    situation = isolation.Situation(now, left_downwash, high_dynamics, frozen, shaken, last.unfollowed, pairs)
+    isolated, (filtered, statistic, against_first) = isolation.step(
         twin, state.isolation, sample, situation, compared, motion, innovation
     )
-    accused, fit = isolated.blame, isolated.misfit
+    record, fit = isolated.record, isolated.misfit
 
-    standing = oscillation.Standing(
+    standing = oscillation.KnownFaults(
         last.troubled, last.form[SENSORS.index("compass")] > 0, last.form[arbitration.MOTOR] > 0
     )
-    shakes = oscillation.step(twin, state.shaking, sample, now, filtered, motion.blind, shocked, standing)
+    shakes = oscillation.step(twin, state.shaking, sample, now, filtered, motion.imu_invalid, shocked, standing)
     drive = motors.step(twin, state.motors, truthful, now, velocity, filtered.airspeed_mps, tilt)
-    judged = arbitration.step(last, sample, accused, repeats, pairs, shakes, drive, fall, fit, against_first)
+    judged = arbitration.step(last, sample, record, repeats, pairs, shakes, drive, fall, fit, against_first)
     evidence = Evidence(
         verdict=judged,
-        erratic=accused.erratic,
-        two_sided=accused.two_sided,
+        erratic=record.erratic,
+        two_sided=record.two_sided,
         surprise=fit.surprise,
-        rival=accused.rival,
-        lead=accused.lead,
-        pressure=pressure,
-        false_part=isolated.exclusion.error,
-        expected=states.to_channels(innovation.expected) - fault_record.offsets(was_blamed, predicted.x),
+        rival=record.rival,
+        lead=record.lead,
+        statistic=statistic,
+        fault_estimate=isolated.exclusion.error,
+        expected=states.to_channels(innovation.expected) - fault_record.offsets(last_record, predicted.x),
         apart=pairs.apart,
         shake=shakes.size,
         weakness=drive.weakness,
@@ -118,7 +118,7 @@ def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
         under_way=now.under_way,
         near_ground=now.near_ground,
         straying=now.straying > 1,
-        inertial=~motion.blind,
+        inertial=~motion.imu_invalid,
         upset=fall.upset > 0,
         crash_speed_mps=fall.speed_mps,
         tilt_rad=fall.tilt_rad,

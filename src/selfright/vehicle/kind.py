@@ -12,24 +12,24 @@ from selfright.vehicle.sampling.from_log import to_flight
 from selfright.vehicle.sampling.sample import TICK_S
 
 if TYPE_CHECKING:
-    from selfright.vehicle.learning import Lesson
+    from selfright.vehicle.learning import ScreenedFlight
 
 __all__ = ["METHODS", "OPTIONS", "check_alone", "from_file", "learn", "prepare", "row_s"]
 
 OPTIONS: frozenset[str] = frozenset()
 
 
-def prepare(recording: Recording) -> "Lesson":
+def prepare(recording: Recording) -> "ScreenedFlight":
     from selfright.vehicle.learning import screen
 
     return screen(to_flight(recording))
 
 
-def row_s(prepared: Sequence["Lesson"]) -> float:
+def row_s(prepared: Sequence["ScreenedFlight"]) -> float:
     return TICK_S
 
 
-def learn(prepared: Sequence["Lesson"], **options: Any) -> Model:
+def learn(prepared: Sequence["ScreenedFlight"], **options: Any) -> Model:
     from selfright.vehicle.learning import learn_model
 
     return learn_model(prepared, **options)

@@ -12,7 +12,7 @@ from selfright.core.thresholds import level_exceeded
 from selfright.vehicle.checking import run_self_calibrated, vehicle_name
 from selfright.vehicle.checks.notes import on_flight
 from selfright.vehicle.drivers.batch import scan
-from selfright.vehicle.estimation.fault_modes import SENSOR_OF_LIE, column
+from selfright.vehicle.estimation.fault_modes import SENSOR_OF_MODE, column
 from selfright.vehicle.findings.wording import NAMES, number
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.model import METHODS, Model
@@ -22,49 +22,49 @@ from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GYRO, SENSORS, TICK_S, ticks
 from selfright.vehicle.tuning.identification import describe_response, flown_parameters, learn_response
 from selfright.vehicle.twin import Twin
-from selfright.vehicle.twin.airframe import LEAST_FLIGHT_S, Experience, experience, motor_count
+from selfright.vehicle.twin.airframe import MIN_FLIGHT_S, TrainingFlight, motor_count, training_flight
 from selfright.vehicle.twin.identify import identify
 
 _CLEAR_OF_FAULT_S = 2.0  # an onset is an estimate, so stop learning a little before it
 _HEADROOM = 1.3  # a threshold stands this far above the most evidence that held-out healthy flight gave
-_LEAST_CAUTION = 0.5
+_MIN_THRESHOLD_SCALE = 0.5
 _PEAK_TICKS = ticks(10)  # peaks of evidence this far apart are taken as independent
 _FOLDS = 3
 _POOR_FIT = 0.1  # of the variance
 
 
 @dataclass(frozen=True)
-class Lesson:
+class ScreenedFlight:
     """What one flight has to teach, if anything, and what looked wrong with it."""
 
-    experience: Experience | None
+    training_flight: TrainingFlight | None
     warnings: tuple[str, ...]
-    pressure: np.ndarray | None = None  # of a healthy flight, under a twin fitted to it alone
+    statistic: np.ndarray | None = None  # of a healthy flight, under a twin fitted to it alone
 
 
-def screen(flight: Flight) -> Lesson:
+def screen(flight: Flight) -> ScreenedFlight:
     """Checks a training flight against itself, and keeps only what comes before any fault."""
     source = flight.recording.source
     if not len(flight):
-        return Lesson(None, (f"{source}: left out, since it has no sensors",))
+        return ScreenedFlight(None, (f"{source}: left out, since it has no sensors",))
     run = run_self_calibrated(flight)
-    kept = experience(flight, run.healthy_until_s - _CLEAR_OF_FAULT_S)
-    enough = kept.usable.sum() * TICK_S >= LEAST_FLIGHT_S
+    kept = training_flight(flight, run.healthy_until_s - _CLEAR_OF_FAULT_S)
+    enough = kept.usable.sum() * TICK_S >= MIN_FLIGHT_S
     warnings = []
     if run.alarms:
         outcome = f"only what came before {run.healthy_until_s:.1f} s was learned" if enough else "it was left out"
         warnings.append(f"{source} looks faulty, so {outcome}: {run.alarms[0].message}")
     elif not enough:
-        warnings.append(f"{source}: left out, since it has less than {LEAST_FLIGHT_S:.0f} s of steady motion")
+        warnings.append(f"{source}: left out, since it has less than {MIN_FLIGHT_S:.0f} s of steady motion")
     if enough:
         notes = on_flight(flight, run.twin, run.evidence, flight.time_s < run.healthy_until_s)
         warnings += [f"{source}: {note.message}" for note in notes if "from the start" in note.message]
-    pressure = None if run.alarms else _pressure(kept, run.evidence)
-    return Lesson(kept if enough else None, tuple(warnings), pressure)
+    statistic = None if run.alarms else _statistic(kept, run.evidence)
+    return ScreenedFlight(kept if enough else None, tuple(warnings), statistic)
 
 
 def learn_model(
-    lessons: Sequence[Lesson], *, method: str = "default", seed: int = 0, false_alarms: float | None = None
+    screened: Sequence[ScreenedFlight], *, method: str = "default", seed: int = 0, false_alarms: float | None = None
 ) -> Model:
     """`false_alarms` is the wanted rate for each tick of 0.1 s. Only the published methods draw from the seed."""
     if method not in METHODS:
@@ -73,16 +73,16 @@ def learn_model(
         raise InputError(f"{false_alarms} is no rate of false alarms; give one between 0 and 1 for each 0.1 s")
     if false_alarms is not None and method == "confix":
         raise InputError("ConFix sets its threshold by its own rule; leave --false-alarms out")
-    warnings = tuple(warning for lesson in lessons for warning in lesson.warnings)
-    flights = [lesson.experience for lesson in lessons if lesson.experience]
+    warnings = tuple(warning for each in screened for warning in each.warnings)
+    flights = [each.training_flight for each in screened if each.training_flight]
     if not flights:
         cause = warnings[0] if warnings else "no logs were given"
         raise InputError(f"nothing to learn from ({cause}); give logs of ordinary flights")
     _refuse_a_mixture(flights)
     twin, quality = identify(flights)
-    own = next(lesson.pressure for lesson in lessons if lesson.experience) if len(flights) == 1 else None
-    pressure = _held_out_pressure(flights) if own is None else own
-    caution, promise = _caution(flights, pressure, false_alarms if method == "default" else None)
+    own = next(each.statistic for each in screened if each.training_flight) if len(flights) == 1 else None
+    statistic = _held_out_statistic(flights) if own is None else own
+    caution, promise = _threshold_scale(flights, statistic, false_alarms if method == "default" else None)
     twin = twin._replace(caution=caution)
     piper = PidPiper()
     told: tuple[str, ...] = (promise,)
@@ -104,7 +104,7 @@ def learn_model(
     return model
 
 
-def _refuse_a_mixture(flights: Sequence[Experience]) -> None:
+def _refuse_a_mixture(flights: Sequence[TrainingFlight]) -> None:
     motors = max(motor_count(each.flight) for each in flights)
     sources = {}
     for each in flights:
@@ -116,26 +116,28 @@ def _refuse_a_mixture(flights: Sequence[Experience]) -> None:
         raise InputError(f"{found}; learn one model for each vehicle")
 
 
-def _pressure(flight: Experience, evidence: Evidence) -> np.ndarray:
-    return evidence.pressure[flight.usable & ~evidence.near_ground]
+def _statistic(flight: TrainingFlight, evidence: Evidence) -> np.ndarray:
+    return evidence.statistic[flight.usable & ~evidence.near_ground]
 
 
-def _held_out_pressure(flights: Sequence[Experience]) -> np.ndarray:
+def _held_out_statistic(flights: Sequence[TrainingFlight]) -> np.ndarray:
     """What each flight gives with a twin that was fitted without it, if there are others."""
     folds = min(len(flights), _FOLDS)
 
     def of_fold(fold: int) -> list[np.ndarray]:
         twin, _ = identify([each for i, each in enumerate(flights) if i % folds != fold] or flights)
-        return [_pressure(each, scan(twin, each.flight.samples)) for each in flights[fold::folds]]
+        return [_statistic(each, scan(twin, each.flight.samples)) for each in flights[fold::folds]]
 
     with ThreadPoolExecutor(folds) as pool:
         return np.concatenate([part for parts in pool.map(of_fold, range(folds)) for part in parts])
 
 
-def _caution(flights: Sequence[Experience], pressure: np.ndarray, false_alarms: float | None) -> tuple[np.ndarray, str]:
+def _threshold_scale(
+    flights: Sequence[TrainingFlight], statistic: np.ndarray, false_alarms: float | None
+) -> tuple[np.ndarray, str]:
     """Sets each sensor's thresholds by the pressure that healthy flights gave."""
-    shares = pressure / column("evidence")
-    shares = np.column_stack([shares[:, sensor == SENSOR_OF_LIE].max(axis=1) for sensor in range(len(SENSORS))])
+    shares = statistic / column("evidence")
+    shares = np.column_stack([shares[:, sensor == SENSOR_OF_MODE].max(axis=1) for sensor in range(len(SENSORS))])
     caution = np.maximum(_HEADROOM * shares.max(axis=0, initial=0), 1)
     minutes = sum(each.usable.sum() for each in flights) * TICK_S / 60
     basis = f"{minutes:.1f} minutes of {'held-out' if len(flights) > 1 else 'the same'} flight"
@@ -143,7 +145,7 @@ def _caution(flights: Sequence[Experience], pressure: np.ndarray, false_alarms: 
         return caution.astype(np.float32), f"Sensor thresholds leave no false alarm in {basis}."
     level = level_passed(shares, false_alarms / len(SENSORS))
     shown = false_alarms * len(shares) >= 1  # else the flights are too short to justify a lower threshold
-    caution = np.clip(level, _LEAST_CAUTION, caution) if shown else np.maximum(level, caution)
+    caution = np.clip(level, _MIN_THRESHOLD_SCALE, caution) if shown else np.maximum(level, caution)
     return caution.astype(np.float32), (
         f"Sensor thresholds are {caution.min():.1f} to {caution.max():.1f} times the usual ones, aiming at "
         f"{false_alarms * 3600 / TICK_S:.2g} false alarms an hour at most: "
@@ -163,7 +165,7 @@ def _lateness(delay_s: float) -> str:
     return f"{abs(1000 * delay_s):.0f} ms {'early' if delay_s < -0.0005 else 'late'}"
 
 
-def _describe(twin: Twin, quality: dict[str, float], flights: Sequence[Experience]) -> Iterator[str]:
+def _describe(twin: Twin, quality: dict[str, float], flights: Sequence[TrainingFlight]) -> Iterator[str]:
     copter, rover, noise = twin.copter, twin.rover, twin.noise
     seconds = sum(each.usable.sum() for each in flights) * TICK_S
     name = vehicle_name(flights[0].flight.recording.machine, int(copter.motors.sum()))

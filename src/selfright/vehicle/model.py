@@ -24,7 +24,7 @@ from selfright.vehicle.pilot import Pilot
 from selfright.vehicle.sampling.from_log import Flight, to_flight
 from selfright.vehicle.tuning.airframes import Response
 from selfright.vehicle.twin import Twin
-from selfright.vehicle.twin.airframe import experience, hover_thrust, motor_count
+from selfright.vehicle.twin.airframe import hover_thrust, motor_count, training_flight
 
 METHODS = ("default", "pid-piper", "confix")
 OWN_BASIS = "a twin calibrated on this log"
@@ -96,7 +96,7 @@ class Model:
             from selfright.vehicle.confix import checking as confix_checking  # only its own models pay for it
 
             return confix_checking.check_flight(flight, self, f"ConFix, {learned}")
-        hover = hover_thrust(experience(flight)) if motors and self.motors else np.nan
+        hover = hover_thrust(training_flight(flight)) if motors and self.motors else np.nan
         if abs(change := hover / self.twin.copter.hover - 1) > HOVER_TOLERANCE:
             misfit = misfit_note(recording.source, recording.span_s, change, "the log was checked against itself")
             return check_flight(flight, None, OWN_BASIS, (misfit,))

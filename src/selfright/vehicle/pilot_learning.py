@@ -16,11 +16,11 @@ from selfright.vehicle import pilot as flying
 from selfright.vehicle.pilot import Pilot, State, to_acceleration
 from selfright.vehicle.pilot.reference import TAPS, Guidance
 from selfright.vehicle.sampling.sample import TICK_S, Sample, ticks
-from selfright.vehicle.twin.airframe import LEAST_FLIGHT_S, Experience
+from selfright.vehicle.twin.airframe import MIN_FLIGHT_S, TrainingFlight
 from selfright.vehicle.twin.fitting import Mask, robust_fit
 
 FREE_S = 20.0
-_MOST_TICKS = ticks(1200)  # of flight to fit on: a handful of numbers needs no more
+_MAX_TICKS = ticks(1200)  # of flight to fit on: a handful of numbers needs no more
 _CRUISE_MPS = 0.5  # slower than this, a log shows no cruising speed
 _USUAL_CRUISE_MPS = 2.0  # for logs that only hover: slow enough for any copter
 # In the order of `TERMS`. The bounds keep the loop stable whatever the logs say.
@@ -80,14 +80,14 @@ def mean_error_deg(pilot: Pilot, flights: Sequence[Sample]) -> tuple[float, floa
     return float(own), float(level)
 
 
-def learn_pilot(flights: Sequence[Experience]) -> Pilot:
+def learn_pilot(flights: Sequence[TrainingFlight]) -> Pilot:
     """Blank unless the logs are a copter's or a rover's, with the autopilot's own position and velocity."""
     machine = flights[0].flight.recording.machine
-    parts, room = [], _MOST_TICKS
+    parts, room = [], _MAX_TICKS
     for each in reversed(flights):
         samples = each.flight.samples
         usable = each.usable & np.isfinite(samples.position[:, 0] + samples.velocity[:, 0] + samples.attitude[:, 0])
-        if room > 0 and usable.sum() >= ticks(LEAST_FLIGHT_S):
+        if room > 0 and usable.sum() >= ticks(MIN_FLIGHT_S):
             stop = np.flatnonzero(usable)[:room][-1] + 1
             parts.append(Sample(*(part[:stop] for part in samples))._replace(armed=usable[:stop]))
             room -= usable.sum()
@@ -100,7 +100,7 @@ def learn_pilot(flights: Sequence[Experience]) -> Pilot:
     samples = Sample(*map(np.concatenate, zip(*parts, strict=True)))
     usable, trusted = samples.armed, np.ones(len(samples.armed), bool)
     flown = shadow(pilot, samples, trusted)
-    if (on_legs := usable & flown.to_waypoint).sum() >= ticks(LEAST_FLIGHT_S):
+    if (on_legs := usable & flown.to_waypoint).sum() >= ticks(MIN_FLIGHT_S):
         pilot = pilot._replace(guidance=pilot.guidance._replace(smoothing=_fit_smoothing(flown, samples, on_legs)))
         flown = shadow(pilot, samples, trusted)
     told = usable & np.isfinite(samples.attitude_target).all(axis=1)

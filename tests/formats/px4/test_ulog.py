@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pymavlink.quaternion import QuaternionBase
 from pyulog import ULog
 
-from selfright.formats.flight.records import Table
+from selfright.formats.flight.records import Records
 from selfright.formats.px4 import sensors, ulog
 from selfright.vehicle.parameters.ownership import autotuned_from_s
 from tests.formats.builders import Ulog
@@ -53,7 +53,7 @@ def test_a_raw_compass_is_calibrated_as_px4_does_it(read, unpacked):
 def test_a_compass_in_px4s_oddest_mounting_is_turned_as_px4_turns_it():
     rows = np.array([(7, 1.0, 0.0, 0.0)], [("device_id", "u4"), ("x", "f4"), ("y", "f4"), ("z", "f4")])
     plain = {f"CAL_MAG0_{axis}{kind}": float(kind == "SCALE") for axis in "XYZ" for kind in ("SCALE", "ODIAG", "OFF")}
-    turned = sensors._calibrated(Table.untimed(rows, np.arange(1)), plain | {"CAL_MAG0_ID": 7, "CAL_MAG0_ROT": 38})
+    turned = sensors._calibrated(Records.untimed(rows, np.arange(1)), plain | {"CAL_MAG0_ID": 7, "CAL_MAG0_ROT": 38})
     assert np.degrees(np.arctan2(turned[0, 1], turned[0, 0])) % 360 == pytest.approx(293)
 
 

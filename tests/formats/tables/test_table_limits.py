@@ -34,10 +34,10 @@ def test_a_file_too_large_is_refused_whatever_its_packing(tmp_path, monkeypatch)
     pl.read_csv(ROWS.encode()).write_parquet(tmp_path / "parquet")
     pl.read_csv(ROWS.encode()).write_excel(tmp_path / "book.xlsx")
     for name, module, limit in [
-        ("plain", limits, "MOST_BYTES"),
+        ("plain", limits, "MAX_BYTES"),
         ("packed", unpacking, "LARGEST_BYTES"),
-        ("parquet", limits, "MOST_ROWS"),
-        ("book.xlsx", limits, "MOST_WORKBOOK_BYTES"),
+        ("parquet", limits, "MAX_ROWS"),
+        ("book.xlsx", limits, "MAX_WORKBOOK_BYTES"),
     ]:
         assert len(read_table(tmp_path / name)) == 300
         with monkeypatch.context() as patch, pytest.raises(InputError, match="the limit of"):

@@ -233,7 +233,7 @@ def test_a_bad_key_is_refused_and_not_shown(tmp_path, content):
 
 
 def test_a_flood_is_dropped_and_said_and_the_link_recovers(bench, monkeypatch):
-    monkeypatch.setattr(module, "MOST_PACKETS_PS", 100)
+    monkeypatch.setattr(module, "MAX_PACKETS_PS", 100)
     connection, peer, vehicle = bench.joined()
     for _ in range(20):
         peer.send(vehicle.attitude(1) * 10)

@@ -68,7 +68,7 @@ def test_it_polls_and_records_and_never_writes(transport, tmp_path):
 
 
 def test_a_lost_link_is_reported_and_found_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(session, "LEAST_PATIENCE_S", 0.1)
+    monkeypatch.setattr(session, "MIN_PATIENCE_S", 0.1)
     with over_tcp(Device({0: 25, 1: 1})) as source:
         watcher = open_watcher(source, None, map_path=tag_map_of(tmp_path, MAP).path)
         watcher.start()

@@ -16,7 +16,7 @@ from selfright.links.errors import LinkError
 from selfright.links.modbus.registers import Register
 from selfright.live.plant.recorder import Recorder
 from selfright.live.plant.session import poll_interval
-from selfright.live.plant.timing import Calendar, Resampler, Sample, Stillness, Timekeeper
+from selfright.live.plant.timing import Calendar, Poll, Resampler, Stillness, Timekeeper
 from selfright.sim.canal import simulate
 from selfright.sim.canal.lock import Lock
 from tests.core.disks import full_disk
@@ -167,7 +167,7 @@ def test_a_lock_without_a_clock_is_never_called_stale_and_loses_no_sample():
 def test_a_plant_that_often_stands_still_is_not_stale():
     stillness = Stillness()
     levels = [n // 10 for n in range(200)] + [20] * 500
-    assert all(stillness.add(Sample(n, {"level": level}, n)) for n, level in enumerate(levels))
+    assert all(stillness.add(Poll(n, {"level": level}, n)) for n, level in enumerate(levels))
 
 
 def test_polls_are_resampled_to_the_models_interval_or_refused():
@@ -184,14 +184,14 @@ def test_polls_are_resampled_to_the_models_interval_or_refused():
 
 def test_jitter_neither_drops_nor_doubles_a_sample():
     resampler, jitter = Resampler(0.5, 0.5), np.random.default_rng(0).uniform(0, 0.2, 100)
-    kept = [resampler.add(Sample(n / 2 + late, {}, 0)).time_s for n, late in enumerate(jitter)]
+    kept = [resampler.add(Poll(n / 2 + late, {}, 0)).time_s for n, late in enumerate(jitter)]
     assert np.diff(kept) == pytest.approx(0.5, abs=0.025)
 
 
 @pytest.mark.parametrize("learned_s", [0.498, 0.502])
 def test_an_interval_that_was_learned_a_little_off_makes_no_gaps(learned_s):
     resampler = Resampler(learned_s, 0.25)
-    assert [resampler.add(Sample(n / 2, {}, 0)).time_s for n in range(600)] == pytest.approx(np.arange(600) / 2)
+    assert [resampler.add(Poll(n / 2, {}, 0)).time_s for n in range(600)] == pytest.approx(np.arange(600) / 2)
 
 
 def test_data_that_comes_too_slowly_is_a_link_alarm():

@@ -8,7 +8,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.core.finding import Finding
 from selfright.links.mavlink.connection import Connection
-from selfright.live.vehicle.session import Orders
+from selfright.live.vehicle.session import SessionOptions
 from selfright.live.vehicle.watcher import VehicleWatcher
 from selfright.live.watcher import Act
 
@@ -47,7 +47,9 @@ class Rig:
         self.wall_s, self.told, self.answers = 0.0, [], []
         port = free_port()
         connection = Connection(f"udp:127.0.0.1:{port}", system=1, record=record, clock=lambda: self.wall_s)
-        self.watcher = VehicleWatcher(Orders(SOURCE, model, frozenset(allowed)), connection, lambda: self.wall_s)
+        self.watcher = VehicleWatcher(
+            SessionOptions(SOURCE, model, frozenset(allowed)), connection, lambda: self.wall_s
+        )
         self.watcher.start()
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.connect(("127.0.0.1", port))
@@ -61,8 +63,8 @@ class Rig:
             self._socket.send(b"".join(packets))
         self.watcher.receive(1 if packets else 0)
         self.told += self.watcher.told()
-        if self.watcher.boot and self.watcher.boot.judge.calibration:
-            self.watcher.boot.judge.calibration.wait()
+        if self.watcher.session and self.watcher.session.detector.calibration:
+            self.watcher.session.detector.calibration.wait()
         answers = []
         try:
             while True:

@@ -66,7 +66,7 @@ def test_the_released_journal_is_honoured_under_its_old_name(journals, shared, b
     (journals / SHARED).write_text("\n".join(lines[: next(n for n, line in enumerate(lines) if "disarmed" in line)]))
     rig = meet(vehicle := standing(board_id, LEFT))
     assert vehicle.changed == {}
-    assert rig.watcher.boot.gate.ledger.path.name == (f"ardupilot-{board_id.hex()}.jsonl" if board_id else SHARED)
+    assert rig.watcher.session.gate.ledger.path.name == (f"ardupilot-{board_id.hex()}.jsonl" if board_id else SHARED)
 
 
 def test_a_vehicle_that_takes_anothers_place_with_no_reboot_is_noticed(journals):
@@ -75,7 +75,7 @@ def test_a_vehicle_that_takes_anothers_place_with_no_reboot_is_noticed(journals)
     rig.send([], lasts_s=4)
     meet(standing(b"second", for_s=30), rig)
     assert any("another vehicle is on the link" in each for each in rig.warnings)
-    assert (journals / name).read_text() == text and not rig.watcher.boot.gate.ledger.held
+    assert (journals / name).read_text() == text and not rig.watcher.session.gate.ledger.held
 
 
 def test_a_value_that_someone_else_has_set_is_left_and_told(journals):

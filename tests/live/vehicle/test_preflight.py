@@ -44,7 +44,7 @@ def test_it_says_what_to_set_for_the_others_and_tells_again_once_that_is_done():
         first.startswith("Levers for --act: imu, land") and "Not gps: GPS2_TYPE" in first and "set that to 0" in first
     )
     vehicle.step([message("PARAM_SET", param_id=b"GPS2_TYPE", param_value=0)])
-    rig.watcher.boot.parameters.reread(["GPS2_TYPE"])
+    rig.watcher.session.parameters.reread(["GPS2_TYPE"])
     assert briefings(vehicle, 8, rig)[1].startswith("Levers for --act: gps, imu")
 
 
@@ -76,7 +76,7 @@ def test_a_quadplane_that_calls_itself_a_quadrotor_is_found_out():
     rig.send([beat, packed(message("PARAM_VALUE", param_id=b"Q_ENABLE", param_value=1))])
     with pytest.raises(InputError, match="but the model is of a quadcopter"):
         rig.send([beat])
-    assert rig.watcher.boot.mode == "FBWB"
+    assert rig.watcher.session.mode == "FBWB"
 
 
 def test_act_on_a_vehicle_that_sends_only_heartbeats_is_refused():

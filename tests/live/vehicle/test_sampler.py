@@ -8,7 +8,7 @@ import selfright
 from selfright.formats.mavlink.recording import AUTOPILOTS
 from selfright.formats.mavlink.timeline import REBOOT, Timeline
 from selfright.links.mavlink.parameter_values import value_in
-from selfright.live.vehicle.sampler import Ticker
+from selfright.live.vehicle.sampler import Sampler
 from tests.live.vehicle.rig import messages_in
 from tests.vehicle.flights import flown
 
@@ -19,16 +19,16 @@ def assert_the_same_ticks(path):
     messages = messages_in(path)
     heartbeat = next(message for message in messages if message.get_type() == "HEARTBEAT")
     autopilot = AUTOPILOTS[heartbeat.autopilot]
-    timeline, ticker, live = Timeline(), Ticker(heartbeat.type, autopilot), {}
+    timeline, sampler, live = Timeline(), Sampler(heartbeat.type, autopilot), {}
     for message in (each for received in messages for each in timeline.take(received, 0)):
         if message.get_type() == "PARAM_VALUE":
-            ticker.hear_parameter(message.param_id, value_in(message, autopilot == "px4"))
-        for sample in ticker.due() if ticker.take(message, timeline.time_s) else ():
+            sampler.hear_parameter(message.param_id, value_in(message, autopilot == "px4"))
+        for sample in sampler.due() if sampler.take(message, timeline.time_s) else ():
             live[sample.time_s] = sample
-            ticker.pinned |= bool(sample.armed)
-    live |= {sample.time_s: sample for sample in ticker.last()}
+            sampler.pinned |= bool(sample.armed)
+    live |= {sample.time_s: sample for sample in sampler.last()}
     flight = selfright.samples(selfright.read(path)[0])
-    assert (ticker.instances, ticker.origin) == (flight.instances, flight.origin)
+    assert (sampler.instances, sampler.origin) == (flight.instances, flight.origin)
     assert flight.samples.armed.sum() > 100
     for name, recorded in flight.samples._asdict().items():
         heard = [getattr(live[time_s], name) for time_s in flight.time_s[SETTLING:]]

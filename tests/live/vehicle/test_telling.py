@@ -1,19 +1,19 @@
 import json
 
 from selfright.live.mutes import Mutes
-from selfright.live.runner import WAITING, Patrol
-from selfright.live.vehicle.status_text import CRITICAL, NOTICE, Herald
+from selfright.live.runner import WAITING, Runner
+from selfright.live.vehicle.status_text import CRITICAL, NOTICE, StatusTextQueue
 from selfright.live.watcher import Act, Status
 
 
 def test_texts_are_short_paced_and_the_gravest_go_first():
     sent = []
-    herald = Herald(sent.append)
+    status_texts = StatusTextQueue(sent.append)
     for number in range(20):
-        herald.say(f"note {number}", NOTICE)
-    herald.say("The accelerometer was off by 2 m/s² along x from 45.0 s", CRITICAL)
+        status_texts.say(f"note {number}", NOTICE)
+    status_texts.say("The accelerometer was off by 2 m/s² along x from 45.0 s", CRITICAL)
     for tenth in range(15):
-        herald.pump(tenth / 10)
+        status_texts.pump(tenth / 10)
     assert [each.text for each in sent] == ["selfright: The accelerometer was off by 2 m/s2..", "selfright: note 0"]
 
 
@@ -41,7 +41,7 @@ class Landing:
 
 def test_a_stop_waits_for_the_vehicle_and_says_so(tmp_path):
     watcher = Landing()
-    patrol = Patrol(watcher, "link", Mutes(None), None, tmp_path)
+    patrol = Runner(watcher, "link", Mutes(None), None, tmp_path)
     patrol.stopping = True
     patrol.run()
     assert (watcher.polls, patrol.error) == (3, None)

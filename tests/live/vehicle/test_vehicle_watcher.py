@@ -58,10 +58,10 @@ def test_it_acts_and_is_not_fooled_by_its_own_doing(attack, culprit, tmp_path):
 def test_a_reboot_a_lost_link_and_absurd_values_are_no_alarm(journals):
     rig, messages = Rig(learned()), until(20, logged())
     rig.replay(messages)
-    assert rig.watcher.boot.judge.fits
+    assert rig.watcher.session.detector.fits
     attitude = next(each for each in reversed(messages) if each.get_type() == "ATTITUDE")
     rig.send([packed(attitude, time_boot_ms=20_020, roll=math.nan, yaw=math.inf), packed(attitude, time_boot_ms=7)])
-    rig.watcher.boot.tell(finding(severity="note", kind="config", start=19, raised=19, end=None))
+    rig.watcher.session.tell(finding(severity="note", kind="config", start=19, raised=19, end=None))
     rig.send([], lasts_s=4)
     assert (rig.watcher.status().connected, rig.watcher.status().state) == (False, "the link is lost")
     rig.replay(until(8, messages))
@@ -103,7 +103,7 @@ def test_a_model_of_a_lighter_vehicle_never_fits():
     twin = learned().twin
     rig = Rig(replace(learned(), twin=twin._replace(copter=twin.copter._replace(hover=twin.copter.hover * 0.7))), Lever)
     rig.replay(until(22, logged()))
-    assert not rig.watcher.boot.gate.situation.fits
+    assert not rig.watcher.session.gate.situation.fits
     rig.close()
     assert any("does not fit this flight" in each.message for each in rig.findings)
     assert not rig.alarms

@@ -8,7 +8,7 @@ import selfright
 from selfright.core.recording import Hardware, Recording, Series
 from selfright.core.signals import COLUMNS, motor_columns
 from selfright.formats.flight import identity
-from selfright.formats.flight.records import Table, Tables
+from selfright.formats.flight.records import Records, Tables
 from selfright.formats.mavlink import packets
 from selfright.vehicle.findings.vitals import airframe, with_vitals
 from tests.report import results
@@ -56,7 +56,7 @@ def test_px4_telemetry_names_the_board_as_its_onboard_log_does():
     uuid = "000100000000383938303138510C00430026"
     sent = mavlink.MAVLink_autopilot_version_message(0, 0, 0, 0, 0, *[[0] * 8] * 3, 0, 0, 0, bytes.fromhex(uuid))
     rows = np.frombuffer(sent.pack(mavlink.MAVLink(None))[10:-2], packets.layout("AUTOPILOT_VERSION")[1])
-    tables = Tables(AUTOPILOT_VERSION=Table.untimed(rows, np.arange(1)))
+    tables = Tables(AUTOPILOT_VERSION=Records.untimed(rows, np.arange(1)))
     assert identity.of_telemetry(tables, [], "px4").serial == uuid
 
 

@@ -11,17 +11,17 @@ import selfright
 from benchmarks.recovery.rivals.feedback import feedback_targets, train_feedback
 from selfright.core.chunks import replay
 from selfright.vehicle import pid_piper
-from selfright.vehicle.learning import Lesson, learn_model, level_passed
+from selfright.vehicle.learning import ScreenedFlight, learn_model, level_passed
 from selfright.vehicle.pid_piper import features, monitor, network
-from selfright.vehicle.pid_piper.training import course_of, learn_pid_piper
+from selfright.vehicle.pid_piper.training import dataset_of, learn_pid_piper
 from selfright.vehicle.sampling.from_log import to_flight
-from selfright.vehicle.twin.airframe import experience
+from selfright.vehicle.twin.airframe import training_flight
 from tests.vehicle.flights import ONSET_S, learned, recorded, without
 
 
 @cache
 def flights():
-    return [experience(to_flight(recorded(seed=seed))) for seed in (1, 2, 3, 6, 8)]
+    return [training_flight(to_flight(recorded(seed=seed))) for seed in (1, 2, 3, 6, 8)]
 
 
 @cache
@@ -62,7 +62,7 @@ def test_a_gyro_attack_in_a_log_is_reported():
 
 
 def test_a_rover_is_watched_by_its_heading_alone():
-    rovers = [experience(to_flight(recorded(seed=seed, vehicle="rover"))) for seed in (1, 3)]
+    rovers = [training_flight(to_flight(recorded(seed=seed, vehicle="rover"))) for seed in (1, 3)]
     piper, _ = learn_pid_piper(rovers, steps=200)
     samples = rovers[0].flight.samples
     seen = replay(monitor.watch, piper, monitor.start(), samples)
@@ -74,7 +74,7 @@ def test_a_rover_is_watched_by_its_heading_alone():
 
 def test_the_feedback_design_beats_a_level_attitude_too():
     samples = flights()[0].flight.samples
-    network = train_feedback(course_of(flights(), 0), 0, steps=150)
+    network = train_feedback(dataset_of(flights(), 0), 0, steps=150)
     errors = (feedback_targets(network, learned().pilot, samples) - samples.attitude_target)[:, :2]
     assert np.nanmean(np.abs(errors)) < 0.7 * np.nanmean(np.abs(samples.attitude_target[:, :2]))
 
@@ -87,7 +87,7 @@ def test_a_log_without_targets_is_not_passed_as_checked():
 
 def test_logs_without_targets_cannot_be_learned_from():
     with pytest.raises(selfright.InputError, match="attitude targets"):
-        learn_pid_piper([experience(to_flight(without(recorded(), "attitude_target")))])
+        learn_pid_piper([training_flight(to_flight(without(recorded(), "attitude_target")))])
 
 
 def test_junk_never_gives_a_command_that_is_not_finite():
@@ -107,11 +107,11 @@ def test_junk_never_gives_a_command_that_is_not_finite():
 @pytest.mark.parametrize("options", [{"method": "rnn"}, {"false_alarms": 0.0}, {"false_alarms": np.nan}])
 def test_a_wrong_method_or_rate_is_refused(options):
     with pytest.raises(selfright.InputError):
-        learn_model([Lesson(flights()[0], ())], **options)
+        learn_model([ScreenedFlight(flights()[0], ())], **options)
 
 
 def test_a_rarer_false_alarm_raises_the_defaults_thresholds():
-    lessons = [Lesson(each, ()) for each in flights()[:2]]
+    lessons = [ScreenedFlight(each, ()) for each in flights()[:2]]
     often, usual, never = (learn_model(lessons, false_alarms=rate).twin.caution for rate in (0.01, None, 1e-12))
     assert (often <= usual).all() and (usual <= never).all()
     assert often.sum() < usual.sum() < never.sum()

@@ -16,14 +16,14 @@ from selfright.vehicle.model import Model
 from selfright.vehicle.sampling.from_log import to_flight
 from selfright.vehicle.tuning.copter_loops import rate_response
 from selfright.vehicle.tuning.identification import flown_parameters, learn_response
-from selfright.vehicle.twin.airframe import experience
+from selfright.vehicle.twin.airframe import training_flight
 from selfright.vehicle.twin.identify import identify
 from tests.vehicle.flights import recorded
 
 
 def learned(*recordings):
     """Without the sensors' thresholds, which take far longer."""
-    flights = [experience(to_flight(recording)) for recording in recordings]
+    flights = [training_flight(to_flight(recording)) for recording in recordings]
     twin, parameters = identify(flights)[0], flown_parameters(flights)
     response, last = learn_response(flights, twin, parameters), recordings[-1]
     return Model(twin, last.machine, last.autopilot, "", len(flights), (), (), parameters=parameters, response=response)

@@ -8,7 +8,7 @@ from selfright.api import load
 from selfright.core.errors import InputError
 from selfright.vehicle import tuning
 from selfright.vehicle.model import Model
-from selfright.vehicle.tuning.airframes import LEARNED, Airframe, Response, spread_of_airframes
+from selfright.vehicle.tuning.airframes import LEARNED, CopterResponse, Response, spread_of_airframes
 from selfright.vehicle.tuning.rig import make_rig
 from selfright.vehicle.twin import Twin
 
@@ -17,7 +17,7 @@ COPTER, PX4, ROVER = ("ardupilot", "copter"), ("px4", "copter"), ("ardupilot", "
 
 def model_of(kind, agility=1.0, parameters=None):
     """Of the commonest airframe, known exactly. With no parameters, nothing is known to have flown."""
-    frames = Airframe(*(field[[0] * LEARNED] for field in spread_of_airframes(kind[0], 0.4)))
+    frames = CopterResponse(*(field[[0] * LEARNED] for field in spread_of_airframes(kind[0], 0.4)))
     frames = frames._replace(torque_radps2=frames.torque_radps2 * [agility, agility, 1])
     response = Response(np.True_, np.True_, frames)
     return Model(Twin(), kind[1], kind[0], "", 1, (), (), parameters=parameters or {}, response=response)

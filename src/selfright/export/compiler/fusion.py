@@ -8,7 +8,7 @@ from dataclasses import replace
 from selfright.export.compiler import cells as c
 from selfright.export.compiler.kernels import Kernel
 
-_MOST_OPERANDS = 12  # more addresses than this do not stay in a Cortex-M's registers
+_MAX_OPERANDS = 12  # more addresses than this do not stay in a Cortex-M's registers
 _LARGE = 400  # elements: a buffer whose RAM is worth some flash, or this much more work
 _RECOMPUTED_AT_MOST = 25_000
 
@@ -47,7 +47,7 @@ def fused(kernels: Sequence[Kernel], results: set[int]) -> list[Kernel]:
 
 
 def _can_join(source: Kernel, reader: Kernel, slot: int) -> bool:
-    few = len(source.operands) + len(reader.operands) <= _MOST_OPERANDS
+    few = len(source.operands) + len(reader.operands) <= _MAX_OPERANDS
     return source.along is None and few and not c.is_constant(reader.operands[slot]).any()
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from selfright.formats.flight import limits
 from selfright.formats.flight.damage import Gap, without_foreign, without_garbled
-from selfright.formats.flight.records import Bytes, Indices, Table, Tables, gather, groups
+from selfright.formats.flight.records import Bytes, Indices, Records, Tables, gather, groups
 
 MARKER = b"\xa3\x95"
 HEADER_SIZE = 3
@@ -28,7 +28,7 @@ FIELD_TYPES = {
     **{"c": "<i2", "C": "<u2", "e": "<i4", "E": "<u4", "L": "<i4"},
 }
 NO_SAMPLES = ("PARM", "CMD", "MSG", "ERR", "EV", "ARM", "MODE")  # records that owe nothing to the one before
-LEAST_MARKS = 40  # in the first 8 KiB of a log, whose records are some 50 bytes; chance gives 0.1
+MIN_MARKS = 40  # in the first 8 KiB of a log, whose records are some 50 bytes; chance gives 0.1
 SCALES = {"c": 0.01, "C": 0.01, "e": 0.01, "E": 0.01, "L": 1e-7}
 
 
@@ -43,7 +43,7 @@ def recognises(head: bytes) -> bool:
 
 def has_records(head: bytes) -> bool:
     """Whether it is a piece of a log, though perhaps of none that can be read."""
-    return head.count(MARKER) >= LEAST_MARKS and len(set(re.findall(re.escape(MARKER) + b".", head, re.DOTALL))) > 1
+    return head.count(MARKER) >= MIN_MARKS and len(set(re.findall(re.escape(MARKER) + b".", head, re.DOTALL))) > 1
 
 
 def layout(codes: str, columns: list[str]) -> Layout | None:
@@ -91,12 +91,12 @@ def tables(content: bytes, wanted: Callable[[str], object]) -> tuple[Tables, lis
         form = layout(codes, columns.split(",")) if wanted(name) else None
         if form and form.dtype.itemsize == sizes[kind] - HEADER_SIZE:
             rows = gather(data, starts[order] + HEADER_SIZE, form.dtype.itemsize).view(form.dtype)[:, 0]
-            table = Table.untimed(rows, order, form.scales)
+            table = Records.untimed(rows, order, form.scales)
             if name not in NO_SAMPLES:
                 table = without_foreign(table, starts[order], gap_offsets)
             found[name] = without_garbled(table, doubtful)
         elif wanted(name):  # known by name alone, so that its loss can be reported
-            found[name] = Table.untimed(np.zeros(len(order), [("unreadable", "u1")]), order)
+            found[name] = Records.untimed(np.zeros(len(order), [("unreadable", "u1")]), order)
     return found, gaps
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from selfright.formats.ardupilot import dataflash
 from selfright.formats.flight import limits
 from selfright.formats.flight.damage import Gap, without_garbled
-from selfright.formats.flight.records import Table, Tables
+from selfright.formats.flight.records import Records, Tables
 
 FMT_LINE = re.compile(r'[ "]*+FMT"? *([,;\t|])[ "]*\d+[ "]*\1[ "]*\d+[ "]*\1', re.IGNORECASE)
 LONGEST_LINE = 4096  # characters; the firmware's stay below 400, and a longer one counts as damage
@@ -98,11 +98,11 @@ class _Records:
             texts.append(fields[place].strip().encode())
             limits.EVENTS.require(len(texts))
 
-    def table(self) -> Table:
+    def table(self) -> Records:
         rows, numbers = np.empty(len(self), self._dtype), np.frombuffer(self._numbers).reshape(len(self), -1)
         for place, name in enumerate(self._dtype.names or ()):
             rows[name] = self._texts.get(place, numbers[:, place])
-        return Table.untimed(rows, np.array(self._order, np.intp))
+        return Records.untimed(rows, np.array(self._order, np.intp))
 
 
 def _dtype(codes: str, columns: str) -> np.dtype:

@@ -8,7 +8,7 @@ from selfright.core.recording import Event, Floats, MissionItem, Recording
 from selfright.formats.ardupilot import messages as ardupilot_messages
 from selfright.formats.ardupilot import signals as ardupilot_signals
 from selfright.formats.flight import clock, damage, history, identity, limits, modes, vehicles
-from selfright.formats.flight.records import Indices, Table, Tables
+from selfright.formats.flight.records import Indices, Records, Tables
 
 # The only records that are read, which keeps the simulator's truth out.
 RECORDS = re.compile(
@@ -56,7 +56,7 @@ def recordings(source: str, tables: Tables, gaps: list[damage.Gap], banner: str 
     return found
 
 
-def _stamps(name: str, table: Table) -> Floats:
+def _stamps(name: str, table: Records) -> Floats:
     if "TimeUS" in table:
         return table["TimeUS"] * 1e-6
     if name.startswith("GPS"):  # here TimeMS is the time of the GPS week
@@ -64,7 +64,7 @@ def _stamps(name: str, table: Table) -> Floats:
     return table["TimeMS"] * 1e-3
 
 
-def _timed(name: str, table: Table, boot: clock.Clock) -> Table:
+def _timed(name: str, table: Records, boot: clock.Clock) -> Records:
     timing = boot.own_or_placed if name in NEVER_DROPPED else boot.own
     return table.at(timing(table.order, _stamps(name, table), clock.MILLISECOND_WRAP_S))
 
@@ -130,7 +130,7 @@ def _mav_type(firmware: str, parameters: dict[str, float], tables: Tables) -> in
     return vehicles.QUADROTOR if any(name in tables["CTUN"] for name in ("ABst", "AngBst")) else 0
 
 
-def _modes(table: Table, mav_type: int) -> tuple[Event, ...]:
+def _modes(table: Records, mav_type: int) -> tuple[Event, ...]:
     names = [  # text logs give the name, or the number in its place
         modes.of_ardupilot(mav_type, float(text) if text.isdecimal() else number)
         if text.isdecimal() or number >= 0
@@ -140,6 +140,6 @@ def _modes(table: Table, mav_type: int) -> tuple[Event, ...]:
     return history.mode_changes(table.time_s, names)
 
 
-def _mission(items: Table) -> tuple[MissionItem, ...]:
+def _mission(items: Records) -> tuple[MissionItem, ...]:
     total = items["CTot"][-1] if len(items) else 0
     return history.mission(items["CNum"], items["CId"], items.stack("Lat", "Lng", "Alt"), total)

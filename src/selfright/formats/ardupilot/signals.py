@@ -6,10 +6,10 @@ import numpy as np
 
 from selfright.core.recording import Floats, Machine
 from selfright.formats.flight import outputs, vehicles
-from selfright.formats.flight.records import NO_ROWS, Table, Tables
+from selfright.formats.flight.records import NO_ROWS, Records, Tables
 from selfright.formats.flight.signal_set import TESLA_PER_MILLIGAUSS, SignalSet, north_east, resampled
 
-MOST_INSTANCES = 16  # replayed estimators count from 100
+MAX_INSTANCES = 16  # replayed estimators count from 100
 # LogEvent in AP_Logger.h.
 ARMED, DISARMED, AUTO_ARMED, TAKEOFF, LAND_COMPLETE, NOT_LANDED = 10, 11, 15, 16, 18, 28
 ARMING_TEXTS = {"Arming motors": 1.0, "Throttle armed": 1.0, "Disarming motors": 0.0, "Throttle disarmed": 0.0}
@@ -35,16 +35,16 @@ def signals(
     return found
 
 
-def understands_gps(table: Table) -> bool:
+def understands_gps(table: Records) -> bool:
     return all(name in table for name in ("Status", "Lat", "Lng", "Alt"))
 
 
-def _instances(tables: Tables, *names: str) -> Iterator[tuple[int, Table]]:
+def _instances(tables: Tables, *names: str) -> Iterator[tuple[int, Records]]:
     """Newer logs number the instances in a field; older ones give each a record name of its own."""
     for position, name in enumerate(names):
         table = tables[name]
         numbers = np.nan_to_num(table["I", "Inst", "Instance", "C"], nan=position)
-        for number in np.unique(numbers[(numbers >= 0) & (numbers < MOST_INSTANCES)]):
+        for number in np.unique(numbers[(numbers >= 0) & (numbers < MAX_INSTANCES)]):
             yield int(number), table.where(numbers == number)
 
 
@@ -85,7 +85,7 @@ def _gps(found: SignalSet, tables: Tables) -> None:
         found.add_gps(time_s, gps["GMS", "TimeMS", "Time"], np.column_stack(columns), instance)
 
 
-def _written_with(table: Table, companion: Table, *names: str) -> Floats:
+def _written_with(table: Records, companion: Records, *names: str) -> Floats:
     """Fields of the companion record that has each row's time; NaN where there is none."""
     if not len(companion):
         return np.full((len(table), len(names)), np.nan)
@@ -187,7 +187,7 @@ def _states(found: SignalSet, tables: Tables, parameters: dict[str, float]) -> N
         found.add_state("landed", status.time_s, status["isFlying"] == 0)
 
 
-def _is_whole(table: Table, name: str) -> bool:
+def _is_whole(table: Records, name: str) -> bool:
     return name in table and name not in table.scales and table.rows.dtype[name].kind in "iu"
 
 

@@ -33,7 +33,7 @@ def separated(content: bytes, separator: bytes, least: int, wanted: Columns) -> 
     if separator != b",":
         content = content.replace(b",", b".")  # decimal commas
     wanted = {least - 1: pl.String(), **wanted}
-    frame = _parsed(content, separator, wanted, most_rows=len(content) // least + 2)
+    frame = _parsed(content, separator, wanted, max_rows=len(content) // least + 2)
     if not frame[str(least - 1)].has_nulls():
         return frame, frame.height
     filled = filled_lines(content)  # some cell is empty, or some line empty or cut off
@@ -41,13 +41,13 @@ def separated(content: bytes, separator: bytes, least: int, wanted: Columns) -> 
     return _parsed(whole, separator, wanted), len(filled)
 
 
-def _parsed(content: bytes, separator: bytes, wanted: Columns, most_rows: int | None = None) -> pl.DataFrame:
+def _parsed(content: bytes, separator: bytes, wanted: Columns, max_rows: int | None = None) -> pl.DataFrame:
     types, padded = {str(place): kind for place, kind in wanted.items()}, b" " in content or not content.isascii()
     frame = pl.read_csv(
         separator.join(b"%d" % place for place in range(max(wanted) + 1)) + b"\n" + content,
         columns=sorted(wanted),
         separator=separator.decode(),
-        n_rows=most_rows,
+        n_rows=max_rows,
         quote_char=None,
         infer_schema=False,
         schema_overrides=None if padded else types,

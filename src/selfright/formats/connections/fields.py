@@ -20,7 +20,7 @@ PROTOCOLS = {"tcp": "tcp", "udp": "udp", "icmp": "icmp", "ipv6-icmp": "icmp", "i
 ADDRESS = r"^(?:(?:[0-9]{1,3}\.){3}[0-9]{1,3}|[0-9a-f]{0,4}:[0-9a-f:.]{1,43})$"
 LARGEST_AMOUNT = 1e19  # about that of a 64-bit counter
 ISO_8601 = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")  # with no zone it is UTC
-MOST_FRACTIONS = 2  # lines in a batch: a guess at what damage can do
+MAX_FRACTIONS = 2  # lines in a batch: a guess at what damage can do
 PORTS = ("source_port", "target_port")
 SIDES = (("source", "target"), PORTS, ("sent_bytes", "received_bytes"), ("sent_packets", "received_packets"))
 FIRST_USER_PORT = 1024  # RFC 6335; older Windows gives its clients the ports from here on
@@ -56,7 +56,7 @@ def no_such_label(source: str, label: str, names: Iterable[str]) -> InputError:
 def with_whole_counts(source: str, frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     """A few fractions are damage. Many are grouped digits, and then 5.000 was no 5 either."""
     broken = frame.select(pl.any_horizontal(pl.col(name).floor() < pl.col(name) for name in names)).to_series()
-    if broken.sum() > MOST_FRACTIONS:
+    if broken.sum() > MAX_FRACTIONS:
         value = next(count for count in frame.filter(broken).select(names).row(0) if count and count % 1)
         raise InputError(f"{source}: counts such as {value:.3f} are not whole; save the log without grouped digits")
     return frame.filter(~broken.fill_null(False))

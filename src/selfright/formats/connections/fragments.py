@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from selfright.formats.connections.layers import Datagram, Fragment
 
 PATIENCE_S = 60.0  # RFC 8200
-MOST_AWAITED = 4096  # datagrams
-MOST_PIECES = 256  # of one datagram: 64 kB at the least MTU in use takes half as many
+MAX_AWAITED = 4096  # datagrams
+MAX_PIECES = 256  # of one datagram: 64 kB at the least MTU in use takes half as many
 
 
 @dataclass(slots=True)
@@ -45,7 +45,7 @@ class Fragments:
         if pieces.delivered:
             del self._awaited[key]
             pieces = self._awaited[key] = _Pieces(time)
-        if len(pieces.by_offset) >= MOST_PIECES:
+        if len(pieces.by_offset) >= MAX_PIECES:
             self.orphans += 1
             return None
         pieces.by_offset[place.offset] = piece
@@ -61,7 +61,7 @@ class Fragments:
     def _forget_before(self, time: float) -> None:
         while self._awaited:
             key, oldest = next(iter(self._awaited.items()))
-            if oldest.time >= time and len(self._awaited) < MOST_AWAITED:
+            if oldest.time >= time and len(self._awaited) < MAX_AWAITED:
                 return
             del self._awaited[key]
             self.orphans += 0 if oldest.delivered else len(oldest.by_offset)

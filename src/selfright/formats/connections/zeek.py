@@ -19,7 +19,7 @@ STOCK_FIELDS = (  # for lines cut from a log without its header
     *("resp_bytes", "conn_state", "local_orig", "local_resp", "missed_bytes", "history", "orig_pkts", "orig_ip_bytes"),
     *("resp_pkts", "resp_ip_bytes"),
 )
-MOST_FIELDS = 1000  # Zeek writes 22, and its packages add a few dozen
+MAX_FIELDS = 1000  # Zeek writes 22, and its packages add a few dozen
 UNANSWERED_STATES = ("S0", "REJ", "RSTOS0", "SH")  # the responder sent nothing, or a refusal
 MIDSTREAM_STATES = ("OTH", "RSTOS0", "RSTRH", "SH", "SHR")  # Zeek gives each to connections that it joined late
 HEADER = re.compile(rb"(?im)^([ \t]*+#fields.*|.*id[._]orig_h.*)")
@@ -92,8 +92,8 @@ class ZeekTable:
         self._header, self._names = header, zeek_names(header)
         if missing := [name for name in ZEEK_NEEDED if name not in self._names]:
             raise InputError(f"{self._source}: a Zeek log without {', '.join(missing)}; give Zeek's conn.log")
-        if len(self._names) > MOST_FIELDS:
-            raise InputError(f"{self._source}: more than the limit of {MOST_FIELDS:,} fields; keep Zeek's own")
+        if len(self._names) > MAX_FIELDS:
+            raise InputError(f"{self._source}: more than the limit of {MAX_FIELDS:,} fields; keep Zeek's own")
         if self._label is not None and self._label not in self._names:
             raise no_such_label(self._source, self._label, self._names)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from selfright.core.recording import Floats
 from selfright.formats.flight import limits
-from selfright.formats.flight.records import Indices, Mask, Table
+from selfright.formats.flight.records import Indices, Mask, Records
 
 MILLISECOND_WRAP_S = 2**32 * 1e-3
 MICROSECOND_WRAP_S = 2**32 * 1e-6
@@ -18,7 +18,7 @@ JUST_AFTER_S = 5e-7  # a message with no stamp was sent after the last that had 
 ROWS_TO_JUDGE_LAG = 20
 LONGEST_HOLE_AT_WRAP_S = 60.0
 LATEST_S = 2**32  # past the year 2100, even on a clock that counts from 1970
-MOST_LEAPS = 16  # in one detour; this also keeps the search linear
+MAX_LEAPS = 16  # in one detour; this also keeps the search linear
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Clock:
     order: Indices
     time_s: Floats
 
-    def share(self, table: Table) -> Table:
+    def share(self, table: Records) -> Records:
         return table.where(slice(*np.searchsorted(table.order, [self.begin, self.end])))
 
     def place(self, order: Indices) -> Floats:
@@ -123,7 +123,7 @@ def _detours(stamp_s: Floats) -> Mask:
     leap = 1
     while leap < len(begins):
         left_s = stamp_s[begins[leap] - 1]
-        for back in range(leap + 1, min(leap + MOST_LEAPS, len(begins))):
+        for back in range(leap + 1, min(leap + MAX_LEAPS, len(begins))):
             if stamp_s[begins[back] - 1] - stamp_s[begins[back - 1]] > DISORDER_S:
                 break  # long enough for a boot
             if abs(stamp_s[begins[back]] - left_s) <= DISORDER_S:

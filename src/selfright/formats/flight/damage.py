@@ -8,9 +8,9 @@ import numpy as np
 
 from selfright.core.recording import Event, Recording
 from selfright.formats.flight.clock import Clock
-from selfright.formats.flight.records import Indices, Mask, Table, groups
+from selfright.formats.flight.records import Indices, Mask, Records, groups
 
-MOST_GAPS_LISTED = 10
+MAX_GAPS_LISTED = 10
 NEIGHBOURS = 20  # rows on either side that a doubtful row is held against
 DOUBTED_AT_ONCE = 1000  # rows, which bounds the memory that their neighbours take
 BLOCK_BYTES = 4096  # the most that a download or a memory card misplaces in one piece
@@ -33,7 +33,7 @@ class Gap(NamedTuple):
 def _describe(gaps: Sequence[tuple[float, Gap]], holed: bool) -> list[Event]:
     """Gaps, each with its time, as defects."""
     inner = [(time_s, gap.size) for time_s, gap in gaps if not gap.last]
-    if len(inner) > MOST_GAPS_LISTED:
+    if len(inner) > MAX_GAPS_LISTED:
         first_s, last_s, total = inner[0][0], inner[-1][0], sum(size for _, size in inner)
         places = f"{len(inner):,} places from {first_s:.1f} s to {last_s:.1f} s"
         defects = [Event(first_s, f"The file is damaged in {places}: {total:,} bytes could not be read in all.")]
@@ -83,11 +83,11 @@ def unknown_gps_layout(record: str, time_s: float) -> Event:
     return Event(time_s, text, warning=True)
 
 
-def lost(before: Mapping[str, Table], after: Mapping[str, Table]) -> int:
+def lost(before: Mapping[str, Records], after: Mapping[str, Records]) -> int:
     return sum(len(before[name]) - len(after[name]) for name in before)
 
 
-def without_garbled(table: Table, doubtful: Sequence[int]) -> Table:
+def without_garbled(table: Records, doubtful: Sequence[int]) -> Records:
     """Drop the records just before a gap, given by order, if the damage began inside them.
 
     Onboard logs have no checksums, so the test is that each field stays near the range of the rows around it.
@@ -106,7 +106,7 @@ def without_garbled(table: Table, doubtful: Sequence[int]) -> Table:
     return table.where(keep)
 
 
-def without_foreign(table: Table, offsets: Indices, gap_offsets: Indices) -> Table:
+def without_foreign(table: Records, offsets: Indices, gap_offsets: Indices) -> Records:
     """Drop the samples of a block that belongs elsewhere: to another log, or to another part of this one.
 
     Its records are whole, and only its edges leave gaps. So each sample near a gap must continue the sound ones on
@@ -122,7 +122,7 @@ def without_foreign(table: Table, offsets: Indices, gap_offsets: Indices) -> Tab
     return table.where(keep)
 
 
-def _continuing(table: Table, doubted: Mask) -> Mask:
+def _continuing(table: Records, doubted: Mask) -> Mask:
     keep, rows, sound = np.ones(len(table), bool), np.flatnonzero(doubted), np.flatnonzero(~doubted)
     successive = sound[:-1][np.diff(sound) == 1]
     if not len(rows) or len(successive) < NEIGHBOURS:

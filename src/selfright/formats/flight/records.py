@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Table:
+class Records:
     rows: NDArray[Any]  # structured, with the log's own field names
     order: Indices  # where each row stands among all the records of the file
     time_s: Floats  # seconds since boot; NaN until a clock has placed the row
@@ -23,7 +23,7 @@ class Table:
     late: tuple[Floats, Floats] | None = None  # as in `Series`
 
     @classmethod
-    def untimed(cls, rows: NDArray[Any], order: Indices, scales: Mapping[str, float] | None = None) -> "Table":
+    def untimed(cls, rows: NDArray[Any], order: Indices, scales: Mapping[str, float] | None = None) -> "Records":
         return cls(rows, order, np.full(len(rows), np.nan), scales or {})
 
     def __len__(self) -> int:
@@ -52,27 +52,27 @@ class Table:
             return [""] * len(self)
         return [raw.partition(b"\0")[0].decode(errors="replace") for raw in self.rows[name].tolist()]
 
-    def where(self, keep: Mask | Indices | slice) -> "Table":
+    def where(self, keep: Mask | Indices | slice) -> "Records":
         if isinstance(keep, np.ndarray) and keep.dtype == bool and keep.all():
             return self
         opaque = self.rows.view(f"V{self.rows.itemsize}")  # copied row by row, not field by field
-        return Table(opaque[keep].view(self.rows.dtype), self.order[keep], self.time_s[keep], self.scales, self.late)
+        return Records(opaque[keep].view(self.rows.dtype), self.order[keep], self.time_s[keep], self.scales, self.late)
 
-    def at(self, time_s: Floats) -> "Table":
+    def at(self, time_s: Floats) -> "Records":
         """The rows with these times, less those whose time is NaN."""
         return replace(self, time_s=time_s).where(np.isfinite(time_s))
 
 
-NO_ROWS = Table.untimed(np.empty(0, [("nothing", "u1")]), np.empty(0, np.intp))
+NO_ROWS = Records.untimed(np.empty(0, [("nothing", "u1")]), np.empty(0, np.intp))
 
 
-class Tables(dict[str, Table]):
+class Tables(dict[str, Records]):
     """Tables by record name. A type that was not logged reads as a table with no rows."""
 
-    def __missing__(self, name: str) -> Table:
+    def __missing__(self, name: str) -> Records:
         return NO_ROWS
 
-    def first(self, *names: str) -> Table:
+    def first(self, *names: str) -> Records:
         return next((self[name] for name in names if len(self[name])), NO_ROWS)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from selfright.core.recording import Floats, Series
 from selfright.core.rotation import wrap
 from selfright.core.signals import COLUMNS, MOTORS, motor_columns
-from selfright.formats.flight.records import Mask, Table
+from selfright.formats.flight.records import Mask, Records
 
 TESLA_PER_GAUSS = 1e-4
 TESLA_PER_MILLIGAUSS = 1e-7
@@ -27,7 +27,7 @@ class SignalSet(dict[str, dict[int, Series]]):
         self._scores: dict[tuple[str, int], float] = {}
 
     @contextmanager
-    def from_table(self, table: Table, merits: Mapping[str, float] | None = None) -> Iterator[Table]:
+    def from_table(self, table: Records, merits: Mapping[str, float] | None = None) -> Iterator[Records]:
         """Meanwhile, what is added came as late as these rows, and a signal's samples count as its merit says."""
         self._late, self._merits = table.late, merits or {}
         yield table

@@ -18,7 +18,7 @@ from selfright.formats.mavlink.packets import HEADER_1, HEADER_2, MAGIC_2, Packe
 HARMLESS_S = 0.1  # a packet that is no later is put in its place by the readers, and overtakes no heartbeat
 QUIET_S = 2.5  # by the receiver's clock: two packets of the slowest stream, and less than a reboot takes
 LONGEST_LAG_S = 600.0  # far less than the 71 minutes after which a stamp may wrap
-FEWEST_IN_A_FILE = 5  # steps back of its fastest clock, below which a file is not searched
+MIN_IN_A_FILE = 5  # steps back of its fastest clock, below which a file is not searched
 _STAMPS = {"time_boot_ms": 1e-3, "time_usec": 1e-6}
 _INSTANCES, _NOWHERE = ("port", "id"), 255  # fields, and the place of none: past every payload
 
@@ -101,7 +101,7 @@ def late_in(data: Bytes, packets: Packets, wall_s: Floats) -> Mask:
     ]
     fastest = packets.payload[packets.message == max(plain, key=counts.__getitem__)]
     stamps_s = gather(data, fastest, 4).view("<u4")[:, 0] * 1e-3
-    if (np.diff(stamps_s) < -HARMLESS_S).sum() < FEWEST_IN_A_FILE:
+    if (np.diff(stamps_s) < -HARMLESS_S).sum() < MIN_IN_A_FILE:
         return np.zeros(len(wall_s), bool)
     content, copies = data.data, LateCopies()
     rows = zip(*(column.tolist() for column in (packets.start, packets.end, packets.message, wall_s)), strict=True)

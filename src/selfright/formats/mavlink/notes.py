@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from selfright.core.recording import Floats
-from selfright.formats.flight.records import Indices, Table
+from selfright.formats.flight.records import Indices, Records
 from selfright.formats.mavlink.packets import dialect
 
 MESSAGE = "DEBUG_VECT"
@@ -22,11 +22,11 @@ def note(name: str, time_s: float, values: tuple[float, ...] = (0, 0, 0)) -> Any
     return dialect().MAVLink_debug_vect_message(name.encode(), round(time_s * 1e6), *values)
 
 
-def named(notes: Table, name: str) -> Table:
+def named(notes: Records, name: str) -> Records:
     return notes.where(notes.rows["name"] == name.encode()) if len(notes) else notes
 
 
-def offsets(notes: Table, sensor: str, instance: int, order: Indices) -> Floats:
+def offsets(notes: Records, sensor: str, instance: int, order: Indices) -> Floats:
     """What the vehicle took off each of these readings on our word: rad/s, m/s2, gauss, or metres of height, 0, 0."""
     own = named(notes, offset_name(sensor, instance))
     return np.vstack([np.zeros(3), own.stack("x", "y", "z")])[np.searchsorted(own.order, order)]

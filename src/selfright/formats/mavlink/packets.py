@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from selfright.formats.flight.records import Bytes, Indices, Mask, Table, Tables, gather, groups
+from selfright.formats.flight.records import Bytes, Indices, Mask, Records, Tables, gather, groups
 
 MAGIC_1, MAGIC_2 = 0xFE, 0xFD
 HEADER_1, HEADER_2, CHECKSUM, SIGNATURE = 6, 10, 2, 13  # bytes
@@ -87,7 +87,7 @@ def decode(data: Bytes, packets: Packets, order: Indices, names: Iterable[str]) 
         if (members := members_of.get(message)) is not None:
             payloads = gather(data, packets.payload[members], dtype.itemsize)
             payloads *= np.arange(dtype.itemsize) < packets.length[members, None]  # trailing zeros are not sent
-            tables[name] = Table.untimed(payloads.view(dtype)[:, 0], order[members])
+            tables[name] = Records.untimed(payloads.view(dtype)[:, 0], order[members])
     return tables
 
 

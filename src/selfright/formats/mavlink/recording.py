@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.recording import Autopilot, Event, Floats, MissionItem, Recording
 from selfright.formats.flight import clock, damage, history, identity, limits, modes, vehicles
-from selfright.formats.flight.records import Indices, Table, Tables
+from selfright.formats.flight.records import Indices, Records, Tables
 from selfright.formats.flight.signal_set import repeats
 from selfright.formats.mavlink import notes, signals
 from selfright.formats.mavlink.signals import Vehicle
@@ -29,7 +29,7 @@ SEVERITY_WARNING = 4  # MAV_SEVERITY; lower is graver
 INTEGER_TYPES = {1: "<u1", 2: "<i1", 3: "<u2", 4: "<i2", 5: "<u4", 6: "<i4"}  # MAV_PARAM_TYPE
 
 
-def is_autopilot(heartbeats: Table, component: int) -> bool:
+def is_autopilot(heartbeats: Records, component: int) -> bool:
     if not len(heartbeats):
         return component == AUTOPILOT_COMPONENT
     return bool(len(_from_autopilot(heartbeats)))
@@ -54,7 +54,7 @@ def recordings(source: str, tables: Tables, wall_s: Floats, gaps: list[damage.Ga
     return found
 
 
-def timed(name: str, table: Table, boot: clock.Clock) -> Table:
+def timed(name: str, table: Records, boot: clock.Clock) -> Records:
     stamp_s, wrap_s = _stamps(table)
     if name not in signals.MESSAGES:
         return table.at(boot.own(table.order, stamp_s, wrap_s))
@@ -71,7 +71,7 @@ def timed(name: str, table: Table, boot: clock.Clock) -> Table:
     return replace(table, late=late if late[1].any() else None).at(time_s)
 
 
-def parameter_readings(table: Table, bytewise: bool) -> Iterator[tuple[float, str, float]]:
+def parameter_readings(table: Records, bytewise: bool) -> Iterator[tuple[float, str, float]]:
     """PX4 puts an integer's own bytes in the float field; ArduPilot converts it."""
     values = table["param_value"]
     if bytewise and len(table):
@@ -95,19 +95,19 @@ def _on_copies(boot: clock.Clock, late: Indices) -> list[Event]:
     ]
 
 
-def _from_autopilot(heartbeats: Table) -> Table:
+def _from_autopilot(heartbeats: Records) -> Records:
     accessory = (heartbeats["autopilot"] == NOT_AN_AUTOPILOT) | np.isin(heartbeats["type"], ACCESSORY_TYPES)
     return heartbeats.where(~accessory)
 
 
-def _stamps(table: Table) -> tuple[Floats, float]:
+def _stamps(table: Records) -> tuple[Floats, float]:
     """Seconds, and when they wrap. Even 64-bit fields are often filled from a 32-bit counter."""
     if "time_usec" in table:
         return table["time_usec"] * 1e-6, clock.MICROSECOND_WRAP_S
     return table["time_boot_ms"] * 1e-3, clock.MILLISECOND_WRAP_S
 
 
-def _recording(source: str, tables: Tables, heartbeats: Table, defects: list[Event]) -> Recording:
+def _recording(source: str, tables: Tables, heartbeats: Records, defects: list[Event]) -> Recording:
     # The type can change once at start-up, when the frame's parameters are loaded.
     mav_type, maker = map(int, heartbeats.stack("type", "autopilot")[-1]) if len(heartbeats) else (0, 0)
     autopilot: Autopilot = AUTOPILOTS.get(maker, "unknown")
@@ -141,14 +141,14 @@ def _version(tables: Tables, autopilot: str, mav_type: int) -> str:
     return f"{'PX4 v' if autopilot == 'px4' else names[vehicles.machine_of(mav_type)]}{major}.{minor}.{patch}"
 
 
-def _modes(heartbeats: Table, autopilot: str, mav_type: int) -> tuple[Event, ...]:
+def _modes(heartbeats: Records, autopilot: str, mav_type: int) -> tuple[Event, ...]:
     heartbeats = heartbeats.where(np.diff(heartbeats["custom_mode"], prepend=-1) != 0)
     limits.EVENTS.require(len(heartbeats))
     names = (modes.of_heartbeat(autopilot, mav_type, number) for number in heartbeats["custom_mode"].tolist())
     return history.mode_changes(heartbeats.time_s, names)
 
 
-def _messages(texts: Table, autopilot: str) -> tuple[Event, ...]:
+def _messages(texts: Records, autopilot: str) -> tuple[Event, ...]:
     severity = texts["severity"]
     warning = severity <= SEVERITY_WARNING
     if autopilot == "ardupilot" and (severity == 1).any() and severity.max() <= 5:

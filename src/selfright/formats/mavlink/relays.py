@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from selfright.formats.flight.records import Indices, Table, Tables
+from selfright.formats.flight.records import Indices, Records, Tables
 from selfright.formats.mavlink import notes
 
 UPLOADS = ("MISSION_COUNT", "MISSION_ITEM", "MISSION_ITEM_INT")
@@ -45,21 +45,21 @@ def by_autopilot(autopilots: Mapping[int, Tables], others: Mapping[int, Tables])
     return relayed
 
 
-def _own_writes(tables: Tables) -> Table:
+def _own_writes(tables: Tables) -> Records:
     """MAVROS sends as the same component as the guard, but only the guard reads each write back at once."""
     writes, reads = tables["PARAM_SET"], tables["PARAM_REQUEST_READ"]
     following = np.array([*reads.text("param_id"), ""])[np.searchsorted(reads.order, writes.order)]
     return writes.where(following == np.array(writes.text("param_id"), str))
 
 
-def _uploads(tables: Tables) -> Iterator[tuple[int, Table]]:
+def _uploads(tables: Tables) -> Iterator[tuple[int, Records]]:
     for name in UPLOADS:
         sent = tables[name].where((tables[name]["mission_type"] == 0) & ~(tables[name]["current"] >= GUIDED_TARGET))
         for system in np.unique(sent["target_system"]):
             yield int(system), sent.where(sent["target_system"] == system)
 
 
-def _accepted(upload: Table, sender: int, answers: Table) -> Indices:
+def _accepted(upload: Records, sender: int, answers: Records) -> Indices:
     """The packets to which the autopilot's next answer was yes."""
     to_sender = np.isin(answers["target_system"], (0, sender >> 8))
     answers = answers.where(to_sender & (answers["mission_type"] == 0) & (answers["type"] != INVALID_SEQUENCE))

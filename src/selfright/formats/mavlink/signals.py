@@ -9,7 +9,7 @@ import numpy as np
 from selfright.core.recording import Floats, Machine
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.formats.flight import outputs
-from selfright.formats.flight.records import Mask, Table, Tables, groups
+from selfright.formats.flight.records import Mask, Records, Tables, groups
 from selfright.formats.flight.signal_set import (
     TESLA_PER_GAUSS,
     TESLA_PER_MILLIGAUSS,
@@ -79,15 +79,15 @@ def signals(tables: Tables, vehicle: Vehicle) -> SignalSet:
     return found
 
 
-def _any_set(table: Table, field: str, bits: int) -> Mask:
+def _any_set(table: Records, field: str, bits: int) -> Mask:
     return np.nan_to_num(table[field]).astype(np.int64) & bits != 0
 
 
-def _by(table: Table, field: str) -> dict[int, Table]:
+def _by(table: Records, field: str) -> dict[int, Records]:
     return {key: table.where(rows) for key, rows in groups(table[field]).items()}
 
 
-def _source(found: SignalSet, tables: Tables, name: str) -> AbstractContextManager[Table]:
+def _source(found: SignalSet, tables: Tables, name: str) -> AbstractContextManager[Records]:
     return found.from_table(tables[name], MERITS.get(name))
 
 
@@ -100,11 +100,11 @@ def _sensors(found: SignalSet, tables: Tables, vehicle: Vehicle) -> None:
     """Several messages can report one sensor; `SignalSet` keeps the fastest, by their merits."""
     notes = tables[mavlink_notes.MESSAGE]
 
-    def add(sensor: str, rows: Table, values: Floats, instance: int) -> None:
+    def add(sensor: str, rows: Records, values: Floats, instance: int) -> None:
         offsets = mavlink_notes.offsets(notes, sensor, instance, rows.order)
         found.add(sensor, rows.time_s, values + offsets * (TESLA_PER_GAUSS if sensor == "compass" else 1), instance)
 
-    def add_baro(rows: Table, altitude_m: Floats | None, pressure_pa: Floats, instance: int) -> None:
+    def add_baro(rows: Records, altitude_m: Floats | None, pressure_pa: Floats, instance: int) -> None:
         altitude_m = standard_altitude_m(pressure_pa) if altitude_m is None else altitude_m
         offset_m = mavlink_notes.offsets(notes, "baro", instance, rows.order)[:, 0]
         found.add_baro(rows.time_s, altitude_m + offset_m, pressure_pa, instance)
@@ -147,7 +147,7 @@ def _receivers(found: SignalSet, tables: Tables) -> None:
             _gps(found, gps.where(gps.order < played.order[0]) if ours else gps, instance)
 
 
-def _gps(found: SignalSet, gps: Table, instance: int) -> None:
+def _gps(found: SignalSet, gps: Records, instance: int) -> None:
     columns = [
         gps.stack("lat", "lon", "alt") * PLACE_SCALE,
         north_east(gps.known("vel", UINT16_MAX) / 100, gps.known("cog", UINT16_MAX) / 100),
@@ -232,7 +232,7 @@ def _position_targets(found: SignalSet, tables: Tables, vehicle: Vehicle) -> Non
                 found.add("climb_target", climbing.time_s, -climbing["vz"])
 
 
-def _outputs(found: SignalSet, servos: Table, vehicle: Vehicle) -> None:
+def _outputs(found: SignalSet, servos: Records, vehicle: Vehicle) -> None:
     ports = {
         port: (table.time_s, np.column_stack([table.known(field, UINT16_MAX) for field in SERVO_FIELDS]))
         for port, table in _by(servos, "port").items()

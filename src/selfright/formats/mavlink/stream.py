@@ -25,14 +25,14 @@ from selfright.formats.mavlink.timeline import near, stamp_of
 
 NAN = math.nan
 Row = tuple[float, float, Sequence[float]]  # when it was taken, from when it counts, and its values
-_MOST_WAITING = 1000  # rows of one track, should the clock stop; a tick of a 1 kHz IMU has a hundred
+_MAX_WAITING = 1000  # rows of one track, should the clock stop; a tick of a 1 kHz IMU has a hundred
 _LARGEST = 1e6  # beyond any sensor's range
 _GAUSS_PER_MILLIGAUSS = TESLA_PER_MILLIGAUSS / TESLA_PER_GAUSS
 _MPS2_PER_MILLI_G = 1e-3 * GRAVITY_MPS2
 _PULSES = attrgetter(*batch.SERVO_FIELDS)
 
 
-class Track:
+class SignalBuffer:
     """One signal of one instance, as one kind of message tells it."""
 
     __slots__ = ("before", "count", "earlier_s", "fitted", "merit", "newest", "rows", "waiting")
@@ -47,7 +47,7 @@ class Track:
 
     def add(self, row: Row) -> None:
         waiting = self.waiting
-        if (self.newest and row[0] <= self.newest[0]) or len(waiting) >= _MOST_WAITING:
+        if (self.newest and row[0] <= self.newest[0]) or len(waiting) >= _MAX_WAITING:
             return
         self.fitted = self.fitted or any(row[2])
         place = len(waiting) if not waiting or row[0] > waiting[-1][0] else bisect_left(waiting, row[:1])
@@ -74,8 +74,8 @@ class Stream:
 
     def __init__(self, vehicle: Vehicle) -> None:
         self.vehicle = vehicle
-        self.signals: dict[str, dict[int, list[Track]]] = {}
-        self.tracks: dict[tuple[str, int, str], Track] = {}
+        self.signals: dict[str, dict[int, list[SignalBuffer]]] = {}
+        self.tracks: dict[tuple[str, int, str], SignalBuffer] = {}
         self.first_fixes: dict[int, tuple[float, float, float]] = {}
         self.offsets: dict[tuple[str, int], Sequence[float]] = {}  # that the vehicle takes off, on our word
         self.plays_gps = False
@@ -112,7 +112,7 @@ class Stream:
             self._counted_s = max(self._taken_s, open_s)
             reader(message)
 
-    def best(self, signal: str, instance: int = 0) -> Track | None:
+    def best(self, signal: str, instance: int = 0) -> SignalBuffer | None:
         """Several messages can report one thing; the fastest is used, by their merits."""
         best = None
         for track in self.signals.get(signal, {}).get(instance, ()):
@@ -127,7 +127,7 @@ class Stream:
             values = [value if math.isfinite(value) else NAN for value in values]
         if (track := self.tracks.get((signal, instance, self._kind))) is None:
             merit = batch.MERITS.get(self._kind, {}).get(signal, 1)
-            track = self.tracks[signal, instance, self._kind] = Track(signal not in ABSENT_IF_ALWAYS_ZERO, merit)
+            track = self.tracks[signal, instance, self._kind] = SignalBuffer(signal not in ABSENT_IF_ALWAYS_ZERO, merit)
             self.signals.setdefault(signal, {}).setdefault(instance, []).append(track)
         fitted = track.fitted
         track.add((self._taken_s, self._counted_s, values))

@@ -9,7 +9,7 @@ from selfright.formats.mavlink.recording import CLOCK_SOURCES
 REBOOT = object()  # stands in the stream before a new boot's first message
 _RANKS = {name: rank for rank, group in enumerate(CLOCK_SOURCES) for name in group}
 _WITNESSES = 5  # stamps in a row that must agree on a leap in time; fewer are strays
-_MOST_HELD = 200  # messages that wait for them
+_MAX_HELD = 200  # messages that wait for them
 
 
 def stamp_of(message: Any) -> tuple[float, float]:
@@ -48,7 +48,7 @@ class Timeline:
                 self._leap_s = [*(each for each in self._leap_s if abs(each - stamp_s) <= DISORDER_S), stamp_s]
             if len(self._leap_s) >= _WITNESSES:
                 yield from self._leap(wall_s)
-            elif len(self._held) >= _MOST_HELD:
+            elif len(self._held) >= _MAX_HELD:
                 yield from self._release()
 
     def foreseen_s(self, newest_first: Iterable[Any]) -> float:

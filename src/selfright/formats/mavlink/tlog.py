@@ -16,10 +16,10 @@ from selfright.formats.mavlink import packets as mavlink_packets
 from selfright.formats.mavlink.packets import HEADER_1, MAGIC_1, MAGIC_2, PADDING, Packets
 
 STAMP = 8  # bytes: microseconds, big-endian
-MOST_UNKNOWN = 1000  # messages of another dialect in a row; any more count as damage
+MAX_UNKNOWN = 1000  # messages of another dialect in a row; any more count as damage
 BLOCK = 2**22  # bytes searched at a time, which bounds the memory that false starts take
 HEAD = 8192  # bytes by which a file's form is known
-FEWEST_BARE = 4  # packets in a row, by which a capture is known
+MIN_BARE = 4  # packets in a row, by which a capture is known
 USUAL_BYTES_PS = 20_000  # of a capture, whose only measure of time is its length
 
 
@@ -33,7 +33,7 @@ def stamp_size(head: bytes) -> int | None:
         return None
     packets = _packets(np.frombuffer(head + bytes(PADDING), np.uint8), len(head), 0)
     between = packets.start[1:] - packets.end[:-1]
-    if (between == 0).sum() >= max(FEWEST_BARE - 1, len(between) / 2):
+    if (between == 0).sum() >= max(MIN_BARE - 1, len(between) / 2):
         return 0
     return STAMP if STAMP in packets.start[:1] or (between == STAMP).any() else None
 
@@ -109,7 +109,7 @@ def _gaps(data: Bytes, packets: Packets, size: int, stamp: int) -> list[damage.G
 def _past_unknown_messages(data: Bytes, begins: Indices, stops: Indices, stamp: int) -> Indices:
     """A well-framed message of another dialect cannot be checked, but it is no damage."""
     moving = np.arange(len(begins))
-    for _ in range(MOST_UNKNOWN):
+    for _ in range(MAX_UNKNOWN):
         if not len(moving):
             break
         packets = mavlink_packets.headers(data, begins[moving] + stamp)

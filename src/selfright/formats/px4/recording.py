@@ -6,7 +6,7 @@ import numpy as np
 
 from selfright.core.recording import Event, Recording
 from selfright.formats.flight import clock, damage, history, identity, modes, vehicles
-from selfright.formats.flight.records import Table, Tables
+from selfright.formats.flight.records import Records, Tables
 from selfright.formats.flight.signal_set import FIX_3D
 from selfright.formats.px4 import sensors, ulog
 from selfright.formats.px4 import signals as px4_signals
@@ -37,14 +37,14 @@ def recordings(source: str, content: bytes) -> list[Recording]:
     return [_recording(source, log, boot) for boot in clock.boots(order, stamp_s, clock.MILLISECOND_WRAP_S)]
 
 
-def _timed(name: str, table: Table, boot: clock.Clock) -> Table:
+def _timed(name: str, table: Records, boot: clock.Clock) -> Records:
     published, sampled = table["timestamp"], table["timestamp_sample"]
     stamp_s = np.where(np.abs(published - sampled) < 1e6, sampled, published) * 1e-6
     timing = boot.own_or_placed if name in STATE_TOPICS else boot.own
     return table.at(timing(table.order, stamp_s, clock.MILLISECOND_WRAP_S))
 
 
-def _autotune(status: Table) -> list[Event]:
+def _autotune(status: Records) -> list[Event]:
     """PX4 says nothing when its autotune starts, and since 1.17 no parameter shows it."""
     began = np.diff(status["state"] > 0, prepend=False) & (status["state"] > 0)
     return [Event(time_s, "Autotune: started") for time_s in status.time_s[began].tolist()]

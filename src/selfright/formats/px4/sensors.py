@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.recording import Floats
-from selfright.formats.flight.records import Table, Tables
+from selfright.formats.flight.records import Records, Tables
 from selfright.formats.flight.signal_set import NO_FIX, TESLA_PER_GAUSS, SignalSet, pascals
 
 GPS_TOPICS = re.compile(r"(?:sensor|vehicle)_(?:gps|gnss)(?:_position)?")
@@ -46,12 +46,12 @@ GPS_LAYOUTS = (
 ODD_ROTATIONS: dict[float, tuple[int, int, int]] = {38: (90, 68, 293)}
 
 
-def instances(tables: Tables, topic: str) -> dict[int, Table]:
+def instances(tables: Tables, topic: str) -> dict[int, Records]:
     named = ((name.partition("."), table) for name, table in tables.items() if len(table))
     return {int(number or 0): table for (name, _, number), table in named if name == topic}
 
 
-def vector(table: Table, field: str, size: int = 3) -> Floats:
+def vector(table: Records, field: str, size: int = 3) -> Floats:
     return table.stack(*(f"{field}[{i}]" for i in range(size)))
 
 
@@ -74,18 +74,18 @@ def unknown_gps(tables: Tables) -> list[str]:
     return sorted({t for t, table in topics if GPS_TOPICS.fullmatch(t) and (t not in read or not _gps_layout(table))})
 
 
-def _instance_of(device_ids: Floats, each: dict[int, Table], field: str, otherwise: int = 0) -> int:
+def _instance_of(device_ids: Floats, each: dict[int, Records], field: str, otherwise: int = 0) -> int:
     ids, counts = np.unique(device_ids, return_counts=True)
     usual = ids[np.argmax(counts)] if len(ids) else np.nan
     return next((instance for instance, table in each.items() if usual > 0 and table[field][0] == usual), otherwise)
 
 
-def _in_use(tables: Tables, topic: str, field: str, each: dict[int, Table]) -> list[tuple[int, Table]]:
+def _in_use(tables: Tables, topic: str, field: str, each: dict[int, Records]) -> list[tuple[int, Records]]:
     fast = instances(tables, topic).items()
     return [(_instance_of(table[field], each, "device_id", number), table) for number, table in fast]
 
 
-def _sampled(combined: Table, sensor: str) -> Table:
+def _sampled(combined: Records, sensor: str) -> Records:
     """The rows of sensor_combined at the times of one of its slower sensors, each sample once."""
     relative_s = combined.known(f"{sensor}_timestamp_relative", NO_SAMPLE) * 1e-6
     sampled = combined.at(np.round(combined.time_s + np.where(np.abs(relative_s) < 1, relative_s, np.nan), 6))
@@ -117,7 +117,7 @@ def _compasses(found: SignalSet, tables: Tables, parameters: dict[str, float]) -
             found.add("compass", compass.time_s, field * TESLA_PER_GAUSS, instance)
 
 
-def _calibrated(compass: Table, parameters: dict[str, float]) -> Floats | None:
+def _calibrated(compass: Records, parameters: dict[str, float]) -> Floats | None:
     """sensor_mag is raw and in the chip's axes: apply the offsets, scales and rotation, as PX4 does."""
     from pymavlink.rotmat import Rotation, rotations
 
@@ -148,11 +148,11 @@ def _barometers(found: SignalSet, tables: Tables) -> None:
         found.add_baro(baro.time_s, None, pascals(baro["pressure"]), instance)
 
 
-def _gps_layout(gps: Table) -> GpsLayout | None:
+def _gps_layout(gps: Records) -> GpsLayout | None:
     return next((each for each in GPS_LAYOUTS if all(each.prefix + n in gps for n in (*each.place, "fix_type"))), None)
 
 
-def _gps(found: SignalSet, gps: Table, instance: int) -> None:
+def _gps(found: SignalSet, gps: Records, instance: int) -> None:
     if (layout := _gps_layout(gps)) is None:
         return
 

@@ -4,12 +4,12 @@ import numpy as np
 
 from selfright.core.recording import Floats, Machine
 from selfright.formats.flight import outputs
-from selfright.formats.flight.records import Table, Tables
+from selfright.formats.flight.records import Records, Tables
 from selfright.formats.flight.signal_set import SignalSet, euler_angles, resampled
 from selfright.formats.px4.sensors import add_sensors, instances, vector
 
 ARMED = 2  # arming_state
-MOST_MOTORS, MOST_CHANNELS = 12, 16
+MAX_MOTORS, MAX_CHANNELS = 12, 16
 
 
 def signals(tables: Tables, machine: Machine, motor_count: int | None, parameters: dict[str, float]) -> SignalSet:
@@ -60,11 +60,11 @@ def _targets(found: SignalSet, tables: Tables, machine: Machine) -> None:
         found.add("throttle", tables["actuator_controls_0"].time_s, tables["actuator_controls_0"]["control[3]"])
 
 
-def _allocated_motors(allocated: Table, count: int | None, parameters: dict[str, float]) -> dict[int, Floats]:
-    thrust = vector(allocated, "control", MOST_MOTORS)
+def _allocated_motors(allocated: Records, count: int | None, parameters: dict[str, float]) -> dict[int, Floats]:
+    thrust = vector(allocated, "control", MAX_MOTORS)
     used = np.flatnonzero(np.isfinite(thrust).any(axis=0))
     stated = parameters.get("CA_ROTOR_COUNT", 0)
-    count = int(stated) if 0 < stated <= MOST_MOTORS else count or int(used.max(initial=-1)) + 1
+    count = int(stated) if 0 < stated <= MAX_MOTORS else count or int(used.max(initial=-1)) + 1
     thrust = np.maximum(np.nan_to_num(thrust[:, :count]), 0)  # NaN stops a motor
     # PX4 turns thrust into an output by solving thrust = f * output^2 + (1 - f) * output.
     f = parameters.get("THR_MDL_FAC", 0)
@@ -73,5 +73,5 @@ def _allocated_motors(allocated: Table, count: int | None, parameters: dict[str,
 
 
 def _banks(tables: Tables) -> tuple[Floats, dict[int, outputs.Channels]]:
-    names = [f"output[{i}]" for i in range(MOST_CHANNELS)]
+    names = [f"output[{i}]" for i in range(MAX_CHANNELS)]
     return outputs.banks({n: (t.time_s, t.stack(*names)) for n, t in instances(tables, "actuator_outputs").items()})

@@ -12,7 +12,7 @@ import numpy as np
 from selfright.core.errors import InputError
 from selfright.formats.flight import limits
 from selfright.formats.flight.damage import Gap, without_foreign, without_garbled
-from selfright.formats.flight.records import Table, Tables, gather
+from selfright.formats.flight.records import Records, Tables, gather
 from selfright.formats.px4.ulog_framing import DATA_HEADER, FILE_HEADER, HEADER, Framing
 from selfright.formats.px4.ulog_topics import Topics
 
@@ -67,7 +67,7 @@ def contents(source: str, content: bytes, wanted: Callable[[str], object]) -> Co
         name, dtype = subscriptions[key]
         if dtype is not None and name not in tables:
             rows = gather(data, order + DATA_HEADER.size, dtype.itemsize).view(dtype)[:, 0]
-            table = Table.untimed(rows, order)
+            table = Records.untimed(rows, order)
             if name not in NO_SAMPLES:
                 table = without_foreign(table, order, gap_offsets)
             tables[name] = without_garbled(table, doubtful)

@@ -28,7 +28,7 @@ def assemble(source: str, sheet: Sheet, time: str | None, ignore: tuple[str, ...
         raise _empty(source, first, roles, {})
     gathered = Gathered(source, sheet, roles, first)
     gathered.add(first)
-    for _ in parallel.beside(partial(gathered.add, frame) for frame in later):
+    for _ in parallel.pipelined(partial(gathered.add, frame) for frame in later):
         pass
     remarks = Remarks(sheet.notes + roles.notes, lost_tags=gathered.unusable())
     columns = np.flatnonzero((gathered.good > 0) & [tag not in remarks.lost_tags for tag in roles.tags])

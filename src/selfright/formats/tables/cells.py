@@ -12,7 +12,7 @@ GROUPING = r"[\s'’]"  # noqa: RUF001
 WRAPPING = r"""^(?:'|=")|"$"""  # what keeps a spreadsheet from changing a cell
 UNIT = r"\d(\s+[^\d\s.,]\S{0,7}|°\w?)$"
 MULTIPLES = ("k", "K", "M", "Mil", "Bil")  # as dashboards shorten large numbers
-FEWEST_WITH_UNIT = 5  # cells: fewer may be remarks, such as "2 pumps"
+MIN_WITH_UNIT = 5  # cells: fewer may be remarks, such as "2 pumps"
 SAMPLED_CELLS = 2000  # of each column, for the decimal mark
 ONLY_DECIMAL = (
     r"^[-+]?(?:\d*M(?:\d{1,2}|\d{4,})|(?:0?|\d{4,})M\d+|[\dG]+G\d{3}M\d+|\d+(?:G\d{3}){2,})(?:[eE][-+]?\d+)?$"
@@ -61,7 +61,7 @@ def numbers(column: pl.Series, mark: str) -> pl.Series:
 
 def _without_unit(cells: pl.Series, filled: int) -> pl.Series:
     """Only if there is just one: `900 kW` beside `1.2 MW` is not to be read as 900 beside 1.2."""
-    if cells.str.contains(UNIT).sum() < max(FEWEST_WITH_UNIT, filled / 2):
+    if cells.str.contains(UNIT).sum() < max(MIN_WITH_UNIT, filled / 2):
         return cells
     units = cells.str.extract(UNIT).drop_nulls().unique()
     return cells.str.strip_suffix(units[0]) if len(units) == 1 else cells
@@ -70,7 +70,7 @@ def _without_unit(cells: pl.Series, filled: int) -> pl.Series:
 def units(text: pl.Series, mark: str) -> set[str]:
     """Those that a column's numbers are written with; "" stands for none, which 0 may have beside any."""
     found = text.str.extract(UNIT).str.strip_chars().drop_nulls()
-    if len(found) < max(FEWEST_WITH_UNIT, text.count() / 2) and not (len(found) and found.is_in(MULTIPLES).all()):
+    if len(found) < max(MIN_WITH_UNIT, text.count() / 2) and not (len(found) and found.is_in(MULTIPLES).all()):
         return set()
     return set(found.unique()) | ({""} if (plain_numbers(text, mark).abs() > 0).any() else set())
 

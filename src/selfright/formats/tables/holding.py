@@ -9,10 +9,10 @@ from selfright.core.table import BLOCK_CELLS, Spool
 BLANK = np.inf  # stands for an empty cell, until it is known whether the value before it holds
 HELD_SHARE = 0.45  # a tag that is blank in more of the rows is written only when it is sampled or changes
 OCTAVES = 32  # waits between samples are counted by the power of two that they reach, in rows
-FEWEST_SAMPLES = 10  # show a pace
+MIN_SAMPLES = 10  # show a pace
 REGULAR_SHARE = 0.9  # of the waits, which lie within an octave of the usual one if a tag is sampled at a pace
 PAUSE_OCTAVES = 3  # above the usual wait
-FEWEST_RESTS = 4  # pauses of a tag that never repeats a value: it is written on change, as a valve that rests is
+MIN_RESTS = 4  # pauses of a tag that never repeats a value: it is written on change, as a valve that rests is
 REPEAT_SHARE = 0.02  # of the samples; rounding makes a few changes look like none
 
 Cells = np.ndarray | Spool
@@ -71,10 +71,10 @@ def _longest_holds(cells: Cells, order: np.ndarray | None, columns: np.ndarray) 
         repeats += (block == values[:-1]).sum(axis=0)
     samples = counts.sum(axis=1)
     above = np.arange(OCTAVES) - (2 * counts.cumsum(axis=1) >= samples[:, None]).argmax(axis=1)[:, None]
-    paced = (samples >= FEWEST_SAMPLES) & ((counts * (np.abs(above) <= 1)).sum(axis=1) >= REGULAR_SHARE * samples)
+    paced = (samples >= MIN_SAMPLES) & ((counts * (np.abs(above) <= 1)).sum(axis=1) >= REGULAR_SHARE * samples)
     pauses, changes_only = (counts * (above >= PAUSE_OCTAVES)).sum(axis=1), repeats <= REPEAT_SHARE * samples
     slowest = np.where((counts > 0) & (above < PAUSE_OCTAVES), np.arange(OCTAVES), 0).max(axis=1)
-    rests = changes_only & ((pauses >= FEWEST_RESTS) | _are_switches(cells, order, columns))
+    rests = changes_only & ((pauses >= MIN_RESTS) | _are_switches(cells, order, columns))
     return np.where(paced & ~rests, 2.0 ** (slowest + 1) - 2, np.inf)
 
 

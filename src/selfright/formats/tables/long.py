@@ -15,13 +15,13 @@ PACED_SAMPLES = 2**20  # the first so many of a long table tell how often its qu
 TELLING = 1.25  # times as many distinct moments with a column as without it: its values share their times
 ALTERNATING = 0.3  # of the rows: a column that changes so often names series, and a shift or a mode does not
 LOST_SHARE = 0.2  # of the samples: if so many share a tag and a time, they are of series that nothing tells apart
-FEWEST_SAMPLES = 3  # for each value of such a column, on average; a remark or a serial number has fewer
+MIN_SAMPLES = 3  # for each value of such a column, on average; a remark or a serial number has fewer
 
 
 def telling_keys(roles: Roles, keys: pl.DataFrame, time_s: np.ndarray) -> list[str]:
     """The columns that together name a row's tag: a unit's first, and the tag's own last. None in a wide table."""
     chosen = [roles.names] if roles.names else []
-    others = [key.name for key in keys if key.name != roles.names and 1 < key.n_unique() <= len(key) / FEWEST_SAMPLES]
+    others = [key.name for key in keys if key.name != roles.names and 1 < key.n_unique() <= len(key) / MIN_SAMPLES]
     if not others:
         return chosen
     timed = keys.select(pl.all().to_physical()).with_columns(pl.Series("", time_s)).filter(np.isfinite(time_s))
@@ -84,7 +84,7 @@ def widened(
     kept = known.is_not_null().to_numpy() if known.has_nulls() else slice(None)
     seconds, column, value = seconds[kept], known.drop_nulls().to_numpy(), value[kept]
     time_s, row = _rows(seconds, column)
-    limits.require_size(source, len(time_s), len(tags), limits.MOST_LONG_CELLS)
+    limits.require_size(source, len(time_s), len(tags), limits.MAX_LONG_CELLS)
     values = np.full((len(time_s), len(tags)), BLANK)
     values[row, column] = np.where(value == BLANK, np.nan, value)
     blank = values == BLANK

@@ -12,7 +12,7 @@ from selfright.formats.tables.remarks import Remarks
 
 HOUR_S = 3600
 SUMMARY_ROWS = 20  # of totals and the like, above or below the readings
-FEWEST_LOST = 10  # rows; fewer are as bad samples are
+MIN_LOST = 10  # rows; fewer are as bad samples are
 CHANGING_MONTHS = (3, 4, 9, 10, 11)  # in which summer time begins or ends, north or south
 FIRST_SUNDAY = 3  # of 1970, in days
 SHORTEST_RUNS = 8  # rows, on average: a file whose time falls more often is out of order
@@ -30,7 +30,7 @@ def timed_rows(source: str, name: str, time_s: np.ndarray, remarks: Remarks) -> 
             "write times as 2024-12-31 23:59:59, or name another column with --time"
         )
     if timeless:
-        told = remarks.lost if timeless - around >= FEWEST_LOST else remarks.notes
+        told = remarks.lost if timeless - around >= MIN_LOST else remarks.notes
         told.append(f"left out {timeless} rows that have no time")
     return timed[::-1] if np.sign(np.diff(time_s[timed])).sum() < 0 else timed  # newest first
 

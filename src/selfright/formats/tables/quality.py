@@ -15,7 +15,7 @@ IP21_GOOD = (0, 4)  # good, and edited
 IP21_CODES = (0, 1, 2, 4, 5, 6)
 CLASSIC_GOOD = 0xC0  # both of these bits; the others tell of limits and overrides, and higher ones of a historian
 UA_GOOD = (0x400, 0x4000_0000)  # from the first bit of information to where a status code is uncertain
-MOST_CODES = 16
+MAX_CODES = 16
 
 
 def _codes(column: pl.Series) -> pl.Series:
@@ -62,14 +62,14 @@ def vouches(column: pl.Series, word: str, tag: pl.Series | None) -> bool:
     """Whether a column that is named with this word is a quality. A status may as well be a pump's."""
     values = numbers(column, ".").drop_nulls().drop_nans()
     if word.startswith(("qual", "valid")) or word.endswith("code") or is_worded(column):
-        return values.n_unique() <= MOST_CODES and not (values % 1 > 0).any()
+        return values.n_unique() <= MAX_CODES and not (values % 1 > 0).any()
     if word == "q" or not len(values):
         return False
     if (values >= 2**30).any() or values.is_in([192.0]).any():
-        return values.n_unique() <= MOST_CODES and 2 * Quality(column).is_good(column).sum() >= len(column)
+        return values.n_unique() <= MAX_CODES and 2 * Quality(column).is_good(column).sum() >= len(column)
     others = values.filter(values != 0)
     if not (len(others) and values.is_in(list(map(float, IP21_CODES))).all()) or 1.0 in others.mode():
         return False
-    if others.n_unique() == 1 and tag is not None and tag.filter(numbers(column, ".") != 0).n_unique() > MOST_CODES:
+    if others.n_unique() == 1 and tag is not None and tag.filter(numbers(column, ".") != 0).n_unique() > MAX_CODES:
         return False  # the tag goes on measuring
     return 2 * values.is_in(list(map(float, IP21_GOOD))).sum() >= len(values)

@@ -11,7 +11,7 @@ from selfright.formats.tables.cells import numbers, units, words
 from selfright.formats.tables.names import plain
 from selfright.formats.tables.times import SAMPLED_CELLS, looks_like_stamps
 
-MOST_KEYS = 8
+MAX_KEYS = 8
 TOLD_BY_ROWS = 500  # whether a column holds words or numbers
 
 
@@ -180,7 +180,7 @@ def _series(source: str, frame: pl.DataFrame, timed: bool, rest: list[str]) -> t
     keys = [
         name for name in (*worded, *(name for name in rest if _is_code(frame[name], bool(names)))) if name not in values
     ]
-    keys = list(dict.fromkeys([*filter(None, [names]), *series, *keys]))[:MOST_KEYS]
+    keys = list(dict.fromkeys([*filter(None, [names]), *series, *keys]))[:MAX_KEYS]
     numeric = [name for name in rest if name not in (*keys, *worded) and _has_numbers(frame[name])]
     if not names and len(numeric) == 1 == len(set(rest) - set(worded)) and series and (values or len(rest) == 2):
         names = next((name for name in series if name not in values), None)

@@ -15,7 +15,7 @@ AMPLE_BYTES_PS = 30_000  # for every stream at its full rate
 class Capacity:
     def __init__(self, known_bytes_ps: float) -> None:
         self.bytes_ps = self._known = self._proven = known_bytes_ps
-        self._least_delay_s = self._step_s = math.inf
+        self._min_delay_s = self._step_s = math.inf
         self._respite_s, self._chokes = FIRST_RESPITE_S, 0
 
     def review(self, age_s: float, delay_s: float, heard_bytes_ps: float, share: float) -> None:
@@ -29,7 +29,7 @@ class Capacity:
 
     def watch(self, age_s: float, delay_s: float) -> None:
         """Call it often: a step too many is taken back at the first sign of a queue."""
-        self._least_delay_s = min(self._least_delay_s, delay_s)
+        self._min_delay_s = min(self._min_delay_s, delay_s)
         if self._proven < self.bytes_ps and self._queued(delay_s):
             self._fall_back(age_s, self._proven)
         elif age_s >= self._step_s:
@@ -39,7 +39,7 @@ class Capacity:
                 self._step_s = math.inf
 
     def _queued(self, delay_s: float) -> bool:
-        return self._least_delay_s + CHOKED_DELAY_S < delay_s < math.inf
+        return self._min_delay_s + CHOKED_DELAY_S < delay_s < math.inf
 
     def _fall_back(self, age_s: float, bytes_ps: float) -> None:
         self.bytes_ps = self._proven = bytes_ps

@@ -15,7 +15,7 @@ from selfright.formats.mavlink.copies import LateCopies
 from selfright.formats.mavlink.packets import MAGIC_2
 from selfright.links.mavlink import framing
 from selfright.links.mavlink.framing import Framer, Packet, Sender
-from selfright.links.mavlink.ports import MOST_DATAGRAMS, Clock, Origin, Port, open_port
+from selfright.links.mavlink.ports import MAX_DATAGRAMS, Clock, Origin, Port, open_port
 from selfright.links.mavlink.recorder import Recorder, open_recorder
 from selfright.links.mavlink.senders import SILENCE_S, Senders
 from selfright.links.mavlink.signing import KEY_VARIABLE, Signer
@@ -23,17 +23,17 @@ from selfright.links.mavlink.streams import heartbeat
 
 COMPONENT = mavlink.MAV_COMP_ID_ONBOARD_COMPUTER
 # A real vehicle sends about 500 packets a second, and simulated firmware at its fastest 20,000.
-MOST_PACKETS_PS = 30_000
-MOST_GARBAGE_PS = 100_000  # bytes: all that a port at 921600 baud can carry
-MOST_STRANGERS_PS = 1500  # datagrams, packets and bytes of garbage that are read of what other addresses send
+MAX_PACKETS_PS = 30_000
+MAX_GARBAGE_PS = 100_000  # bytes: all that a port at 921600 baud can carry
+MAX_STRANGERS_PS = 1500  # datagrams, packets and bytes of garbage that are read of what other addresses send
 STRANGERS_BYTES = 1500  # of each datagram
-MOST_ORIGINS = 64
-MOST_HELD = 50_000  # packets that wait for the choice of a vehicle
-MOST_DISORDER = 16  # packets
+MAX_ORIGINS = 64
+MAX_HELD = 50_000  # packets that wait for the choice of a vehicle
+MAX_DISORDER = 16  # packets
 CHORES_S = 0.2
 KNOCK_S = 1.0
 PATIENCE_S = 5.0
-MOST_NOTICES = 64  # different ones between two losses of the link
+MAX_NOTICES = 64  # different ones between two losses of the link
 SIK_RADIO, RADIO_BYTES_PS = (ord("3"), ord("D")), 5760.0
 VISION = (mavlink.MAVLINK_MSG_ID_ODOMETRY, mavlink.MAVLINK_MSG_ID_VISION_POSITION_ESTIMATE)
 COUNTERS = ("received", "lost", "sent", "unsent", "garbage_bytes", "flood_bytes", "strangers", "late")
@@ -79,10 +79,10 @@ class Connection:
         self._copies = LateCopies()
         self._port: Port | None = None
         self._recorder: Recorder | None = None
-        self._held: deque[tuple[Packet, Origin]] = deque(maxlen=MOST_HELD)
+        self._held: deque[tuple[Packet, Origin]] = deque(maxlen=MAX_HELD)
         self._batch = Batch()
         self._unrecorded: deque[tuple[int, bytes]] = deque()  # each after the count of messages that takes it in
-        self._notices: deque[str] = deque(maxlen=MOST_NOTICES)
+        self._notices: deque[str] = deque(maxlen=MAX_NOTICES)
         self._told: set[str] = set()
         self._sequence, self._last_sequence = 0, -1
         self._opened_s = self._chores_s = self._knocked_s = self._second_s = -math.inf
@@ -127,7 +127,7 @@ class Connection:
         for data, origin in chunks:
             for packet in self._split(data, origin):
                 self._take(packet, origin, now_s)
-        if self.target is None and len(chunks) < MOST_DATAGRAMS:  # what still waits may hold a second vehicle
+        if self.target is None and len(chunks) < MAX_DATAGRAMS:  # what still waits may hold a second vehicle
             self._senders.choose(now_s)
             self._release(now_s)
         if now_s - self._chores_s >= CHORES_S:
@@ -164,17 +164,17 @@ class Connection:
         """Other addresses have an allowance of their own, so that their flood does not cost the vehicle's packets."""
         stranger = origin != self._senders.origin and self.target is not None
         self.counters["strangers"] += stranger
-        if stranger and self._strangers >= MOST_STRANGERS_PS:
+        if stranger and self._strangers >= MAX_STRANGERS_PS:
             return []
-        if not stranger and (self._packets >= MOST_PACKETS_PS or self._garbage >= MOST_GARBAGE_PS):
+        if not stranger and (self._packets >= MAX_PACKETS_PS or self._garbage >= MAX_GARBAGE_PS):
             self.counters["flood_bytes"] += len(data)
             self._tell(
-                f"the link is flooded: what is over {MOST_PACKETS_PS:,} packets "
-                f"or {MOST_GARBAGE_PS:,} bytes of garbage a second is dropped"
+                f"the link is flooded: what is over {MAX_PACKETS_PS:,} packets "
+                f"or {MAX_GARBAGE_PS:,} bytes of garbage a second is dropped"
             )
             return []
         if origin not in self._framers:  # a serial bridge cuts its datagrams anywhere
-            if len(self._framers) >= MOST_ORIGINS:
+            if len(self._framers) >= MAX_ORIGINS:
                 oldest = next(each for each in self._framers if each != self._senders.origin)
                 del self._framers[oldest]
                 self._radios.discard(oldest)
@@ -220,7 +220,7 @@ class Connection:
         self._senders.heard_s = now_s
         if self._copies.is_late(packet.data, packet.number, now_s):
             self.counters["late"] += 1
-            if self.counters["late"] > MOST_DISORDER:
+            if self.counters["late"] > MAX_DISORDER:
                 self._tell("the vehicle's packets come twice, as over a second link; the late ones are dropped")
             return
         self.counters["received"] += 1
@@ -243,7 +243,7 @@ class Connection:
             self._unrecorded.append((len(self._batch), packet.data))
 
     def _count_lost(self, sequence: int) -> None:
-        step = (sequence - self._last_sequence + MOST_DISORDER) % 256 - MOST_DISORDER
+        step = (sequence - self._last_sequence + MAX_DISORDER) % 256 - MAX_DISORDER
         if step > 0:
             self.counters["lost"] += step - 1
             self._last_sequence = sequence
@@ -304,6 +304,6 @@ class Connection:
         return "nothing has come yet; check that the vehicle is on, and sends here"
 
     def _tell(self, text: str) -> None:
-        if text not in self._told and len(self._told) < MOST_NOTICES:
+        if text not in self._told and len(self._told) < MAX_NOTICES:
             self._told.add(text)
             self._notices.append(text)

@@ -14,7 +14,7 @@ PROBE_S, HURRIED_PROBE_S = 0.25, 0.1
 OVERDUE_S = 0.5
 SILENCE_S = 2.0  # 16 probes: with a fifth lost each way, all fail once in ten million times
 EARLIEST_S = -0.1  # ArduPilot dates a probe by its first byte; anything earlier is on another clock
-MOST_WAITING = 64
+MAX_WAITING = 64
 
 
 class Delay:
@@ -37,7 +37,7 @@ class Delay:
         # At random, so that neither a recording played back nor the answer to another client can pass for ours.
         token = secrets.randbits(62) + 1
         self._asked_s[token], self._probed_s = time_s, age_s
-        if len(self._asked_s) > MOST_WAITING:
+        if len(self._asked_s) > MAX_WAITING:
             del self._asked_s[next(iter(self._asked_s))]
         return mavlink.MAVLink_timesync_message(0, token)
 

@@ -13,7 +13,7 @@ from selfright.links.mavlink.rules import FEEDS, NEEDS, WRITES, Lever, is_questi
 RETRY_S = 0.15  # beyond the link's delay, after which a write that has not been read back may be followed by another
 REREAD_S = 0.4  # the same, after which the parameter is read again; longer, since each write brings a read
 ECHO_S = 1.0  # ArduPilot answers reads and writes from two queues, so a value may be told after its successor
-MOST_WRITES_PS = 20.0  # ArduPilot's save queue holds 30, and overflowing it is an internal error
+MAX_WRITES_PS = 20.0  # ArduPilot's save queue holds 30, and overflowing it is an internal error
 
 
 class Wire(Protocol):
@@ -80,7 +80,7 @@ class Gate:
         self._read_s: dict[str, float] = {}
         self._replaced: dict[str, list[_Pending]] = {}  # the writes of the last moments
         self._overridden: set[str] = set()
-        self._credit = MOST_WRITES_PS
+        self._credit = MAX_WRITES_PS
 
     @property
     def acting(self) -> bool:
@@ -197,7 +197,7 @@ class Gate:
             self._sent_s.clear()
             self._replaced.clear()
         else:
-            self._credit = min(self._credit + MOST_WRITES_PS * (now.time_s - self.situation.time_s), MOST_WRITES_PS)
+            self._credit = min(self._credit + MAX_WRITES_PS * (now.time_s - self.situation.time_s), MAX_WRITES_PS)
         self.situation = now
         for name in self._pending:
             if now.time_s - self._read_s[name] >= REREAD_S + self._delay_s:

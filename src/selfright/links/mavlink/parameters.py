@@ -12,7 +12,7 @@ from selfright.formats.flight.history import PARAMETER_NAME
 from selfright.links.mavlink import parameter_values
 
 HASH = "_HASH_CHECK"  # PX4's checksum of all its values, which is sent as if it were one
-MOST_NAMES = 20_000  # ArduPilot has up to about 5,000
+MAX_NAMES = 20_000  # ArduPilot has up to about 5,000
 READS_PS, BURST = 100.0, 8.0  # ArduPilot queues 20 reads, and drops the rest
 ARMED_PLACES_PS = 20.0  # ArduPilot walks its whole table for each, on the thread that serves our writes
 LINK_SHARE, ANSWER_BYTES = 0.15, 37
@@ -20,8 +20,8 @@ RETRY_S = 0.5
 # Nothing answers for a name that the vehicle lacks, so only a link that has been seen to lose answers gets many tries.
 TRIES, TRIES_IF_LOSSY = 4, 12
 STALL_S = 1.0  # without a listed value
-MOST_LISTS, MOST_RECOUNTS = 3, 5
-MOST_PROBES, PROBE_S = 60, 1.0  # PX4 ignores all this while it boots, which may take 20 s
+MAX_LISTS, MAX_RECOUNTS = 3, 5
+MAX_PROBES, PROBE_S = 60, 1.0  # PX4 ignores all this while it boots, which may take 20 s
 POLLS_PS, SWEEP_PS, HASH_S = 4.0, 25.0, 1.0
 
 Key = str | int  # a name, or a place in the list
@@ -39,10 +39,10 @@ class Reads:
         self.tries.update(dict.fromkeys(new, 0))
         self._turns.extendleft((-math.inf, key) for key in reversed(new))
 
-    def due(self, time_s: float, most_tries: int) -> Key | None:
+    def due(self, time_s: float, max_tries: int) -> Key | None:
         while self._turns and not 0 <= time_s - self._turns[0][0] < RETRY_S:
             _, key = self._turns.popleft()
-            if self.tries.get(key, most_tries) < most_tries:
+            if self.tries.get(key, max_tries) < max_tries:
                 self.tries[key] += 1
                 self._turns.append((time_s, key))
                 return key
@@ -129,7 +129,7 @@ class Parameters:
             return None
         self._tick_off(name, message.param_index, message.param_count)
         old = self.values.get(name)
-        if not PARAMETER_NAME.fullmatch(name) or (old is None and len(self.values) >= MOST_NAMES):
+        if not PARAMETER_NAME.fullmatch(name) or (old is None and len(self.values) >= MAX_NAMES):
             return None
         self.values[name], self._kinds[name] = value, message.param_type
         return name, old, value
@@ -156,7 +156,7 @@ class Parameters:
                 break
 
     def _tick_off(self, name: str, place: int, count: int) -> None:
-        if count != self._count and 0 < count <= MOST_NAMES and self._recounts <= MOST_RECOUNTS and not self.complete:
+        if count != self._count and 0 < count <= MAX_NAMES and self._recounts <= MAX_RECOUNTS and not self.complete:
             # A feature was switched on or off, and the places have moved.
             self._count, self._places, self._by_place = count, set(), Reads()
             self._recounts += self.downloading
@@ -175,7 +175,7 @@ class Parameters:
     def _probe(self) -> None:
         if (self._wanted or self.downloading) and self._time_s - self._probed_s >= PROBE_S:
             self._probed_s, self._probes = self._time_s, self._probes + 1
-            if self._probes <= MOST_PROBES:
+            if self._probes <= MAX_PROBES:
                 self._read(0)
 
     def _carry_on(self) -> None:
@@ -184,7 +184,7 @@ class Parameters:
         may_list = not self._armed and self._reads_ps == READS_PS
         if self._filling:
             self.downloading = bool(self._by_place.tries)
-        elif may_list and self._lists < MOST_LISTS and len(self._places) <= self._count / 2:
+        elif may_list and self._lists < MAX_LISTS and len(self._places) <= self._count / 2:
             self._lists, self._listed_s = self._lists + 1, self._time_s
             self._ask(mavlink.MAVLink_param_request_list_message(*self._target))
         else:

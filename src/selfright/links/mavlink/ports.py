@@ -19,7 +19,7 @@ from selfright.core.errors import InputError
 RETRY_S = 0.5
 DEAD_S = 10.0  # a TCP peer that loses power closes nothing
 CHUNK = 2**16  # bytes: the longest datagram
-MOST_DATAGRAMS = 512  # in one read, so that a flood cannot hold the caller
+MAX_DATAGRAMS = 512  # in one read, so that a flood cannot hold the caller
 RECEIVE_BUFFER = 2**21  # bytes: enough for a parameter list that comes while we are busy
 SEND_BUFFER = 2**13  # bytes: small, since a command that has waited is worse than none
 SERIAL_BACKLOG = 1024  # bytes, for the same reason
@@ -96,7 +96,7 @@ class Udp:
         found: list[tuple[bytes, Origin]] = []
         if select.select([self._socket], [], [], timeout_s)[0]:
             try:
-                while len(found) < MOST_DATAGRAMS:
+                while len(found) < MAX_DATAGRAMS:
                     found.append(self._socket.recvfrom(CHUNK))
             except OSError:  # nothing more is waiting, or nobody took our last datagram
                 pass

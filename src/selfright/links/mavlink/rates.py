@@ -36,7 +36,7 @@ _ARDUPILOT = {
 }
 _PX4 = {
     "HIGHRES_IMU": (50, 5),  # for the calibrated compass and the barometer
-    "SCALED_IMU": (50, 10),  # the gyro before the estimator has taken part of a lie for its bias
+    "SCALED_IMU": (50, 10),  # the gyro before the estimator has taken part of a fault for its bias
     **_BOTH,
     "SCALED_IMU2": (25, 1),
     "SCALED_IMU3": (25, 1),

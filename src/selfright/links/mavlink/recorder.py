@@ -12,7 +12,7 @@ from selfright.core.files import NO_ROOM
 from selfright.formats.mavlink import tlog
 from selfright.links.mavlink.framing import without_signature
 
-MOST_WAITING = 600  # flushes; at five a second, two minutes of a stalled disk
+MAX_WAITING = 600  # flushes; at five a second, two minutes of a stalled disk
 CLOSING_S = 5.0
 
 
@@ -39,7 +39,7 @@ class Recorder:
 
     def flush(self) -> None:
         entries, self._entries = self._entries, bytearray()
-        if self._waiting.qsize() >= MOST_WAITING:
+        if self._waiting.qsize() >= MAX_WAITING:
             self._complain("the disk does not keep up")
         elif entries:
             self._waiting.put(entries)

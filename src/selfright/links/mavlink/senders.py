@@ -12,7 +12,7 @@ from selfright.links.mavlink.ports import Origin
 
 LISTEN_S = 2.2  # for a second vehicle: two of its heartbeats
 SILENCE_S = 2.5  # two missed heartbeats
-MOST_LISTED = 16
+MAX_LISTED = 16
 
 
 class Senders:
@@ -45,7 +45,7 @@ class Senders:
             self.target, self.origin, self.heard_s = sender, origin, now_s
         elif self._system is not None:
             self._tell(f"{name} is on the link, but system {self._system} was asked for")
-        elif len(self._vehicles) < MOST_LISTED:
+        elif len(self._vehicles) < MAX_LISTED:
             self._vehicles[sender, origin] = name
             self._first_s = min(self._first_s, now_s)
 

@@ -17,7 +17,7 @@ HEARTBEAT_S = 1.0
 BURST, BURST_S = 6, 0.05  # requests at a time: an autopilot's serial buffer holds about a dozen
 REVIEW_S = 2.0
 GLANCE_S, COLLAPSED = 0.3, 0.4  # a fast stream that falls to this share of its rate does not wait for the review
-MOST_TRIES = 6  # for each stream, until it has been seen to come
+MAX_TRIES = 6  # for each stream, until it has been seen to come
 LISTING_PS, LISTING_SLOWS = 10, 4  # ArduPilot slows its streams while it lists its parameters
 VERSION = "AUTOPILOT_VERSION"
 
@@ -148,7 +148,7 @@ class Streams:
 
     def _request(self, names: list[str]) -> None:
         for name in names if self._has_version else [VERSION, *names]:
-            if self._tries[name] < MOST_TRIES:
+            if self._tries[name] < MAX_TRIES:
                 self._tries[name] += 1
                 self._requests.extend(self._ways_to_ask(name, self._tries[name]))
 

@@ -13,8 +13,8 @@ FORMATS = {
     **{"float32": "f", "float64": "d"},
 }
 # The most that one request may ask for: Modbus Application Protocol V1.1b3, functions 1 to 4.
-MOST_REGISTERS = 125
-MOST_BITS = 2000
+MAX_REGISTERS = 125
+MAX_BITS = 2000
 
 
 @dataclass(frozen=True)
@@ -77,12 +77,12 @@ class Block:
         return {r: r.decode(words[r.address - self.address : r.end - self.address]) for r in self.registers}
 
 
-def plan_reads(registers: Iterable[Register], longest: int = MOST_BITS) -> list[Block]:
+def plan_reads(registers: Iterable[Register], longest: int = MAX_BITS) -> list[Block]:
     """Neighbours share a request. None splits a value, or spans a gap, which a device may refuse."""
     blocks: list[Block] = []
     for register in sorted(dict.fromkeys(registers), key=lambda r: (r.unit, r.table, r.address)):
         last = blocks[-1] if blocks else None
-        most = min(longest, MOST_BITS if register.table in BIT_TABLES else MOST_REGISTERS)
+        most = min(longest, MAX_BITS if register.table in BIT_TABLES else MAX_REGISTERS)
         if (
             last
             and (last.unit, last.table) == (register.unit, register.table)

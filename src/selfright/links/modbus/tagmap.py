@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from selfright.core.errors import InputError
-from selfright.links.modbus.registers import BIT_TABLES, BYTE_ORDERS, FORMATS, MOST_BITS, TABLES, Register
+from selfright.links.modbus.registers import BIT_TABLES, BYTE_ORDERS, FORMATS, MAX_BITS, TABLES, Register
 from selfright.links.settings import Settings
 
 LARGEST_MAP_BYTES = 4_000_000  # some 40,000 tags
@@ -55,7 +55,7 @@ class TagMap:
     framing: str | None = None  # tcp or rtu
     connect_delay_s: float | None = None
     pause_s: float | None = None
-    longest_read: int = MOST_BITS  # registers or bits
+    longest_read: int = MAX_BITS  # registers or bits
 
     @property
     def written(self) -> list[Register]:
@@ -102,7 +102,7 @@ def read_tag_map(path: Path) -> TagMap:
         top.word("framing", ("tcp", "rtu")) if "framing" in top else None,
         top.number("connect_delay", 0, 30) if "connect_delay" in top else None,
         top.number("pause", 0, 10) if "pause" in top else None,
-        top.whole("longest_read", 1, MOST_BITS, MOST_BITS),
+        top.whole("longest_read", 1, MAX_BITS, MAX_BITS),
     )
 
 

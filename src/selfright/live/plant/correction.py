@@ -12,14 +12,14 @@ from selfright.links.gate import Gate, Journal, Lever, Outcome
 from selfright.links.modbus.client import Link, RegisterPort
 from selfright.links.modbus.registers import Register
 from selfright.links.modbus.tagmap import TagMap
-from selfright.live.plant.timing import Sample
+from selfright.live.plant.timing import Poll
 from selfright.live.watcher import Act
 from selfright.plant.compensation.compensator import AMBIGUOUS, Advice, Compensator
 from selfright.plant.compensation.indicators import ONSET_SAMPLES
 from selfright.plant.compensation.open_loop import FreeTwin, trusting_detector
 
 LARGEST_FLAG = 32767  # fits a PLC's signed word
-MOST_ACTS = 20  # kept for the dashboard
+MAX_ACTS = 20  # kept for the dashboard
 _PASSED = (Outcome.CONFIRMED, Outcome.READ_ONLY)
 
 
@@ -52,14 +52,14 @@ class Actor:
         self._told: dict[str, str] = {}
         self._yielded: set[str] = set()
         self._declined_samples: Counter[str] = Counter()
-        self.acts: deque[Act] = deque(maxlen=MOST_ACTS)
+        self.acts: deque[Act] = deque(maxlen=MAX_ACTS)
         self.corrections = 0
 
     @property
     def unproven(self) -> list[str]:
         return [tag for tag, compensator in self._compensators.items() if not compensator.fits]
 
-    def step(self, sample: Sample, blamed: Collection[str], missed: int, *, latest: bool) -> None:
+    def step(self, sample: Poll, blamed: Collection[str], missed: int, *, latest: bool) -> None:
         """Only the `latest` sample of a poll is acted on."""
         self._count = self._count % LARGEST_FLAG + 1
         hidden = {tag: math.nan for tag, compensator in self._compensators.items() if compensator.suspicious}
@@ -79,7 +79,7 @@ class Actor:
         for tag in self._compensators:
             self._withdraw(tag, time_s, reason)
 
-    def _follow(self, tag: str, advice: Advice, sample: Sample) -> None:
+    def _follow(self, tag: str, advice: Advice, sample: Poll) -> None:
         why_not = advice.why
         if tag in self._yielded:
             why_not = Outcome.OVERRIDDEN.value

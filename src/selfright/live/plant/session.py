@@ -17,11 +17,11 @@ from selfright.links.modbus.registers import Block, plan_reads
 from selfright.links.modbus.tagmap import SHORTEST_POLL_S, TagMap
 from selfright.live.plant.correction import Actor
 from selfright.live.plant.recorder import Recorder
-from selfright.live.plant.timing import Calendar, Resampler, Sample, Stillness, Timekeeper
+from selfright.live.plant.timing import Calendar, Poll, Resampler, Stillness, Timekeeper
 from selfright.live.watcher import Status
 
 USUAL_POLL_S = 1.0
-LEAST_PATIENCE_S = 2.0  # before silence is an alarm; a poll or two lost is ordinary
+MIN_PATIENCE_S = 2.0  # before silence is an alarm; a poll or two lost is ordinary
 PATIENCE_POLLS = 3
 START_PATIENCE_S = 60.0  # after a power cut, a PLC may take longer to start than this computer
 SLOW = 1.5  # times the model's interval
@@ -48,7 +48,7 @@ class Session:
         self._recorder, self._now, self._act = recorder, now, act
         self._interval_s = model.interval_s if model else None
         self.poll_s = poll_interval(tag_map, self._interval_s)
-        self._patience_s = max(LEAST_PATIENCE_S, PATIENCE_POLLS * self.poll_s)
+        self._patience_s = max(MIN_PATIENCE_S, PATIENCE_POLLS * self.poll_s)
         self._blocks = plan_polls(tag_map)
         self._calendar, self._told_s = calendar or Calendar(), -math.inf
         self._open = OpenFindings()
@@ -59,7 +59,7 @@ class Session:
         self._actor = Actor(source, tag_map, model, link, journal, self._open, act=act, stale_s=stale_s, now=now)
         self._answered_s = self._changed_s = now()
         self._gaps_s: deque[float] = deque(maxlen=SLOW_SAMPLES)
-        self._latest: Sample | None = None
+        self._latest: Poll | None = None
         self._counters = Counter(polls=0, missed_polls=0, samples=0)
 
     def wait(self, error: LinkError) -> list[Finding]:
@@ -103,7 +103,7 @@ class Session:
             if now_s - self._changed_s >= self._patience_s:
                 self._stale("the device's clock stands still")
             return self._open.take()
-        sample = Sample(time_s, {tag: readings[register] for tag, register in self._map.tags.items()}, asked_s)
+        sample = Poll(time_s, {tag: readings[register] for tag, register in self._map.tags.items()}, asked_s)
         trusted = self._stillness.add(sample) if self._stillness else [sample]
         if self._stillness and self._stillness.stale:
             self._stale("no tag changes any more, although some never stood still before")
@@ -149,7 +149,7 @@ class Session:
         self._open.end_all(time_s)
         return self._dated([*self._guard.finish(), *self._open.take()])
 
-    def _guard_step(self, polled: Sample, *, latest: bool) -> list[Finding]:
+    def _guard_step(self, polled: Poll, *, latest: bool) -> list[Finding]:
         sample = self._resampler.add(polled) if self._resampler else polled
         if sample is None:
             return []
@@ -189,7 +189,7 @@ class Session:
         alarm = note(self._source, "link", now_s, message, advice, clock="calendar", severity="alarm", start=start_s)
         self._open.begin(topic, alarm)
 
-    def _record(self, sample: Sample) -> None:
+    def _record(self, sample: Poll) -> None:
         if self._recorder:
             try:
                 self._recorder.add(self._calendar.date(sample.time_s), sample.values)

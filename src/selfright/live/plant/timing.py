@@ -15,13 +15,13 @@ from selfright.links.modbus.registers import Register
 FALSE_STALE_CHANCE = 1e-9  # for each poll, that an honest plant repeats itself for long enough to be called stale
 LONGEST_HOLD = 40  # polls; a plant that needs more is too quiet to be told from a stale one
 TICK_SLIP = 0.05  # of an interval: ticks follow data that is this near, since a learned interval is never exact
-MOST_RATE = 100.0  # of a clock against real time: a simulator's at its fastest
-MOST_TICK_S = 60.0  # of a coarse clock
-LEAST_SETTING_S = 2.0  # by which the computer's clock must jump; NTP slews away smaller errors
+MAX_RATE = 100.0  # of a clock against real time: a simulator's at its fastest
+MAX_TICK_S = 60.0  # of a coarse clock
+MIN_SETTING_S = 2.0  # by which the computer's clock must jump; NTP slews away smaller errors
 DATE = re.compile(r"\b(?:19|20)\d\d-\d\d-\d\d \d\d:\d\d:\d\d")  # as `moment` writes it into a message
 
 
-class Sample(NamedTuple):
+class Poll(NamedTuple):
     time_s: float  # since 1970
     values: dict[str, float]
     asked_s: float  # by the monotonic clock
@@ -48,7 +48,7 @@ class Timekeeper:
             if self._reading_s is not None:
                 counted_s = (reading_s - self._reading_s) % self._wrap_s
                 # Otherwise it was set or restarted, or has been away for too long to say how often it wrapped.
-                if max(counted_s, passed_s) < self._wrap_s / 2 and counted_s < MOST_RATE * passed_s + MOST_TICK_S:
+                if max(counted_s, passed_s) < self._wrap_s / 2 and counted_s < MAX_RATE * passed_s + MAX_TICK_S:
                     passed_s = counted_s
             self._reading_s = reading_s
         self._time_s, self._at_s = self._time_s + passed_s, now_s
@@ -72,7 +72,7 @@ class Calendar:
     def follow(self, after_s: float) -> bool:
         """Whether the clock was set. Times up to `after_s` may have been told, and keep their dates."""
         shift_s = self._boot_date_s() - self._first_s
-        if was_set := abs(shift_s - self._shifts_s[-1]) >= LEAST_SETTING_S:
+        if was_set := abs(shift_s - self._shifts_s[-1]) >= MIN_SETTING_S:
             self._since_s.append(math.nextafter(after_s, math.inf))
             self._shifts_s.append(round(shift_s, 3))
         return was_set
@@ -104,11 +104,11 @@ class Stillness:
 
     def __init__(self) -> None:
         self._last = ""
-        self._held: list[Sample] = []
+        self._held: list[Poll] = []
         self._polls = self._repeats = self._longest_run = self._run = 0
         self.stale = False
 
-    def add(self, sample: Sample) -> list[Sample]:
+    def add(self, sample: Poll) -> list[Poll]:
         """The samples that can now be trusted."""
         text = repr(sample.values)  # as text, NaN equals NaN
         if text != self._last:
@@ -137,7 +137,7 @@ class Resampler:
         self._origin_s: float | None = None
         self._tick = -1
 
-    def add(self, sample: Sample) -> Sample | None:
+    def add(self, sample: Poll) -> Poll | None:
         if self._origin_s is None:
             self._origin_s = sample.time_s
         tick = math.floor((sample.time_s - self._origin_s + self._early_s) / self._interval_s)

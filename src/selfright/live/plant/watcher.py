@@ -16,7 +16,7 @@ from selfright.links.modbus.probe import Probe
 from selfright.links.modbus.tagmap import TagMap, read_tag_map
 from selfright.live.plant.recorder import Recorder
 from selfright.live.plant.session import Session, plan_polls
-from selfright.live.watcher import Status, Told
+from selfright.live.watcher import Output, Status
 
 START_TRIES = 3  # before the watch is ready; they cover the usual ways in which a device stays silent
 START_PAUSE_S = 0.5  # between tries to reach a device
@@ -69,7 +69,7 @@ class PlantWatcher:
     def __init__(self, source: str, session: Session, link: ModbusLink, probe: Probe) -> None:
         self._source, self._session, self._link, self._probe = source, session, link, probe
         self._status = Status(connected=False, state="waiting for the device to answer")
-        self._news: queue.SimpleQueue[Sequence[Told]] = queue.SimpleQueue()
+        self._news: queue.SimpleQueue[Sequence[Output]] = queue.SimpleQueue()
         self._error: Exception | None = None
         self._reached = False
         self._stop = threading.Event()
@@ -95,7 +95,7 @@ class PlantWatcher:
             self._news.put([f"{self._source}: {failure}, and the watch waits for the device; {advice}"])
         self._thread.start()
 
-    def poll(self) -> Sequence[Told]:
+    def poll(self) -> Sequence[Output]:
         if self._error:
             raise self._error
         with contextlib.suppress(queue.Empty):
@@ -105,7 +105,7 @@ class PlantWatcher:
     def status(self) -> Status:
         return self._status
 
-    def close(self) -> list[Told]:
+    def close(self) -> list[Output]:
         self._stop.set()
         if self._thread.is_alive():
             self._thread.join()

@@ -1,4 +1,4 @@
-"""Whether the guard knows what the honest sensors read. A lie that it did not see begin, it may learn as the truth."""
+"""Whether the guard knows what the honest sensors read. It may learn a fault that it did not see begin as truth."""
 
 import numpy as np
 
@@ -7,9 +7,9 @@ from selfright.vehicle.sampling.sample import Sample, ticks
 _REST_TICKS = ticks(1.5)  # longer than between two heartbeats, so a state from before a lost link does not last it
 _UNTOLD_TICKS = ticks(2)  # for which an armed vehicle may not yet have said that it stands
 _STANDING_MPS = 0.2
-# After a hole the filter still holds the IMU's honest biases, so a lie that began in it raises an alarm within seconds.
+# After a hole the filter still holds the IMU's true biases, so a fault that began in it raises an alarm in seconds.
 _PROBATION_TICKS = ticks(10)
-_CATCHING_UP_TICKS = ticks(1.5)  # after a hole, to see whether a lie that stood before it has changed or ended
+_CATCHING_UP_TICKS = ticks(1.5)  # after a hole, to see whether a fault that stood before it has changed or ended
 
 
 class Baseline:

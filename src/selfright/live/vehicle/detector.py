@@ -10,9 +10,9 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.finding import Finding
 from selfright.core.recording import Event, Recording
-from selfright.live.vehicle.model_fit import Fit
-from selfright.live.vehicle.sampler import Ticker
-from selfright.live.vehicle.self_calibration import Calibrated, Calibration
+from selfright.live.vehicle.model_fit import ModelFit
+from selfright.live.vehicle.sampler import Sampler
+from selfright.live.vehicle.self_calibration import Calibrated, SelfCalibration
 from selfright.vehicle import recovery
 from selfright.vehicle.action import Action
 from selfright.vehicle.checks.interface import VehicleInfo
@@ -27,26 +27,26 @@ from selfright.vehicle.sampling.from_log import MARGIN_S, Flight
 from selfright.vehicle.sampling.sample import TICK_S, Held, Sample, ticks
 from selfright.vehicle.twin import Twin
 
-_MOST_MESSAGES = 200  # of the autopilot's, to say whether it noticed
+_MAX_MESSAGES = 200  # of the autopilot's, to say whether it noticed
 _ROUNDING_S = TICK_S / 2
 _HELD_TICKS = ticks(300)  # longer than the flight that a calibration looks back on
 
 
-class Judge:
+class Detector:
     def __init__(
         self,
         source: str,
         model: Model | None,
-        ticker: Ticker,
+        sampler: Sampler,
         recording: Callable[[], Recording],
         tell: Callable[[Finding], None],
     ) -> None:
-        self.messages: deque[Event] = deque(maxlen=_MOST_MESSAGES)
+        self.messages: deque[Event] = deque(maxlen=_MAX_MESSAGES)
         self.twin = model.twin if model else Twin()
-        self.fit = Fit(model.twin) if model else None
+        self.fit = ModelFit(model.twin) if model else None
         self.judging = model is not None  # else there is no twin yet, and the guard keeps quiet
-        self.calibration: Calibration | None = None
-        self._source, self._ticker, self._recording, self._tell = source, ticker, recording, tell
+        self.calibration: SelfCalibration | None = None
+        self._source, self._sampler, self._recording, self._tell = source, sampler, recording, tell
         self._recovery = PackedRecovery(self.twin, model.pilot if model else Pilot())
         self._signals = held_signals()
         self._held: OrderedDict[float, Held] = OrderedDict()  # by time, since some ticks are judged later
@@ -63,16 +63,16 @@ class Judge:
     @cached_property
     def _reporter(self) -> Reporter:
         """Made at the first arming, since a vehicle that is starting up may not yet say what it is."""
-        vehicle = self._ticker.stream.vehicle
+        vehicle = self._sampler.stream.vehicle
         return Reporter(VehicleInfo(self._source, vehicle.autopilot, vehicle.machine))
 
     def step(self, sample: Sample) -> Answer | None:
         """All that an action needs, and no more; `report` does the rest. None while the vehicle is at rest."""
-        self._held[float(sample.time_s)] = self._ticker.held(self._signals, float(sample.time_s))
+        self._held[float(sample.time_s)] = self._sampler.held(self._signals, float(sample.time_s))
         if len(self._held) > _HELD_TICKS:
             self._held.popitem(last=False)
         if sample.armed:
-            self._armed_s, self._ticker.pinned = sample.time_s, True
+            self._armed_s, self._sampler.pinned = sample.time_s, True
         elif sample.time_s > self._armed_s + MARGIN_S + _ROUNDING_S:
             self._before.append(sample)
             if self.fit:
@@ -95,22 +95,22 @@ class Judge:
             if self.fit:
                 self._weigh(self.fit, sample, answer)
             elif self.calibration is None:
-                self.calibration = Calibration(self._as_flight, self._recording().machine == "rover")
+                self.calibration = SelfCalibration(self._as_flight, self._recording().machine == "rover")
             self._report(sample, answer)
             if self.calibration and (found := self.calibration.take(sample)):
                 self._adopt(found, answer)
-        if not unreported and self._ticker.pinned:
-            self._announce(self._reporter.rest(time_s, self._ticker.instances, self.messages))
+        if not unreported and self._sampler.pinned:
+            self._announce(self._reporter.rest(time_s, self._sampler.instances, self.messages))
 
     def finish(self) -> None:
-        self._announce(self._reporter.finish(self._ticker.instances, self.messages))
+        self._announce(self._reporter.finish(self._sampler.instances, self.messages))
 
     def forget(self) -> None:
-        """What the guard has learned of the sensors may be a lie."""
+        """What the guard has learned of the sensors may be a fault."""
         self._recovery.state = recovery.start()
 
-    def resume(self, false_parts: Array) -> None:
-        self._recovery.state = recovery.resumed(self._recovery.state, false_parts)
+    def resume(self, fault_estimates: Array) -> None:
+        self._recovery.state = recovery.resumed(self._recovery.state, fault_estimates)
         if self.fit:  # the earlier run saw it fit before it wrote, and under a standing alarm it cannot be seen again
             self.fit.seen = True
 
@@ -123,7 +123,7 @@ class Judge:
 
     def _report(self, sample: Sample, answer: Answer) -> None:
         if self.judging:
-            held, instances = self._held_at(sample), self._ticker.instances
+            held, instances = self._held_at(sample), self._sampler.instances
             self._announce(self._reporter.step(sample, answer.evidence, held, instances, self.messages))
 
     def _held_at(self, sample: Sample) -> Held:
@@ -135,12 +135,12 @@ class Judge:
                 self.calibration.stop()
             self._tell(finding)
 
-    def _weigh(self, fit: Fit, sample: Sample, answer: Answer) -> None:
+    def _weigh(self, fit: ModelFit, sample: Sample, answer: Answer) -> None:
         fit.step(sample, answer)
         now_s = [float(sample.time_s)]
         if fit.hover_change:
             self._tell(misfit_note(self._source, now_s, fit.hover_change, "the guard calibrates, and will not act"))
-            self._announce(self._reporter.drop_the_twin(self._ticker.instances, self.messages))
+            self._announce(self._reporter.drop_the_twin(self._sampler.instances, self.messages))
             self.fit, self.judging, self._misfit = None, False, True
         elif fit.overdue and not self._told_overdue:
             message = "The model has not been seen to fit this flight, so the guard will not act until it does"
@@ -157,6 +157,6 @@ class Judge:
             self._report(sample, answer)
 
     def _as_flight(self) -> Callable[[Sample], Flight]:
-        recording, ticker = self._recording(), self._ticker
-        blank = Flight(recording, Sample(*[None] * len(Sample._fields)), dict(ticker.instances), ticker.origin)
+        recording, sampler = self._recording(), self._sampler
+        blank = Flight(recording, Sample(*[None] * len(Sample._fields)), dict(sampler.instances), sampler.origin)
         return lambda samples: replace(blank, samples=samples)

@@ -11,7 +11,7 @@ from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sampling.sample import Sample
 
 
-class Cockpit(Protocol):
+class VehicleView(Protocol):
     """One boot of one vehicle, as last heard."""
 
     source: str
@@ -60,8 +60,8 @@ class Cockpit(Protocol):
         It is added back before the guard sees the readings, and recorded, so that `check` does the same.
         """
 
-    def resume(self, false_parts: Array) -> None:
-        """Tells the guard of lies that an earlier run had found, as in `Evidence.false_part`."""
+    def resume(self, fault_estimates: Array) -> None:
+        """Tells the guard of faults that an earlier run had found, as in `Evidence.fault_estimate`."""
 
     def act(self, text: str, sent: bool = True) -> None:
         """Tells the operator what was done, or would have been: on the terminal, the page and the ground station."""
@@ -70,15 +70,15 @@ class Cockpit(Protocol):
         """Raises or ends a finding of one's own."""
 
 
-class Crew(Protocol):
-    """Made anew for each boot, with the `Cockpit`. All is called from one thread, and nothing may block."""
+class Responder(Protocol):
+    """Made anew for each boot, with the `VehicleView`. All is called from one thread, and nothing may block."""
 
     @property
     def wanted(self) -> Collection[str]:
         """Parameters to read first, by name; those that the vehicle lacks stay unknown."""
 
     def hear(self, message: Any) -> None:
-        """Each of the autopilot's messages, in order, after the cockpit has taken it in."""
+        """Each of the autopilot's messages, in order, after the view has taken it in."""
 
     def changed(self, name: str, old: float | None, new: float, ours: bool) -> None:
         """A parameter was first heard, or heard with another value."""

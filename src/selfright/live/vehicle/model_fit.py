@@ -21,7 +21,7 @@ _ROLLING_MPS = 0.5  # a rover that stands fits any twin
 _SPEED_TOLERANCE = 0.3
 
 
-class Fit:
+class ModelFit:
     def __init__(self, twin: Twin) -> None:
         self._twin = twin
         floor = _ROVER_FLOOR if twin.is_rover else _COPTER_FLOOR

@@ -8,15 +8,15 @@ from contextlib import contextmanager
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
-from selfright.live.watcher import LATENCY_BOUNDS_S, Act, Histogram, Told
+from selfright.live.watcher import LATENCY_BOUNDS_S, Act, Histogram, Output
 
-_MOST_ACTIONS = 50  # on the page
+_MAX_ACTIONS = 50  # on the page
 
 
-class Desk:
+class Outbox:
     def __init__(self) -> None:
-        self.told: list[Told] = []
-        self.actions: deque[Act] = deque(maxlen=_MOST_ACTIONS)
+        self.told: list[Output] = []
+        self.actions: deque[Act] = deque(maxlen=_MAX_ACTIONS)
         self.counters: Counter[str] = Counter()
         self._latencies, self._latency_sum_s = [0] * (len(LATENCY_BOUNDS_S) + 1), 0.0
         self._faults: set[tuple[str, type]] = set()

@@ -8,7 +8,7 @@ from selfright.core.errors import InputError
 from selfright.formats.flight import outputs
 from selfright.links.mavlink.parameters import Parameters
 from selfright.links.mavlink.rules import NEED_CONSENT, NEEDS, Lever
-from selfright.live.vehicle.interface import Cockpit
+from selfright.live.vehicle.interface import VehicleView
 from selfright.live.vehicle.levers import Levers
 from selfright.live.vehicle.status import outputs_advice
 from selfright.vehicle import tuning
@@ -28,15 +28,15 @@ def refusal(source: str, reasons: str = _DEAF) -> InputError:
     return InputError(f"{source}: --act has no lever here ({reasons}); mend that, or leave --act out")
 
 
-class Briefing:
+class Preflight:
     """The link is judged by the best that it has done, since listing the parameters slows it for a while."""
 
     def __init__(
-        self, cockpit: Cockpit, levers: Levers | None, parameters: Parameters, allowed: frozenset[Lever]
+        self, view: VehicleView, levers: Levers | None, parameters: Parameters, allowed: frozenset[Lever]
     ) -> None:
-        self._cockpit, self._levers, self._parameters, self._allowed = cockpit, levers, parameters, allowed
-        self._repairs = bool(tuning.judged(cockpit.autopilot, cockpit.machine))
-        self._needed = [*outputs.wiring_names(cockpit.autopilot, cockpit.machine), *(levers.wanted if levers else ())]
+        self._view, self._levers, self._parameters, self._allowed = view, levers, parameters, allowed
+        self._repairs = bool(tuning.judged(view.autopilot, view.machine))
+        self._needed = [*outputs.wiring_names(view.autopilot, view.machine), *(levers.wanted if levers else ())]
         self._told = ""
         self._ticks = self._answered_ticks = 0
         self._delay_s, self._imu_hz, self._outputs_s = math.inf, 0.0, -math.inf
@@ -47,14 +47,14 @@ class Briefing:
 
     def step(self, sample: Sample) -> None:
         """Raises `InputError` if the guard is to act, and has nothing to act with."""
-        cockpit, now = self._cockpit, self._cockpit.gate.situation
-        if not (self._levers or self._repairs) or (self._told and cockpit.armed):
+        view, now = self._view, self._view.gate.situation
+        if not (self._levers or self._repairs) or (self._told and view.armed):
             return
         self._delay_s = min(self._delay_s, now.delay_s)
-        self._ticks += self._answers or not cockpit.armed
+        self._ticks += self._answers or not view.armed
         self._answered_ticks += self._answers
         if np.isfinite(sample.outputs[0]):  # until the wiring has been read, these may be of something else
-            self._outputs_s = cockpit.time_s
+            self._outputs_s = view.time_s
         if measured := self._answered_ticks >= _MEASURED_TICKS:
             self._imu_hz = max(self._imu_hz, now.imu_hz)
         known = measured and not self._parameters.awaits(self._needed)
@@ -68,18 +68,18 @@ class Briefing:
         return self._parameters.answering and math.isfinite(self._delay_s)
 
     def _review(self) -> None:
-        cockpit, obstacles = self._cockpit, self._obstacles()
+        view, obstacles = self._view, self._obstacles()
         helpless = self._allowed and all(obstacles[lever] for lever in self._allowed)
         # Not while it flies, or has something to put back: there the watch is still of use.
-        if helpless and self._ticks >= _DEAF_TICKS and not (cockpit.armed or cockpit.gate.ledger.held):
+        if helpless and self._ticks >= _DEAF_TICKS and not (view.armed or view.gate.ledger.held):
             reasons = "; ".join(dict.fromkeys(obstacles[lever] for lever in Lever if lever in self._allowed))
-            raise refusal(cockpit.source, reasons)
+            raise refusal(view.source, reasons)
         if (message := self._message(obstacles)) != self._told:
             self._told = message
-            cockpit.tell(flight_note(cockpit.source, "config", None, [cockpit.time_s], message))
+            view.tell(flight_note(view.source, "config", None, [view.time_s], message))
 
     def _obstacles(self) -> dict[Lever, str]:
-        own = dict.fromkeys(Lever, f"a {self._cockpit.machine} on this autopilot has none")
+        own = dict.fromkeys(Lever, f"a {self._view.machine} on this autopilot has none")
         own |= self._levers.obstacles() if self._levers else {}
         own |= {Lever.REPAIR: ""} if self._repairs else {}
         if not self._answers:
@@ -87,8 +87,8 @@ class Briefing:
         return {lever: own[lever] or self._of_the_link(lever) for lever in Lever}
 
     def _of_the_link(self, lever: Lever) -> str:
-        needs, autopilot = NEEDS[lever], self._cockpit.autopilot
-        if needs.fit and self._cockpit.time_s - self._outputs_s > _OUTPUTS_GONE_S:
+        needs, autopilot = NEEDS[lever], self._view.autopilot
+        if needs.fit and self._view.time_s - self._outputs_s > _OUTPUTS_GONE_S:
             return f"no motor outputs come; {outputs_advice(autopilot)}"
         if self._delay_s > needs.delay_s:
             return f"the link's delay is over {needs.delay_s:g} s; connect the guard more directly"

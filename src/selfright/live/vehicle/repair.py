@@ -7,14 +7,14 @@ from typing import Any, Protocol
 from selfright.core.parameter_names import spellings
 from selfright.links.mavlink.gate import Outcome
 from selfright.links.mavlink.rules import Lever
-from selfright.live.vehicle.interface import Cockpit
+from selfright.live.vehicle.interface import VehicleView
 from selfright.vehicle import tuning
 from selfright.vehicle.action import Action
 from selfright.vehicle.confix.policy import Rectifier
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.model import Model
 from selfright.vehicle.parameters.ownership import AUTOTUNE_MODE, AUTOTUNE_SWITCH, AUTOTUNE_TEXT
-from selfright.vehicle.parameters.repair_requests import Orders, Submit
+from selfright.vehicle.parameters.repair_requests import RepairRequests, Submit
 from selfright.vehicle.repair import Mender
 from selfright.vehicle.sampling.sample import Sample
 
@@ -43,15 +43,15 @@ def _tells_of_an_autotune(message: Any) -> bool:
 
 
 class Repair:
-    """A `Crew`."""
+    """A `Responder`."""
 
-    def __init__(self, cockpit: Cockpit, model: Model | None, reader: Reader, submit: Submit = _TWIN.submit) -> None:
-        own = model if model and (model.autopilot, model.machine) == (cockpit.autopilot, cockpit.machine) else None
-        self._cockpit, self._reader = cockpit, reader
-        about = cockpit.autopilot, cockpit.machine, cockpit.source, submit
+    def __init__(self, view: VehicleView, model: Model | None, reader: Reader, submit: Submit = _TWIN.submit) -> None:
+        own = model if model and (model.autopilot, model.machine) == (view.autopilot, view.machine) else None
+        self._view, self._reader = view, reader
+        about = view.autopilot, view.machine, view.source, submit
         self._mender = Rectifier(own, *about) if own and own.method == "confix" else Mender(own, *about)
         self.wanted = [spelling for name in self._mender.names for spelling in spellings(name)]
-        self.wanted += [AUTOTUNE_SWITCH] * (cockpit.autopilot == "px4")
+        self.wanted += [AUTOTUNE_SWITCH] * (view.autopilot == "px4")
         self._said: set[tuple[str, float, Outcome]] = set()
         self._writing = self._finished = False
         self._leaving_s: float | None = None
@@ -59,14 +59,14 @@ class Repair:
 
     def hear(self, message: Any) -> None:
         """A verdict is acted on with the next message, not the next tick."""
-        cockpit = self._cockpit
-        if cockpit.mode == AUTOTUNE_MODE or _tells_of_an_autotune(message):
-            self._mender.autotuning(cockpit.time_s)
+        view = self._view
+        if view.mode == AUTOTUNE_MODE or _tells_of_an_autotune(message):
+            self._mender.autotuning(view.time_s)
         if self._mender.undecided:
             self.rest()
 
     def changed(self, name: str, old: float | None, new: float, ours: bool) -> None:
-        self._mender.hear(self._cockpit.time_s, name, new, ours)
+        self._mender.hear(self._view.time_s, name, new, ours)
         if old is not None:
             self.rest()
 
@@ -76,11 +76,11 @@ class Repair:
 
     def rest(self) -> None:
         if not self._finished:
-            self._obey(self._mender.decide(self._cockpit.time_s, self._cockpit.armed))
+            self._obey(self._mender.decide(self._view.time_s, self._view.armed))
 
     def leave(self) -> bool:
-        self._leaving_s = self._cockpit.time_s if self._leaving_s is None else self._leaving_s
-        if self._writing and self._cockpit.time_s - self._leaving_s < _LEAVING_S:
+        self._leaving_s = self._view.time_s if self._leaving_s is None else self._leaving_s
+        if self._writing and self._view.time_s - self._leaving_s < _LEAVING_S:
             return False
         self.finish()
         return True
@@ -90,20 +90,20 @@ class Repair:
             self._finished = True
             self._obey(self._mender.finish())
 
-    def _obey(self, orders: Orders) -> None:
-        cockpit, origin = self._cockpit, self._mender.origin
+    def _obey(self, requests: RepairRequests) -> None:
+        view, origin = self._view, self._mender.origin
         outcomes = {
-            name: cockpit.gate.write(Lever.REPAIR, name, value, f"repair with {origin}")
-            for name, value in orders.writes.items()
+            name: view.gate.write(Lever.REPAIR, name, value, f"repair with {origin}")
+            for name, value in requests.writes.items()
         }
-        if orders.poll:
+        if requests.poll:
             self._reader.reread(self.wanted)
-        for finding in orders.findings:
-            cockpit.tell(finding)
+        for finding in requests.findings:
+            view.tell(finding)
         self._writing = any(outcome in (Outcome.SENT, Outcome.TOO_SOON) for outcome in outcomes.values())
-        self._report(orders.writes, outcomes)
-        for text in orders.news:
-            cockpit.act(text, sent=cockpit.gate.acting)
+        self._report(requests.writes, outcomes)
+        for text in requests.news:
+            view.act(text, sent=view.gate.acting)
 
     def _report(self, writes: dict[str, float], outcomes: dict[str, Outcome]) -> None:
         """Each write once, and once for each reason why it was not sent."""
@@ -115,4 +115,4 @@ class Repair:
                 values = ", ".join(f"{name} to {value:.6g}" for name, value, _ in new[:_NAMED])
                 more = f" and {len(new) - _NAMED} more" * (len(new) > _NAMED)
                 why = "" if outcome is Outcome.SENT else f"; {outcome.value}"
-                self._cockpit.act(f"set {values}{more} ({self._mender.origin}){why}", sent=outcome is Outcome.SENT)
+                self._view.act(f"set {values}{more} ({self._mender.origin}){why}", sent=outcome is Outcome.SENT)

@@ -15,7 +15,7 @@ from selfright.formats.flight.signal_set import SignalSet
 from selfright.formats.mavlink import signals
 from selfright.formats.mavlink.notes import PLAYED_GPS
 from selfright.formats.mavlink.signals import Vehicle
-from selfright.formats.mavlink.stream import NAN, Row, Stream, Track
+from selfright.formats.mavlink.stream import NAN, Row, SignalBuffer, Stream
 from selfright.vehicle.sampling.from_log import (
     GPS_SILENT_S,
     HOLD_S,
@@ -48,7 +48,7 @@ _WIRING = re.compile(
 )
 
 
-class Ticker:
+class Sampler:
     """One boot. A message counts for the tick of its stamp, or for the next that is open if it comes too late."""
 
     def __init__(self, mav_type: int, autopilot: str) -> None:
@@ -240,7 +240,7 @@ class Ticker:
         return moments
 
 
-def _recent(track: Track) -> list[Row]:
+def _recent(track: SignalBuffer) -> list[Row]:
     return [track.before, *track.rows] if track.before else track.rows
 
 
@@ -250,7 +250,9 @@ def _shares(counted_s: Sequence[float], time_s: float) -> list[float]:
     return [(end - begin) / TICK_S for begin, end in pairwise(edges)]
 
 
-def _measure(track: Track, values: Sequence[Sequence[float]], time_s: float, averaged: bool) -> tuple[float, ...]:
+def _measure(
+    track: SignalBuffer, values: Sequence[Sequence[float]], time_s: float, averaged: bool
+) -> tuple[float, ...]:
     """`values` are those of `_recent(track)`. Plain arithmetic, since NumPy is slower on so few numbers."""
     rows = _recent(track)
     taken_s, counted_s, _ = rows[-1]

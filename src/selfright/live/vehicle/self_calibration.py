@@ -13,12 +13,12 @@ from selfright.vehicle.pilot import Pilot
 from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin
-from selfright.vehicle.twin.airframe import experience
+from selfright.vehicle.twin.airframe import training_flight
 from selfright.vehicle.twin.identify import identify
 
 # After this much motion. The first twin has seen little, so it is fitted anew while the flight stays healthy.
 ROUNDS_S = (20, 40, 80, 160)
-_MOST_TICKS = ticks(200)
+_MAX_TICKS = ticks(200)
 _MOVING_MPS = 0.5
 _IDLE_THROTTLE = 0.1
 
@@ -29,10 +29,10 @@ class Calibrated(NamedTuple):
     answers: list[tuple[Sample, Answer]]  # to those ticks
 
 
-class Calibration:
+class SelfCalibration:
     def __init__(self, as_flight: Callable[[], Callable[[Sample], Flight]], rover: bool) -> None:
         self._as_flight, self._rover = as_flight, rover
-        self._samples: deque[Sample] = deque(maxlen=_MOST_TICKS)
+        self._samples: deque[Sample] = deque(maxlen=_MAX_TICKS)
         self._rounds = list(ROUNDS_S)
         self._moved = 0
         self._fitting: Future[Calibrated] | None = None
@@ -82,7 +82,7 @@ class Calibration:
 
 def _fit(samples: list[Sample], as_flight: Callable[[Sample], Flight], outcome: Future[Calibrated]) -> None:
     try:
-        twin, _ = identify([experience(as_flight(Sample(*map(np.stack, zip(*samples, strict=True)))))])
+        twin, _ = identify([training_flight(as_flight(Sample(*map(np.stack, zip(*samples, strict=True)))))])
         recovery = PackedRecovery(twin, Pilot())
         outcome.set_result(Calibrated(twin, recovery, [(each, recovery.step(each)) for each in samples]))
     except Exception as error:

@@ -1,4 +1,4 @@
-"""One boot of one vehicle: its messages in, its ticks through the guard, and the crews that act on them."""
+"""One boot of one vehicle: its messages in, its ticks through the guard, and the responders that act on them."""
 
 import math
 import time
@@ -23,15 +23,15 @@ from selfright.links.mavlink.parameters import Parameters
 from selfright.links.mavlink.rules import SECOND_GPS_TYPES, Lever
 from selfright.links.mavlink.streams import Streams
 from selfright.live.vehicle.baseline import Baseline
-from selfright.live.vehicle.detector import Judge
-from selfright.live.vehicle.interface import Crew
+from selfright.live.vehicle.detector import Detector
+from selfright.live.vehicle.interface import Responder
 from selfright.live.vehicle.journals import Journals
-from selfright.live.vehicle.outbox import Desk
-from selfright.live.vehicle.preflight import Briefing
-from selfright.live.vehicle.responders import crews_for, levers_for
-from selfright.live.vehicle.sampler import Ticker
-from selfright.live.vehicle.status import Outlook
-from selfright.live.vehicle.status_text import WARNING, Herald
+from selfright.live.vehicle.outbox import Outbox
+from selfright.live.vehicle.preflight import Preflight
+from selfright.live.vehicle.responders import levers_for, responders_for
+from selfright.live.vehicle.sampler import Sampler
+from selfright.live.vehicle.status import FlightStatus
+from selfright.live.vehicle.status_text import WARNING, StatusTextQueue
 from selfright.vehicle.checking import vehicle_name
 from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.model import Model
@@ -43,41 +43,41 @@ _HANDS_OFF = frozenset({"GUIDED", "GUIDED_NOGPS", "OFFBOARD", "HOLD", "AUTO_RTL"
 _RATE_TICKS = ticks(2)
 
 
-class Orders(NamedTuple):
+class SessionOptions(NamedTuple):
     source: str
     model: Model | None
     allowed: frozenset[Lever]  # empty without --act
 
 
-class Boot:
-    """The `Cockpit`."""
+class Session:
+    """The `VehicleView`."""
 
-    def __init__(self, orders: Orders, connection: Connection, desk: Desk, heartbeat: Any) -> None:
-        self.source, self.target = orders.source, (heartbeat.get_srcSystem(), heartbeat.get_srcComponent())
+    def __init__(self, options: SessionOptions, connection: Connection, outbox: Outbox, heartbeat: Any) -> None:
+        self.source, self.target = options.source, (heartbeat.get_srcSystem(), heartbeat.get_srcComponent())
         self.autopilot: str = AUTOPILOTS.get(heartbeat.autopilot, "unknown")
         self.mode, self.custom_mode, self.armed, self.time_s = "", -1, False, 0.0
         self.heartbeat, self.release = heartbeat, (0, 0)
-        self._orders, self._connection, self._desk = orders, connection, desk
+        self._options, self._connection, self._outbox = options, connection, outbox
         self.parameters = Parameters(self._ask, self.target, self.autopilot == "px4", connection.bytes_ps)
         self.streams = Streams(self._ask, self.target, self.autopilot, connection.bytes_ps)
         self.journals = Journals(self.autopilot, self.target, self.parameters, self.streams.ask_for_version)
-        self.gate = Gate(connection, self.parameters, self.journals.ledger, orders.allowed)
-        self._herald = Herald(self._ask)
-        self.ticker = Ticker(heartbeat.type, self.autopilot)
-        self.judge = Judge(orders.source, orders.model, self.ticker, self._recording, self._announce)
-        self.outlook = Outlook(orders.source, self.ticker, self.judge, self._announce)
+        self.gate = Gate(connection, self.parameters, self.journals.ledger, options.allowed)
+        self._status_texts = StatusTextQueue(self._ask)
+        self.sampler = Sampler(heartbeat.type, self.autopilot)
+        self.detector = Detector(options.source, options.model, self.sampler, self._recording, self._announce)
+        self.flight_status = FlightStatus(options.source, self.sampler, self.detector, self._announce)
         self.baseline = Baseline()
-        self._crews: list[Crew] = []
+        self._responders: list[Responder] = []
         self._open = OpenFindings(self._announce)
-        self._crewed_as = ""
+        self._set_up_as = ""
         self._imu_counts: deque[int] = deque(maxlen=_RATE_TICKS + 1)
-        self._briefing: Briefing | None = None
+        self._preflight: Preflight | None = None
         self._matched = ""  # the kind of machine that was found to suit the model
         self._identified = False
 
     @property
     def machine(self) -> str:
-        return self.ticker.stream.vehicle.machine
+        return self.sampler.stream.vehicle.machine
 
     @property
     def identified(self) -> bool:
@@ -97,11 +97,11 @@ class Boot:
 
     @property
     def origin(self) -> tuple[float, float, float] | None:
-        return self.ticker.origin
+        return self.sampler.origin
 
     @property
     def instances(self) -> Mapping[str, Sequence[int]]:
-        return self.ticker.instances
+        return self.sampler.instances
 
     @property
     def by_hand(self) -> bool:
@@ -110,25 +110,25 @@ class Boot:
 
     def cancel(self, sensor: str, instance: int, offset: Array) -> None:
         values = tuple(np.pad(np.ravel(offset), (0, 3 - np.size(offset))).astype(np.float32).tolist())  # as recorded
-        if values != self.ticker.stream.offsets.get((sensor, instance), (0, 0, 0)):
-            self.ticker.stream.offsets[sensor, instance] = values
+        if values != self.sampler.stream.offsets.get((sensor, instance), (0, 0, 0)):
+            self.sampler.stream.offsets[sensor, instance] = values
             self._connection.note(notes.note(notes.offset_name(sensor, instance), self.time_s, values))
 
-    def resume(self, false_parts: Array) -> None:
-        self.judge.resume(false_parts)
+    def resume(self, fault_estimates: Array) -> None:
+        self.detector.resume(fault_estimates)
         self.baseline.vouch()
 
     def act(self, text: str, sent: bool = True) -> None:
-        self._desk.act(text, sent, self.time_s)
-        self._herald.say(text if sent else f"would {text}", WARNING)
+        self._outbox.act(text, sent, self.time_s)
+        self._status_texts.say(text if sent else f"would {text}", WARNING)
 
     def tell(self, finding: Finding) -> None:
-        """A crew's. What it leaves standing ends with the boot."""
+        """A responder's. What it leaves standing ends with the boot."""
         self._open.pass_on(finding)
 
     def _announce(self, finding: Finding) -> None:
-        self._desk.tell(finding)
-        self._herald.announce(finding)
+        self._outbox.tell(finding)
+        self._status_texts.announce(finding)
 
     def take(self, message: Any, time_s: float, newest_s: Callable[[], float], arrived_s: float) -> None:
         """`newest_s` gives the vehicle's clock by now, as far as is known; `arrived_s` is on `perf_counter`."""
@@ -142,24 +142,24 @@ class Boot:
             self.release = divmod(message.flight_sw_version >> 16, 256)
             self.journals.hear(message)
         elif kind == "STATUSTEXT" and not getattr(message, "chunk_seq", 0):
-            self.judge.messages.append(
+            self.detector.messages.append(
                 Event(time_s, history.printable(message.text), message.severity <= SEVERITY_WARNING)
             )
-        due = self.ticker.take(message, time_s)
-        for crew in self._crews:
+        due = self.sampler.take(message, time_s)
+        for responder in self._responders:
             try:
-                crew.hear(message)
+                responder.hear(message)
             except Exception as error:
-                self._desk.fault(type(crew).__name__, error)
+                self._outbox.fault(type(responder).__name__, error)
         if due:
-            for sample in self.ticker.due():
+            for sample in self.sampler.due():
                 self._tick(sample, newest_s() - float(sample.time_s), arrived_s)
 
     def pump(self) -> None:
         """After each batch of messages: what has to be asked or said."""
         self.streams.pump(self.time_s)
         self.parameters.pump(self.time_s)
-        self._herald.pump(self.time_s)
+        self._status_texts.pump(self.time_s)
 
     def lose_touch(self) -> None:
         """What was heard last is old, and what comes next may have waited: no lever works until a probe is answered."""
@@ -168,26 +168,26 @@ class Boot:
 
     def leave(self) -> bool:
         ready = []
-        for crew in self._crews:
-            with self._desk.surviving(type(crew).__name__):
-                ready.append(crew.leave())
+        for responder in self._responders:
+            with self._outbox.surviving(type(responder).__name__):
+                ready.append(responder.leave())
         return all(ready)
 
     def finish(self) -> None:
         """Nothing more will come of this boot."""
-        for sample in self.ticker.last():
-            self.judge.step(sample)
-            self.judge.report(sample)
-        self.judge.finish()
-        self.outlook.finish(self.time_s)
+        for sample in self.sampler.last():
+            self.detector.step(sample)
+            self.detector.report(sample)
+        self.detector.finish()
+        self.flight_status.finish(self.time_s)
         self._open.end_all(round(self.time_s, 1))
 
     def _ask(self, message: Any) -> bool:
         return self.gate.ask(message)
 
     def _hear_heartbeat(self, heartbeat: Any) -> None:
-        self.ticker.identify(heartbeat.type)
-        self.mode = self.ticker.name_of_mode(heartbeat.custom_mode)
+        self.sampler.identify(heartbeat.type)
+        self.mode = self.sampler.name_of_mode(heartbeat.custom_mode)
         self.heartbeat, self.custom_mode = heartbeat, heartbeat.custom_mode
         self.armed = bool(heartbeat.base_mode & ARMED_FLAG)
         self.parameters.take(heartbeat)
@@ -196,13 +196,13 @@ class Boot:
             self._require_a_match()
 
     def _require_a_match(self) -> None:
-        self._matched, model = self.machine, self._orders.model
+        self._matched, model = self.machine, self._options.model
         if model is None or (self.armed and self.gate.ledger.held):
             return
-        motors = self.ticker.stream.vehicle.motor_count or 0
+        motors = self.sampler.stream.vehicle.motor_count or 0
         names = [vehicle_name(self.machine, motors), vehicle_name(model.machine, model.motors)]
         if self.machine == model.machine and (motors == model.motors or not (motors and model.motors)):
-            if self.autopilot == model.autopilot or not self._orders.allowed:
+            if self.autopilot == model.autopilot or not self._options.allowed:
                 return
             names = [f"{names[0]} on {self.autopilot}", f"{names[1]} on {model.autopilot}"]
         raise InputError(
@@ -216,8 +216,8 @@ class Boot:
             ours = self._tell_the_gate(name, told)
             new = self.parameters.values[name]  # the gate sets a late answer aside
             if old is None or (old != new and not (math.isnan(old) and math.isnan(new))):
-                self.ticker.hear_parameter(name, new)
-                self._each_crew(lambda crew: crew.changed(name, old, new, ours))
+                self.sampler.hear_parameter(name, new)
+                self._each_responder(lambda responder: responder.changed(name, old, new, ours))
 
     def _tell_the_gate(self, name: str, value: float) -> bool:
         """True if the value is our doing. Another vehicle's value must not pass for somebody's change to this one."""
@@ -248,63 +248,63 @@ class Boot:
             )
 
     def _tick(self, sample: Sample, behind_s: float, arrived_s: float) -> None:
-        if self._crewed_as != self.machine and not (self._crewed_as and self.armed):
-            self._muster()
+        if self._set_up_as != self.machine and not (self._set_up_as and self.armed):
+            self._set_up_responders()
         self._mind_the_journal()
         disarmed = bool(self.mode) and not self.armed  # only a heartbeat of this boot says so
         self._mind_the_baseline(sample, disarmed)
-        delay_s, fits = self.streams.delay_s + max(behind_s, 0), self.judge.fits
+        delay_s, fits = self.streams.delay_s + max(behind_s, 0), self.detector.fits
         self.gate.advance(Situation(self.time_s, delay_s, self._imu_hz(), fits, self.by_hand, self.baseline.known))
-        if answer := self.judge.step(sample):
-            self._each_crew(lambda crew: crew.tick(sample, answer.evidence, answer.action))
-            self._desk.answered(time.perf_counter() - arrived_s)
+        if answer := self.detector.step(sample):
+            self._each_responder(lambda responder: responder.tick(sample, answer.evidence, answer.action))
+            self._outbox.answered(time.perf_counter() - arrived_s)
         elif disarmed:
-            self._each_crew(lambda crew: crew.rest())
-            if not (self._briefing and self._briefing.measuring):  # the list slows the streams
+            self._each_responder(lambda responder: responder.rest())
+            if not (self._preflight and self._preflight.measuring):  # the list slows the streams
                 self.parameters.download()
-        if self._briefing:
-            self._briefing.step(sample)
+        if self._preflight:
+            self._preflight.step(sample)
         if any(name in self.gate.ledger.held for name in SECOND_GPS_TYPES):
             self._play_gps()
-        self._desk.counters["ticks"] += 1
-        self.judge.report(sample)
-        self.outlook.step(sample, answer)
+        self._outbox.counters["ticks"] += 1
+        self.detector.report(sample)
+        self.flight_status.step(sample, answer)
 
     def _mind_the_baseline(self, sample: Sample, disarmed: bool) -> None:
-        missed, troubled = self.baseline.missed, self.judge.troubled or bool(self.gate.ledger.held)
+        missed, troubled = self.baseline.missed, self.detector.troubled or bool(self.gate.ledger.held)
         self.baseline.step(sample, self.machine == "rover", disarmed, troubled)
         if missed and not self.baseline.missed:
-            self.judge.forget()
+            self.detector.forget()
 
-    def _muster(self) -> None:
-        self._crewed_as = self.machine
+    def _set_up_responders(self) -> None:
+        self._set_up_as = self.machine
         levers = levers_for(self)
-        self._crews = crews_for(self, levers, self._orders.model, self.parameters)
-        self._briefing = Briefing(self, levers, self.parameters, self._orders.allowed)
+        self._responders = responders_for(self, levers, self._options.model, self.parameters)
+        self._preflight = Preflight(self, levers, self.parameters, self._options.allowed)
         urgent = [*(levers.wanted if levers else ()), *outputs.wiring_names(self.autopilot, self.machine)]
-        self.parameters.want([*urgent, *(name for crew in self._crews for name in crew.wanted)])
+        self.parameters.want([*urgent, *(name for responder in self._responders for name in responder.wanted)])
         for name, value in self.parameters.values.items():
-            self._each_crew(lambda crew, name=name, value=value: crew.changed(name, None, value, False))
+            self._each_responder(lambda responder, name=name, value=value: responder.changed(name, None, value, False))
 
-    def _each_crew(self, call: Callable[..., None]) -> None:
-        for crew in self._crews:
-            with self._desk.surviving(type(crew).__name__):
-                call(crew)
+    def _each_responder(self, call: Callable[..., None]) -> None:
+        for responder in self._responders:
+            with self._outbox.surviving(type(responder).__name__):
+                call(responder)
 
     def _imu_hz(self) -> float:
         slots, counts = self.instances["gyro"], self._imu_counts
-        track = self.ticker.stream.best("gyro", slots[0]) if slots else None
+        track = self.sampler.stream.best("gyro", slots[0]) if slots else None
         counts.append(track.count if track else 0)
         return (counts[-1] - counts[0]) / (max(len(counts) - 1, 1) * TICK_S)
 
     def _play_gps(self) -> None:
         """For the rest of the boot, what the second receiver reports may be our own estimate."""
-        if not self.ticker.stream.plays_gps:
-            self.ticker.stream.plays_gps = True
+        if not self.sampler.stream.plays_gps:
+            self.sampler.stream.plays_gps = True
             self._connection.note(notes.note(notes.PLAYED_GPS_NAME, self.time_s))
 
     def _recording(self) -> Recording:
         """What fitting a twin needs to know beside the ticks."""
-        stream = self.ticker.stream
+        stream = self.sampler.stream
         signals: dict[str, Any] = {"landed": {}} if stream.best("landed") or stream.best("lesser landed") else {}
         return Recording(self.source, signals, stream.vehicle.machine, parameters=dict(self.parameters.values))

@@ -7,8 +7,8 @@ import numpy as np
 
 from selfright.core.finding import Finding
 from selfright.core.open_findings import OpenFindings
-from selfright.live.vehicle.detector import Judge
-from selfright.live.vehicle.sampler import Ticker
+from selfright.live.vehicle.detector import Detector
+from selfright.live.vehicle.sampler import Sampler
 from selfright.live.watcher import Place
 from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.drivers.packed import Answer
@@ -29,10 +29,10 @@ def outputs_advice(autopilot: str) -> str:
     return "see that the vehicle sends SERVO_OUTPUT_RAW"
 
 
-class Outlook:
-    def __init__(self, source: str, ticker: Ticker, judge: Judge, tell: Callable[[Finding], None]) -> None:
+class FlightStatus:
+    def __init__(self, source: str, sampler: Sampler, detector: Detector, tell: Callable[[Finding], None]) -> None:
         self.track: deque[Place] = deque(maxlen=TRACK_S)
-        self._source, self._ticker, self._judge = source, ticker, judge
+        self._source, self._sampler, self._detector = source, sampler, detector
         self._answer: Answer | None = None
         self._fix = (np.nan, np.nan)
         self._second = -1
@@ -43,9 +43,9 @@ class Outlook:
     @property
     def health(self) -> dict[str, float]:
         """Each sensor's evidence over its threshold."""
-        if self._answer is None or not self._judge.judging:
+        if self._answer is None or not self._detector.judging:
             return {}
-        return sensor_health(self._judge.twin, self._answer.evidence, self._ticker.instances)
+        return sensor_health(self._detector.twin, self._answer.evidence, self._sampler.instances)
 
     def step(self, sample: Sample, answer: Answer | None) -> None:
         self._answer = answer
@@ -54,8 +54,8 @@ class Outlook:
         north, east, _ = sample.readings[GPS_POSITION, 0].tolist()
         if north == north:
             self._fix = north, east
-        if int(sample.time_s) != self._second and self._ticker.origin:
-            estimate = answer.evidence.position_m[:2].tolist() if self._judge.judging else (np.nan, np.nan)
+        if int(sample.time_s) != self._second and self._sampler.origin:
+            estimate = answer.evidence.position_m[:2].tolist() if self._detector.judging else (np.nan, np.nan)
             self.track.append(Place(*self._fix, *estimate))
             self._second, self._fix = int(sample.time_s), (np.nan, np.nan)
         if sample.armed:
@@ -67,7 +67,7 @@ class Outlook:
     def _review(self, sample: Sample) -> None:
         """Says what has been missing for most of the last seconds, whenever that changes."""
         heard = (sample.age_s[:, 0] < _FRESH_S).tolist()
-        copter = self._ticker.stream.vehicle.machine == "copter"
+        copter = self._sampler.stream.vehicle.machine == "copter"
         fast = heard[GYRO] and sample.interval_s[GYRO, 0] < SLOW_IMU_S
         needs = {
             "the gyro, the accelerometer or the GPS's velocity (the IMU comes less than 10 times a second)": fast,
@@ -89,6 +89,6 @@ class Outlook:
         if message not in self._open:
             self.finish(now_s)
             if message:
-                outputs = f"For the outputs, {outputs_advice(self._ticker.stream.vehicle.autopilot)}."
+                outputs = f"For the outputs, {outputs_advice(self._sampler.stream.vehicle.autopilot)}."
                 advice = dict.fromkeys(outputs if what == _NO_OUTPUTS else _ADVICE for what in lacking)
                 self._open.begin(message, flight_note(self._source, "link", None, [now_s], message, " ".join(advice)))

@@ -11,10 +11,10 @@ from selfright.formats.mavlink.packets import dialect
 CRITICAL, WARNING, NOTICE = 2, 4, 5  # MAV_SEVERITY
 PACE_S = 1.0  # a ground station reads the grave ones aloud, and a radio carries them
 _LONGEST = 50  # the field's size
-_MOST_WAITING = 6
+_MAX_WAITING = 6
 
 
-class Herald:
+class StatusTextQueue:
     def __init__(self, ask: Callable[[Any], Any]) -> None:
         self._ask = ask
         self._waiting: list[tuple[int, str]] = []
@@ -33,7 +33,7 @@ class Herald:
         plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
         item = severity, textwrap.shorten(f"selfright: {plain}", _LONGEST, placeholder="..")
         if item not in self._waiting:
-            self._waiting = sorted([*self._waiting, item], key=lambda each: each[0])[:_MOST_WAITING]
+            self._waiting = sorted([*self._waiting, item], key=lambda each: each[0])[:_MAX_WAITING]
 
     def pump(self, time_s: float) -> None:
         if self._waiting and abs(time_s - self._sent_s) >= PACE_S:

@@ -20,9 +20,9 @@ from selfright.links.mavlink.connection import Connection
 from selfright.links.mavlink.rules import FAIL_SAFE, NEED_CONSENT, NEEDS, Lever
 from selfright.links.mavlink.signing import read_key
 from selfright.live.vehicle import preflight, responders
-from selfright.live.vehicle.outbox import Desk
-from selfright.live.vehicle.session import Boot, Orders
-from selfright.live.watcher import Status, Told
+from selfright.live.vehicle.outbox import Outbox
+from selfright.live.vehicle.session import Session, SessionOptions
+from selfright.live.watcher import Output, Status
 from selfright.vehicle.checking import vehicle_name
 from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.drivers.packed import PackedRecovery
@@ -43,27 +43,27 @@ _COUNTED = ("flood_bytes", "received", "lost", "late", "sent", "garbage_bytes", 
 
 
 class VehicleWatcher:
-    def __init__(self, orders: Orders, connection: Connection, clock: Any = time.monotonic) -> None:
-        self.boot: Boot | None = None
-        self._orders, self._connection, self._clock = orders, connection, clock
-        self._desk, self._timeline = Desk(), Timeline()
+    def __init__(self, options: SessionOptions, connection: Connection, clock: Any = time.monotonic) -> None:
+        self.session: Session | None = None
+        self._options, self._connection, self._clock = options, connection, clock
+        self._outbox, self._timeline = Outbox(), Timeline()
         self._heard_s = self._timed_s = self._met_s = clock()
-        self._lost = OpenFindings(self._desk.tell)  # holds the note of a lost link
+        self._lost = OpenFindings(self._outbox.tell)  # holds the note of a lost link
         self._told_untimed = False
 
     def start(self) -> None:
-        if self._orders.allowed:
+        if self._options.allowed:
             _require_a_writable(user_state_path("selfright"))
         jax.config.update("jax_cpu_enable_async_dispatch", False)  # each answer is needed at once
         sys.setswitchinterval(_TURN_S)
         PackedRecovery(Twin(), Pilot())
-        responders.warm_up(self._orders.model)
+        responders.warm_up(self._options.model)
         gc.freeze()  # a full collection of all that the libraries hold would stall the guard for a tenth of a second
         self._connection.open()
 
-    def poll(self) -> list[Told]:
+    def poll(self) -> list[Output]:
         until_s = self._clock() + POLL_S
-        while not self._desk.told and (left_s := until_s - self._clock()) > 0:
+        while not self._outbox.told and (left_s := until_s - self._clock()) > 0:
             self.receive(left_s)
         return self.told()
 
@@ -73,57 +73,57 @@ class VehicleWatcher:
         batch = self._connection.receive(timeout_s)
         arrived_s = time.perf_counter() - (time.thread_time() - began_s)  # less the wait, it was spent on decoding
         now_s = self._clock()
-        self._desk.told += self._connection.notices()
-        if self.boot and now_s - self._timed_s > STALE_S:
-            self.boot.lose_touch()
+        self._outbox.told += self._connection.notices()
+        if self.session and now_s - self._timed_s > STALE_S:
+            self.session.lose_touch()
         if batch:
             self._heard_s, before_s = now_s, self._timeline.time_s
             self._take(batch, now_s, arrived_s)
             if self._timeline.time_s != before_s:
                 self._timed_s = now_s
-        if self.boot:
-            self._mind_the_link(self.boot, now_s)
-        if self.boot and batch:
-            with self._desk.surviving("asking the vehicle"):
-                self.boot.pump()
+        if self.session:
+            self._mind_the_link(self.session, now_s)
+        if self.session and batch:
+            with self._outbox.surviving("asking the vehicle"):
+                self.session.pump()
 
-    def told(self) -> list[Told]:
-        told, self._desk.told = self._desk.told, []
+    def told(self) -> list[Output]:
+        told, self._outbox.told = self._outbox.told, []
         return told
 
     def leave(self) -> bool:
-        return self.boot is None or self.boot.leave() or self._clock() - self._heard_s >= LEAVING_SILENCE_S
+        return self.session is None or self.session.leave() or self._clock() - self._heard_s >= LEAVING_SILENCE_S
 
     def status(self) -> Status:
-        boot, desk = self.boot, self._desk
-        counters = {"ticks": 0, "reboots": 0, "faults": 0, "shed": 0, **desk.counters}
+        session, outbox = self.session, self._outbox
+        counters = {"ticks": 0, "reboots": 0, "faults": 0, "shed": 0, **outbox.counters}
         counters |= {name: self._connection.counters[name] for name in _COUNTED}
-        status = Status(False, "waiting for a vehicle", counters=counters, latency=desk.latency)
-        if boot is None:
+        status = Status(False, "waiting for a vehicle", counters=counters, latency=outbox.latency)
+        if session is None:
             return status
         return replace(
             status,
             connected=not self._lost,
-            state=self._state(boot),
-            calibrating=not boot.judge.judging,
-            subject=f"{boot.machine}, {boot.mode}, {'armed' if boot.armed else 'disarmed'}",
-            health=boot.outlook.health,
-            actions=tuple(desk.actions),
-            track=tuple(boot.outlook.track),
+            state=self._state(session),
+            calibrating=not session.detector.judging,
+            subject=f"{session.machine}, {session.mode}, {'armed' if session.armed else 'disarmed'}",
+            health=session.flight_status.health,
+            actions=tuple(outbox.actions),
+            track=tuple(session.flight_status.track),
         )
 
-    def close(self) -> list[Told]:
-        if self.boot:
-            with self._desk.surviving("the guard"):
-                self.boot.finish()
-            self._end_the_loss(self.boot)
+    def close(self) -> list[Output]:
+        if self.session:
+            with self._outbox.surviving("the guard"):
+                self.session.finish()
+            self._end_the_loss(self.session)
         self._connection.close()
         return self.told()
 
     def _take(self, batch: list[Any], now_s: float, arrived_s: float) -> None:
         timeline = self._timeline
-        boot = self.boot or self._meet(batch)
-        if boot is None:
+        session = self.session or self._meet(batch)
+        if session is None:
             return
 
         def newest_s() -> float:
@@ -137,73 +137,76 @@ class VehicleWatcher:
             for message in timeline.take(received, now_s):
                 try:
                     if message is REBOOT:
-                        boot = self._reboot(boot, "the vehicle has restarted")
+                        session = self._reboot(session, "the vehicle has restarted")
                     else:
-                        boot.take(message, timeline.time_s, newest_s, arrived_s)
-                    if boot.journals.replaced:
-                        boot = self._reboot(boot, "another vehicle is on the link")
+                        session.take(message, timeline.time_s, newest_s, arrived_s)
+                    if session.journals.replaced:
+                        session = self._reboot(session, "another vehicle is on the link")
                 except InputError:
                     raise
                 except Exception as error:
-                    self._desk.fault("the guard", error)
+                    self._outbox.fault("the guard", error)
 
     def _shed(self, messages: int) -> None:
-        if not self._desk.counters["shed"]:
-            self._desk.told.append(
+        if not self._outbox.counters["shed"]:
+            self._outbox.told.append(
                 f"the link is flooded: what takes over {LONGEST_BATCH_S:g} s to judge at one go is dropped"
             )
-        self._desk.counters["shed"] += messages
+        self._outbox.counters["shed"] += messages
 
-    def _meet(self, batch: list[Any]) -> Boot | None:
+    def _meet(self, batch: list[Any]) -> Session | None:
         heartbeat = next((message for message in reversed(batch) if message.get_type() == "HEARTBEAT"), None)
         if heartbeat is not None:
-            self.boot = Boot(self._orders, self._connection, self._desk, heartbeat)
+            self.session = Session(self._options, self._connection, self._outbox, heartbeat)
             self._met_s = self._clock()
-        return self.boot
+        return self.session
 
-    def _reboot(self, old: Boot, why: str) -> Boot:
-        with self._desk.surviving("the guard"):
+    def _reboot(self, old: Session, why: str) -> Session:
+        with self._outbox.surviving("the guard"):
             old.finish()
         self._end_the_loss(old)
-        self._desk.counters["reboots"] += 1
-        self._desk.told.append(f"{why}, so the guard starts afresh")
-        self.boot = Boot(self._orders, self._connection, self._desk, old.heartbeat)
-        return self.boot
+        self._outbox.counters["reboots"] += 1
+        self._outbox.told.append(f"{why}, so the guard starts afresh")
+        self.session = Session(self._options, self._connection, self._outbox, old.heartbeat)
+        return self.session
 
-    def _mind_the_link(self, boot: Boot, now_s: float) -> None:
+    def _mind_the_link(self, session: Session, now_s: float) -> None:
         if now_s - self._heard_s < LOST_S:
-            self._end_the_loss(boot)
-            if not boot.time_s and not self._told_untimed and now_s - self._met_s > UNTIMED_S:
+            self._end_the_loss(session)
+            if not session.time_s and not self._told_untimed and now_s - self._met_s > UNTIMED_S:
                 self._told_untimed = True
                 message = "Nothing can be checked on this link, since the vehicle sends no sensors or attitude"
                 advice = "See that the vehicle can hear the guard, or set the port's stream rates."
-                self._desk.tell(flight_note(boot.source, "link", None, [0], message, advice))
-            if self._orders.allowed and not (boot.time_s or boot.armed) and now_s - self._met_s > preflight.DEAF_S:
-                raise preflight.refusal(boot.source)
+                self._outbox.tell(flight_note(session.source, "link", None, [0], message, advice))
+            if (
+                self._options.allowed
+                and not (session.time_s or session.armed)
+                and now_s - self._met_s > preflight.DEAF_S
+            ):
+                raise preflight.refusal(session.source)
         elif not self._lost:
-            message = (
-                f"The link was lost at {boot.time_s:.1f} s, with the vehicle {'armed' if boot.armed else 'disarmed'}"
-            )
+            armed = "armed" if session.armed else "disarmed"
+            message = f"The link was lost at {session.time_s:.1f} s, with the vehicle {armed}"
             advice = "Nothing is checked or corrected until it is back. Check the cable or the radio."
-            self._lost.begin("link", flight_note(boot.source, "link", None, [boot.time_s], message, advice))
-            boot.journals.doubt()
+            self._lost.begin("link", flight_note(session.source, "link", None, [session.time_s], message, advice))
+            session.journals.doubt()
 
-    def _end_the_loss(self, boot: Boot) -> None:
-        self._lost.end_all(round(boot.time_s, 1))
+    def _end_the_loss(self, session: Session) -> None:
+        self._lost.end_all(round(session.time_s, 1))
 
-    def _state(self, boot: Boot) -> str:
-        judge = boot.judge
+    def _state(self, session: Session) -> str:
+        detector = session.detector
         if self._lost:
             return "the link is lost"
-        if not boot.armed:
+        if not session.armed:
             return "waiting for the vehicle to arm"
-        if not judge.judging:
-            return judge.calibration.state if judge.calibration else "calibrating"
-        if self._orders.allowed and not boot.baseline.known:
+        if not detector.judging:
+            return detector.calibration.state if detector.calibration else "calibrating"
+        if self._options.allowed and not session.baseline.known:
             return "watching; no sensor is corrected, since the guard has missed part of this flight"
-        if self._orders.allowed and not judge.fits:
+        if self._options.allowed and not detector.fits:
             return "watching; no acting before the model is seen to fit"
-        if self._orders.allowed and boot.gate.situation.delay_s > NEEDS[Lever.GPS].delay_s:
+        if self._options.allowed and session.gate.situation.delay_s > NEEDS[Lever.GPS].delay_s:
             return "watching; the link is too slow to act on, or does not answer"
         return ""
 
@@ -251,4 +254,4 @@ def open_watcher(
     allowed = frozenset((*FAIL_SAFE, *(Lever(name.lower()) for name in allow)) if act else ())
     tlog = record and record / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.tlog"
     connection = Connection(source, key=read_key(key), system=system, record=tlog)
-    return VehicleWatcher(Orders(source, model, allowed), connection)
+    return VehicleWatcher(SessionOptions(source, model, allowed), connection)

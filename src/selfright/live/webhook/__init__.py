@@ -14,10 +14,10 @@ from urllib.parse import quote, unquote, urlsplit
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
 from selfright.live.webhook.bodies import body_for
-from selfright.live.webhook.delivered import Posted, mark_of
+from selfright.live.webhook.delivered import Delivered, mark_of
 from selfright.report import wording
 
-MOST_WAITING = 1000
+MAX_WAITING = 1000
 TIMEOUT_S = 60.0  # for each step of a request. A receiver that is given up on while it works gets the alarm twice.
 CLOSING_S = 10.0  # without an alarm getting through
 PAUSES_S = (1.0, 2.0, 4.0, 8.0, 10.0)  # between tries; the last repeats
@@ -58,7 +58,7 @@ class Webhook:
         self._body = body_for(parts.path)
         self._name, self._warn = f"webhook at {host}", warn
         self._waiting: deque[Finding] = deque()  # the first is being sent
-        self._posted = Posted(log, url, warn) if log else None
+        self._posted = Delivered(log, url, warn) if log else None
         self._change = threading.Condition()
         self._closing = self._closed = False
         self._failure: _Failure | None = None  # of the latest try
@@ -70,7 +70,7 @@ class Webhook:
         if self._posted and mark_of(alarm) in self._posted.earlier:
             return
         with self._change:
-            if len(self._waiting) < MOST_WAITING:
+            if len(self._waiting) < MAX_WAITING:
                 self._waiting.append(alarm)
                 self._change.notify_all()
             else:

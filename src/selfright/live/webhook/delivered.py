@@ -11,7 +11,7 @@ from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
 from selfright.core.finding import Finding
 
-MOST_KEPT = 100_000  # the latest; far more alarms than one log holds between two rotations
+MAX_KEPT = 100_000  # the latest; far more alarms than one log holds between two rotations
 
 
 def mark_of(alarm: Finding) -> str:
@@ -25,7 +25,7 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
 
 
-class Posted:
+class Delivered:
     """The file holds hashes only, since a URL is often a key. If it fails, alarms are repeated rather than lost."""
 
     def __init__(self, log: Path, url: str, warn: Callable[[str], None]) -> None:
@@ -36,9 +36,9 @@ class Posted:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._path.touch(0o600)
             marks = self._path.read_text("ascii", "replace").split()
-            self.earlier = frozenset(marks[-MOST_KEPT:])
-            if len(marks) > MOST_KEPT:
-                write_atomically(self._path, "\n".join(marks[-MOST_KEPT:]).encode())
+            self.earlier = frozenset(marks[-MAX_KEPT:])
+            if len(marks) > MAX_KEPT:
+                write_atomically(self._path, "\n".join(marks[-MAX_KEPT:]).encode())
         except (OSError, InputError):
             self._complain()
 

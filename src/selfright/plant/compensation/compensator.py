@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from selfright.plant.compensation.estimator import Estimator
-from selfright.plant.compensation.indicators import ONSET_SAMPLES, Echoes, Jumps
+from selfright.plant.compensation.indicators import ONSET_SAMPLES, Jumps, Repeats
 from selfright.plant.compensation.open_loop import FreeTwin
 
 # A model fits once it has followed the tag, with no blame, for this long and over this much of what it learned.
@@ -30,7 +30,7 @@ class Advice(NamedTuple):
     why: str
 
 
-class Fit:
+class Agreement:
     """Whether the guard has followed a tag while it moved."""
 
     def __init__(self, travel: float, both_ways: bool = False) -> None:
@@ -58,10 +58,10 @@ class Fit:
 
 
 @dataclass
-class _Lie:
+class _Fault:
     sign: str
     estimator: Estimator
-    honesty: Fit
+    honesty: Agreement
     following_samples: int = 0
 
 
@@ -77,10 +77,10 @@ class Compensator:
         ramps: bool = False,
     ) -> None:
         self._tag, self._twin, (self._low, self._high), self._ramps = tag, twin, bounds, ramps
-        self._jumps, self._echoes = Jumps(self._high - self._low), Echoes()
+        self._jumps, self._echoes = Jumps(self._high - self._low), Repeats()
         self._travel = FIT_SHARE * (learned_range[1] - learned_range[0])
-        self._fit = Fit(self._travel, both_ways=ramps)  # a wrong model's error is a ramp
-        self._lie: _Lie | None = None
+        self._fit = Agreement(self._travel, both_ways=ramps)  # a wrong model's error is a ramp
+        self._fault: _Fault | None = None
         self._unexplained_samples = 0
 
     @property
@@ -89,7 +89,7 @@ class Compensator:
 
     @property
     def suspicious(self) -> bool:
-        return self._lie is not None
+        return self._fault is not None
 
     def step(self, values: Mapping[str, float], blamed: bool, missed: int = 0) -> Advice | None:
         """None while there is nothing against the reading. `missed` counts the samples lost just before this one."""
@@ -98,47 +98,47 @@ class Compensator:
         if missed or math.isnan(reading):
             self._jumps.interrupt()
         if math.isnan(reading):
-            return Advice(None, BLIND) if blamed or self._lie else None
+            return Advice(None, BLIND) if blamed or self._fault else None
         self._fit.add(reading, blamed)
         self._jumps.add(reading, blamed or self.suspicious)
         self._echoes.add(reading, blamed or self.suspicious)
         sign = self._sign(reading)
-        if self._lie is None and blamed and sign and self.fits:
-            self._lie = _Lie(sign, Estimator(self._low, self._high), Fit(self._travel))
+        if self._fault is None and blamed and sign and self.fits:
+            self._fault = _Fault(sign, Estimator(self._low, self._high), Agreement(self._travel))
             self._twin.cut_loose(ONSET_SAMPLES + {ECHOED: self._echoes.age, JUMPED: self._jumps.age, RAMPED: 0}[sign])
-        self._unexplained_samples = self._unexplained_samples + 1 if blamed and not self._lie else 0
+        self._unexplained_samples = self._unexplained_samples + 1 if blamed and not self._fault else 0
         if self._unexplained_samples > FIT_SAMPLES:  # the plant has left the model, which has to prove itself again
             self._fit.shown = False
-        if self._lie:
-            return self._correct(self._lie, reading, sign, blamed)
+        if self._fault:
+            return self._correct(self._fault, reading, sign, blamed)
         return Advice(None, UNPROVEN if sign else AMBIGUOUS) if blamed else None
 
-    def _correct(self, lie: _Lie, reading: float, sign: str | None, blamed: bool) -> Advice | None:
-        if sign == ECHOED or (sign, lie.sign) == (JUMPED, RAMPED):
-            lie.sign = sign or lie.sign
-        lie.estimator.following |= lie.sign != JUMPED
-        lie.following_samples += lie.estimator.following
+    def _correct(self, fault: _Fault, reading: float, sign: str | None, blamed: bool) -> Advice | None:
+        if sign == ECHOED or (sign, fault.sign) == (JUMPED, RAMPED):
+            fault.sign = sign or fault.sign
+        fault.estimator.following |= fault.sign != JUMPED
+        fault.following_samples += fault.estimator.following
         agrees = abs(reading - self._twin.expected) < AGREEMENT * (self._high - self._low)
-        lie.honesty.add(reading, sign == ECHOED or (blamed and not agrees))
-        if self._is_over(lie, blamed):
-            self._lie = None
+        fault.honesty.add(reading, sign == ECHOED or (blamed and not agrees))
+        if self._is_over(fault, blamed):
+            self._fault = None
             self._twin.stop()
             self._jumps.clear()
             return None
         if not math.isfinite(self._twin.expected):
             return Advice(None, ADRIFT) if blamed else None
-        false_part = lie.estimator.adapt(reading, self._twin.expected)
+        fault_estimate = fault.estimator.adapt(reading, self._twin.expected)
         if agrees and not blamed:
             return None
-        return Advice(reading - false_part, lie.sign)
+        return Advice(reading - fault_estimate, fault.sign)
 
-    def _is_over(self, lie: _Lie, blamed: bool) -> bool:
-        if lie.sign == RAMPED:
+    def _is_over(self, fault: _Fault, blamed: bool) -> bool:
+        if fault.sign == RAMPED:
             return not blamed
-        if lie.sign == JUMPED and not self._jumps.standing and lie.following_samples <= 2:
+        if fault.sign == JUMPED and not self._jumps.standing and fault.following_samples <= 2:
             return True  # a steady offset has jumped back; a jump takes two samples to show
         # A replay agrees with the truth now and then, so the sensor must be seen to move as it should.
-        return lie.honesty.shown or lie.honesty.quiet_samples > PROBATION_SAMPLES
+        return fault.honesty.shown or fault.honesty.quiet_samples > PROBATION_SAMPLES
 
     def _sign(self, reading: float) -> str | None:
         if self._echoes.standing and self._low < reading < self._high:  # a sensor at its stop stands still honestly

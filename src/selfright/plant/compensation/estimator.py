@@ -6,7 +6,7 @@ KERNELS = 13  # spread over the tag's span and as far again on each side, where 
 
 # Guesses, as shares of the tag's span.
 NOISE = 0.002
-UNEVENNESS = 0.005  # how much a steady lie may differ from one end of the span to the other
+UNEVENNESS = 0.005  # how much a steady fault may differ from one end of the span to the other
 SURPRISE = 0.03  # an error that a twin which has not moved cannot have made
 TWIN_ERROR = 0.1  # of the distance that it has run free
 
@@ -14,9 +14,9 @@ TWIN_ERROR = 0.1  # of the distance that it has run free
 class Estimator:
     """f = w' M(z, c, sigma), with z the reading and w adapted by recursive least squares.
 
-    Its teacher is the twin, which is right at the onset and less so the longer it runs free. A steady lie is
+    Its teacher is the twin, which is right at the onset and less so the longer it runs free. A steady fault is
     therefore learned early and kept, so that the corrected value moves with the real sensor and not with the twin's
-    error. A lie that keeps changing leaves nothing to keep, and the weights then follow the twin.
+    error. A fault that keeps changing leaves nothing to keep, and the weights then follow the twin.
     """
 
     def __init__(self, low: float, high: float) -> None:

@@ -5,17 +5,17 @@ from collections import Counter, deque
 
 ONSET_SAMPLES = 20  # an alarm may come this long after its cause
 JUMP_OVER_USUAL = 2.0  # times the largest step in ordinary running
-LEAST_JUMP = 0.025  # of the tag's span; a guess
+MIN_JUMP = 0.025  # of the tag's span; a guess
 ECHO_SAMPLES = 18  # noise of one count matches so many by chance once in 500 million, for each run remembered
 ECHO_MEMORY = 20_000  # samples
-MOST_USUAL_ECHOES = 0.25  # a tag that repeats itself more often has too little noise to tell by
+MAX_USUAL_ECHOES = 0.25  # a tag that repeats itself more often has too little noise to tell by
 
 
 class Jumps:
     """Steps from one sample to the next that the process never makes."""
 
     def __init__(self, span: float) -> None:
-        self._least = LEAST_JUMP * span
+        self._least = MIN_JUMP * span
         self._largest_usual = 0.0
         self._steps: deque[float] = deque(maxlen=ONSET_SAMPLES)
         self._last = math.nan
@@ -56,7 +56,7 @@ class Jumps:
         self._net = 0.0
 
 
-class Echoes:
+class Repeats:
     """Readings that repeat earlier ones digit for digit, as a frozen or replayed sensor's do."""
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class Echoes:
 
     @property
     def standing(self) -> bool:
-        return self.age > 0 and self._usual_echoes < MOST_USUAL_ECHOES * (self._novelties - ECHO_SAMPLES)
+        return self.age > 0 and self._usual_echoes < MAX_USUAL_ECHOES * (self._novelties - ECHO_SAMPLES)
 
     def add(self, reading: float, blamed: bool) -> None:
         self._window.append(reading)

@@ -1,4 +1,4 @@
-"""A twin of one tag that is never shown its reading, and so cannot be talked into a lie as the guard's can."""
+"""A twin of one tag that is never shown its reading, and so cannot be talked into a fault as the guard's can."""
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +12,7 @@ from selfright.plant.twin import Twin
 
 KEPT_ROWS = 400
 LEAD_ROWS = 60  # that the twin follows before it is cut loose
-MOST_BRIDGED = 4  # missed samples; what happened in a longer gap cannot be guessed
+MAX_BRIDGED = 4  # missed samples; what happened in a longer gap cannot be guessed
 NEVER = 1e9  # a limit that no evidence reaches
 
 
@@ -26,7 +26,7 @@ def trusting_detector(model: Model) -> Detector:
 
 
 class FreeTwin:
-    """It costs nothing until it is cut loose, and then goes back to before the lie began."""
+    """It costs nothing until it is cut loose, and then goes back to before the fault began."""
 
     def __init__(self, tag: str, tags: Sequence[str], new_detector: Callable[[], Detector]) -> None:
         self._tags, self._column, self._new_detector = tags, list(tags).index(tag), new_detector
@@ -36,7 +36,7 @@ class FreeTwin:
 
     def add(self, values: Mapping[str, float], missed: int) -> None:
         rows = np.array([[values[tag] for tag in self._tags]], np.float64)
-        if missed > MOST_BRIDGED:
+        if missed > MAX_BRIDGED:
             self._rows.clear()
             self.stop()
         elif missed and self._rows:

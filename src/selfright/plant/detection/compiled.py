@@ -29,7 +29,7 @@ def inner(function: Callable[..., Any]) -> Any:
     return numba.njit(**INNER_OPTIONS)(function)
 
 
-class Kept:
+class KeptLoop:
     """A function that Python calls, always with arguments of the same types."""
 
     def __init__(self, function: Callable[..., Any]) -> None:

@@ -10,7 +10,7 @@ from selfright.core.arrays import Array
 NO_NEWS, GRADUAL, ABRUPT = range(3)  # how a trouble of a tag's own begins
 
 
-class Marks(NamedTuple):
+class RowScores(NamedTuple):
     """Each is (rows, tags)."""
 
     held: Array  # under alarm
@@ -29,7 +29,7 @@ class Marks(NamedTuple):
 class Detector(Protocol):
     linked: np.ndarray  # (tags, tags): whether a fault in one may well show in the other
 
-    def prepare(self, values: np.ndarray, gaps: np.ndarray) -> Callable[[], Marks]:
+    def prepare(self, values: np.ndarray, gaps: np.ndarray) -> Callable[[], RowScores]:
         """Takes the next rows. The jobs that it gives are to be done in turn, which another thread may do.
 
         What it says of a row depends on no later one, nor on how the rows were cut up.

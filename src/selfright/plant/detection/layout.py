@@ -60,13 +60,13 @@ TAG = _record(
         [
             "held blamed weakened resting replayed false restored evident explained",
             "leapt returned",  # its reading went wrong in one step; and has come right in one, in this row
-            "misled own beside",  # a false reading is in its equations; see `Marks` for the others
+            "misled own beside",  # a false reading is in its equations; see `RowScores` for the others
         ]
     ),
 )
 
 
-class Wiring(NamedTuple):
+class TwinLayout(NamedTuple):
     """What follows from a twin, worked out once."""
 
     learned: np.ndarray  # (tags,) of LEARNED
@@ -117,7 +117,7 @@ def start(count: int) -> State:
     return State(plant, tags, weak, features, sums, effects, *tests)
 
 
-def wire(twin: tw.Twin) -> Wiring:
+def wire(twin: tw.Twin) -> TwinLayout:
     count = len(twin.low)
     tags = np.arange(count)
     learned = np.zeros(count, LEARNED)
@@ -131,7 +131,7 @@ def wire(twin: tw.Twin) -> Wiring:
     kinds = np.arange(len(twin.centres)) // count
     holds = np.select([kinds == tw.FORECAST, kinds == tw.LEVEL], [np.array(FORECAST_HOLD)[:, None], LEVEL_HOLD], HOLD)
     floats = {name: getattr(twin, name) for name in ("centres", "limits", "showing_rows", "effects")}
-    return Wiring(
+    return TwinLayout(
         learned,
         *_terms(twin, own),
         np.ascontiguousarray(parents, np.uint32),

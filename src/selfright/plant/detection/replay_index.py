@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from selfright.plant.detection.compiled import Kept
+from selfright.plant.detection.compiled import KeptLoop
 from selfright.plant.twin.replay import LONGEST, fingerprints
 
 FILING_ROWS = 64  # runs are filed this often, so that a run is not taken for the echo of one that it overlaps
 SLOTS = 2**21  # for all tags together; a newer run takes an older one's slot
 
 
-@Kept
+@KeptLoop
 def _look_up(prints: np.ndarray, filed: np.ndarray, waiting: np.ndarray, first_row: int, heard: np.ndarray) -> None:
     """One tag at a time, since its slots then stay in the processor's cache."""
     slots, half = np.uint64(filed.shape[1]), np.uint64(32)
@@ -24,7 +24,7 @@ def _look_up(prints: np.ndarray, filed: np.ndarray, waiting: np.ndarray, first_r
                     filed[tag, (old >> half) * slots >> half] = old
 
 
-class Echoes:
+class ReplayIndex:
     def __init__(self, lengths: np.ndarray) -> None:
         self._groups = []
         for length in set(lengths.tolist()) - {0}:

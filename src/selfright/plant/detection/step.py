@@ -1,7 +1,16 @@
-"""One row through the twin: predict, weigh the evidence, hold or clear, and let suspects run free.
+"""One row through a plant's twin: predict, test, isolate, and let the suspects run free.
 
-Evidence is always taken from the readings as they are. Beside that, each tag has a twin that follows the reading
-loosely while it is trusted and not at all once it is blamed, so a lie cannot drag it along and it has no time to drift.
+Each tag y is scaled to its normal range, and has two learned equations for its next change (see `twin`). On row k:
+
+    prediction   e = y[k] - y[k-1] - sum_j w_j f_j[k]       the error of each equation            `_add_up`
+    signals      s = e / sigma[k] - centre                  and the level, and the scatter of e   `_measure`
+    EWMA charts  z <- z + (s - z) / n                       for each span n of `SPANS`            `_weigh`
+    alarm        z > upper limit, or -z > lower limit       limits learned from normal rows       `_weigh`
+    free twin    x <- x' + g (y - x')                       x' is the equation, applied to x      `_remember`
+
+The charts are Roberts's (1959), and the one with a span of 1 is Shewhart's. The free twin is an observer with the
+gain g while its tag is trusted, and runs in open loop, with g = 0, once the tag is blamed. A false reading therefore
+cannot drag it along. The evidence itself is always taken from the readings as they are.
 
 All of this is compiled. A missing value is NaN, with which every comparison is false.
 """
@@ -12,8 +21,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from selfright.plant import twin as tw
-from selfright.plant.detection.compiled import Kept, inner
-from selfright.plant.detection.interface import ABRUPT, Marks
+from selfright.plant.detection.compiled import KeptLoop, inner
+from selfright.plant.detection.interface import ABRUPT, RowScores
 from selfright.plant.detection.layout import (
     CAP,
     FREE,
@@ -27,7 +36,7 @@ from selfright.plant.detection.layout import (
     TRUSTED,
     UPSET,
     State,
-    Wiring,
+    TwinLayout,
 )
 from selfright.plant.detection.origins import reckon, trace, unexplained
 from selfright.plant.twin.control_limits import SPANS
@@ -70,17 +79,17 @@ def _flushed(value: float) -> float:
 
 
 @inner
-def _follow(average: float, now: float) -> float:
+def _ewma(average: float, now: float) -> float:
     """A missing reading ends the average, and the next one starts it again."""
     return now if isnan(average) else _flushed(average + tw.AVERAGE_GAIN * (now - average))
 
 
 @inner
-def _take(wiring: Wiring, state: State, values: np.ndarray, gap: bool) -> None:
+def _take(layout: TwinLayout, state: State, values: np.ndarray, gap: bool) -> None:
     """Lays out the features of a row."""
     features = state.features
     for i in range(len(values)):
-        tag, learned = state.tags[i], wiring.learned[i]
+        tag, learned = state.tags[i], layout.learned[i]
         now = _clip((values[i] - learned.low) / learned.width, -LARGEST, LARGEST)
         features[OWN, i] = features[OWN + tw.LAST, i]
         read = (now, tag.last, tag.before, tag.average)
@@ -101,61 +110,61 @@ def _take(wiring: Wiring, state: State, values: np.ndarray, gap: bool) -> None:
 
 
 @inner
-def _add_up(wiring: Wiring, state: State) -> None:
+def _add_up(layout: TwinLayout, state: State) -> None:
     features, sums, place = state.features.flat, state.sums.flat, np.uint64(0)
-    for index in range(len(wiring.ends)):
+    for index in range(len(layout.ends)):
         total = 0.0
-        while place < wiring.ends[index]:
-            term = wiring.terms[place]
+        while place < layout.ends[index]:
+            term = layout.terms[place]
             total += term.weight * features[term.first] * features[term.second] * features[term.third]
             place += np.uint64(1)
         sums[index] = total
 
 
 @inner
-def _turning(wiring: Wiring, state: State, i: int) -> bool:
+def _turning(layout: TwinLayout, state: State, i: int) -> bool:
     """Whether a switch in its equations has just turned."""
-    for parent in wiring.parents[i]:
-        if wiring.learned[parent].switch and state.features[UPSET, parent] > JUST_TURNED:
+    for parent in layout.parents[i]:
+        if layout.learned[parent].switch and state.features[UPSET, parent] > JUST_TURNED:
             return True
     return False
 
 
 @inner
-def _measure(wiring: Wiring, state: State, blur: np.ndarray) -> bool:
+def _measure(layout: TwinLayout, state: State, blur: np.ndarray) -> bool:
     """Works out the signals, and says whether a loud alarm is young enough to hush the slowest tests."""
     count, signals, sums, firing = len(state.tags), state.signals, state.sums, state.firing
     squares, hushed = 0.0, False
     for i in range(count):
-        tag, learned, now = state.tags[i], wiring.learned[i], state.features[READ, i]
+        tag, learned, now = state.tags[i], layout.learned[i], state.features[READ, i]
         errors = (now - tag.last - sums[tw.FORECAST, i], now - tag.last - sums[tw.RELATION, i])
         tag.error = errors[1] if learned.runs_on == tw.RELATION else errors[0]
         forecast = _beyond(errors[0], blur[tw.FORECAST, i] + 0.5 * learned.switch) / sums[NOISE + tw.FORECAST, i]
         relation = _beyond(errors[1], blur[tw.RELATION, i] + 0.5 * learned.switch) / sums[NOISE + tw.RELATION, i]
         # A command that is at rest just as its switch turns, a valve opened by 0%, is too rare to have been learned.
         tag.resting = abs(now - learned.rest) < 1e-6
-        if tag.resting and not learned.store and not learned.switch and _turning(wiring, state, i):
+        if tag.resting and not learned.store and not learned.switch and _turning(layout, state, i):
             forecast = relation = nan
         tag.bias = _flushed(tag.bias + (_or_zero(relation) - tag.bias) / tw.SCATTER_SPAN)
         scatter = _scatter(relation, tag.bias)
         squares += min(_or_zero(scatter), tw.LARGEST_SURPRISE) ** 2  # so that a missing tag never adds to the mean
         of_kind = (forecast, relation, now, scatter)
         for kind in range(tw.SIGNALS):
-            signals[kind * count + i] = of_kind[kind] - wiring.centres[kind * count + i]
+            signals[kind * count + i] = of_kind[kind] - layout.centres[kind * count + i]
             hushed |= (firing[kind * count + i] & QUICK != 0) & (tag.age < HUSHED_ROWS)
         state.slack[tw.LEVEL * count + i] = blur[tw.LEVEL, i]
-    signals[-1] = squares / count - wiring.centres[-1]
+    signals[-1] = squares / count - layout.centres[-1]
     return hushed
 
 
 @inner
-def _weigh(wiring: Wiring, state: State, hushed: bool) -> None:
+def _weigh(layout: TwinLayout, state: State, hushed: bool) -> None:
     """Averages each signal over each span, and holds that against its limits."""
     for s in range(len(state.signals)):
         state.strength[s] = 0
     for span in range(len(SPANS)):
-        averages, ratios, holds = state.averages[span], state.ratios[span], wiring.holds[span]
-        lows, highs = wiring.limits[0, span], wiring.limits[1, span]
+        averages, ratios, holds = state.averages[span], state.ratios[span], layout.holds[span]
+        lows, highs = layout.limits[0, span], layout.limits[1, span]
         share, bit, resting = 1 / SPANS[span], 1 << span, hushed and span == SLOWEST
         for s in range(len(averages)):
             signal, settled, strength, firing = state.signals[s], state.settled[s], state.strength[s], state.firing[s]
@@ -178,7 +187,7 @@ def _forgive(state: State, signal: int) -> None:
 
 
 @inner
-def _spot_lies(tag: Record, learned: Record, now: float, echo: int, blurred: bool) -> None:
+def _spot_stuck_or_replayed(tag: Record, learned: Record, now: float, echo: int, blurred: bool) -> None:
     """`blurred`: it is rounded so coarsely that it may well stand still, or repeat itself."""
     if not isnan(now):
         tag.still, tag.known = tag.still + 1 if now == tag.known else 0, now
@@ -190,15 +199,15 @@ def _spot_lies(tag: Record, learned: Record, now: float, echo: int, blurred: boo
 
 
 @inner
-def _follow_jumps(wiring: Wiring, state: State, i: int, gap: bool) -> None:
-    """A reading that jumps goes on moving as it should, so only its distance from the free twin still shows the lie."""
-    tag, learned, now, own = state.tags[i], wiring.learned[i], state.features[READ, i], state.features[OWN, i]
+def _follow_jumps(layout: TwinLayout, state: State, i: int, gap: bool) -> None:
+    """A reading that jumps goes on moving as it should, so only its distance from the free twin shows the fault."""
+    tag, learned, now, own = state.tags[i], layout.learned[i], state.features[READ, i], state.features[OWN, i]
     expected = _clip(own + _or_zero(state.sums[FREE, i]), min(own, -0.5), max(own, 1.5))
     if isnan(own) or (gap and not tag.blamed):
         expected = now
     apart, apart_before = now - expected, tag.last - own
     signal = learned.runs_on * len(state.tags) + i
-    sudden, limit = abs(state.ratios[0, signal]), wiring.limits[1, 0, signal]
+    sudden, limit = abs(state.ratios[0, signal]), layout.limits[1, 0, signal]
     if tag.misled and sudden >= 1:
         sudden *= abs(unexplained(state, learned.runs_on, i) / state.signals[signal])
     leap = sudden >= JUMP and learned.store
@@ -218,7 +227,7 @@ def _follow_jumps(wiring: Wiring, state: State, i: int, gap: bool) -> None:
     elif tag.restored or (tag.jump_age <= JUMP_ROWS and apart * tag.jump > 2.5 * tag.jump**2):
         tag.jump = tag.owed = 0.0
     elif tag.jump:
-        allowed = max(0.7 * state.sums[NOISE + tw.FORECAST, i] * wiring.limits[1, 0, i], 3 * sqrt(tag.doubt))
+        allowed = max(0.7 * state.sums[NOISE + tw.FORECAST, i] * layout.limits[1, 0, i], 3 * sqrt(tag.doubt))
         tag.agreed = 0 if abs(apart) > allowed or tag.false or tag.beside else tag.agreed + 1
         if tag.agreed >= AGREED_ROWS:
             tag.jump = 0.0
@@ -263,13 +272,13 @@ def _follow_beside(tag: Record) -> None:
 
 
 @inner
-def _suspect_actuators(wiring: Wiring, state: State, i: int) -> None:
+def _suspect_actuators(layout: TwinLayout, state: State, i: int) -> None:
     """A weak pump shows only while it runs, so its alarm must outlast its rests."""
     tag, count = state.tags[i], len(state.tags)
     forecast, relation = state.firing[tw.FORECAST * count + i], state.firing[tw.RELATION * count + i]
-    erring = forecast | (relation | state.firing[tw.SCATTER * count + i] if wiring.learned[i].store else 0)
+    erring = forecast | (relation | state.firing[tw.SCATTER * count + i] if layout.learned[i].store else 0)
     # A faint error may as well be a leak's, unless it comes out of a long calm just as the actuator starts.
-    starting = state.plant[0].quiet >= LONGEST_LULL and state.tags[wiring.drivers[i, 0]].since_before <= SPANS[2]
+    starting = state.plant[0].quiet >= LONGEST_LULL and state.tags[layout.drivers[i, 0]].since_before <= SPANS[2]
     off_by = 0.0
     if erring & QUICK or (starting and erring & MIDDLE):
         for span in range(len(SPANS)):
@@ -278,22 +287,22 @@ def _suspect_actuators(wiring: Wiring, state: State, i: int) -> None:
     lying = tag.restored or tag.replayed or tag.frozen >= 1 or (tag.jump != 0 and not tag.beside)
     tag.weakened = False
     for place in range(tw.DRIVERS):
-        running, weak = state.tags[wiring.drivers[i, place]].since, state.weak[i, place]
+        running, weak = state.tags[layout.drivers[i, place]].since, state.weak[i, place]
         # The trouble must not be older than this run of the actuator.
-        if running > 0 and wiring.effects[i, place] * off_by < 0 and _trouble_rows(tag) <= running:
+        if running > 0 and layout.effects[i, place] * off_by < 0 and _trouble_rows(tag) <= running:
             weak = max(weak, 1)
         if weak and running < 0 and not evident:
             weak = 2
-        working = running > 0 and not evident and (weak == 1 or running >= wiring.showing_rows[i, place])
+        working = running > 0 and not evident and (weak == 1 or running >= layout.showing_rows[i, place])
         state.weak[i, place] = 0 if lying or working or (running < -EXCUSED_ROWS and evident) else weak
         tag.weakened |= state.weak[i, place] > 0
 
 
 @inner
-def _outranked(wiring: Wiring, state: State, i: int) -> bool:
+def _outranked(layout: TwinLayout, state: State, i: int) -> bool:
     """Whether a tag in its equations is under greater suspicion, or has just leapt where this one has not."""
     tag = state.tags[i]
-    for parent in wiring.parents[i]:
+    for parent in layout.parents[i]:
         other = state.tags[parent]
         if other.suspicion > tag.suspicion or (other.news == ABRUPT != tag.news and not tag.held):
             return True
@@ -301,9 +310,9 @@ def _outranked(wiring: Wiring, state: State, i: int) -> bool:
 
 
 @inner
-def _misled_by_restored(wiring: Wiring, state: State, i: int) -> bool:
+def _misled_by_restored(layout: TwinLayout, state: State, i: int) -> bool:
     """Whether a false reading in its equations has just come right."""
-    for parent in wiring.parents[i]:  # noqa: SIM110 - generators do not compile
+    for parent in layout.parents[i]:  # noqa: SIM110 - generators do not compile
         if state.tags[parent].returned:
             return True
     return False
@@ -320,22 +329,22 @@ def _wait(plant: Record, stirring: bool, restored: bool) -> bool:
 
 
 @inner
-def _onset(wiring: Wiring, state: State, i: int) -> int:
+def _onset(layout: TwinLayout, state: State, i: int) -> int:
     """How many rows ago the trouble of a newly held tag began."""
     tag, count, reach = state.tags[i], len(state.tags), SPANS[SLOWEST]
     for span in range(len(SPANS)):
         for kind in range(tw.SIGNALS):
             if state.firing[kind * count + i] >> span & 1:
                 reach = min(reach, SPANS[span])
-    return tag.still if tag.frozen >= 1 else wiring.learned[i].echo_rows if tag.replayed else min(tag.age, reach)
+    return tag.still if tag.frozen >= 1 else layout.learned[i].echo_rows if tag.replayed else min(tag.age, reach)
 
 
 @inner
-def _accuse(wiring: Wiring, state: State, i: int) -> tuple[bool, int]:
+def _accuse(layout: TwinLayout, state: State, i: int) -> tuple[bool, int]:
     """Of a held tag: whether its reading is to blame, and the actuator that fails to move it, or -1."""
     tag, count = state.tags[i], len(state.tags)
     if not tag.held:
-        tag.age = _onset(wiring, state, i)
+        tag.age = _onset(layout, state, i)
     erring = state.firing[tw.FORECAST * count + i] | state.firing[tw.RELATION * count + i] != 0
     if tag.evident:  # what a level or a scatter shows, and what follows from a greater suspect, is more often effect
         tag.suspicion += log1p(tag.health) * (1.0 if erring and not tag.explained else INDIRECT)
@@ -343,10 +352,10 @@ def _accuse(wiring: Wiring, state: State, i: int) -> tuple[bool, int]:
     weakest, at_its_start, age = 0, False, tag.beside_age if tag.beside else tag.age
     for place in range(tw.DRIVERS):
         weakest = place if state.weak[i, place] > state.weak[i, weakest] else weakest
-        at_its_start |= state.weak[i, place] > 0 and state.tags[wiring.drivers[i, place]].since - age < SPANS[2]
+        at_its_start |= state.weak[i, place] > 0 and state.tags[layout.drivers[i, place]].since - age < SPANS[2]
     failing = state.weak[i, weakest] == 2
     lying = erring or tag.false or tag.jump != 0 or tag.blamed
-    actuator = np.int64(wiring.drivers[i, weakest]) if failing or at_its_start else -1
+    actuator = np.int64(layout.drivers[i, weakest]) if failing or at_its_start else -1
     return lying and not (tag.explained or (failing and not tag.jump) or tag.restored), actuator  # type: ignore[return-value]
 
 
@@ -361,78 +370,84 @@ def _remember(state: State, learned: Record, i: int, blamed: bool) -> None:
     if tag.returned:  # its past was false, and would go on misleading every equation that uses it
         tag.last, tag.average = own[tw.LAST, i] + now - tag.expected, own[tw.AVERAGE, i] + now - tag.expected
     last, average = (tag.last, tag.average) if tag.blamed and not blamed else (own[tw.LAST, i], own[tw.AVERAGE, i])
-    own[tw.LAST, i], own[tw.BEFORE, i], own[tw.AVERAGE, i] = twin, last, _follow(average, twin)
-    tag.last, tag.before, tag.average, tag.blamed = now, tag.last, _follow(tag.average, now), blamed
+    own[tw.LAST, i], own[tw.BEFORE, i], own[tw.AVERAGE, i] = twin, last, _ewma(average, twin)
+    tag.last, tag.before, tag.average, tag.blamed = now, tag.last, _ewma(tag.average, now), blamed
 
 
 @inner
-def _mark(wiring: Wiring, state: State, waiting: bool, marks: Marks, row: int) -> bool:
+def _mark(layout: TwinLayout, state: State, waiting: bool, scores: RowScores, row: int) -> bool:
     """Holds or clears each tag, and says whether any is held."""
     worst, worst_health, any_held = 0, 0.0, False
     for i in range(len(state.tags)):
-        tag, learned = state.tags[i], wiring.learned[i]
+        tag, learned = state.tags[i], layout.learned[i]
         held = tag.evident or tag.weakened or (tag.held and (tag.calm < CALM_ROWS or waiting))
         tag.age = tag.age + 1 if held or tag.health > 0.6 else 0
-        blamed, actuator = _accuse(wiring, state, i) if held else (False, -1)
+        blamed, actuator = _accuse(layout, state, i) if held else (False, -1)
         tag.held, tag.suspicion = held, tag.suspicion if held else 0.0
         tag.leapt &= held and not tag.restored
         _remember(state, learned, i, blamed)
-        marks.held[row, i], marks.blamed[row, i], marks.health[row, i] = held, blamed, tag.health
-        marks.suspicion[row, i] = tag.suspicion if held else 1e-3 * tag.health
-        marks.expected[row, i] = learned.low + learned.width * tag.expected
-        marks.evidence[row, i], marks.age[row, i], marks.actuator[row, i] = tag.evidence, tag.age, actuator
-        marks.own[row, i], marks.news[row, i] = tag.own, tag.news if held else 0
-        marks.beside[row, i] = tag.beside and (tag.innocent < CALM_ROWS or tag.weakened)
+        scores.held[row, i], scores.blamed[row, i], scores.health[row, i] = held, blamed, tag.health
+        scores.suspicion[row, i] = tag.suspicion if held else 1e-3 * tag.health
+        scores.expected[row, i] = learned.low + learned.width * tag.expected
+        scores.evidence[row, i], scores.age[row, i], scores.actuator[row, i] = tag.evidence, tag.age, actuator
+        scores.own[row, i], scores.news[row, i] = tag.own, tag.news if held else 0
+        scores.beside[row, i] = tag.beside and (tag.innocent < CALM_ROWS or tag.weakened)
         worst, worst_health = i if tag.health > worst_health else worst, max(tag.health, worst_health)
         any_held |= held
-    marks.health[row, worst] = max(worst_health, state.strength[-1])
+    scores.health[row, worst] = max(worst_health, state.strength[-1])
     if (state.firing[-1] or waiting) and not any_held:
-        marks.held[row, worst], marks.evidence[row, worst] = True, tw.TOGETHER
+        scores.held[row, worst], scores.evidence[row, worst] = True, tw.TOGETHER
     return any_held
 
 
 @inner
-def _settle(wiring: Wiring, state: State) -> None:
+def _settle(layout: TwinLayout, state: State) -> None:
     """Plants warm up and wear. While all is well, limits give way, about as slowly as the recording was long."""
-    lows, highs = wiring.limits[0, SLOWEST], wiring.limits[1, SLOWEST]
+    lows, highs = layout.limits[0, SLOWEST], layout.limits[1, SLOWEST]
     for s in range(len(state.signals)):
-        settled = state.settled[s] + _or_zero(state.signals[s] - state.settled[s]) * wiring.settling
+        settled = state.settled[s] + _or_zero(state.signals[s] - state.settled[s]) * layout.settling
         state.settled[s] = min(max(settled, -SETTLED * lows[s]), SETTLED * highs[s])
 
 
-@Kept
+@KeptLoop
 def steps(
-    wiring: Wiring, state: State, rows: np.ndarray, echoes: np.ndarray, gaps: np.ndarray, blur: np.ndarray, marks: Marks
+    layout: TwinLayout,
+    state: State,
+    rows: np.ndarray,
+    echoes: np.ndarray,
+    gaps: np.ndarray,
+    blur: np.ndarray,
+    scores: RowScores,
 ) -> None:
     """Fills in the marks of each row. A file and a live link run this very same program."""
     for row in range(len(rows)):
-        _take(wiring, state, rows[row], gaps[row])
-        _add_up(wiring, state)
-        _weigh(wiring, state, _measure(wiring, state, blur))
+        _take(layout, state, rows[row], gaps[row])
+        _add_up(layout, state)
+        _weigh(layout, state, _measure(layout, state, blur))
         stirring = restored = any_blamed = False
         for i in range(len(state.tags)):
             any_blamed |= state.tags[i].blamed or state.tags[i].misled or state.tags[i].jump != 0
         for i in range(len(state.tags) * any_blamed):
-            reckon(wiring, state, i)
+            reckon(layout, state, i)
         for i in range(len(state.tags)):
             tag, blurred = state.tags[i], blur[tw.LEVEL, i] > state.sums[NOISE + tw.FORECAST, i] / 4
-            _spot_lies(tag, wiring.learned[i], state.features[READ, i], echoes[row, i], blurred)
-            _follow_jumps(wiring, state, i, gaps[row])
+            _spot_stuck_or_replayed(tag, layout.learned[i], state.features[READ, i], echoes[row, i], blurred)
+            _follow_jumps(layout, state, i, gaps[row])
             restored |= tag.restored
         for i in range(len(state.tags)):
             tag = state.tags[i]
-            trace(wiring, state, i)
-            _sum_up(state, i, restored and not tag.own and _misled_by_restored(wiring, state, i))
+            trace(layout, state, i)
+            _sum_up(state, i, restored and not tag.own and _misled_by_restored(layout, state, i))
             stirring |= tag.evident
         for i in range(len(state.tags)):
             tag = state.tags[i]
             if tag.evident or tag.held:
                 _follow_beside(tag)
-                _suspect_actuators(wiring, state, i)
-                tag.leapt |= tag.news == ABRUPT and not wiring.learned[i].store
-                tag.explained = not (tag.false or tag.leapt) and _outranked(wiring, state, i)
+                _suspect_actuators(layout, state, i)
+                tag.leapt |= tag.news == ABRUPT and not layout.learned[i].store
+                tag.explained = not (tag.false or tag.leapt) and _outranked(layout, state, i)
         if restored:
             _forgive(state, len(state.signals) - 1)
         stirring |= state.firing[-1] != 0
-        if not (_mark(wiring, state, _wait(state.plant[0], stirring, restored), marks, row) or stirring):
-            _settle(wiring, state)
+        if not (_mark(layout, state, _wait(state.plant[0], stirring, restored), scores, row) or stirring):
+            _settle(layout, state)

@@ -6,7 +6,7 @@ import numpy as np
 
 from selfright.core.table import BLOCK_CELLS
 from selfright.plant import twin as tw
-from selfright.plant.learning.training_set import FEWEST_ROWS
+from selfright.plant.learning.training_set import MIN_ROWS
 from selfright.plant.twin import regression
 from selfright.plant.twin.control_limits import known_mean
 from selfright.plant.twin.regression import Term
@@ -37,17 +37,17 @@ class Equations:
         if equation == tw.FORECAST:  # without its own speed, or it would carry on with whatever a fault began
             allowed[1 : 1 + self.tags] &= self.switch
             allowed[[tw.feature(when, tag, self.tags) for when in (tw.BEFORE, tw.AVERAGE)]] = False
-        if np.count_nonzero(usable) < FEWEST_ROWS // 2 or not self.gram[now, now] > 0:
+        if np.count_nonzero(usable) < MIN_ROWS // 2 or not self.gram[now, now] > 0:
             return Equation([(0,)], np.zeros(1), np.where(usable, self.features[now] - self.features[own], np.nan))
         cross = self.gram[now] - self.gram[own]
-        needed = np.where(allowed, regression.least_gain(usable.sum()), np.inf)
+        needed = np.where(allowed, regression.min_gain(usable.sum()), np.inf)
         linear = regression.select(self.gram, cross, cross[now] - cross[own], needed)
         # The same tags at other moments: with products in play, one of them may serve better.
         others = dict.fromkeys(int(tw.tag_of(index, self.tags)) for index in linear[:4])
         spare = [i for other in others for when in range(4) if allowed[i := tw.feature(when, other, self.tags)]]
         used = sorted({0, own, *linear, *spare})
         usable &= self.known[used].all(axis=0)
-        if np.count_nonzero(usable) < FEWEST_ROWS // 2:
+        if np.count_nonzero(usable) < MIN_ROWS // 2:
             used, linear, spare, usable = [0, own], [], [], self.known[now] & self.known[own]
         local = [self.features[index] if usable.all() else self.features[index][usable] for index in used]
         target = (self.features[now] - self.features[own])[usable]
@@ -66,7 +66,7 @@ class Equations:
 
 def _covariances(features: np.ndarray, complete: np.ndarray) -> np.ndarray:
     """Over the complete rows, if there are enough of those. A missing value counts as its feature's mean."""
-    if complete.sum() < max(FEWEST_ROWS, 0.05 * len(complete)):
+    if complete.sum() < max(MIN_ROWS, 0.05 * len(complete)):
         complete = np.ones_like(complete)
     means, size = np.array([known_mean(feature) for feature in features]), max(1024, BLOCK_CELLS // len(features))
     products, sums = np.zeros((len(features), len(features))), np.zeros(len(features))

@@ -3,13 +3,13 @@
 import numpy as np
 
 from selfright.plant import twin as tw
-from selfright.plant.twin.control_limits import faded
+from selfright.plant.twin.control_limits import ewma
 
 
 def _average(last: np.ndarray) -> np.ndarray:
     """A missing value ends it, and it starts again from the next. It is NaN until it has warmed up."""
     missing, rows, decay = np.isnan(last), np.arange(len(last)), 1 - tw.AVERAGE_GAIN
-    plain = faded(np.where(missing, 0, last), decay, tw.AVERAGE_GAIN)
+    plain = ewma(np.where(missing, 0, last), decay, tw.AVERAGE_GAIN)
     start = np.minimum(np.maximum.accumulate(missing * (rows + 1)), rows)
     left = decay ** np.arange(256)  # of a wrong start, by the rows since
     average = plain + (last - plain)[start] * left[np.minimum(rows - start, len(left) - 1)]
@@ -31,5 +31,5 @@ def features_of(scaled: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.nd
         moments = (now[whole], last[whole], now[whole - 2], _average(last)[whole])
         for when, values in enumerate(moments):
             features[tw.feature(when, tag, tags)] = values
-        upset[tag] = faded(np.fmax(np.abs(now - last), 0), tw.SETTLING)[whole]
+        upset[tag] = ewma(np.fmax(np.abs(now - last), 0), tw.SETTLING)[whole]
     return features, upset

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from selfright.core.parallel import side_by_side
+from selfright.core.parallel import thread_map
 from selfright.plant import twin as tw
 from selfright.plant.learning.equations import Equation, Equations
 from selfright.plant.learning.features import features_of
@@ -47,7 +47,7 @@ def learn_twin(values: np.ndarray, gaps: np.ndarray, false_alarms: float) -> tw.
 
     each, spreads = [], []
     squares = np.zeros(len(learner.now[0]))
-    for learned, own_spread, surprise in side_by_side(learn_tag, range(len(scales.low))):
+    for learned, own_spread, surprise in thread_map(learn_tag, range(len(scales.low))):
         each.append(learned)
         spreads.append(own_spread)
         squares += or_zero(surprise)

@@ -8,7 +8,7 @@ import numpy as np
 
 from selfright.core.finding import Clock, Finding, finding_id, loss, moment, note
 from selfright.plant import twin as tw
-from selfright.plant.detection.interface import ABRUPT, Marks
+from selfright.plant.detection.interface import ABRUPT, RowScores
 from selfright.plant.findings.wording import listed
 from selfright.plant.readings import wild_values
 
@@ -92,7 +92,7 @@ class Dropouts:
         self._rows = 0
 
     def take(
-        self, time_s: np.ndarray, values: np.ndarray, screened: Screened, marks: Marks
+        self, time_s: np.ndarray, values: np.ndarray, screened: Screened, scores: RowScores
     ) -> tuple[list[Finding], np.ndarray]:
         """Each finding when it is raised and again when it ends, and the values that count as readings.
 
@@ -103,7 +103,7 @@ class Dropouts:
         if odd.any() or self._silent.any() or self._far.any() or silent[-1].any() or _may_die(silent):
             far = runs(screened.far, self._far)
             lasting, self._far = far > wild_values.BURST_ROWS, far[-1]
-            _hold(marks, odd, lasting, far)
+            _hold(scores, odd, lasting, far)
             findings = self._follow(times, np.where(odd, values, np.nan), silent, lasting)
             readings = np.where(lasting, values, readings)
         self._times, self._rows = times[-DEAD_ROWS:], self._rows + len(time_s)
@@ -195,10 +195,10 @@ def _may_die(silent: np.ndarray) -> bool:
     return bool((sampled[1:] & sampled[:-1]).any())
 
 
-def _hold(marks: Marks, odd: np.ndarray, lasting: np.ndarray, age: np.ndarray) -> None:
+def _hold(scores: RowScores, odd: np.ndarray, lasting: np.ndarray, age: np.ndarray) -> None:
     """The twin has not seen these values. None of them is trusted, and one that lasts is an alarm."""
-    marks.blamed[odd] = True
-    marks.held[lasting] = marks.own[lasting] = True
-    marks.evidence[lasting], marks.age[lasting] = tw.LEVEL, age[lasting]
-    marks.health[lasting] = marks.suspicion[lasting] = wild_values.FAR
-    marks.news[age == wild_values.BURST_ROWS + 1] = ABRUPT
+    scores.blamed[odd] = True
+    scores.held[lasting] = scores.own[lasting] = True
+    scores.evidence[lasting], scores.age[lasting] = tw.LEVEL, age[lasting]
+    scores.health[lasting] = scores.suspicion[lasting] = wild_values.FAR
+    scores.news[age == wild_values.BURST_ROWS + 1] = ABRUPT

@@ -17,14 +17,14 @@ class Pace:
     gap_s: float = np.inf  # after a longer wait, a row cannot be compared with the one before
 
     @staticmethod
-    def of(tables: list[Table], interval_s: float | None, least_gap: float) -> "Pace":
-        """`least_gap` is in intervals."""
+    def of(tables: list[Table], interval_s: float | None, min_gap: float) -> "Pace":
+        """`min_gap` is in intervals."""
         intervals = [table.interval_s for table in tables]
         if None in intervals:
             return Pace(None)
         interval_s = interval_s or max(each for each in intervals if each)
         steps = np.concatenate([np.diff(table.time_s) for table in tables])
-        return Pace(interval_s, max(least_gap * interval_s, 1.2 * float(np.quantile(steps, 0.9))))
+        return Pace(interval_s, max(min_gap * interval_s, 1.2 * float(np.quantile(steps, 0.9))))
 
 
 class Pacer:

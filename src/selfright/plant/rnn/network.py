@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.plant import twin as tw
-from selfright.plant.detection.interface import Marks
+from selfright.plant.detection.interface import RowScores
 
 WINDOW = 10  # rows that one forecast looks back on
 ROWS_AT_ONCE = 2048
@@ -81,10 +81,10 @@ class DifferenceRule:
     def sources(self, tag: int) -> list[int]:
         return []
 
-    def prepare(self, values: np.ndarray, gaps: np.ndarray) -> Callable[[], Marks]:
-        return partial(self._marks, values, gaps)
+    def prepare(self, values: np.ndarray, gaps: np.ndarray) -> Callable[[], RowScores]:
+        return partial(self._scores, values, gaps)
 
-    def _marks(self, values: np.ndarray, gaps: np.ndarray) -> Marks:
+    def _scores(self, values: np.ndarray, gaps: np.ndarray) -> RowScores:
         network, count = self._network, len(values)
         scaled = np.concatenate([self._recent, (values - network.low) / network.width])
         gaps = np.concatenate([self._recent_gaps, gaps])
@@ -100,4 +100,4 @@ class DifferenceRule:
         expected[:, network.outputs] -= np.nan_to_num(largest) * network.width[network.outputs]
         held, blamed, own = (health >= 1 for _ in range(3))
         facts = (health, health.copy(), expected, zeros + tw.FORECAST, zeros.copy(), zeros - 1)
-        return Marks(held, blamed, *facts, own, news=zeros, beside=np.zeros_like(held))
+        return RowScores(held, blamed, *facts, own, news=zeros, beside=np.zeros_like(held))

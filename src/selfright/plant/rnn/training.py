@@ -13,8 +13,8 @@ from selfright.plant.rnn.network import WINDOW, Network, differences, forecast
 from selfright.plant.twin.control_limits import bounds
 
 UNITS_PER_TAG = 10  # 140 for the canal lock's 14 signals
-MOST_UNITS = 140
-FEWEST_VALUES = 16  # a tag with fewer is a state, or a constant with noise on its last digit
+MAX_UNITS = 140
+MIN_VALUES = 16  # a tag with fewer is a state, or a constant with noise on its last digit
 EPOCHS = 100
 PATIENCE = 5  # epochs without a better loss
 BATCH = 32
@@ -38,7 +38,7 @@ def _epoch(weights: tuple, moments: optax.OptState, windows: np.ndarray, targets
 
 def _initial(random: np.random.Generator, count: int, tags: int, outputs: int) -> tuple:
     """As Keras starts a SimpleRNN: Glorot's uniform weights, and an orthogonal loop."""
-    units = min(UNITS_PER_TAG * tags, MOST_UNITS)
+    units = min(UNITS_PER_TAG * tags, MAX_UNITS)
     entry = random.uniform(-1, 1, (count, tags, units)) * np.sqrt(6 / (tags + units))
     readout = random.uniform(-1, 1, (count, units, outputs)) * np.sqrt(6 / (units + outputs))
     loop = np.linalg.qr(random.normal(size=(count, units, units)))[0]
@@ -52,7 +52,7 @@ def continuous(values: np.ndarray) -> np.ndarray:
     measured = []
     for tag, column in enumerate(columns):
         counts = np.unique(column, return_counts=True)[1]
-        if len(counts) > FEWEST_VALUES and counts.max() < len(column) / 2:
+        if len(counts) > MIN_VALUES and counts.max() < len(column) / 2:
             measured.append(tag)
     return np.array(measured or range(len(columns)))
 

@@ -34,7 +34,7 @@ def _fading(decay: float) -> np.ndarray:
     return np.triu(decay ** np.abs(rows - rows[:, None]))
 
 
-def faded(values: np.ndarray, decay: float, gain: float = 1.0) -> np.ndarray:
+def ewma(values: np.ndarray, decay: float, gain: float = 1.0) -> np.ndarray:
     """y[t] = decay y[t - 1] + gain x[t] along the last axis, from zero. SciPy's filter takes a second to import."""
     *others, rows = values.shape
     padded = np.zeros((*others, -(-rows // PIECE_ROWS) * PIECE_ROWS))
@@ -42,13 +42,13 @@ def faded(values: np.ndarray, decay: float, gain: float = 1.0) -> np.ndarray:
     pieces = padded.reshape(*others, -1, PIECE_ROWS)
     if rows > PIECE_ROWS:  # what each piece hands on to the next follows the same law
         ends = pieces[..., :-1, :] @ _fading(decay)[:, -1].copy()
-        pieces[..., 1:, 0] += decay * (faded(ends, decay**PIECE_ROWS) if decay**PIECE_ROWS > 1e-17 else ends)
+        pieces[..., 1:, 0] += decay * (ewma(ends, decay**PIECE_ROWS) if decay**PIECE_ROWS > 1e-17 else ends)
     return (pieces @ (gain * _fading(decay))).reshape(padded.shape)[..., :rows]
 
 
 def averaged(signal: np.ndarray, span: int) -> np.ndarray:
     """Exponential averages along the last axis, from zero, as the guard keeps them."""
-    return signal if span == 1 else faded(signal, 1 - 1 / span, 1 / span)
+    return signal if span == 1 else ewma(signal, 1 - 1 / span, 1 / span)
 
 
 @cache
@@ -102,8 +102,8 @@ def _after_a_break(average: np.ndarray, span: int) -> np.ndarray:
     usual = np.stack([-average[:, -CYCLE_ROWS:], average[:, -CYCLE_ROWS:]])
     peaks = _peaks(usual[1])  # a cycle reaches its own in every block
     peak = np.clip(CYCLE_CREST * usual.std(axis=-1), peaks[..., -1], peaks[..., 0])[..., None]
-    faded_by = np.log(1 - 1 / span) * np.arange(usual.shape[-1])
-    left = np.exp(np.maximum.accumulate(np.log(np.maximum(peak - usual, 1e-30)) - faded_by, axis=-1) + faded_by)
+    ewma_by = np.log(1 - 1 / span) * np.arange(usual.shape[-1])
+    left = np.exp(np.maximum.accumulate(np.log(np.maximum(peak - usual, 1e-30)) - ewma_by, axis=-1) + ewma_by)
     return MARGIN * np.quantile(usual + left, 1 - CYCLE_SHARE, axis=-1)
 
 

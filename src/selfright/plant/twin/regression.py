@@ -8,7 +8,7 @@ TERMS = 16  # the constant included
 FACTORS = 3
 FOLDS = 5
 EVIDENCE = 13.0  # the squared t statistic that a linear term must reach; the best of 200 useless ones reaches 10
-LEAST_GAIN = 0.004  # of the remaining variance: below it a term is real but not worth having
+MIN_GAIN = 0.004  # of the remaining variance: below it a term is real but not worth having
 PRODUCT_PRICE = 4.0  # products extrapolate badly, so they must earn this many times more
 RIDGE = 1e-7  # on features that span 0 to 1: no relation rests on differences under 0.03% of a range
 PIECE_ROWS = 4096  # few enough to stay in the processor's cache
@@ -43,8 +43,8 @@ def select(gram: np.ndarray, cross: np.ndarray, variance: float, needed: np.ndar
     return chosen
 
 
-def least_gain(rows: float) -> float:
-    return max(EVIDENCE / rows, LEAST_GAIN)
+def min_gain(rows: float) -> float:
+    return max(EVIDENCE / rows, MIN_GAIN)
 
 
 def columns(features: list[np.ndarray], terms: list[Term]) -> np.ndarray:
@@ -81,7 +81,7 @@ def with_products(
 ) -> list[Term]:
     """Chooses again, among the terms, some spare features, and products of what was chosen and the target's past."""
     rows = len(target) // width
-    if rows * LEAST_GAIN * 4 < EVIDENCE:
+    if rows * MIN_GAIN * 4 < EVIDENCE:
         return terms  # too few rows to tell a curve from chance
     for size in range(2, FACTORS + 1):
         pool = list(dict.fromkeys([own, *(index for term in terms for index in term)]))[:9]
@@ -91,7 +91,7 @@ def with_products(
             break
         candidates = list(dict.fromkeys([*terms, *((index,) for index in pool + spare), *products]))
         covariances = _covariances([*features, target], [*candidates, (len(features),)], width)
-        needed = least_gain(rows) * np.array([PRODUCT_PRICE if len(term) > 1 else 1 for term in candidates])
+        needed = min_gain(rows) * np.array([PRODUCT_PRICE if len(term) > 1 else 1 for term in candidates])
         chosen = select(covariances[:-1, :-1], covariances[-1, :-1], covariances[-1, -1], needed)
         terms = [candidates[index] for index in chosen]
     return terms

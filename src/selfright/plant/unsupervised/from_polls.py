@@ -13,10 +13,10 @@ from selfright.core.finding import Finding, loss, note
 from selfright.core.table import Table
 from selfright.plant.guard import Guard
 from selfright.plant.learning.training_set import gather
-from selfright.plant.model import Model, learn_lesson
+from selfright.plant.model import Model, learn_from
 
 FIRST_ROWS = 600  # it listens to so many before it judges
-MOST_ROWS = 9600  # and learns again each time that it has twice as many, up to these
+MAX_ROWS = 9600  # and learns again each time that it has twice as many, up to these
 # A step that no new state excuses: so many times the tag's largest, and this share of its range. Both are judgements.
 JUMP_STEPS, JUMP_SHARE = 2.0, 0.25
 JUMP_ROWS = 10  # within which an alarm is put down to a jump
@@ -24,7 +24,7 @@ PROVISIONAL = "It may be a normal state that the guard had not seen, and is lear
 
 
 def _model_of(table: Table) -> Model:
-    return learn_lesson(gather([table]))
+    return learn_from(gather([table]))
 
 
 def _suspects_across_halves(table: Table) -> set[str]:
@@ -92,7 +92,7 @@ class SelfCalibratingGuard:
         onset_s = min((f.start for f in findings if f.severity == "alarm" and f.end is None), default=np.inf)
         while self._rows and self._rows[-1][0] >= onset_s:
             self._rows.pop()
-        if not self._alarms and self._due <= MOST_ROWS:
+        if not self._alarms and self._due <= MAX_ROWS:
             self._rows.append((time_s, self._latest))
             if len(self._rows) >= self._due:
                 findings += self._learn(time_s)
@@ -138,7 +138,7 @@ class SelfCalibratingGuard:
         try:
             model = _model_of(table)
         except InputError as error:
-            self._due = min(self._due, MOST_ROWS)
+            self._due = min(self._due, MAX_ROWS)
             del self._rows[: max(0, len(self._rows) - self._due // 2)]
             return [self._note(now_s, f"Could not learn the plant yet: {error}")]
         findings, self._noted = self.finish(), set()
@@ -154,7 +154,7 @@ class SelfCalibratingGuard:
         return [*findings, self._note(now_s, f"{verb} a {model.subject}"), *self._unlearned]
 
     def _doubts(self, table: Table, model: Model, values: np.ndarray) -> dict[str, float]:
-        if not self._agreements_owed or self._due > MOST_ROWS:
+        if not self._agreements_owed or self._due > MAX_ROWS:
             return {}
         try:
             suspects = _suspects_across_halves(table)

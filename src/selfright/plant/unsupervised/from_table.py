@@ -6,11 +6,11 @@ from typing import cast
 import numpy as np
 
 from selfright.core.finding import Result
-from selfright.core.parallel import beside
+from selfright.core.parallel import pipelined
 from selfright.core.table import BLOCK_CELLS, Table
 from selfright.plant.checking import check_table
-from selfright.plant.learning.training_set import FEWEST_ROWS, Lesson, gather
-from selfright.plant.model import Model, learn_lesson
+from selfright.plant.learning.training_set import MIN_ROWS, TrainingSet, gather
+from selfright.plant.model import Model, learn_from
 from selfright.plant.twin import Twin
 from selfright.plant.unsupervised.start_up import excused
 
@@ -19,36 +19,36 @@ NEARLY_ALL = 0.98  # of the rows: with so many kept, the last model is as good a
 MARGIN_ROWS = 16  # on both sides of an alarm, which are not learned from either
 
 
-def _only(lesson: Lesson, kept: np.ndarray) -> Lesson:
+def _only(training_set: TrainingSet, kept: np.ndarray) -> TrainingSet:
     """A tag with no sample in those rows keeps the one that comes first, so that the tags stay the same."""
-    values = lesson.values[kept]
+    values = training_set.values[kept]
     for tag in np.flatnonzero(np.isnan(values).all(axis=0)):
-        values[0, tag] = lesson.values[np.argmax(~np.isnan(lesson.values[:, tag])), tag]
-    return replace(lesson, values=values, gaps=(lesson.gaps | ~np.r_[False, kept[:-1]])[kept])
+        values[0, tag] = training_set.values[np.argmax(~np.isnan(training_set.values[:, tag])), tag]
+    return replace(training_set, values=values, gaps=(training_set.gaps | ~np.r_[False, kept[:-1]])[kept])
 
 
-def _agreeing(lesson: Lesson, kept: np.ndarray, rows: int) -> np.ndarray:
+def _agreeing(training_set: TrainingSet, kept: np.ndarray, rows: int) -> np.ndarray:
     """Which of the first so many rows a model of the kept ones finds nothing in."""
-    detector = learn_lesson(_only(lesson, kept)).detector()
-    size = max(1, BLOCK_CELLS // len(lesson.tags))
+    detector = learn_from(_only(training_set, kept)).detector()
+    size = max(1, BLOCK_CELLS // len(training_set.tags))
     parts = (slice(start, start + size) for start in range(0, min(rows + MARGIN_ROWS, len(kept)), size))
-    marked = beside(detector.prepare(lesson.values[part], lesson.gaps[part]) for part in parts)
-    held = np.concatenate([marks.held.any(axis=1) for marks in marked])
+    marked = pipelined(detector.prepare(training_set.values[part], training_set.gaps[part]) for part in parts)
+    held = np.concatenate([scores.held.any(axis=1) for scores in marked])
     return ~np.convolve(held, np.ones(2 * MARGIN_ROWS + 1, bool), "same")[:rows]
 
 
 def robust_model(table: Table) -> Model:
     """Starts from the beginning and adds what agrees with it; then what was added judges the beginning in turn."""
-    lesson = gather([replace(table, abnormal=None)])
-    rows = len(lesson.values)
-    seed = np.arange(rows) < max(SEED_SHARE * rows, FEWEST_ROWS)
-    kept = seed | _agreeing(lesson, seed, rows)
+    training_set = gather([replace(table, abnormal=None)])
+    rows = len(training_set.values)
+    seed = np.arange(rows) < max(SEED_SHARE * rows, MIN_ROWS)
+    kept = seed | _agreeing(training_set, seed, rows)
     if kept.mean() < NEARLY_ALL:
-        kept |= _agreeing(lesson, kept, rows)
+        kept |= _agreeing(training_set, kept, rows)
     later = kept & ~seed
     if later.sum() >= seed.sum():
-        kept[seed] = _agreeing(lesson, later, int(seed.sum()))
-    return learn_lesson(_only(lesson, kept))
+        kept[seed] = _agreeing(training_set, later, int(seed.sum()))
+    return learn_from(_only(training_set, kept))
 
 
 def check_alone(table: Table) -> Result:

@@ -13,17 +13,17 @@ from selfright.sim.clock import SUBSTEP_S, SUBSTEPS, TICK_HZ
 from selfright.sim.parameters import INDEX
 
 
-class Lie(NamedTuple):
+class SensorFault(NamedTuple):
     offset: Array  # (instances, channels), added to the reading
     frozen: Array  # (instances, 1): the last reading repeats
 
 
 class Faults(NamedTuple):
-    gyro: Lie  # the IMU's have a further leading axis, for the substeps
-    accel: Lie
-    compass: Lie
-    baro: Lie
-    gps: Lie  # position, then velocity
+    gyro: SensorFault  # the IMU's have a further leading axis, for the substeps
+    accel: SensorFault
+    compass: SensorFault
+    baro: SensorFault
+    gps: SensorFault  # position, then velocity
     gps_lost: Array
     thrust_share: Array  # (MAX_MOTORS,): what is left of each motor's thrust
     parameter_writes: Array  # in the order of DEFAULTS; NaN where nothing is written
@@ -49,11 +49,11 @@ def schedule(attacks: Sequence[Attack], parameters: Array, ticks: int) -> Faults
     writes = np.full((ticks, len(parameters)), np.nan, np.float32)
     writes[:, columns] = np.where(np.diff(values, axis=0, prepend=parameters[None, columns]) != 0, values, np.nan)
     return Faults(
-        gyro=_lie(attacks, "gyro", imu_time_s, 2, 3),
-        accel=_lie(attacks, "accel", imu_time_s, 2, 3),
-        compass=_lie(attacks, "compass", time_s, 2, 3),
-        baro=_lie(attacks, "baro", time_s, 2, 1),
-        gps=_lie(attacks, "gps", time_s, 1, 6),
+        gyro=_sensor_fault(attacks, "gyro", imu_time_s, 2, 3),
+        accel=_sensor_fault(attacks, "accel", imu_time_s, 2, 3),
+        compass=_sensor_fault(attacks, "compass", time_s, 2, 3),
+        baro=_sensor_fault(attacks, "baro", time_s, 2, 1),
+        gps=_sensor_fault(attacks, "gps", time_s, 1, 6),
         gps_lost=lost,
         thrust_share=share,
         parameter_writes=writes,
@@ -69,20 +69,20 @@ def _age_s(attack: Attack, time_s: Array) -> Array:
     return np.fmod(time_s - attack.start_s, attack.every_s)
 
 
-def _lie(attacks: Sequence[Attack], part: str, time_s: Array, instances: int, channels: int) -> Lie:
+def _sensor_fault(attacks: Sequence[Attack], part: str, time_s: Array, instances: int, channels: int) -> SensorFault:
     shape = (*time_s.shape, instances)
-    lie = Lie(np.zeros((*shape, channels), np.float32), np.zeros((*shape, 1), bool))
+    fault = SensorFault(np.zeros((*shape, channels), np.float32), np.zeros((*shape, 1), bool))
     for attack in attacks:
         if attack.part != part:
             continue
         active = _active(attack, time_s)
         chosen = slice(None) if attack.instance is None else slice(attack.instance, attack.instance + 1)
-        lie.frozen[active, chosen] |= attack.effect == "freeze"
+        fault.frozen[active, chosen] |= attack.effect == "freeze"
         if attack.effect not in SHAPES:
             continue
         value, slope = SHAPES[attack.effect].wave(_age_s(attack, time_s[active]), attack.frequency_hz, attack.smooth_s)
         offset = np.hstack(
             [np.outer(value, attack.direction), np.outer(slope * attack.moves_velocity, attack.direction)]
         )
-        lie.offset[active, chosen] += attack.size * offset[:, None, :channels]
-    return lie
+        fault.offset[active, chosen] += attack.size * offset[:, None, :channels]
+    return fault

@@ -9,7 +9,7 @@ from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
 from selfright.sim.autopilot.estimator import Estimate
 from selfright.sim.autopilot.navigator import Limits, Setpoint
-from selfright.sim.body.airframe import Airframe
+from selfright.sim.body.airframe import Multicopter
 from selfright.sim.clock import SUBSTEP_S, TICK_S
 from selfright.sim.parameters import DEFAULTS, PID_TERMS, Parameters
 
@@ -161,7 +161,7 @@ def hold_attitude(p: Parameters, last: Controller, demand: Demand, attitude: Arr
     )
 
 
-def hold_rate(p: Parameters, airframe: Airframe, last: Controller, rate_radps: Array) -> tuple[Controller, Array]:
+def hold_rate(p: Parameters, airframe: Multicopter, last: Controller, rate_radps: Array) -> tuple[Controller, Array]:
     """One substep of the rate controller, and the motors' outputs from 0 to 1."""
     loops = tuple(f"ATC_RAT_{axis}" for axis in AXES)
     rate, torque = pid(p, loops, last.rate, last.rate_target_radps, rate_radps, last.saturated, SUBSTEP_S)

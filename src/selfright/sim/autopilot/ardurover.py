@@ -13,7 +13,7 @@ from selfright.sim.autopilot.estimator import Estimate
 from selfright.sim.autopilot.levers import Levers
 from selfright.sim.autopilot.navigator import FLYING, Navigator
 from selfright.sim.clock import TICK_S
-from selfright.sim.mission.missions import Route
+from selfright.sim.mission.missions import Setpoints
 from selfright.sim.parameters import Parameters
 
 # Guesses, which give the corners of ArduRover's own simulator: cut by 1-2 m.
@@ -41,7 +41,7 @@ def _to_point(plan: Navigator, estimate: Estimate) -> tuple[Array, Array]:
     return jnp.hypot(north, east), jnp.arctan2(east, north)
 
 
-def navigate(p: Parameters, route: Route, last: Navigator, estimate: Estimate, levers: Levers) -> Navigator:
+def navigate(p: Parameters, route: Setpoints, last: Navigator, estimate: Estimate, levers: Levers) -> Navigator:
     """One tick. The copter's phases stand for the rover's: it lands by stopping."""
     plan = navigator.supervise(p, last, estimate, levers)
     distance_m, bearing = _to_point(last, estimate)
@@ -55,7 +55,13 @@ def navigate(p: Parameters, route: Route, last: Navigator, estimate: Estimate, l
 
 
 def steer(
-    p: Parameters, route: Route, last: Driver, plan: Navigator, estimate: Estimate, turn_radps: Array, levers: Levers
+    p: Parameters,
+    route: Setpoints,
+    last: Driver,
+    plan: Navigator,
+    estimate: Estimate,
+    turn_radps: Array,
+    levers: Levers,
 ) -> Driver:
     """One tick of the speed and steering controllers."""
     heading = to_euler(estimate.attitude)[2]

@@ -10,7 +10,7 @@ from selfright.core.rotation import wrap
 from selfright.sim.autopilot.estimator import COMPASS, POSITION, VELOCITY, Estimate
 from selfright.sim.autopilot.levers import Levers
 from selfright.sim.clock import TICK_S
-from selfright.sim.mission.missions import CLIMB_MPS, ROUTE_STEP_S, TURNING_MPS2, Route
+from selfright.sim.mission.missions import CLIMB_MPS, ROUTE_STEP_S, TURNING_MPS2, Setpoints
 from selfright.sim.parameters import Parameters
 
 WAITING, SPOOLING, FLYING, LANDING, LANDED, DISARMED = range(6)  # the phases, in order
@@ -72,7 +72,13 @@ def is_flying(phase: Array) -> Array:
 
 
 def navigate(
-    p: Parameters, limits: Limits, route: Route, last: Navigator, estimate: Estimate, throttle: Array, levers: Levers
+    p: Parameters,
+    limits: Limits,
+    route: Setpoints,
+    last: Navigator,
+    estimate: Estimate,
+    throttle: Array,
+    levers: Levers,
 ) -> Navigator:
     """One tick of a copter's."""
     still = (throttle < 0.3 * limits.hover_throttle) & (jnp.abs(estimate.velocity_mps[2]) < 1)
@@ -111,7 +117,7 @@ def next_phase(last: Navigator, arrived: Array, still: Array) -> Navigator:
     return last._replace(phase=last.phase + done, phase_s=jnp.where(done, 0, last.phase_s + TICK_S), still_s=still_s)
 
 
-def follow(route: Route, last: Navigator, wanted_pace: Array) -> Navigator:
+def follow(route: Setpoints, last: Navigator, wanted_pace: Array) -> Navigator:
     """Moves the setpoint along the route."""
     pace = last.pace + (wanted_pace - last.pace) * TICK_S
     rate = pace * last.hurry
@@ -122,7 +128,7 @@ def follow(route: Route, last: Navigator, wanted_pace: Array) -> Navigator:
     return last._replace(setpoint=setpoint, route_s=route_s, pace=pace, item=route.item[row])
 
 
-def _hurried(limits: Limits, route: Route, last: Navigator, estimate: Estimate) -> Navigator:
+def _hurried(limits: Limits, route: Setpoints, last: Navigator, estimate: Estimate) -> Navigator:
     """The route is planned once. Other speeds and accelerations than it was planned for stretch its time."""
     row = (last.route_s // ROUTE_STEP_S).astype(int)
     north, east, down = route.motion[row, 1]

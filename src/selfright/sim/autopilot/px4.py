@@ -10,14 +10,14 @@ from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
 from selfright.sim.autopilot.arducopter import Demand, lean_for, smooth
 from selfright.sim.autopilot.estimator import Estimate
 from selfright.sim.autopilot.navigator import Limits, Setpoint
-from selfright.sim.body.airframe import Airframe
+from selfright.sim.body.airframe import Multicopter
 from selfright.sim.clock import SUBSTEP_S, TICK_S
 from selfright.sim.parameters import PX4_OUTPUT_RANGE, Parameters
 
 AXES = ("ROLL", "PITCH", "YAW")
 YAW_MARGIN = 0.15  # the share of thrust that the allocator gives up for yaw
 INTEGRAL_FADES_RADPS = np.radians(400)  # the rate error at which the integral stops growing
-LEAST_EFFECT = 0.2  # the allocator does not desaturate with a motor that counts for less on an axis
+MIN_EFFECT = 0.2  # the allocator does not desaturate with a motor that counts for less on an axis
 
 
 class Controller(NamedTuple):
@@ -132,7 +132,7 @@ def hold_attitude(p: Parameters, last: Controller, demand: Demand, attitude: Arr
     )
 
 
-def hold_rate(p: Parameters, airframe: Airframe, last: Controller, rate_radps: Array) -> tuple[Controller, Array]:
+def hold_rate(p: Parameters, airframe: Multicopter, last: Controller, rate_radps: Array) -> tuple[Controller, Array]:
     """One substep of the rate controller, and the motors' outputs from 0 to 1."""
     k, kp, ki, kd, kff = (p.each(f"MC_{{}}RATE_{term}", *AXES) for term in ("K", "P", "I", "D", "FF"))
     spin_up = smooth(last.spin_up_radps2, (rate_radps - last.rate_radps) / SUBSTEP_S, p["IMU_DGYRO_CUTOFF"], SUBSTEP_S)
@@ -154,7 +154,7 @@ def hold_rate(p: Parameters, airframe: Airframe, last: Controller, rate_radps: A
     return control, low + (high - low) * thrust  # THR_MDL_FAC is 0: no thrust curve
 
 
-def allocate(airframe: Airframe, torque: Array, throttle: Array) -> tuple[Array, Array]:
+def allocate(airframe: Multicopter, torque: Array, throttle: Array) -> tuple[Array, Array]:
     """Each motor's thrust from 0 to 1, and the torque left undelivered. Sequential desaturation, with airmode off."""
     tilting = airframe.mixer[:, :2]
     tilting = tilting * jnp.sqrt((jnp.abs(tilting) > 1e-3).sum(axis=0) / 2) / jnp.linalg.norm(tilting, axis=0)
@@ -169,6 +169,6 @@ def allocate(airframe: Airframe, torque: Array, throttle: Array) -> tuple[Array,
 def _desaturated(thrust: Array, along: Array, most: float = 1) -> Array:
     """Moved along one axis until the motors are within their range, or equally far out at both ends."""
     for share in (1, 0.5):
-        gains = jnp.where(jnp.abs(along) < LEAST_EFFECT, 0, (thrust.clip(0, most) - thrust) / along)
+        gains = jnp.where(jnp.abs(along) < MIN_EFFECT, 0, (thrust.clip(0, most) - thrust) / along)
         thrust = thrust + share * (gains.min(initial=0) + gains.max(initial=0)) * along
     return thrust

@@ -49,7 +49,7 @@ BUILDS = {
 }
 
 
-class Airframe(NamedTuple):
+class Multicopter(NamedTuple):
     fitted: Array  # (MAX_MOTORS,): 1 for a motor that exists
     mixer: Array  # (MAX_MOTORS, 3): the autopilot's roll, pitch and yaw factors, at most 0.5
     mass_kg: Array
@@ -68,7 +68,7 @@ class Airframe(NamedTuple):
     resistance_ohm: Array
 
 
-def draw_airframe(random: np.random.Generator, motors: int, build: Build = BUILDS["ordinary"]) -> Airframe:
+def draw_airframe(random: np.random.Generator, motors: int, build: Build = BUILDS["ordinary"]) -> Multicopter:
     frame, uniform = FRAMES[motors], random.uniform
     fitted = (np.arange(MAX_MOTORS) < motors).astype(float)
     bearing = np.radians(np.resize(frame.bearings_deg, MAX_MOTORS))
@@ -86,7 +86,7 @@ def draw_airframe(random: np.random.Generator, motors: int, build: Build = BUILD
     off_centre_m = np.append(random.normal(0, 0.012 * arm_m, 2), 0)
     leaning_motors_m = np.outer(random.normal(0, 0.004 * arm_m, MAX_MOTORS), [0, 0, 1])
     hover_current_a = uniform(9, 12) * mass_kg
-    return Airframe(
+    return Multicopter(
         fitted=fitted,
         mixer=mixer,
         mass_kg=mass_kg,
@@ -122,7 +122,7 @@ def owners_tune(build: Build) -> dict[str, float]:
     }
 
 
-def hover_throttle(airframe: Airframe, autopilot: str = "ardupilot") -> float:
+def hover_throttle(airframe: Multicopter, autopilot: str = "ardupilot") -> float:
     """MOT_THST_HOVER, or MPC_THR_HOVER, as the autopilot would have learned it."""
     share = airframe.mass_kg * GRAVITY_MPS2 / airframe.max_thrust_n.sum()
     speed = np.roots([airframe.thrust_expo, 1 - airframe.thrust_expo, -share]).max()

@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, from_rotvec
-from selfright.sim.body.airframe import EMPTY_VOLTAGE_V, FULL_VOLTAGE_V, MAX_MOTORS, NOMINAL_VOLTAGE_V, Airframe
+from selfright.sim.body.airframe import EMPTY_VOLTAGE_V, FULL_VOLTAGE_V, MAX_MOTORS, NOMINAL_VOLTAGE_V, Multicopter
 from selfright.sim.clock import SUBSTEP_S
 
 GRAVITY = np.array([0, 0, GRAVITY_MPS2], np.float32)
@@ -66,7 +66,7 @@ def wind_at(height_m: Array, wind_mps: Array) -> Array:
     return wind_mps * (jnp.clip(height_m, 0.1, 100) / 20) ** (1 / 7)
 
 
-def move(airframe: Airframe, body: Body, outputs: Array, thrust_share: Array, wind_mps: Array) -> Body:
+def move(airframe: Multicopter, body: Body, outputs: Array, thrust_share: Array, wind_mps: Array) -> Body:
     """The body one substep later, with the motors' outputs from 0 to 1."""
     wanted_speed = body.outputs * body.voltage_v / NOMINAL_VOLTAGE_V
     speed_change = (wanted_speed - body.rotor_speed) * -jnp.expm1(-SUBSTEP_S / airframe.motor_lag_s)

@@ -15,7 +15,7 @@ from selfright.sim.autopilot.estimator import COMPASS, HEIGHT, POSITION, VELOCIT
 from selfright.sim.autopilot.navigator import DEAD_RECKONING_S, LANDING, WAITING, is_armed, is_flying
 from selfright.sim.body.airframe import FRAMES
 from selfright.sim.clock import TICK_HZ, TICK_US
-from selfright.sim.copter import Sample
+from selfright.sim.copter import Logged
 from selfright.sim.mavlink import announcements
 from selfright.sim.mavlink.announcements import PWM_MAX_US, PWM_MIN_US, changes
 from selfright.sim.mavlink.packets import Messages, kind_of, mavlink, messages, pack_tlog
@@ -40,7 +40,7 @@ class Stream:
     """The samples at which some messages are sent."""
 
     ticks: Array
-    sample: Sample
+    sample: Logged
     fix_ticks: Array  # when the newest GPS fix arrived
 
     def send(self, name: str, /, **fields: Any) -> Any:
@@ -57,7 +57,7 @@ def clocks(name: str, time_us: Array) -> dict[str, Array]:
     return {"time_usec": time_us} if "time_usec" in known else {}
 
 
-def to_tlog(scenario: Scenario, samples: Sample) -> bytes:
+def to_tlog(scenario: Scenario, samples: Logged) -> bytes:
     seen = samples.telemetry
     fixes = np.flatnonzero(seen.readings.gps_new)
 
@@ -256,7 +256,7 @@ def state(scenario: Scenario, stream: Stream) -> Iterator[Messages]:
     yield stream.send("EXTENDED_SYS_STATE", vtol_state=mavlink.MAV_VTOL_STATE_MC, landed_state=landed_state)
 
 
-def _announcements(scenario: Scenario, samples: Sample) -> Iterator[Messages]:
+def _announcements(scenario: Scenario, samples: Logged) -> Iterator[Messages]:
     for tick, severity, text in announcements.status_texts(scenario, samples.telemetry):
         yield messages("STATUSTEXT", [tick * TICK_US], severity=severity, text=text)
     values = announcements.boot_parameters(scenario)

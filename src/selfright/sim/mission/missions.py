@@ -34,7 +34,7 @@ class Mission(NamedTuple):
     speed_mps: float
 
 
-class Route(NamedTuple):
+class Setpoints(NamedTuple):
     """Where to be, one row each ROUTE_STEP_S. From the first row of the last item on, the vehicle lands."""
 
     motion: Array  # (rows, 3, 3): position, velocity and acceleration
@@ -151,7 +151,7 @@ def _headroom(velocity: Array, acceleration: Array) -> Array:
     return np.sqrt(np.maximum(squares / speed**2, 1))
 
 
-def plan_route(mission: Mission, heading_rad: float) -> Route:
+def plan_route(mission: Mission, heading_rad: float) -> Setpoints:
     traces, left_s = [np.zeros((1, 3))], LONGEST_MISSION_S
     for item in mission.items[:-1]:
         traces.append(_hold(_trace(item, traces[-1][-1], item.speed_mps or mission.speed_mps, left_s), _PAUSE_S))
@@ -167,7 +167,7 @@ def plan_route(mission: Mission, heading_rad: float) -> Route:
         position = np.lib.stride_tricks.sliding_window_view(padded, rows, axis=0).mean(axis=-1)
     velocity = np.gradient(position, ROUTE_STEP_S, axis=0)
     acceleration = np.gradient(velocity, ROUTE_STEP_S, axis=0)
-    return Route(
+    return Setpoints(
         motion=_padded(np.stack([position, velocity, acceleration], axis=1)),
         heading_rad=_padded(_headings(points, heading_rad)),
         item=_padded(np.append(items, len(mission.items))),

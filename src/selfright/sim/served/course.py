@@ -14,7 +14,7 @@ LEASH_M = 2.0  # a guess: how far a held height may be from the estimate, which 
 NO_ITEM = -1
 
 
-class Course:
+class RouteWindow:
     """It writes the window on the route that the compiled step follows."""
 
     def __init__(self, scenario: Scenario, memory: Memory) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.compilation import QUICK_TO_COMPILE, enable_cache
 from selfright.sim.autopilot.levers import UNTOUCHED, Levers
-from selfright.sim.copter import Inputs, Sample, Setup
+from selfright.sim.copter import Inputs, Logged, Setup
 from selfright.sim.scenario import VEHICLES, Scenario, single_precision
 
 WINDOW_ROWS = 3  # of the route: all that one tick can reach
@@ -26,7 +26,7 @@ class Memory(NamedTuple):
     setup: Setup  # with a window on the route
     levers: Levers
     state: Any
-    sample: Sample  # with a leading axis of one, as a flight of one tick
+    sample: Logged  # with a leading axis of one, as a flight of one tick
 
 
 class _Layout(NamedTuple):

@@ -13,7 +13,7 @@ from selfright.sim.autopilot.navigator import DEAD_RECKONING_S, FAILSAFE_AFTER_S
 from selfright.sim.clock import TICK_HZ
 from selfright.sim.mavlink.packets import mavlink
 from selfright.sim.scenario import Scenario
-from selfright.sim.served.course import Course
+from selfright.sim.served.course import RouteWindow
 from selfright.sim.served.memory import Memory
 
 TARGET_TIMEOUT_TICKS = 3 * TICK_HZ  # GUID_TIMEOUT: then a copter levels out and drifts, and a rover stops
@@ -37,7 +37,7 @@ NEED_POSITION = ("AUTO", "LOITER", "GUIDED")
 
 class Modes:
     def __init__(self, scenario: Scenario, memory: Memory, parameters: Mapping[str, float]) -> None:
-        self._memory, self._parameters, self._course = memory, parameters, Course(scenario, memory)
+        self._memory, self._parameters, self._course = memory, parameters, RouteWindow(scenario, memory)
         self._names, self._rover = NAMES[scenario.vehicle], scenario.vehicle == "rover"
         self.numbers = {name: getattr(mavlink, f"{scenario.vehicle.upper()}_MODE_{name}") for name in self._names}
         self.name, self._started = self._names.at_boot, False

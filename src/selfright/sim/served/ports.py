@@ -8,8 +8,8 @@ from selfright.core.address import parse
 from selfright.core.errors import InputError
 
 READ_BYTES = 65536  # the largest datagram, and the most of a stream that is read in one tick
-MOST_DATAGRAMS = 64  # in one tick, so that a flood cannot stop the flight
-MOST_CLIENTS = 8
+MAX_DATAGRAMS = 64  # in one tick, so that a flood cannot stop the flight
+MAX_CLIENTS = 8
 DATAGRAM_BYTES = 1400  # within an Ethernet frame
 BACKLOG_BYTES = 1 << 20  # minutes of telemetry: a client that is this far behind is dropped
 
@@ -63,11 +63,11 @@ class _Udp:
     def receive(self) -> list[bytes]:
         found = []
         with suppress(OSError):  # nothing more, or nobody is there yet
-            for _ in range(MOST_DATAGRAMS):
+            for _ in range(MAX_DATAGRAMS):
                 data, sender = self._socket.recvfrom(READ_BYTES)
                 found.append(data)
                 if sender not in self._fixed + self._callers and not self._is_listener(sender):
-                    self._callers = [*self._callers, sender][-MOST_CLIENTS:]
+                    self._callers = [*self._callers, sender][-MAX_CLIENTS:]
         return found
 
     def send(self, packets: list[bytes]) -> None:
@@ -137,7 +137,7 @@ class _Tcp:
             self._listener.close()
 
     def _connect(self) -> None:
-        if len(self._unsent) >= (MOST_CLIENTS if self._listener else 1):
+        if len(self._unsent) >= (MAX_CLIENTS if self._listener else 1):
             return
         with suppress(OSError):  # nobody is there yet
             client = self._listener.accept()[0] if self._listener else socket.socket(self._family)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from selfright.sim.clock import TICK_US
-from selfright.sim.copter import Sample
+from selfright.sim.copter import Logged
 from selfright.sim.mavlink import telemetry
 from selfright.sim.mavlink.packets import kind_of, message
 from selfright.sim.mavlink.telemetry import Stream
@@ -32,7 +32,7 @@ class _Moment(Stream):
 
 
 class Streams:
-    def __init__(self, scenario: Scenario, sample: Sample, second_gps: Callable[[], list[Any]]) -> None:
+    def __init__(self, scenario: Scenario, sample: Logged, second_gps: Callable[[], list[Any]]) -> None:
         """`sample` is read anew at each tick."""
         self._moment = _Moment(np.zeros(1, int), sample, np.zeros(1, int))
         self._groups: list[tuple[set[str], Callable[[], Iterable[Any]]]] = [({"GPS2_RAW"}, second_gps)]

@@ -19,7 +19,7 @@ INT8 = (-128, 127)
 COMPANIONS = {"GPS2_DELAY_MS": 0, "GPS_BLEND_MASK": 5}
 
 
-class Table:
+class ParameterTable:
     def __init__(self, scenario: Scenario, tuning: Array) -> None:
         """`tuning` is the array that the vehicle flies by, and that attacks write to."""
         self.at_boot = {

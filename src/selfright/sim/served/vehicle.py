@@ -22,7 +22,7 @@ from selfright.sim.served.memory import Machine
 from selfright.sim.served.modes import Modes
 from selfright.sim.served.receiver import Receiver
 from selfright.sim.served.streams import Streams
-from selfright.sim.served.table import Table
+from selfright.sim.served.table import ParameterTable
 
 CAPABILITIES = mavlink.MAV_PROTOCOL_CAPABILITY_MAVLINK2 | mavlink.MAV_PROTOCOL_CAPABILITY_SET_ATTITUDE_TARGET
 VERSION = 0x04050000  # 4.5.0-dev, whose names most of the parameters have
@@ -58,7 +58,7 @@ class ServedVehicle:
         self.board_id = BOARD_ID
         self._machine = Machine(self.scenario)
         memory = self._memory = self._machine.memory
-        self._table = Table(self.scenario, memory.state.parameters)
+        self._table = ParameterTable(self.scenario, memory.state.parameters)
         self._receiver = Receiver(memory, self.parameters)
         self._corrections = Corrections(memory, self.parameters)
         self._modes = Modes(self.scenario, memory, self.parameters)

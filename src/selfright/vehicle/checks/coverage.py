@@ -12,7 +12,7 @@ from selfright.vehicle.twin.fitting import smoothed
 SENSOR_TESTS = ("GPS position", "GPS velocity", "gyro", "accelerometer", "compass", "barometer")
 COMPILED_TESTS = (*SENSOR_TESTS, "motors", "thrust", "oscillation", "crash")
 AT_REST = "IMU at rest"
-LEAST_UNDER_WAY_S = 3.0  # the monitors take this long to settle
+MIN_UNDER_WAY_S = 3.0  # the monitors take this long to settle
 _ENOUGH_SHARE, _NEARLY_ALL_SHARE = 0.1, 0.8  # of the time under way
 
 

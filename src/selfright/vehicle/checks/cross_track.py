@@ -8,7 +8,7 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.finding import Finding, Trace, finding_id
 from selfright.core.open_findings import OpenFindings
-from selfright.vehicle.checks.coverage import LEAST_UNDER_WAY_S
+from selfright.vehicle.checks.coverage import MIN_UNDER_WAY_S
 from selfright.vehicle.checks.interface import Check, VehicleInfo
 from selfright.vehicle.checks.route import Route
 from selfright.vehicle.findings.episodes import RELAPSE_S
@@ -84,10 +84,10 @@ class CrossTrack(Check):
     def coverage(self, flight: Flight, evidence: Evidence) -> str | None:
         """A pilot's course is their own affair, and telemetry tells no target in a take-off, a circle or a landing."""
         automatic_s = TICK_S * np.sum(evidence.under_way & (flight.samples.mode == AUTOMATIC))
-        if automatic_s <= LEAST_UNDER_WAY_S or self._machine not in OFF_COURSE_M:
+        if automatic_s <= MIN_UNDER_WAY_S or self._machine not in OFF_COURSE_M:
             return None
         followed_s = TICK_S * _followed(flight.samples, evidence).sum()
-        return "" if followed_s > LEAST_UNDER_WAY_S else "no position, velocity and target in the log"
+        return "" if followed_s > MIN_UNDER_WAY_S else "no position, velocity and target in the log"
 
     def traces(self, finding: Finding, flight: Flight) -> tuple[Trace, ...]:
         if finding.culprit == OFFSET:

@@ -14,7 +14,7 @@ from selfright.vehicle.confix import predictor
 from selfright.vehicle.confix.predictor import HISTORY, SEGMENT, ConFix
 from selfright.vehicle.confix.ranges import RANGES, as_shares
 from selfright.vehicle.confix.search import rectify
-from selfright.vehicle.parameters.repair_requests import Orders, Submit, at_once
+from selfright.vehicle.parameters.repair_requests import RepairRequests, Submit, at_once
 from selfright.vehicle.sampling.sample import ACCEL, GYRO, TICK_S, Sample
 from selfright.vehicle.tuning.learned import Learned
 
@@ -68,7 +68,7 @@ class Rectifier:
             del self._wanted[known]
             self._uploaded[name] = value
 
-    def tick(self, sample: Sample, evidence: Any = None) -> Orders:
+    def tick(self, sample: Sample, evidence: Any = None) -> RepairRequests:
         self.watch(sample)
         return self.decide(float(sample.time_s), bool(sample.armed))
 
@@ -84,7 +84,7 @@ class Rectifier:
             self._judge(float(sample.time_s), predictor.entries(*np.stack(self._rows, axis=1)))
             self._rows = self._rows[-1:]
 
-    def decide(self, time_s: float, armed: bool) -> Orders:
+    def decide(self, time_s: float, armed: bool) -> RepairRequests:
         self._time_s, news = time_s, []
         if not armed:
             self._alarms.end_all(round(time_s, 1))
@@ -96,9 +96,9 @@ class Rectifier:
             found, self._search = self._search.result(), None
             self._wanted = {name: value for name, value in found.items() if not same_value(self._values[name], value)}
         writes = dict(native(name, value, self._told) for name, value in self._wanted.items())
-        return Orders(self._alarms.take(), writes, news, False)
+        return RepairRequests(self._alarms.take(), writes, news, False)
 
-    def finish(self) -> Orders:
+    def finish(self) -> RepairRequests:
         return self.decide(self._time_s, armed=False)
 
     def _judge(self, time_s: float, segment: Array) -> None:

@@ -17,9 +17,9 @@ YAW = 2
 CHANNELS, HIDDEN = 32, 64  # the paper gives no sizes
 DILATIONS = (1, 2)  # with two taps and two layers each, they reach back over all h ticks
 SHAPES = {
-    "entry": (SENSED + MOST, len(CHANNELS)),
-    **{f"dilation{d}_{layer}": (2 * len(CHANNELS), len(CHANNELS)) for d in DILATIONS for layer in "ab"},
-    "dense": (len(CHANNELS), HIDDEN),
+    "entry": (SENSED + MOST, CHANNELS),
+    **{f"dilation{d}_{layer}": (2 * CHANNELS, CHANNELS) for d in DILATIONS for layer in "ab"},
+    "dense": (CHANNELS, HIDDEN),
     "output": (HIDDEN, STATES),
 }
 _BLANK = {name: np.zeros((rows + 1, columns), np.float32) for name, (rows, columns) in SHAPES.items()}  # bias last

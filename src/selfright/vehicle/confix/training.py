@@ -19,7 +19,7 @@ from selfright.vehicle.confix.predictor import CHANNELS, HISTORY, SEGMENT, SENSE
 from selfright.vehicle.confix.ranges import RANGES, as_shares
 from selfright.vehicle.sampling.sample import ACCEL, GYRO, TICK_S
 from selfright.vehicle.tuning.learned import Learned
-from selfright.vehicle.twin.airframe import Experience
+from selfright.vehicle.twin.airframe import TrainingFlight
 
 SETTINGS = 400  # flights of the twin, of 40 s each
 STEPS, BATCH = 1200, 128
@@ -35,7 +35,7 @@ class Segments(NamedTuple):
     shares: Array  # (segments, MOST): the configuration of each
 
 
-def learn_confix(model: Learned, flights: Sequence[Experience], seed: int) -> tuple[ConFix, tuple[str, ...]]:
+def learn_confix(model: Learned, flights: Sequence[TrainingFlight], seed: int) -> tuple[ConFix, tuple[str, ...]]:
     """`model` is the default one of these flights. Also gives sentences on how it went."""
     source, autopilot, random = flights[0].flight.recording.source, model.autopilot, np.random.default_rng(seed)
     logged = _logged(flights, autopilot) if model.machine == "copter" and autopilot in RANGES else None
@@ -87,7 +87,7 @@ def _gathered(parts: Sequence[tuple[Array, Array]]) -> Segments:
     return Segments(entries[whole], shares[whole])
 
 
-def _logged(flights: Sequence[Experience], autopilot: str) -> Segments:
+def _logged(flights: Sequence[TrainingFlight], autopilot: str) -> Segments:
     parts = []
     for each in flights:
         samples = each.flight.samples
@@ -138,7 +138,7 @@ def _train(stable: Segments, history: int, random: np.random.Generator) -> ConFi
     confix, moments = ConFix(np.False_, weights, *scales), _ADAM.init(weights)
     for step in range(STEPS):
         segments, ticks = (random.integers(size, size=BATCH) for size in followed.shape[:2])
-        kept = (random.random((BATCH, len(CHANNELS)), np.float32) > DROPOUT) / np.float32(1 - DROPOUT)
+        kept = (random.random((BATCH, CHANNELS), np.float32) > DROPOUT) / np.float32(1 - DROPOUT)
         batch = past[segments, ticks], stable.shares[segments], kept, followed[segments, ticks]
         rate = np.float32(LEARNING_RATE * (1 + np.cos(np.pi * step / STEPS)) / 2)
         confix, moments = _improve(confix, moments, batch, rate)

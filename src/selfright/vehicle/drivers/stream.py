@@ -11,7 +11,7 @@ from selfright.core.recording import Event
 from selfright.vehicle import guard
 from selfright.vehicle.checks.interface import VehicleInfo
 from selfright.vehicle.checks.registry import TickByTick
-from selfright.vehicle.estimation.fault_modes import SENSOR_OF_LIE, column
+from selfright.vehicle.estimation.fault_modes import SENSOR_OF_MODE, column
 from selfright.vehicle.findings.episodes import Episode, Episodes
 from selfright.vehicle.findings.wording import to_finding
 from selfright.vehicle.guard import Evidence
@@ -27,10 +27,10 @@ Instances = Mapping[str, Sequence[int]]  # each sensor's slots, numbered as `Fli
 
 def sensor_health(twin: Twin, evidence: Evidence, instances: Instances) -> dict[str, float]:
     """Each sensor's evidence over its threshold."""
-    shares, form = np.nan_to_num(evidence.pressure / column("evidence")), evidence.verdict.form
+    shares, form = np.nan_to_num(evidence.statistic / column("evidence")), evidence.verdict.form
     failed, scales = (form[: SPARES.start] > 0) | (form[SPARES] > 0), np.asarray(twin.caution)
     return {
-        sensor: float(max(shares[row == SENSOR_OF_LIE].max() / scales[row], failed[row], 0))
+        sensor: float(max(shares[row == SENSOR_OF_MODE].max() / scales[row], failed[row], 0))
         for row, sensor in enumerate(SENSORS)
         if instances[sensor]
     }

@@ -1,11 +1,11 @@
-"""The trusting observer: an error-state Kalman filter that takes every sensor, and the twin, at its word.
+"""The trusting hypothesis: an error-state Kalman filter that takes every sensor, and the twin, at its word.
 
 The IMU drives it. GPS, barometer and compass correct it, and so does the twin, through four `motion` rows:
 
     copter   the accelerometer's three axes, against thrust and drag
     rover    speed along the three body axes, against the throttle; the rate of turn, against the steering
 
-The states `POSITION` and `HEIGHT` are what the GPS and the barometer should read, lie included. The lie itself is
+The states `POSITION` and `HEIGHT` are what the GPS and the barometer should read, fault included. The fault itself is
 kept in states that no measurement touches, which keeps the covariance well conditioned in float32.
 """
 
@@ -16,21 +16,21 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import follow
+from selfright.core.evidence import ewma
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, from_rotvec, orthonormalise, skew
 from selfright.vehicle.estimation import wind
 from selfright.vehicle.estimation.flight_phase import Phase
 from selfright.vehicle.estimation.states import (
     ACCEL_BIAS,
-    BARO_SWAY,
+    BARO_MARKOV,
     CHANNEL_OF_ROW,
     COMPASS_BIAS,
+    COMPASS_MARKOV,
     COMPASS_ROWS,
-    COMPASS_SWAY,
     FIELD,
     GPS_DRAG,
+    GPS_MARKOV,
     GPS_OFFSET,
-    GPS_SWAY,
     GYRO_BIAS,
     HEIGHT,
     MEAN_WIND,
@@ -60,7 +60,7 @@ from selfright.vehicle.sampling.sample import (
     Sample,
     aliasing,
 )
-from selfright.vehicle.twin import SWAY_S, Twin, specific_force, turn_rate
+from selfright.vehicle.twin import MARKOV_S, Twin, specific_force, turn_rate
 
 HISTORY_TICKS = 7  # covers the longest GPS delay that is fitted, plus a tick
 
@@ -85,15 +85,15 @@ _SCALE_ERROR = 0.02  # of a calibrated IMU, with misalignment and timing
 _SHOCK_WALK = by_state((VELOCITY, 3.0), (TILT, 0.05), (MOTION_BIAS, 3.0))  # a blow clips the IMU
 _SCALE_LIMIT = np.array([0.02, 0.15], np.float32)  # of the gyro, and of the accelerometer with its mounting
 DOWNWASH_ERROR_M = np.float32(6)  # real barometers dip by up to 7 m as the legs leave the ground
-_EXCUSE_S = 15.0  # how long an error stays in the evidence
+_MODEL_ERROR_S = 15.0  # how long an error stays in the evidence
 _PACE_S = 600.0
 _DYNAMIC_SHARE = 0.4  # of the dynamic pressure, at a barometer with no static port
 _SHEAR_PS = 0.3  # wind for each metre of height, near the ground
 _TWIN_ERROR = 0.4  # of a change in drag or thrust; a guess
-_SWAY_SHARE = 0.1  # of the accuracy that the receiver claims
+_MARKOV_SHARE = 0.1  # of the accuracy that the receiver claims
 _USUAL_GPS_M = 2.5  # for one that claims none: the data sheets' figure for a single-band receiver
 _USUAL_EXERTION, _USUAL_TURN_RADPS = 0.05, 0.15  # up to these, the effect on the compass is part of its noise
-_BLIND_WALK_MPS = 2.0  # how fast the velocity may change unseen, when the IMU is too slow or missing
+_NO_IMU_WALK_MPS = 2.0  # how fast the velocity may change unseen, when the IMU is too slow or missing
 # How fast a held rate and acceleration go wrong, in rad/s² and m/s³: about the 99th percentile on Quiver's flights.
 _HELD_CHANGE = by_state((TILT, 1.0), (VELOCITY, 5.0))
 _TWIN_WALK_MPS = 0.3  # the same, when the twin stands in for the accelerometer; a guess
@@ -117,7 +117,7 @@ class Navigation(NamedTuple):
     attitude: Array  # body to world
     accelerations: Array  # (HISTORY_TICKS, 3), newest first
     last_innovation: Array  # (ROWS,)
-    excuses: Array  # (channels,): the error that speed and turning may lately have caused in a healthy sensor
+    model_error: Array  # (channels,): the error that speed and turning may lately have caused in a healthy sensor
     downwash_m: Array  # the same for the barometer, for as long as the ground is close
     pace_mps: Array  # the highest level speed of the last minutes
     jitter: Array  # (ROWS,): the variance of each reading, as seen lately
@@ -136,7 +136,7 @@ class Motion(NamedTuple):
     A: Array  # d(state)/dt by state
     F: Array  # state by the previous state
     rate_radps: Array
-    blind: Array  # the IMU could not be integrated; the attitude is the autopilot's
+    imu_invalid: Array  # the IMU could not be integrated; the attitude is the autopilot's
 
 
 class Innovation(NamedTuple):
@@ -160,7 +160,7 @@ def start() -> Navigation:
         attitude=np.eye(3, dtype=np.float32),
         accelerations=np.zeros((HISTORY_TICKS, 3), np.float32),
         last_innovation=zeros + np.nan,
-        excuses=zeros[: len(CHANNELS)],
+        model_error=zeros[: len(CHANNELS)],
         downwash_m=zeros[0],
         pace_mps=zeros[0],
         jitter=zeros,
@@ -174,7 +174,7 @@ def _constant_dynamics() -> np.ndarray:
     A[POSITION, VELOCITY] = np.eye(3)
     A[POSITION, GPS_DRAG] = A[GPS_OFFSET, GPS_DRAG] = np.eye(3, 2)
     A[HEIGHT, VELOCITY] = [0, 0, -1]
-    np.fill_diagonal(A[GPS_SWAY.start : BARO_SWAY.stop, GPS_SWAY.start :], -1 / SWAY_S)
+    np.fill_diagonal(A[GPS_MARKOV.start : BARO_MARKOV.stop, GPS_MARKOV.start :], -1 / MARKOV_S)
     return A
 
 
@@ -192,26 +192,26 @@ def gps_accuracy_m(sample: Sample) -> Array:
 
 
 def predict(
-    twin: Twin, nav: Navigation, sample: Sample, phase: Phase, doubt: Array, shocked: Array, left_out: Array
+    twin: Twin, nav: Navigation, sample: Sample, phase: Phase, process_noise: Array, shocked: Array, left_out: Array
 ) -> tuple[Navigation, Motion]:
-    """Carry the state over one tick. `doubt` is the added process noise that frees it from a blamed sensor.
+    """Carry the state over one tick. `process_noise` is the added process noise that frees it from a blamed sensor.
 
     `left_out` is by channel. The twin stands in for a copter's accelerometer; nothing can for a gyro.
     """
     gyro, accel = jnp.where(left_out[GYRO : ACCEL + 1, None], np.nan, sample.readings[GYRO : ACCEL + 1, 0])
     by_twin = left_out[ACCEL] & twin.copter.known & jnp.isfinite(sample.outputs[0])
     accel = jnp.where(by_twin, _copter_force(twin, nav.x, phase, nav.airspeed_mps), accel)
-    told = jnp.isfinite(sample.attitude).all()
+    isolated = jnp.isfinite(sample.attitude).all()
     lost = ~jnp.isfinite(gyro + accel).all() | sample.restart
-    regaining = jnp.where(lost, _REGAINING_TICKS, jnp.maximum(nav.regaining - told, 0))
-    blind = (regaining > 0) | ~told | ~(sample.interval_s[GYRO, 0] < SLOW_IMU_S)
-    borrow = (blind | ~phase.under_way) & told
+    regaining = jnp.where(lost, _REGAINING_TICKS, jnp.maximum(nav.regaining - isolated, 0))
+    imu_invalid = (regaining > 0) | ~isolated | ~(sample.interval_s[GYRO, 0] < SLOW_IMU_S)
+    borrow = (imu_invalid | ~phase.under_way) & isolated
 
     rate = jnp.nan_to_num(gyro - nav.x[GYRO_BIAS])
     half_turn = from_rotvec(rate * TICK_S / 2)
     midway = nav.attitude @ half_turn
     attitude = jnp.where(borrow, from_euler(jnp.nan_to_num(sample.attitude)), orthonormalise(midway @ half_turn))
-    force = jnp.where(blind, -_GRAVITY, midway @ jnp.nan_to_num(accel - nav.x[ACCEL_BIAS]))
+    force = jnp.where(imu_invalid, -_GRAVITY, midway @ jnp.nan_to_num(accel - nav.x[ACCEL_BIAS]))
     acceleration = force + _GRAVITY
     push = jnp.pad(acceleration * TICK_S, (VELOCITY.start, STATES - VELOCITY.stop))
     coasting = left_out[GPS_VELOCITY] | ~(sample.age_s[GPS_VELOCITY, 0] < _COASTING_S)
@@ -220,7 +220,7 @@ def predict(
 
     by_force = jnp.where(by_twin, block(VELOCITY, MOTION_BIAS, midway), -block(VELOCITY, ACCEL_BIAS, midway))
     inertial = block(VELOCITY, TILT, -skew(force)) + by_force
-    A = _KINEMATICS + by_wind + jnp.where(blind, 0, inertial - block(TILT, GYRO_BIAS, midway))
+    A = _KINEMATICS + by_wind + jnp.where(imu_invalid, 0, inertial - block(TILT, GYRO_BIAS, midway))
     F = jnp.eye(STATES) + A * TICK_S + A @ A * (TICK_S**2 / 2)
     F = jnp.where(borrow & (_BORROWED_ATTITUDE > 0)[:, None], 0, F)
 
@@ -235,10 +235,10 @@ def predict(
     growth = (
         jnp.asarray(_WALK**2)
         .at[POSITION].set(noise.walk[GPS_POSITION] ** 2)
-        .at[VELOCITY].set(jnp.where(blind, _BLIND_WALK_MPS**2, velocity + noise.walk[GPS_VELOCITY] ** 2))
-        .at[GPS_SWAY].set(noise.sway[GPS_POSITION] ** 2)
-        .at[BARO_SWAY].set(noise.sway[BARO, 0] ** 2)
-        .at[COMPASS_SWAY].set(noise.sway[COMPASS] ** 2 + interference**2)
+        .at[VELOCITY].set(jnp.where(imu_invalid, _NO_IMU_WALK_MPS**2, velocity + noise.walk[GPS_VELOCITY] ** 2))
+        .at[GPS_MARKOV].set(noise.sway[GPS_POSITION] ** 2)
+        .at[BARO_MARKOV].set(noise.sway[BARO, 0] ** 2)
+        .at[COMPASS_MARKOV].set(noise.sway[COMPASS] ** 2 + interference**2)
         .at[TILT].set(tilt)
         .at[COMPASS_BIAS].set(compass)
         .at[MOTION_BIAS].set(noise.motion_walk[:3] ** 2)
@@ -249,29 +249,31 @@ def predict(
     growth = growth.at[WIND].add((_SHEAR_PS * climb) ** 2 + (_TWIN_ERROR * veer) ** 2)
     growth = growth.at[MOTION_BIAS.stop - 1].add((_TWIN_ERROR * twin.copter.thrust_mps2 * phase.exertion) ** 2)
     growth = jnp.where(jnp.isnan(wind_growth), growth, wind_growth)
-    growth = growth.at[GPS_SWAY].add((_SWAY_SHARE * gps_accuracy_m(sample)) ** 2)
-    growth += jnp.where(blind, 0, _HELD_CHANGE**2 * _held_s(sample) ** 3)
+    growth = growth.at[GPS_MARKOV].add((_MARKOV_SHARE * gps_accuracy_m(sample)) ** 2)
+    growth += jnp.where(imu_invalid, 0, _HELD_CHANGE**2 * _held_s(sample) ** 3)
     growth += jnp.where(shocked, _SHOCK_WALK**2, 0)
     growth += jnp.where(phase.near_ground, _NEAR_GROUND_WALK**2, 0)
     jumps = jnp.where(borrow, _BORROWED_ATTITUDE**2, 0) + jnp.where(sample.restart, _UNKNOWN_PLACE**2, 0)
-    P = F @ nav.P @ F.T + jnp.diag(growth * TICK_S + jumps) + doubt * TICK_S
+    P = F @ nav.P @ F.T + jnp.diag(growth * TICK_S + jumps) + process_noise * TICK_S
     accelerations = jnp.concat([acceleration[None], nav.accelerations[:-1]])
     head_m = _DYNAMIC_SHARE * jnp.sum(x[VELOCITY][:2] ** 2) / (2 * GRAVITY_MPS2)
     strain = jnp.stack([turning, jnp.linalg.norm(acceleration)])
-    excuses = nav.excuses * (1 - TICK_S / _EXCUSE_S)
-    excuses = excuses.at[BARO].max(head_m).at[GYRO : ACCEL + 1].add(_SCALE_LIMIT * strain * TICK_S / _EXCUSE_S)
+    model_error = nav.model_error * (1 - TICK_S / _MODEL_ERROR_S)
+    model_error = (
+        model_error.at[BARO].max(head_m).at[GYRO : ACCEL + 1].add(_SCALE_LIMIT * strain * TICK_S / _MODEL_ERROR_S)
+    )
     nav = nav._replace(
         x=x,
         P=P,
         attitude=attitude,
         accelerations=accelerations,
-        excuses=excuses,
+        model_error=model_error,
         regaining=regaining,
         wind=air,
         downwash_m=phase.in_downwash * DOWNWASH_ERROR_M,
         pace_mps=jnp.maximum(jnp.linalg.norm(x[VELOCITY][:2]), nav.pace_mps * (1 - TICK_S / _PACE_S)),
     )
-    return nav, Motion(A, F, rate, blind)
+    return nav, Motion(A, F, rate, imu_invalid)
 
 
 def _copter_force(twin: Twin, x: Array, phase: Phase, airspeed_mps: Array) -> Array:
@@ -294,22 +296,22 @@ def _expected(twin: Twin, x: Array, attitude: Array, rate: Array, phase: Phase) 
     turn = turn_rate(twin.rover, phase.response[1], velocity[0]) + x[GYRO_BIAS][2] + x[MOTION_BIAS][2]
     return jnp.concat(
         [
-            x[POSITION] + x[GPS_SWAY],
+            x[POSITION] + x[GPS_MARKOV],
             x[VELOCITY] + jnp.pad(x[GPS_DRAG], (0, 1)),
-            to_body(x[FIELD]) + x[COMPASS_BIAS] + x[COMPASS_SWAY],
-            x[HEIGHT] + x[BARO_SWAY],
+            to_body(x[FIELD]) + x[COMPASS_BIAS] + x[COMPASS_MARKOV],
+            x[HEIGHT] + x[BARO_MARKOV],
             jnp.where(twin.is_rover, rover, copter),
             turn[None],
         ]
     )
 
 
-def _measured(twin: Twin, sample: Sample, phase: Phase, blind: Array) -> Array:
+def _measured(twin: Twin, sample: Sample, phase: Phase, imu_invalid: Array) -> Array:
     # With no attitude to start from, nothing says what the compass should read.
     readings = sample.readings[:, 0].at[COMPASS].add(0 * sample.attitude)
     copter = jnp.pad(readings[ACCEL], (0, 1), constant_values=np.nan)
     rover = jnp.stack([twin.rover.speed_mps * phase.response[0], 0, 0, readings[GYRO, 2]])
-    modelled = (twin.copter.known | twin.rover.known) & phase.under_way & ~blind & jnp.isfinite(sample.outputs[0])
+    modelled = (twin.copter.known | twin.rover.known) & phase.under_way & ~imu_invalid & jnp.isfinite(sample.outputs[0])
     modelled &= _held_s(sample) == 0
     return by_row(readings, jnp.where(modelled, jnp.where(twin.is_rover, rover, copter), np.nan))
 
@@ -340,7 +342,7 @@ def innovate(
     )
     H -= by_row(jnp.tile(late_s[:, None], 3), jnp.zeros(4))[:, None] * (H @ motion.A)
 
-    residual = _measured(twin, sample, phase, motion.blind) - expected
+    residual = _measured(twin, sample, phase, motion.imu_invalid) - expected
     change, used = residual - nav.last_innovation, jnp.isfinite(residual + distrust[CHANNEL_OF_ROW])
     # A reading that leaps may be a spike, or half way through a step: it counts for little until the next agrees.
     leap = jnp.maximum(jnp.abs(jnp.nan_to_num(change)) - _LEAP, 0)
@@ -351,7 +353,7 @@ def innovate(
     timing = timing.at[GPS_VELOCITY].set(_TIMING_S * jnp.linalg.norm(nav.accelerations[1]) + _ANTENNA_M * turning)
     slip = jnp.where(twin.is_rover, _SLIP * jnp.linalg.norm(x[VELOCITY]) + _ANTENNA_M * turning, 0)
     variance = by_row(noise.white, noise.motion_white) ** 2
-    jitter = follow(nav.jitter, jnp.minimum(change**2 / 2, 9 * jnp.maximum(nav.jitter, variance)), _JITTER_GAIN)
+    jitter = ewma(nav.jitter, jnp.minimum(change**2 / 2, 9 * jnp.maximum(nav.jitter, variance)), _JITTER_GAIN)
     R = (
         jnp.maximum(variance, nav.jitter)
         + leap**2
@@ -364,7 +366,7 @@ def innovate(
     PHt = nav.P @ H.T
     S = H @ PHt + jnp.diag(R)
     W = _whitener(S)
-    # Huber's weights. An observer can only take out of the estimate what has left it near enough to be linear.
+    # Huber's weights. A hypothesis can only take out of the estimate what has left it near enough to be linear.
     sigmas = jnp.sqrt(ROWS_OF_CHANNEL @ (residual_used**2 / S.diagonal()))
     K = PHt @ W.T @ W * (_HUBER_SIGMAS / jnp.maximum(sigmas * _TURNS_ATTITUDE, _HUBER_SIGMAS))[CHANNEL_OF_ROW]
     keep = jnp.eye(STATES) - K @ H

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import follow
+from selfright.core.evidence import ewma
 from selfright.vehicle.estimation import ekf, states
 from selfright.vehicle.estimation.states import ERROR_STATES, READING_STATES
 from selfright.vehicle.sampling.sample import (
@@ -92,7 +92,7 @@ def distrust(state: Exclusion, frozen: Array) -> Array:
     return jnp.where(noisy, _SWING_READINGS * variance, jnp.where(state.out | frozen, np.inf, 0))
 
 
-def without_lies(state: Exclusion, sample: Sample) -> Sample:
+def without_faults(state: Exclusion, sample: Sample) -> Sample:
     """The sample less each false part. A sensor that is left out has no true part, so it counts as silent."""
     # A blow must still show, whatever else the accelerometer reads.
     raw = state.out & (np.arange(len(CHANNELS)) == ACCEL)
@@ -125,12 +125,12 @@ def follow_errors(
     """
     earlier = (state.out & ~state.just_out)[:, None]
     held = jnp.where(earlier | frozen[:, None], state.error, offsets)
-    followed = follow(held, offsets + residual, jnp.where(state.just_out[:, None], 1, _SMOOTHING))
+    followed = ewma(held, offsets + residual, jnp.where(state.just_out[:, None], 1, _SMOOTHING))
     error = jnp.where((state.out | frozen)[:, None], followed, offsets)
 
     gain = TICK_S / state.out_s[GPS_VELOCITY].clip(TICK_S, _SWING_S)
-    mean = follow(state.mean, error[:2], gain)
-    power = follow(state.power, jnp.sum(error[:2, :2] ** 2, axis=1), gain)
+    mean = ewma(state.mean, error[:2], gain)
+    power = ewma(state.power, jnp.sum(error[:2, :2] ** 2, axis=1), gain)
     off_centre = jnp.sum(mean[:, :2] ** 2, axis=1) - _SWING_SHARE * power
     # A fault that crept in may well be a steady drag, and a small one is not to pass for the guard's own error.
     swinging = (off_centre < (_SWING_SIGMAS * unsure[:2]) ** 2 * jnp.stack([~leapt, stepped])).all()
@@ -138,7 +138,7 @@ def follow_errors(
     moved_on |= state.out_s[GPS_VELOCITY] > _LONGEST_TRIAL_S
     return state._replace(
         error=error,
-        smooth=follow(state.smooth, error, jnp.where(earlier, _STEADYING, 1)),
+        smooth=ewma(state.smooth, error, jnp.where(earlier, _STEADYING, 1)),
         drag_kept=state.drag_kept & ~moved_on,
         mean=mean,
         power=power,

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import follow
+from selfright.core.evidence import ewma
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.sampling.sample import ACCEL, BARO, GPS_POSITION, GYRO, MAX_MOTORS, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin, lag_gain, thrust_curve, wrench
@@ -66,7 +66,7 @@ def step(twin: Twin, phase: Phase, sample: Sample, velocity_mps: Array) -> Phase
     exertion = jnp.maximum(jnp.linalg.norm(thrusts - phase.thrusts), 0.7 * phase.exertion)
     command = jnp.where(twin.is_rover, outputs[np.array([1, 0, 2, 3])], wrench(copter, thrusts))
     lag_s = jnp.where(twin.is_rover, jnp.stack([rover.speed_lag_s, rover.turn_lag_s, 0, 0]), copter.lag_s)
-    response = follow(phase.response, command, lag_gain(lag_s))
+    response = ewma(phase.response, command, lag_gain(lag_s))
 
     lift = response[0] / copter.hover
     weight = jnp.nan_to_num(-sample.readings[ACCEL, 0, 2] / GRAVITY_MPS2, nan=1)
@@ -83,14 +83,14 @@ def step(twin: Twin, phase: Phase, sample: Sample, velocity_mps: Array) -> Phase
     under_way = jnp.where(undecided >= _SETTLE_TICKS, wanted, phase.under_way) & sample.armed
 
     altitude_m = jnp.stack([sample.readings[BARO, 0, 0], -sample.readings[GPS_POSITION, 0, 2]])
-    ground_m = follow(phase.ground_m, altitude_m, jnp.where(under_way, 0, 0.2))
+    ground_m = ewma(phase.ground_m, altitude_m, jnp.where(under_way, 0, 0.2))
     reporting = sample.age_s[np.array([BARO, GPS_POSITION]), 0] < _STALE_S
-    height_m = jnp.where(reporting, follow(phase.height_m, altitude_m - ground_m, 0.3), np.nan)
+    height_m = jnp.where(reporting, ewma(phase.height_m, altitude_m - ground_m, 0.3), np.nan)
     low, in_downwash = (
         ~twin.is_rover & (~under_way | (jnp.abs(height_m) < limit_m).any()) for limit_m in (NEAR_GROUND_M, _DOWNWASH_M)
     )
     # What the ground does to a sensor only changes as the vehicle moves, so a low, still hover is judged like any.
-    straying = follow(phase.straying, jnp.linalg.norm(velocity_mps / _STRAYING_MPS), TICK_S / 1.0)
+    straying = ewma(phase.straying, jnp.linalg.norm(velocity_mps / _STRAYING_MPS), TICK_S / 1.0)
     near_ground = in_downwash | (low & (straying > 1))
     elapsed = jnp.where(under_way, phase.elapsed + 1, 0)
     unbroken = jnp.where(sample.restart, 0, phase.unbroken + 1)

@@ -1,12 +1,12 @@
-"""The bank of observers, each of which distrusts one sensor from one moment on.
+"""The bank of hypotheses, each of which distrusts one sensor from one moment on.
 
-An observer that gives a sensor an unknown error from some onset differs from the trusting filter by a term that is
+A hypothesis that gives a sensor an unknown error from some onset differs from the nominal filter by a term that is
 linear in that error (Friedland 1969; Willsky and Jones 1976). So each is carried as that term alone, its
-`signature`, and all share the trusting filter's gain: 150 observers cost about as much as a few more filters.
+`signature`, and all share the nominal filter's gain: 150 hypotheses cost about as much as a few more filters.
 
 Each sums the log-likelihood ratio of its story against "nothing lies". The largest sum over onsets is Page's
 CUSUM for a change of unknown size, and it comes with the onset, the size, and the state as it would be without
-the lie.
+the fault.
 """
 
 from typing import NamedTuple
@@ -18,14 +18,14 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum
 from selfright.vehicle.estimation.ekf import Innovation, Motion
-from selfright.vehicle.estimation.fault_modes import LEAPS, LIES, column
-from selfright.vehicle.estimation.gyro_jumps import KICK_TICKS, Kick
+from selfright.vehicle.estimation.fault_modes import FAULT_MODES, LEAPS, column
+from selfright.vehicle.estimation.gyro_jumps import JUMP_TICKS, GyroJump
 from selfright.vehicle.estimation.states import GPS_DRAG
 from selfright.vehicle.sampling.sample import CHANNEL_OF_SENSOR, GYRO, TICK_S
 
 # The signatures are most of a flight controller's memory, so none is kept that adds nothing.
-ONSETS = 10  # kept for each kind of lie, spaced ever wider into the past
-# These show within a few readings, so the observer of the true onset leads before it can be pushed out.
+ONSETS = 10  # kept for each kind of fault, spaced ever wider into the past
+# These show within a few readings, so the hypothesis of the true onset leads before it can be pushed out.
 _FEWER_ONSETS = {
     "gps jump": 4,
     "gps height jump": 3,
@@ -34,27 +34,27 @@ _FEWER_ONSETS = {
     "compass swing": 4,
     "baro step": 4,
 }
-_AT_ONCE = 16  # observers whose whitened signatures are held at a time
+_AT_ONCE = 16  # hypotheses whose whitened signatures are held at a time
 
-# Observers lie along the last axis, kind by kind. Sizes are in units of each kind's usual one.
-_COUNTS = np.array([_FEWER_ONSETS.get(lie.name, ONSETS) for lie in LIES])
-KIND = np.repeat(np.arange(len(LIES)), _COUNTS)
+# Hypotheses lie along the last axis, kind by kind. Sizes are in units of each kind's usual one.
+_COUNTS = np.array([_FEWER_ONSETS.get(mode.name, ONSETS) for mode in FAULT_MODES])
+KIND = np.repeat(np.arange(len(FAULT_MODES)), _COUNTS)
 _FIRST = _COUNTS.cumsum() - _COUNTS
 _OF_KIND = _FIRST[:, None] + np.minimum(np.arange(ONSETS), _COUNTS[:, None] - 1)  # short rows repeat their last
 _GROWS, _CHANNEL, _USUAL = (column(name)[KIND] for name in ("grows", "channel", "usual"))
 _AXES = np.asarray(column("direction").any(axis=1))[KIND].T
 _LEAPS = LEAPS[KIND]
 _GROWS_TICKS, _LONGEST_TICKS = (column(name)[KIND] / np.float32(TICK_S) for name in ("grows_s", "longest_s"))
-_KICKED = np.flatnonzero((_CHANNEL == GYRO) & ~_GROWS)
+_GYRO_STEPS = np.flatnonzero((_CHANNEL == GYRO) & ~_GROWS)
 _PLAIN_LEAP = 60.0  # evidence
 
-# A track is one observer's signature for one of the axes that it can lie along.
+# A track is one hypothesis's signature for one of the axes that it can lie along.
 _DRAGGED = (np.arange(3) == 2) & (KIND == 0)[:, None]  # see `step`
 _HAS_TRACK = _AXES.T | _DRAGGED
 _OWNER, _AXIS = np.nonzero(_HAS_TRACK)
-_TRACKS = np.where(_HAS_TRACK, _HAS_TRACK.cumsum().reshape(-1, 3) - 1, len(_OWNER))  # (observers, 3); or past the end
+_TRACKS = np.where(_HAS_TRACK, _HAS_TRACK.cumsum().reshape(-1, 3) - 1, len(_OWNER))  # (hypotheses, 3); or past the end
 _DIRECTIONS = column("direction")[KIND[_OWNER], :, _AXIS] * _USUAL[_OWNER, None]
-# Of the information likewise: one number for each pair of an observer's tracks.
+# Of the information likewise: one number for each pair of a hypothesis's tracks.
 _ONE, _OTHER = np.triu_indices(3)
 _PAIR_OWNER, _PAIR = np.nonzero(_HAS_TRACK[:, _ONE] & _HAS_TRACK[:, _OTHER])
 _PAIRS = np.full((3, 3, len(KIND)), len(_PAIR))
@@ -62,21 +62,21 @@ _PAIRS[_ONE[_PAIR], _OTHER[_PAIR], _PAIR_OWNER] = _PAIRS[_OTHER[_PAIR], _ONE[_PA
 
 
 class Bank(NamedTuple):
-    signature: Array  # (tracks, STATES): the trusting filter's error for one unit of lie
-    score: Array  # (3, observers): the sum of innovations along the signature
+    signature: Array  # (tracks, STATES): the nominal filter's error for one unit of fault
+    score: Array  # (3, hypotheses): the sum of innovations along the signature
     overlaps: Array  # (pairs,): the sum of the products of two tracks' whitened signatures
-    age: Array  # (observers,): ticks since the onset; zero while idle
-    evidence: Array  # (observers,): the log-likelihood ratio
-    kicks: Array  # (2, 3, observers of a gyro step): the part of score and information that the gyro itself gave
+    age: Array  # (hypotheses,): ticks since the onset; zero while idle
+    evidence: Array  # (hypotheses,): the log-likelihood ratio
+    jump_terms: Array  # (2, 3, hypotheses of a gyro step): the part of score and information that the gyro itself gave
 
     @property
     def information(self) -> Array:
-        """(3, 3, observers)."""
+        """(3, 3, hypotheses)."""
         return _rows(self.overlaps, _PAIRS)
 
 
 def start() -> Bank:
-    shapes = [_DIRECTIONS.shape, _AXES.shape, _PAIR.shape, KIND.shape, KIND.shape, (2, 3, len(_KICKED))]
+    shapes = [_DIRECTIONS.shape, _AXES.shape, _PAIR.shape, KIND.shape, KIND.shape, (2, 3, len(_GYRO_STEPS))]
     return Bank(*(np.zeros(shape, np.float32) for shape in shapes))
 
 
@@ -85,13 +85,15 @@ def _rows(by_track: Array, tracks: Array) -> Array:
     return jnp.take(by_track, tracks, axis=0, fill_value=0)
 
 
-def _signature_of(signature: Array, observer: Array) -> Array:
+def _signature_of(signature: Array, hypothesis: Array) -> Array:
     """(3, STATES)."""
-    return _rows(signature, jnp.asarray(_TRACKS)[observer])
+    return _rows(signature, jnp.asarray(_TRACKS)[hypothesis])
 
 
-def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget: Array, drag_mps: Array) -> Bank:
-    """Start one observer of each kind, and let all weigh this tick. `forget` first drops everything.
+def step(
+    bank: Bank, motion: Motion, innovation: Innovation, gyro_jump: GyroJump, forget: Array, drag_mps: Array
+) -> Bank:
+    """Start one hypothesis of each kind, and let all weigh this tick. `forget` first drops everything.
 
     A GPS that is being dragged at `drag_mps` may jump back and stop at once, so its jumps get that as a third axis.
     """
@@ -116,19 +118,19 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget:
     gained = jax.lax.map(overlap, _TRACKS, batch_size=_AT_ONCE)
     overlaps = jnp.where(live[_PAIR_OWNER], bank.overlaps, 0) + gained[_PAIR_OWNER, _PAIR]
 
-    usual = _USUAL[_KICKED]
-    fresh = jnp.stack([kick.size_radps[:, None] * usual, np.tile(usual**2, (3, 1))]) * kick.precision[:, None]
-    fresh *= age[_KICKED] == KICK_TICKS
-    score, overlaps = _with_kicks(score, overlaps, fresh)
-    kicks = jnp.where(live[_KICKED], bank.kicks, 0) + fresh
+    usual = _USUAL[_GYRO_STEPS]
+    fresh = jnp.stack([gyro_jump.size_radps[:, None] * usual, np.tile(usual**2, (3, 1))]) * gyro_jump.precision[:, None]
+    fresh *= age[_GYRO_STEPS] == JUMP_TICKS
+    score, overlaps = _with_jump_terms(score, overlaps, fresh)
+    jump_terms = jnp.where(live[_GYRO_STEPS], bank.jump_terms, 0) + fresh
 
     root, log_determinant = _inverse_root(_rows(overlaps, _PAIRS))
 
     def weigh(score: Array) -> Array:
         return jnp.sum(jnp.sum(root * score, axis=1) ** 2, axis=0) / 2 - log_determinant / 2
 
-    # A leap in position or height can be mistaken for nothing else, and would drown a lie that began with it.
-    # So the other sensors' observers are shown the innovation without it.
+    # A leap in position or height can be mistaken for nothing else, and would drown a fault that began with it.
+    # So the other sensors' hypotheses are shown the innovation without it.
     unshielded = weigh(score)
     leaper = jnp.argmax(unshielded * _LEAPS)
     leap = (root[:, :, leaper] @ score[:, leaper]) @ root[:, :, leaper] @ _signature_of(signature, leaper) @ WHF.T
@@ -137,15 +139,17 @@ def step(bank: Bank, motion: Motion, innovation: Innovation, kick: Kick, forget:
     )
     score -= shielded * along(leap)
     evidence = weigh(score)
-    return Bank(signature @ (motion.F - innovation.K @ HF).T, score, overlaps, age, evidence, kicks)
+    return Bank(signature @ (motion.F - innovation.K @ HF).T, score, overlaps, age, evidence, jump_terms)
 
 
-def _with_kicks(score: Array, overlaps: Array, kicks: Array) -> tuple[Array, Array]:
-    return score.at[:, _KICKED].add(kicks[0]), overlaps.at[_PAIRS[range(3), range(3)][:, _KICKED]].add(kicks[1])
+def _with_jump_terms(score: Array, overlaps: Array, jump_terms: Array) -> tuple[Array, Array]:
+    return score.at[:, _GYRO_STEPS].add(jump_terms[0]), overlaps.at[_PAIRS[range(3), range(3)][:, _GYRO_STEPS]].add(
+        jump_terms[1]
+    )
 
 
 def _to_restart(age: Array, evidence: Array) -> Array:
-    """For each kind, an idle or overdue observer; else the weaker of the two whose onsets are most alike."""
+    """For each kind, an idle or overdue hypothesis; else the weaker of the two whose onsets are most alike."""
     age, evidence = age[_OF_KIND], evidence[_OF_KIND]
     mine, theirs = age[:, :, None], age[:, None, :]
     likeness = jnp.minimum(mine, theirs) / jnp.maximum(mine, theirs).clip(min=1)
@@ -168,9 +172,9 @@ def _inverse_root(C: Array) -> tuple[Array, Array]:
 
 
 class Explanation(NamedTuple):
-    """The best observer of each kind."""
+    """The best hypothesis of each kind."""
 
-    observer: Array
+    hypothesis: Array
     evidence: Array
     age_s: Array
     size: Array  # (kinds, 3): how far the sensor is off by now, in its own unit
@@ -182,7 +186,9 @@ def explanations(bank: Bank) -> Explanation:
     size = jnp.sum(root * jnp.sum(root * bank.score[:, best], axis=1)[:, None], axis=0).T
     age_s = bank.age[best] * TICK_S
     scale = column("usual") * jnp.where(column("grows"), jnp.minimum(age_s, column("grows_s")), 1)
-    return Explanation(best, bank.evidence[best] - column("rarity"), age_s, size * scale[:, None] * _AXES[:, _FIRST].T)
+    return Explanation(
+        best, bank.evidence[best] - column("prior_penalty"), age_s, size * scale[:, None] * _AXES[:, _FIRST].T
+    )
 
 
 def drop(bank: Bank, kinds: Array) -> Bank:
@@ -190,15 +196,15 @@ def drop(bank: Bank, kinds: Array) -> Bank:
 
 
 def account_for(bank: Bank, kinds: Array) -> Bank:
-    """Another observer has explained what these have seen.
+    """Another hypothesis has explained what these have seen.
 
-    Two lies may begin together, so they keep their onsets, and the gyro's own kick, which no other sensor explains.
+    Two faults may begin together, so they keep their onsets, and the gyro's own jump, which no other sensor explains.
     """
     keep = ~kinds[KIND]
-    kicks = bank.kicks * ~keep[_KICKED]
-    score, overlaps = _with_kicks(bank.score * keep, bank.overlaps * keep[_PAIR_OWNER], kicks)
-    of_kicks = jnp.sum(kicks[0] ** 2 / (1 + kicks[1]) - jnp.log(1 + kicks[1]), axis=0) / 2
-    return bank._replace(score=score, overlaps=overlaps, evidence=(bank.evidence * keep).at[_KICKED].add(of_kicks))
+    jump_terms = bank.jump_terms * ~keep[_GYRO_STEPS]
+    score, overlaps = _with_jump_terms(bank.score * keep, bank.overlaps * keep[_PAIR_OWNER], jump_terms)
+    of_jumps = jnp.sum(jump_terms[0] ** 2 / (1 + jump_terms[1]) - jnp.log(1 + jump_terms[1]), axis=0) / 2
+    return bank._replace(score=score, overlaps=overlaps, evidence=(bank.evidence * keep).at[_GYRO_STEPS].add(of_jumps))
 
 
 def support(bank: Bank, moved: Array, split: Cusum) -> Array:
@@ -211,14 +217,14 @@ def support(bank: Bank, moved: Array, split: Cusum) -> Array:
     size /= jnp.where(_GROWS, bank.age.clip(1, _GROWS_TICKS) * TICK_S, 1)
     evidence = jnp.sum(size * (bank.score - jnp.sum(bank.information * size, axis=1) / 2), axis=0)
     old_enough = bank.age >= jnp.maximum(split.age.max(axis=1)[_CHANNEL] / 2, 1)
-    # An observer along other axes than the move has nothing to say either way.
+    # A hypothesis along other axes than the move has nothing to say either way.
     relevant = old_enough & (jnp.sum(size**2 * _AXES, axis=0) > jnp.sum(size**2, axis=0) / 2)
     best = jnp.where(relevant & (np.array(CHANNEL_OF_SENSOR)[:, None] == _CHANNEL), evidence, -np.inf).max(axis=1)
     return jnp.where(jnp.isfinite(best), best, 0)
 
 
-def believe(bank: Bank, observer: Array) -> tuple[Array, Array]:
-    """What to add to the trusting filter's state and covariance to make it that observer."""
-    root, _ = _inverse_root(bank.information[:, :, observer])
-    spread = root @ _signature_of(bank.signature, observer)
-    return (root @ bank.score[:, observer]) @ spread, spread.T @ spread
+def believe(bank: Bank, hypothesis: Array) -> tuple[Array, Array]:
+    """What to add to the nominal filter's state and covariance to make it that hypothesis."""
+    root, _ = _inverse_root(bank.information[:, :, hypothesis])
+    spread = root @ _signature_of(bank.signature, hypothesis)
+    return (root @ bank.score[:, hypothesis]) @ spread, spread.T @ spread

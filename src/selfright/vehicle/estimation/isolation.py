@@ -18,7 +18,7 @@ from selfright.vehicle.estimation import (
     significance,
     states,
 )
-from selfright.vehicle.estimation.fault_modes import ABOUT, CHANNEL_OF_LIE, IS_SENSOR, LEAPS
+from selfright.vehicle.estimation.fault_modes import ABOUT, CHANNEL_OF_MODE, IS_SENSOR, LEAPS
 from selfright.vehicle.estimation.flight_phase import Phase
 from selfright.vehicle.estimation.redundancy import Instances
 from selfright.vehicle.sampling.sample import (
@@ -34,16 +34,16 @@ from selfright.vehicle.sampling.sample import (
 from selfright.vehicle.twin import Twin
 
 _SETTLING_TICKS = ticks(2)  # after take-off: the legs let go, the downwash clears, the filter meets the twin
-_SHAPE_ERROR = 0.3  # of what an observer takes out of the estimate: a smooth fault never has quite its shape
+_SHAPE_ERROR = 0.3  # of what a hypothesis takes out of the estimate: a smooth fault never has quite its shape
 _REPORTING_S = 1.0
 _GPS = SENSORS.index("gps")
 
 
 class Isolation(NamedTuple):
-    kicks: gyro_jumps.Kicks
+    gyro: gyro_jumps.GyroJumps
     bank: glr_bank.Bank
     jumps: reading_jumps.Jumps
-    blame: fault_record.Blame
+    record: fault_record.FaultRecord
     exclusion: exclusion.Exclusion
     misfit: misfit.Misfit
 
@@ -53,16 +53,16 @@ class Situation(NamedTuple):
 
     phase: Phase
     left_downwash: Array
-    wild: Array  # the motion is too violent to judge any sensor by
+    high_dynamics: Array  # the motion is too violent to judge any sensor by
     frozen: Array  # (channels,)
     shaking: Array  # (sensors,)
-    other_fault: Array  # one stands that no observer follows
+    other_fault: Array  # one stands that no hypothesis follows
     pairs: Instances
 
 
 class Outcome(NamedTuple):
     filtered: ekf.Navigation  # corrected by this tick's readings
-    pressure: Array  # (lies,)
+    statistic: Array  # (modes,)
     against_first: Array  # (sensors,): the evidence that the first instance has moved away from its spares
 
 
@@ -79,72 +79,72 @@ def step(
     motion: ekf.Motion,
     innovation: ekf.Innovation,
 ) -> tuple[Isolation, Outcome]:
-    phase, blind, was = now.phase, motion.blind, state.exclusion
-    unfit = (phase.elapsed < _SETTLING_TICKS) | sample.restart | now.wild | now.frozen[GYRO : ACCEL + 1].any()
-    kicked, kick = gyro_jumps.step(twin, state.kicks, sample, phase, blind)
-    observers = glr_bank.step(state.bank, motion, innovation, kick, forget=unfit, drag_mps=filtered.x[states.GPS_DRAG])
-    found = glr_bank.explanations(observers)
-    jumped = reading_jumps.step(twin, state.jumps, sample, phase, filtered, innovation, kick)
+    phase, imu_invalid, was = now.phase, motion.imu_invalid, state.exclusion
+    unfit = (phase.elapsed < _SETTLING_TICKS) | sample.restart | now.high_dynamics | now.frozen[GYRO : ACCEL + 1].any()
+    gyro_state, gyro_jump = gyro_jumps.step(twin, state.gyro, sample, phase, imu_invalid)
+    bank = glr_bank.step(state.bank, motion, innovation, gyro_jump, forget=unfit, drag_mps=filtered.x[states.GPS_DRAG])
+    found = glr_bank.explanations(bank)
+    jumped = reading_jumps.step(twin, state.jumps, sample, phase, filtered, innovation, gyro_jump)
 
-    ripe = significance.harmful(twin, state.blame.blamed, found, sample, blind, filtered)
-    tainting = decision.misleading(state.blame, now.shaking, was.out | now.frozen)
-    accused, decided = decision.decide(
+    significant = significance.harmful(twin, state.record.blamed, found, sample, imu_invalid, filtered)
+    tainting = decision.misleading(state.record, now.shaking, was.out | now.frozen)
+    record, decided = decision.decide(
         twin,
-        state.blame,
+        state.record,
         found,
-        ripe,
+        significant,
         reading_jumps.abrupt(jumped, found),
         tainting,
         innovation.sigmas,
         now.other_fault,
     )
-    filtered, residual = _adopt(filtered, innovation, observers, found, decided, state.blame)
-    accused = fault_record.accuse(accused, filtered.x, found, decided, now.pairs.apart, jumped)
+    filtered, residual = _adopt(filtered, innovation, bank, found, decided, state.record)
+    record = fault_record.isolate(record, filtered.x, found, decided, now.pairs.apart, jumped)
 
-    offsets, unsure = fault_record.offsets(accused, filtered.x), ekf.uncertainties(filtered)
-    heard, caught = sample.age_s[:, 0] < _REPORTING_S, decision.to_leave_out(twin, accused, decided, jumped, blind)
+    offsets, unsure = fault_record.offsets(record, filtered.x), ekf.uncertainties(filtered)
+    heard, caught = sample.age_s[:, 0] < _REPORTING_S, decision.to_leave_out(twin, record, decided, jumped, imu_invalid)
     excluded = exclusion.leave_out(
         was,
         caught,
-        decided.abrupt & (jnp.asarray(CHANNEL_OF_LIE)[decided.lie] == GPS_VELOCITY),
-        found.age_s[decided.lie] * ~decided.abrupt,
+        decided.abrupt & (jnp.asarray(CHANNEL_OF_MODE)[decided.mode] == GPS_VELOCITY),
+        found.age_s[decided.mode] * ~decided.abrupt,
     )
-    stepped, leapt = accused.stepped[_GPS], (accused.told & LEAPS & ABOUT[_GPS]).any()
+    stepped, leapt = record.stepped[_GPS], (record.isolated & LEAPS & ABOUT[_GPS]).any()
     excluded = exclusion.follow_errors(excluded, offsets, residual, now.frozen, unsure, stepped, leapt)
     excluded = exclusion.time_steadiness(
-        excluded, caught | now.frozen, heard, fault_record.steady_within(twin, accused, unsure)
+        excluded, caught | now.frozen, heard, fault_record.steady_within(twin, record, unsure)
     )
-    seen = heard[np.array(CHANNEL_OF_SENSOR)] & ~now.wild
-    accused, honest, cleared = fault_record.review(twin, accused, excluded, unsure, seen, phase.under_way)
+    seen = heard[np.array(CHANNEL_OF_SENSOR)] & ~now.high_dynamics
+    record, honest, cleared = fault_record.review(twin, record, excluded, unsure, seen, phase.under_way)
     channels = cleared[np.array(SENSOR_OF_CHANNEL)]
     excluded, filtered = exclusion.take_back(excluded, filtered, offsets, honest, channels, leapt)
-    filtered = fault_record.trusting(filtered, cleared & phase.under_way)
-    judging = ~unfit & ~blind & ~phase.near_ground
+    filtered = fault_record.with_sensors_cleared(filtered, cleared & phase.under_way)
+    judging = ~unfit & ~imu_invalid & ~phase.near_ground
     fit = misfit.step(state.misfit, innovation, decided.believe, decided.too_many, judging)
 
-    # Whatever a sensor has told the observers until now goes out with it.
-    observers = glr_bank.account_for(observers, decided.explained | (caught & ~was.out & decision.FEEDS_MOTION).any())
-    against_first = glr_bank.support(observers, -now.pairs.apart, now.pairs.split)
-    unjudged = significance.meaningless(accused.blamed, found, now.left_downwash, exclusion.without_lies(was, sample))
+    # Whatever a sensor has told the hypotheses until now goes out with it.
+    bank = glr_bank.account_for(bank, decided.explained | (caught & ~was.out & decision.FEEDS_MOTION).any())
+    against_first = glr_bank.support(bank, -now.pairs.apart, now.pairs.split)
+    unjudged = significance.meaningless(record.blamed, found, now.left_downwash, exclusion.without_faults(was, sample))
     # What is left of a fault that has ended would outweigh the first signs of the next.
     ended = (cleared[:, None] & (ABOUT | ~IS_SENSOR)).any(axis=0)
-    observers = glr_bank.drop(observers, decided.dropped | unjudged | ended)
-    state = Isolation(kicked, observers, jumped, accused, excluded, fit)
-    return state, Outcome(filtered, decided.pressure, against_first)
+    bank = glr_bank.drop(bank, decided.dropped | unjudged | ended)
+    state = Isolation(gyro_state, bank, jumped, record, excluded, fit)
+    return state, Outcome(filtered, decided.statistic, against_first)
 
 
 def _adopt(
     filtered: ekf.Navigation,
     innovation: ekf.Innovation,
-    observers: glr_bank.Bank,
+    bank: glr_bank.Bank,
     found: glr_bank.Explanation,
     decided: fault_record.Decision,
-    before: fault_record.Blame,
+    before: fault_record.FaultRecord,
 ) -> tuple[ekf.Navigation, Array]:
-    """The filter after its update, become the observer that is believed; and what each reading then has beyond it."""
-    shift, spread = glr_bank.believe(observers, found.observer[decided.lie])
-    # An old observer may remember the offset of a sensor that has been cleared since.
-    keep = fault_record.without_offsets(~before.blamed & ~jnp.asarray(ABOUT)[:, decided.lie])
+    """The filter after its update, become the hypothesis that is believed; and what each reading then has beyond it."""
+    shift, spread = glr_bank.believe(bank, found.hypothesis[decided.mode])
+    # An old hypothesis may remember the offset of a sensor that has been cleared since.
+    keep = fault_record.without_offsets(~before.blamed & ~jnp.asarray(ABOUT)[:, decided.mode])
     shift, spread = shift * keep, spread * keep * keep[:, None]
     spread += ~decided.abrupt * _SHAPE_ERROR**2 * jnp.outer(shift, shift)
     change = innovation.K @ innovation.residual + jnp.where(decided.believe, shift, 0)

@@ -1,6 +1,6 @@
 """The verdict that something is wrong, and that none of the guard's explanations fits.
 
-It is raised when the sensors that are in use go on surprising the filter though no observer accounts for it, or when
+It is raised when the sensors that are in use go on surprising the filter though no hypothesis accounts for it, or when
 the evidence would have a third sensor blamed.
 """
 
@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
+from selfright.core.evidence import Cusum, accumulate, ewma, new_cusum
 from selfright.vehicle.estimation import states
 from selfright.vehicle.estimation.ekf import Innovation
 from selfright.vehicle.sampling.sample import ACCEL, CHANNELS, GYRO, TICK_S
@@ -31,10 +31,10 @@ def start() -> Misfit:
 
 
 def step(state: Misfit, innovation: Innovation, explained: Array, too_many: Array, watching: Array) -> Misfit:
-    """`explained` says that an observer has just been believed."""
+    """`explained` says that a hypothesis has just been believed."""
     squares = (innovation.W @ innovation.residual) ** 2
     now = (states.ROWS_OF_CHANNEL @ squares) / (states.ROWS_OF_CHANNEL @ (innovation.used * 1.0))
-    surprise = follow(state.surprise, jnp.minimum(now, 5 * SURPRISING), _SMOOTHING) * (watching & ~explained)
+    surprise = ewma(state.surprise, jnp.minimum(now, 5 * SURPRISING), _SMOOTHING) * (watching & ~explained)
     surprise *= jnp.where(jnp.isnan(now), 1 - TICK_S, 1)  # that of a sensor which is not heard fades
     increment = jnp.where((surprise * _JUDGED).max() > SURPRISING, TICK_S / _MISFIT_S, -TICK_S / _CLEAR_S)
     return Misfit(surprise, accumulate(state.test, jnp.where(too_many, 1, jnp.where(watching, increment, -1)), cap=1))

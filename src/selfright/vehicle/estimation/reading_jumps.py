@@ -1,6 +1,6 @@
 """Jumps in a sensor's own readings: the evidence against it that passes through no other sensor.
 
-An observer's likelihood is summed from a filter that all sensors feed, so one sensor's fault can speak against another.
+The bank's likelihoods are summed from a filter that all sensors feed, so one sensor's fault can speak against another.
 A jump from one reading to the next cannot come that way.
 """
 
@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import follow
+from selfright.core.evidence import ewma
 from selfright.vehicle.estimation import states
 from selfright.vehicle.estimation.ekf import Innovation, Navigation
 from selfright.vehicle.estimation.fault_modes import WEATHER, column
 from selfright.vehicle.estimation.flight_phase import Phase
 from selfright.vehicle.estimation.glr_bank import Explanation
-from selfright.vehicle.estimation.gyro_jumps import Kick
+from selfright.vehicle.estimation.gyro_jumps import GyroJump
 from selfright.vehicle.sampling.sample import (
     ACCEL,
     CHANNELS,
@@ -36,8 +36,8 @@ _IS_IMU = np.isin(
     np.arange(len(CHANNELS)), (GYRO, ACCEL)
 )  # their noise is mostly vibration, which a tick's mean takes out
 _FADING_S = 2.0  # a jump makes way for one that is e times smaller after this long
-_LEAST_SHARE = 0.5  # of a step's size
-_BEFORE_S = 3.0  # an observer may have begun this long after the jump, having been restarted
+_MIN_SHARE = 0.5  # of a step's size
+_BEFORE_S = 3.0  # a hypothesis may have begun this long after the jump, having been restarted
 _PLAIN_MPS = 0.7
 
 _FASTEST_UNSEEN_MPS = 5.0  # a faster drag would have been caught, however smoothly it began
@@ -69,7 +69,13 @@ def start() -> Jumps:
 
 
 def step(
-    twin: Twin, state: Jumps, sample: Sample, phase: Phase, filtered: Navigation, innovation: Innovation, kick: Kick
+    twin: Twin,
+    state: Jumps,
+    sample: Sample,
+    phase: Phase,
+    filtered: Navigation,
+    innovation: Innovation,
+    gyro_jump: GyroJump,
 ) -> Jumps:
     fix, interval_s = sample.readings[:2, 0], sample.interval_s[GPS_POSITION, 0]
     gps = fix - state.fix - jnp.stack([jnp.nan_to_num(state.fix[1]), filtered.accelerations[1]]) * interval_s
@@ -82,8 +88,10 @@ def step(
     change = jnp.nan_to_num(change.at[:2].set(gps))
     # A mean over the tick takes two to show a step whole.
     size = change + state.change * (np.arange(len(CHANNELS)) >= GYRO)[:, None]
-    kicked = kick.size_radps * (kick.size_radps**2 @ kick.precision > 3**2)  # in a manoeuvre, small ones are the twin's
-    size = size.at[GYRO].set(jnp.where(twin.is_rover, size[GYRO], kicked))
+    gyro_state = gyro_jump.size_radps * (
+        gyro_jump.size_radps**2 @ gyro_jump.precision > 3**2
+    )  # in a manoeuvre, small ones are the twin's
+    size = size.at[GYRO].set(jnp.where(twin.is_rover, size[GYRO], gyro_state))
     least = jnp.maximum(_LEAST, _SIGMAS * twin.noise.white[:, 0] * ~_IS_IMU)
     last = jnp.linalg.norm(state.size, axis=1) * jnp.exp(-state.age_s / _FADING_S)
     new = jnp.linalg.norm(size, axis=1) > jnp.maximum(least, last)
@@ -91,16 +99,16 @@ def step(
     # When a drag of position and velocity ends, both jump back, along one line.
     place, speed = change[:2, :2]
     place_m, speed_mps = jnp.linalg.norm(change[:2, :2], axis=1)
-    least_mps = jnp.maximum(least[GPS_VELOCITY], _RETURN_SIGMAS * jnp.sqrt(state.speed_variance))
-    variance = follow(
+    min_mps = jnp.maximum(least[GPS_VELOCITY], _RETURN_SIGMAS * jnp.sqrt(state.speed_variance))
+    variance = ewma(
         state.speed_variance,
-        jnp.minimum(jnp.mean(gps[1, :2] ** 2), least_mps**2),
+        jnp.minimum(jnp.mean(gps[1, :2] ** 2), min_mps**2),
         jnp.minimum(interval_s / _FADING_S, 1),
     )
     by_timing_m = _TIMING_S * jnp.linalg.norm(state.fix[1, :2])
     returned = (
         (interval_s < _LONGEST_INTERVAL_S)
-        & (speed_mps > least_mps)
+        & (speed_mps > min_mps)
         & (speed_mps < _FASTEST_UNSEEN_MPS)
         & (place_m > _SIGMAS * twin.noise.white[GPS_POSITION, 0] + by_timing_m)
         & (place @ speed > _ALONG * place_m * speed_mps)
@@ -112,11 +120,11 @@ def step(
         jnp.where(returned, place_m, state.return_m),
     )
     size, age_s = jnp.where(new[:, None], size, state.size), jnp.where(new, 0, state.age_s + TICK_S)
-    return Jumps(follow(state.fix, fix, 1), change, variance, size, age_s, since_s, return_m)
+    return Jumps(ewma(state.fix, fix, 1), change, variance, size, age_s, since_s, return_m)
 
 
 def abrupt(state: Jumps, found: Explanation) -> Array:
-    """For each kind, whether its best observer sees a step that the sensor's own reading took."""
+    """For each kind, whether its best hypothesis sees a step that the sensor's own reading took."""
     channel = column("channel")
-    along = jnp.sum(state.size[channel] * found.size, axis=1) > _LEAST_SHARE * jnp.sum(found.size**2, axis=1)
+    along = jnp.sum(state.size[channel] * found.size, axis=1) > _MIN_SHARE * jnp.sum(found.size**2, axis=1)
     return along & (state.age_s[channel] < found.age_s + _BEFORE_S) & ~column("grows") & (channel != WEATHER)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
+from selfright.core.evidence import Cusum, accumulate, ewma, new_cusum
 from selfright.vehicle.estimation.flight_phase import Phase
 from selfright.vehicle.sampling.sample import (
     ACCEL,
@@ -69,20 +69,22 @@ def start() -> Instances:
     )
 
 
-def step(twin: Twin, state: Instances, sample: Sample, phase: Phase, wild: Array, blind: Array) -> Instances:
+def step(
+    twin: Twin, state: Instances, sample: Sample, phase: Phase, high_dynamics: Array, imu_invalid: Array
+) -> Instances:
     fresh = (sample.age_s < _STALE_S)[..., None]
-    latest = jnp.where(fresh, follow(state.latest, sample.readings, 1), np.nan)
+    latest = jnp.where(fresh, ewma(state.latest, sample.readings, 1), np.nan)
     difference = latest[:, 1:] - latest[:, :1]
     settling = (phase.elapsed < _SETTLING_TICKS) | (phase.near_ground & _FEELS_GROUND & ~state.split.alarm)
     gain = jnp.where(settling, 0.1, jnp.where(state.split.total > 0, 0, _BASELINE_GAIN))
-    baseline = follow(state.baseline, difference, gain[..., None])
+    baseline = ewma(state.baseline, difference, gain[..., None])
     offset = difference - baseline
-    apart = follow(state.apart, offset, _SMOOTHING)
+    apart = ewma(state.apart, offset, _SMOOTHING)
 
     moved = jnp.nansum((latest - state.latest) ** 2, axis=-1)
-    restless = follow(state.restless, moved, 0.2)
-    flutter = follow(state.flutter, jnp.nansum((offset - apart) ** 2, axis=-1), 0.1)
-    usual_flutter = follow(state.usual_flutter, flutter, jnp.where(settling, 0.1, gain * 4))
+    restless = ewma(state.restless, moved, 0.2)
+    flutter = ewma(state.flutter, jnp.nansum((offset - apart) ** 2, axis=-1), 0.1)
+    usual_flutter = ewma(state.usual_flutter, flutter, jnp.where(settling, 0.1, gain * 4))
 
     # Two readings of a changing signal differ by its change over the time between them, which grows on a slow link.
     skew = jnp.nan_to_num(jnp.abs(sample.age_s[:, 1:] - sample.age_s[:, :1])) / TICK_S + 0.5
@@ -91,14 +93,14 @@ def step(twin: Twin, state: Instances, sample: Sample, phase: Phase, wild: Array
     reading = jnp.linalg.norm(jnp.nan_to_num(latest[:, :1]), axis=-1)
     least = _LEAST + _SHARE_OF_READING * reading + by_timing
     least = least.at[GPS_POSITION].add(3 * jnp.nan_to_num(sample.gps_accuracy[0]))
-    lagging_m = follow(state.lagging_m, latest[BARO, 1, 0], TICK_S / _BARO_LAG_S)
+    lagging_m = ewma(state.lagging_m, latest[BARO, 1, 0], TICK_S / _BARO_LAG_S)
     least = least.at[BARO].add(2 * jnp.nan_to_num(jnp.abs(latest[BARO, 1, 0] - lagging_m)))
     usual = _USUAL_FACTOR * twin.noise.split.max(axis=1, keepdims=True)
     offset_ratio = jnp.linalg.norm(apart, axis=-1) / jnp.maximum(least, usual)
     flutter_ratio = jnp.sqrt(flutter) / jnp.maximum(least, _SHAKING_FACTOR * jnp.sqrt(usual_flutter))
     ratio = jnp.maximum(offset_ratio, flutter_ratio)
     increment = jnp.clip(2 * (ratio - jnp.where(state.split.alarm, 0.5, 1)), -0.3, 2) * TICK_S / _SECONDS
-    increment = jnp.where(wild | (blind & _TOO_QUICK) | jnp.isnan(difference[..., 0]), 0, increment)
+    increment = jnp.where(high_dynamics | (imu_invalid & _TOO_QUICK) | jnp.isnan(difference[..., 0]), 0, increment)
     split = accumulate(state.split, jnp.where(settling, -2, increment))
     return Instances(
         latest, baseline, apart, flutter, usual_flutter, restless, lagging_m, split, flutter_ratio > offset_ratio

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import follow
+from selfright.core.evidence import ewma
 from selfright.vehicle.estimation.flight_phase import Phase
 from selfright.vehicle.estimation.states import MEAN_WIND, MOTION_BIAS, STATES, WIND, block
 from selfright.vehicle.sampling.sample import TICK_S
@@ -22,11 +22,11 @@ from selfright.vehicle.twin import Twin
 
 _MEAN_S = 40.0  # T
 _GUST_S = 5.0  # tau: Dryden's length scale at 20 m, over a usual air speed, is 5 to 15 s
-_LEAST_GUST_MPS = 0.3
+_MIN_GUST_MPS = 0.3
 _MEAN_WALK_MPS = 0.06  # in one second; about 0.5 m/s in a minute
 _HEIGHT_EXPONENT = 1 / 7
 _LOWEST_M = 2.0  # below this the barometer cannot tell the height well enough for that law
-_LEAST_DRAG_PS, _TELLING_DRAG_PS = 0.05, 0.15
+_MIN_DRAG_PS, _TELLING_DRAG_PS = 0.05, 0.15
 _LEVEL_BIAS = slice(MOTION_BIAS.start, MOTION_BIAS.start + 2)
 _EYE = np.eye(2, dtype=np.float32)
 
@@ -45,14 +45,14 @@ def dynamics(
 ) -> tuple[Wind, Array, Array]:
     """The wind's part of d(state)/dt by state, and the growth of each state's variance. NaN leaves one as it is."""
     # A level bias of the twin's force is more wind by another name.
-    as_wind = attitude[:2, :2] / jnp.maximum(twin.copter.drag_ps[:2], _LEAST_DRAG_PS)
+    as_wind = attitude[:2, :2] / jnp.maximum(twin.copter.drag_ps[:2], _MIN_DRAG_PS)
     gust = x[WIND] + as_wind @ x[_LEVEL_BIAS] - x[MEAN_WIND]
     flying = twin.copter.known & phase.under_way
     averaging, coasting = flying & ~coasting & ~phase.in_downwash, flying & coasting & (wind.averaged_s > _GUST_S)
     averaged_s = jnp.minimum(wind.averaged_s + averaging * TICK_S, _MEAN_S) * phase.under_way
     rate_ps = averaging / (averaged_s + 1)
-    variance = follow(wind.gust_variance, jnp.mean(gust**2), rate_ps * TICK_S)
-    gusts = jnp.maximum(variance, _LEAST_GUST_MPS**2)
+    variance = ewma(wind.gust_variance, jnp.mean(gust**2), rate_ps * TICK_S)
+    gusts = jnp.maximum(variance, _MIN_GUST_MPS**2)
 
     height_m = jnp.nan_to_num(jnp.nanmean(phase.height_m))
     shear_ps = _HEIGHT_EXPONENT * climb_mps / jnp.maximum(height_m, _LOWEST_M) * (height_m > _LOWEST_M) * flying

@@ -34,7 +34,7 @@ class Episode:
     worst_s: float = -np.inf
     over: bool = False
     forms: set[int] = field(default_factory=set)  # all that it has taken
-    erratic: bool = False  # a sensor's lie could not be followed, so its size is not known
+    erratic: bool = False  # a sensor's fault could not be followed, so its size is not known
 
 
 def _at(evidence: Evidence, tick: int) -> Evidence:
@@ -46,11 +46,11 @@ def _size(evidence: Evidence, episode: Episode) -> Floats:
     if episode.watch < SPARES.stop:
         channel = CHANNEL_OF_SENSOR[episode.watch % len(SENSORS)]
         apart = np.nan_to_num(np.linalg.norm(evidence.apart[:, channel], axis=-1)).max(axis=1)
-        lie = np.linalg.norm(evidence.false_part[:, channel], axis=-1)
+        fault = np.linalg.norm(evidence.fault_estimate[:, channel], axis=-1)
         return (
             apart
             if episode.watch >= SPARES.start
-            else np.where(lie > 0, lie, 1e-3 * (apart + evidence.shake[:, channel]))
+            else np.where(fault > 0, fault, 1e-3 * (apart + evidence.shake[:, channel]))
         )
     sizes = {
         MOTOR: evidence.weakness[:, episode.which],

@@ -47,9 +47,9 @@ def _adrift(flight: Flight, evidence: Evidence, episodes: Iterable[Episode]) -> 
             during = (time_s > each.start_s) & (time_s <= each.last_held_s)
             spoiled |= during & each.erratic
             fixed &= ~(during & (Form.FROZEN in each.forms))
-    # A GPS that is left out holds nothing either, though its lie may stand well clear of the doubt.
-    lie_m = np.linalg.norm(evidence.false_part[:, GPS_POSITION], axis=1)
-    unsure = (lie_m > 0) & (evidence.uncertainty_m > np.maximum(_UNSURE_M, lie_m / 2)) | evidence.two_sided
+    # A GPS that is left out holds nothing either, though its fault may stand well clear of the doubt.
+    fault_m = np.linalg.norm(evidence.fault_estimate[:, GPS_POSITION], axis=1)
+    unsure = (fault_m > 0) & (evidence.uncertainty_m > np.maximum(_UNSURE_M, fault_m / 2)) | evidence.two_sided
     return spoiled | unsure | (time_s - np.maximum.accumulate(np.where(fixed, time_s, -np.inf)) > _COASTING_S), spoiled
 
 
@@ -98,13 +98,13 @@ def _bridged(values: Floats) -> Floats:
     return np.where(near, filled(values[:, None].astype(np.float64))[:, 0], np.nan)
 
 
-def _false_part(episode: Episode, flight: Flight, evidence: Evidence, channel: int) -> Floats:
-    """The lie, carried back from the alarm to the onset."""
-    time_s, lie = flight.time_s, evidence.false_part[:, channel].astype(np.float64)
+def _fault_estimate(episode: Episode, flight: Flight, evidence: Evidence, channel: int) -> Floats:
+    """The fault, carried back from the alarm to the onset."""
+    time_s, fault = flight.time_s, evidence.fault_estimate[:, channel].astype(np.float64)
     unseen = (time_s > episode.start_s) & (time_s < episode.raised_s)
     grown = (time_s[unseen] - episode.start_s) / (episode.raised_s - episode.start_s)
-    lie[unseen] = episode.first.false_part[channel] * (grown[:, None] if channel == GPS_POSITION else 1)
-    return np.where((time_s <= episode.last_held_s)[:, None], lie, np.nan) if episode.form >= Form.LIE else lie
+    fault[unseen] = episode.first.fault_estimate[channel] * (grown[:, None] if channel == GPS_POSITION else 1)
+    return np.where((time_s <= episode.last_held_s)[:, None], fault, np.nan) if episode.form >= Form.ADDITIVE else fault
 
 
 def _sensor(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[Plot]:
@@ -112,7 +112,7 @@ def _sensor(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[Pl
     channel, (unit, scale) = CHANNEL_OF_SENSOR[SENSORS.index(sensor)], UNITS[sensor]
     name = NAMES[sensor][0].upper() + NAMES[sensor][1:]
     readings = flight.samples.readings[:, channel].astype(np.float64)
-    measured, lie = readings[:, 0], _false_part(episode, flight, evidence, channel)
+    measured, fault = readings[:, 0], _fault_estimate(episode, flight, evidence, channel)
     if episode.watch >= SPARES.start or episode.form == Form.APART:
         spare = int(np.argmax(np.nan_to_num(np.linalg.norm(episode.worst.apart[channel], axis=-1)))) + 1
         suspect, other = (max(episode.which, spare * (episode.which < 0)), 0) if episode.which else (0, spare)
@@ -121,13 +121,13 @@ def _sensor(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[Pl
         expected = expected + (filled(measured) - filled(expected))[before].sum(axis=0) / max(before.sum(), 1)
         name += f" {flight.instances[sensor][suspect]} against {flight.instances[sensor][other]},"
     elif channel == GYRO:
-        expected = measured - lie if episode.form >= Form.LIE else _commanded_rate(flight)
+        expected = measured - fault if episode.form >= Form.ADDITIVE else _commanded_rate(flight)
     elif channel == ACCEL:
-        expected = measured - lie if episode.form >= Form.LIE else smoothed(filled(measured), 2)
+        expected = measured - fault if episode.form >= Form.ADDITIVE else smoothed(filled(measured), 2)
     else:
         expected = evidence.expected[:, channel]
-        if episode.form >= Form.LIE:
-            expected = np.where((flight.time_s > episode.start_s)[:, None], filled(measured) - lie, expected)
+        if episode.form >= Form.ADDITIVE:
+            expected = np.where((flight.time_s > episode.start_s)[:, None], filled(measured) - fault, expected)
     during = (flight.time_s >= episode.start_s) & (flight.time_s <= episode.last_held_s)
     misfit = np.nansum((measured - expected)[during] ** 2, axis=0)
     labels = {GPS_POSITION: ("north", "east", "down"), GYRO: AXES, BARO: ("height",)}.get(channel, "xyz")
@@ -142,11 +142,11 @@ def _sensor(episode: Episode, flight: Flight, evidence: Evidence) -> Iterator[Pl
     elif episode.form == Form.LOST:
         fix = flight.samples.gps_fix[:, max(episode.which, 0)]
         yield "GPS fix type (3 and up is a fix)", "", fix, np.full(len(fix), 3.0)
-    elif episode.form >= Form.LIE and channel == GPS_POSITION and episode.first.false_part[GPS_VELOCITY].any():
+    elif episode.form >= Form.ADDITIVE and channel == GPS_POSITION and episode.first.fault_estimate[GPS_VELOCITY].any():
         axis, speed = int(np.argmax(misfit[:2])), flight.channel(GPS_VELOCITY)
-        drag = np.nan if episode.erratic else _false_part(episode, flight, evidence, GPS_VELOCITY)
+        drag = np.nan if episode.erratic else _fault_estimate(episode, flight, evidence, GPS_VELOCITY)
         yield f"GPS speed {labels[axis]}", "m/s", speed[:, axis], (speed - drag)[:, axis]
-    elif episode.form >= Form.LIE and channel == GYRO:
+    elif episode.form >= Form.ADDITIVE and channel == GYRO:
         axis = int(np.argmax(misfit))
         believed, estimated = _degrees(flight.samples.attitude[:, axis]), _degrees(evidence.attitude_rad[:, axis])
         yield f"The autopilot's {AXES[axis]} angle", "°", believed, estimated

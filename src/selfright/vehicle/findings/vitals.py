@@ -10,7 +10,7 @@ from selfright.core.recording import Recording
 from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import ACCEL, TICK_S, Sample, ticks
 from selfright.vehicle.twin import thrust_curve
-from selfright.vehicle.twin.airframe import LEAST_FLIGHT_S, motor_count
+from selfright.vehicle.twin.airframe import MIN_FLIGHT_S, motor_count
 from selfright.vehicle.twin.fitting import Mask
 
 _SYSTEM_IDS = ("SYSID_THISMAV", "MAV_SYSID", "MAV_SYS_ID")
@@ -51,7 +51,7 @@ def _motors(samples: Sample, active: Mask, count: int) -> dict[str, float]:
     thrusts = thrust_curve(samples.outputs[:, :count].astype(np.float64))
     upright = np.cos(samples.attitude[:, :2]).prod(axis=1)
     steady = active & (upright > _UPRIGHT) & ~(np.abs(samples.velocity[:, 2]) > _LEVEL_MPS) & (thrusts.sum(axis=1) > 0)
-    if steady.sum() < ticks(LEAST_FLIGHT_S):
+    if steady.sum() < ticks(MIN_FLIGHT_S):
         return {}
     mean = thrusts[steady].mean(axis=1)
     shares = np.median(thrusts[steady] / mean[:, None], axis=0)
@@ -62,4 +62,4 @@ def _vibration(samples: Sample, active: Mask) -> dict[str, float]:
     """It shows only where a tick holds several readings."""
     variance = samples.spread[:, ACCEL, 0].sum(axis=1)
     seen = active & (samples.interval_s[:, ACCEL, 0] < 0.6 * TICK_S) & (variance > 0)
-    return {"vibration_mps2": float(np.sqrt(np.median(variance[seen])))} if seen.sum() >= ticks(LEAST_FLIGHT_S) else {}
+    return {"vibration_mps2": float(np.sqrt(np.median(variance[seen])))} if seen.sum() >= ticks(MIN_FLIGHT_S) else {}

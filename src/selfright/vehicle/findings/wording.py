@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.finding import Finding, Kind, Severity, finding_id
 from selfright.core.recording import Event, Floats
-from selfright.vehicle.estimation.fault_modes import LEAPS, LIES
+from selfright.vehicle.estimation.fault_modes import FAULT_MODES, LEAPS
 from selfright.vehicle.estimation.misfit import SURPRISING
 from selfright.vehicle.findings.episodes import RELAPSE_S, Episode
 from selfright.vehicle.monitors import crash
@@ -106,7 +106,7 @@ def impact_speed_mps(episode: Episode) -> float:
     adrift = any(
         each.watch == SENSORS.index("gps")
         and episode.raised_s - each.last_held_s < RELAPSE_S
-        and (each.erratic or min(each.forms) < Form.LIE)
+        and (each.erratic or min(each.forms) < Form.ADDITIVE)
         for each in episode.earlier
     )
     return np.nan if adrift or episode.form != crash.IMPACT else float(episode.first.crash_speed_mps)
@@ -124,14 +124,16 @@ def _sensor_message(episode: Episode, instances: Sequence[int], since: str, sile
         return f"{subject} froze {since.replace('from', 'at')}"
     if episode.form == Form.SHAKING and episode.watch < SPARES.start:
         return f"{subject} showed an oscillation that the vehicle did not make, {since}"
-    if episode.form < Form.LIE:
+    if episode.form < Form.ADDITIVE:
         apart = np.nan_to_num(np.linalg.norm(episode.worst.apart[channel], axis=-1)).max()
         how = "swung about" if episode.form == Form.SHAKING else f"strayed {_amount(sensor, apart)} from"
         since += _peak(episode) * (episode.form != Form.SHAKING)
         return f"{subject} {how} the other{'s' if len(instances) > 2 else ''} {since}"
-    lie = LIES[episode.form - Form.LIE]
+    fault = FAULT_MODES[episode.form - Form.ADDITIVE]
     if sensor == "gps" and episode.first.two_sided:
-        how_far = f" {_offset(sensor, episode.first.false_part[channel])}" * bool(LEAPS[episode.form - Form.LIE])
+        how_far = f" {_offset(sensor, episode.first.fault_estimate[channel])}" * bool(
+            LEAPS[episode.form - Form.ADDITIVE]
+        )
         return (
             f"{subject} jumped{how_far} {since.replace('from', 'at')}, and its speed with it: either a lie began or an "
             "unseen drag ended, and the guard cannot tell which side is true"
@@ -139,18 +141,20 @@ def _sensor_message(episode: Episode, instances: Sequence[int], since: str, sile
     if episode.erratic:
         return f"{subject} read erratically {since}"
     if sensor == "gps":
-        if lie.channel == GPS_POSITION and not lie.grows:
-            jump = _offset(sensor, episode.settled.false_part[channel])
+        if fault.channel == GPS_POSITION and not fault.grows:
+            jump = _offset(sensor, episode.settled.fault_estimate[channel])
             return f"{subject} jumped {jump} {since.replace('from', 'at')}"
-        return f"{subject} {was} dragged {_offset(sensor, episode.worst.false_part[channel])} {since}{_peak(episode)}"
-    if lie.grows:
-        return f"{subject} drifted to {_offset(sensor, episode.worst.false_part[channel])} {since}{_peak(episode)}"
-    error = _offset(sensor, episode.settled.false_part[channel])
+        return (
+            f"{subject} {was} dragged {_offset(sensor, episode.worst.fault_estimate[channel])} {since}{_peak(episode)}"
+        )
+    if fault.grows:
+        return f"{subject} drifted to {_offset(sensor, episode.worst.fault_estimate[channel])} {since}{_peak(episode)}"
+    error = _offset(sensor, episode.settled.fault_estimate[channel])
     return f"{subject} read {error} {since}" if sensor == "baro" else f"{subject} {was} off by {error} {since}"
 
 
 def _disagreeing(episode: Episode) -> list[str]:
-    """The sensors that surprise the filter, most first, and then those that stand accused."""
+    """The sensors that surprise the filter, most first, and then those that are isolated."""
     surprise, forms = episode.first.surprise, episode.first.verdict.form
     odd = [SENSORS[SENSOR_OF_CHANNEL[at]] for at in np.argsort(-surprise) if surprise[at] > SURPRISING]
     return odd + [name for name, form in zip(SENSORS, forms, strict=False) if form]
@@ -186,7 +190,7 @@ def _vehicle_message(episode: Episode, since: str) -> str:
 
 def _severity(episode: Episode) -> Severity:
     first = episode.first
-    plain = np.linalg.norm(first.false_part[COMPASS]) > _BEYOND_STEEL_GAUSS * (1.5 if first.straying else 1)
+    plain = np.linalg.norm(first.fault_estimate[COMPASS]) > _BEYOND_STEEL_GAUSS * (1.5 if first.straying else 1)
     by_steel = first.near_ground and episode.form not in (Form.FROZEN, Form.SHAKING) and not plain
     return "note" if WATCHES[episode.watch] == "compass" and (episode.watch >= SPARES.start or by_steel) else "alarm"
 
@@ -223,7 +227,7 @@ def to_finding(
         message = _sensor_message(episode, instances[name], since, silent_s)
         instance = instances[name][episode.which] if episode.which >= 0 else None
         rival = episode.first.rival[SENSORS.index(name)]
-        if episode.form >= Form.LIE and rival >= 0:
+        if episode.form >= Form.ADDITIVE and rival >= 0:
             suspects.append(SENSORS[rival])
             message += f", unless it was the {NAMES[SENSORS[rival]]} that lied"
             culprit = name if episode.first.lead[SENSORS.index(name)] > _TOSS_UP else None

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.vehicle.estimation.fault_record import Blame
+from selfright.vehicle.estimation.fault_record import FaultRecord
 from selfright.vehicle.estimation.misfit import Misfit
 from selfright.vehicle.estimation.redundancy import Instances
 from selfright.vehicle.monitors import crash as crashes
 from selfright.vehicle.monitors.motors import Motors
-from selfright.vehicle.monitors.oscillation import Shaking
-from selfright.vehicle.monitors.stuck import Freezes
+from selfright.vehicle.monitors.oscillation import Oscillation
+from selfright.vehicle.monitors.stuck import Stuck
 from selfright.vehicle.sampling.sample import CHANNEL_OF_SENSOR, GPS_VELOCITY, SENSORS, TICK_S, Sample
 
 # A watch is one row of the verdict: each sensor as navigated on, each sensor's spares, then the vehicle itself.
@@ -29,14 +29,14 @@ _PATIENCE_S = 6.0
 
 
 class Form(IntEnum):
-    """How a sensor fails. The forms from `LIE` on are the rows of `fault_modes.LIES`."""
+    """How a sensor fails. The forms from `ADDITIVE` on are the rows of `fault_modes.FAULT_MODES`."""
 
     NONE = 0
     LOST = 1
     FROZEN = 2
     SHAKING = 3
     APART = 4
-    LIE = 5
+    ADDITIVE = 5
 
 
 def _symptoms() -> np.ndarray:
@@ -71,9 +71,9 @@ class Verdict(NamedTuple):
 
     @property
     def unfollowed(self) -> Array:
-        """The same, of the faults that no observer follows."""
+        """The same, of the faults that no hypothesis follows."""
         sensors = self.form[: SPARES.start]
-        return ((sensors > 0) & (sensors < Form.LIE)).any() | self.form[SPARES.stop :].any()
+        return ((sensors > 0) & (sensors < Form.ADDITIVE)).any() | self.form[SPARES.stop :].any()
 
 
 def start() -> Verdict:
@@ -92,10 +92,10 @@ def _first(*options: tuple[Array, ...]) -> Array:
 def _sensors(
     last: Verdict,
     sample: Sample,
-    blame: Blame,
-    freezes: Freezes,
+    record: FaultRecord,
+    freezes: Stuck,
     pairs: Instances,
-    shaking: Shaking,
+    shaking: Oscillation,
     against_first: Array,
 ) -> Array:
     present = jnp.isfinite(sample.age_s[_CHANNEL])
@@ -109,7 +109,7 @@ def _sensors(
     def slots(alike: Array) -> Array:
         return jnp.where(spares.any(axis=1) & (alike | ~spares).all(axis=1), EVERY_SLOT, 0)
 
-    # When two instances part, the observers say whether the first has moved; if they shake apart, the noisier has.
+    # When two instances part, the hypotheses say whether the first has moved; if they shake apart, the noisier has.
     restless = pairs.restless[_CHANNEL]
     by_noise = jnp.where(restless[:, 0] > jnp.where(split, restless[:, 1:], 0).max(axis=1), np.inf, -np.inf)
     fluttering = (pairs.shaking[_CHANNEL] & split).any(axis=1)
@@ -120,7 +120,7 @@ def _sensors(
     first_apart = parted & ~outvoted & ~spare_held & (first_held | (against > _DECISIVE))
     cleared = outvoted | (against < -_DECISIVE)
     spare_apart = parted & (
-        spare_held | (~first_held & ~first_apart & ~blame.blamed & (cleared | (split_s > _PATIENCE_S)))
+        spare_held | (~first_held & ~first_apart & ~record.blamed & (cleared | (split_s > _PATIENCE_S)))
     )
 
     shakes = shaking.sensors.alarm[_CHANNEL] | (shaking.sensors.alarm[GPS_VELOCITY] & gps[:, 0])
@@ -138,11 +138,11 @@ def _sensors(
             shaking.sensors.falling[_CHANNEL],
         ),
         (
-            blame.blamed,
-            Form.LIE + blame.first,
-            blame.age_s,
-            slots(~split & ~blame.alone[:, None]),
-            blame.agreeing > 0,
+            record.blamed,
+            Form.ADDITIVE + record.first,
+            record.age_s,
+            slots(~split & ~record.alone[:, None]),
+            record.agreeing > 0,
         ),
         (first_apart, apart_form, split_s, 0, closing),
     )
@@ -171,10 +171,10 @@ def _sensors(
 def step(
     last: Verdict,
     sample: Sample,
-    blame: Blame,
-    freezes: Freezes,
+    record: FaultRecord,
+    freezes: Stuck,
     pairs: Instances,
-    shaking: Shaking,
+    shaking: Oscillation,
     motors: Motors,
     crash: crashes.Crash,
     misfit: Misfit,
@@ -192,7 +192,7 @@ def step(
         ]
     )
     form, age_s, which, fading = jnp.hstack(
-        [_sensors(last, sample, blame, freezes, pairs, shaking, against_first), vehicle.T]
+        [_sensors(last, sample, record, freezes, pairs, shaking, against_first), vehicle.T]
     )
     standing = last.form > 0
     explained = (standing[:, None] & _SYMPTOMS).any(axis=0) & ~standing

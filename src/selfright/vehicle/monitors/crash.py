@@ -35,7 +35,7 @@ _IMPACT_MPS2 = 3.5 * GRAVITY_MPS2
 _FAST_MPS = 3.0  # landing gear is built for half of this
 _FALLING_MPS = 4.5
 _TUMBLING_RADPS = 3.5
-_WILD_TICKS = ticks(1.5)
+_HIGH_DYNAMICS_TICKS = ticks(1.5)
 _HISTORY_TICKS = ticks(1.2)
 _STOPPED_TICKS = ticks(0.6)
 _HELD_S = 2.0  # since the last fix
@@ -49,7 +49,7 @@ class Crash(NamedTuple):
     toppled: Array  # ticks
     resting: Array
     shocked: Array  # ticks left in which the IMU's sums are not to be trusted
-    wild: Array  # the same, for any violent motion
+    high_dynamics: Array  # the same, for any violent motion
     upset: Array  # ticks left in which, if the log stops, it stopped out of control
     form: Array
     age_s: Array
@@ -149,8 +149,8 @@ def step(
         flown=flown,
         toppled=toppled,
         resting=resting,
-        shocked=lasting(state.shocked, shock | (form != NONE), _WILD_TICKS),
-        wild=lasting(state.wild, violent, _WILD_TICKS),
+        shocked=lasting(state.shocked, shock | (form != NONE), _HIGH_DYNAMICS_TICKS),
+        high_dynamics=lasting(state.high_dynamics, violent, _HIGH_DYNAMICS_TICKS),
         upset=lasting(state.upset, upset, _TOPPLED_TICKS),
         form=form,
         age_s=age_s,

@@ -11,16 +11,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
+from selfright.core.evidence import Cusum, accumulate, ewma, new_cusum
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.estimation.flight_phase import Phase
 from selfright.vehicle.sampling.sample import ACCEL, GYRO, MAX_MOTORS, TICK_S, Sample, ticks
 from selfright.vehicle.twin import Twin
 
-LEAST_SURPLUS = 0.14  # of one motor's hover thrust: about 7% of its output
+MIN_SURPLUS = 0.14  # of one motor's hover thrust: about 7% of its output
 _EACH_SIGMAS, _JOINT_SIGMAS = 1.8, 5.5  # about its arm and about yaw: each alone, and both together
 _YAW_SHARE = 0.15  # of the surplus about its arm; in theory all, but yaw torque is the least well known
-_LEAST_NOISE = np.array([0.02, 0.02, 0.03], np.float32)  # roll, pitch and yaw, in the same unit
+_MIN_NOISE = np.array([0.02, 0.02, 0.03], np.float32)  # roll, pitch and yaw, in the same unit
 _MANOEUVRE_SHARE = 0.5  # of the torque that went into a manoeuvre, the twin may be off by this much
 _AERODYNAMIC_SPM = 0.01  # surplus for each m/s of change in air speed: rotors pitch up into the wind
 _AIR_AXES = np.array([1, 1, 0.4], np.float32)  # the air tilts a frame more than it turns it
@@ -66,12 +66,12 @@ def step(
     lift += copter.lift_pm * jnp.sum(airspeed_mps[:2] ** 2)
     missing = (sample.readings[ACCEL, 0, 2] + lift) / GRAVITY_MPS2 + 1
     now = jnp.stack([(torque + state.last[1]) / 2 / one_motor, seen / one_motor, airspeed_mps, jnp.full(3, missing)])
-    recent = follow(state.recent, now, _SMOOTHING)
+    recent = ewma(state.recent, now, _SMOOTHING)
     aloft = ~phase.in_downwash
     settling = (phase.elapsed < _SETTLING_TICKS) | (~aloft & ~state.weak.alarm.any())
     suspicious = (state.weak.total.max() > 0.1) | (state.thrust_loss.total > 0)
     gain = jnp.where(settling, 0.1, jnp.where(suspicious, 0, _BASELINE_GAIN))
-    baseline = follow(state.baseline, recent, jnp.where(jnp.isnan(now), 0, gain))  # a moment that is held is not usual
+    baseline = ewma(state.baseline, recent, jnp.where(jnp.isnan(now), 0, gain))  # a moment that is held is not usual
     commanded, achieved, airspeed_change, (shortfall, _, _) = recent - baseline
 
     # In a manoeuvre the vehicle turns the way that it is pushed; with a failing motor it turns the other way.
@@ -79,13 +79,13 @@ def step(
     manoeuvre = jnp.maximum(obeyed, 0.85 * state.manoeuvre)
     noise = copter.torque_noise * copter.hover / one_motor
     by_air = jnp.maximum(_AERODYNAMIC_SPM, noise[:2].max() / _USUAL_GUST_MPS) * jnp.linalg.norm(airspeed_change)
-    variance = jnp.maximum(noise, _LEAST_NOISE) ** 2 + (_MANOEUVRE_SHARE * manoeuvre) ** 2 + (by_air * _AIR_AXES) ** 2
+    variance = jnp.maximum(noise, _MIN_NOISE) ** 2 + (_MANOEUVRE_SHARE * manoeuvre) ** 2 + (by_air * _AIR_AXES) ** 2
     unmet = commanded - achieved
     surplus, by_yaw = unmet[:2] @ copter.layout[:2], unmet[2] * copter.layout[2]
     sigmas = jnp.stack([surplus / jnp.sqrt(variance[:2] @ copter.layout[:2] ** 2), by_yaw / jnp.sqrt(variance[2])])
     ratios = [
-        surplus / LEAST_SURPLUS,
-        by_yaw / (_YAW_SHARE * surplus.clip(LEAST_SURPLUS, 1)),
+        surplus / MIN_SURPLUS,
+        by_yaw / (_YAW_SHARE * surplus.clip(MIN_SURPLUS, 1)),
         sigmas.min(axis=0) / _EACH_SIGMAS,
         jnp.linalg.norm(sigmas, axis=0) / _JOINT_SIGMAS,
     ]
@@ -93,19 +93,19 @@ def step(
     likeliest = jnp.argmax(jnp.where(by_yaw > 0, surplus, -np.inf)) == np.arange(MAX_MOTORS)
     increment = jnp.where(likeliest & (ratio > 1), jnp.minimum(ratio, 3.5) - 0.6, -1) * TICK_S / _MOTOR_S
     # Once named, a motor stays so for as long as it is driven harder, whatever else the vehicle does.
-    increment = jnp.where(state.weak.alarm, jnp.where(surplus > LEAST_SURPLUS / 2, 0.1, -0.05), increment)
+    increment = jnp.where(state.weak.alarm, jnp.where(surplus > MIN_SURPLUS / 2, 0.1, -0.05), increment)
     judged = copter.known & ~settling & (sample.interval_s[GYRO, 0] < 0.6)
     weak = accumulate(state.weak, jnp.where(judged, jnp.nan_to_num(increment), -2))
 
     asked = jnp.maximum(phase.thrusts / copter.hover, 1)
-    weakness = follow(state.weakness, (surplus / asked).clip(0, 1), TICK_S / 1.0)
+    weakness = ewma(state.weakness, (surplus / asked).clip(0, 1), TICK_S / 1.0)
 
     throttle = jnp.fmax(sample.throttle, jnp.nanmean(sample.outputs))
     wanted_mps = jnp.minimum(jnp.nan_to_num(sample.climb_target), 0)
     outweighed = (throttle > _FULL_THROTTLE) & (-velocity_mps[2] < wanted_mps - _SINKING_MPS)
     outweighed |= (throttle > _FLAT_OUT) & (velocity_mps[2] > -_BARELY_CLIMBING_MPS) & (tilt_rad < 0.3)
-    doubt = 2 * twin.noise.motion_white[2] / GRAVITY_MPS2 + _INFLOW_SPM * jnp.linalg.norm(airspeed_change[:2])
-    lost = shortfall > _LOST_SHARE + doubt
+    process_noise = 2 * twin.noise.motion_white[2] / GRAVITY_MPS2 + _INFLOW_SPM * jnp.linalg.norm(airspeed_change[:2])
+    lost = shortfall > _LOST_SHARE + process_noise
     losing = (outweighed | (judged & lost)) & (tilt_rad < 0.8) & twin.is_copter & aloft
     recovering = jnp.where(state.thrust_loss.alarm, jnp.where(throttle > _FULL_THROTTLE, 0, -0.2), -1)
     increment = jnp.where(losing, 1, recovering) * TICK_S / _THRUST_S

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
+from selfright.core.evidence import Cusum, accumulate, ewma, new_cusum
 from selfright.core.rotation import wrap
 from selfright.vehicle.estimation import ekf, states
 from selfright.vehicle.estimation.flight_phase import Phase
@@ -66,7 +66,7 @@ class Energy(NamedTuple):
 _JOLT = np.array(Energy(0.1, 0.1, np.inf, 0.3, 2, np.inf, np.inf, np.inf), np.float32)[:, None]
 
 
-class Standing(NamedTuple):
+class KnownFaults(NamedTuple):
     """Faults that are known. A bad compass cannot speak against the gyro, nor can the torque of a bad motor."""
 
     any_fault: Array
@@ -74,11 +74,11 @@ class Standing(NamedTuple):
     motor: Array
 
 
-class Shaking(NamedTuple):
+class Oscillation(NamedTuple):
     slow: Array  # (5, 3): rate, commanded rate, torque, unexplained force and thrust, without their quick parts
     last_rate: Array
     last_target: Array
-    echo: gyro_compass.Echo
+    echo: gyro_compass.GyroCompass
     resonance: resonance.Resonance
     energy: Array  # (8, 3): an `Energy`
     usual: Array  # (channels, 3): the mean square of quick changes while all is well
@@ -88,9 +88,9 @@ class Shaking(NamedTuple):
     axis: Array
 
 
-def start() -> Shaking:
+def start() -> Oscillation:
     unknown, zeros = np.full((5, 3), np.nan, np.float32), np.zeros((8, 3), np.float32)
-    return Shaking(
+    return Oscillation(
         slow=unknown,
         last_rate=unknown[0],
         last_target=unknown[0],
@@ -107,20 +107,20 @@ def start() -> Shaking:
 
 def step(
     twin: Twin,
-    state: Shaking,
+    state: Oscillation,
     sample: Sample,
     phase: Phase,
     filtered: ekf.Navigation,
-    blind: Array,
+    imu_invalid: Array,
     shocked: Array,
-    standing: Standing,
-) -> Shaking:
+    standing: KnownFaults,
+) -> Oscillation:
     rate, copter = sample.readings[GYRO, 0], twin.copter
     commanded = wrap(sample.attitude_target - state.last_target) / TICK_S
     # Thrust and drag are true reasons for the accelerometer to swing, so only the rest of its reading counts.
     thrust = -specific_force(copter, phase.response[0], filtered.airspeed_mps) * copter.known
     signals = jnp.stack([rate, commanded, phase.response[1:], sample.readings[ACCEL, 0] + thrust, thrust])
-    slow = follow(state.slow, signals, _SLOW_GAIN)
+    slow = ewma(state.slow, signals, _SLOW_GAIN)
     quick = (signals - slow) ** 2
     now = Energy(
         turning=quick[0],
@@ -134,7 +134,7 @@ def step(
     )
     watching = (phase.elapsed > _SETTLING_TICKS) & ~shocked
     # One jolt is no oscillation, so a tick may only raise the energy so much.
-    energies = follow(state.energy, jnp.minimum(jnp.stack(now), 5 * state.energy + _JOLT), _ENERGY_GAIN) * watching
+    energies = ewma(state.energy, jnp.minimum(jnp.stack(now), 5 * state.energy + _JOLT), _ENERGY_GAIN) * watching
     energy = Energy(*energies)
 
     echoed, unechoed = gyro_compass.step(twin.noise, state.echo, sample, slow[0])
@@ -180,7 +180,7 @@ def step(
     ratios = ratios.at[GYRO].max(2 * (resonates & state.sensors.alarm[GYRO]))  # a manoeuvre excuses no resonance
     # What is usual is followed as the flight goes: a calibration on the whole log may hold some of the fault.
     learning = watching & (levels < allowed / 2) & (state.sensors.total == 0)[:, None]
-    usual = follow(usual, levels, learning * _USUAL_GAIN)
+    usual = ewma(usual, levels, learning * _USUAL_GAIN)
     conditions = {
         GPS_POSITION: True,
         GPS_VELOCITY: calm,
@@ -191,7 +191,7 @@ def step(
     }
     telling = (
         jnp.array(list(conditions.values()))
-        & ~blind
+        & ~imu_invalid
         & (~standing.any_fault | state.sensors.alarm | (np.arange(len(CHANNELS)) == GYRO))
     )
     sensors = _weigh(state.sensors, jnp.where(telling, ratios, 0), _SENSOR_S, watching)
@@ -204,11 +204,11 @@ def step(
         twin.is_copter
         & (sample.mode != AEROBATIC)
         & jnp.isfinite(commanded).all()
-        & ~blind
+        & ~imu_invalid
         & (sensors.total[GYRO] < 0.5)
     )
     vehicle = _weigh(state.vehicle, jnp.where(judged, unstable.max(), 0), _VEHICLE_S, watching)
-    return Shaking(
+    return Oscillation(
         slow,
         rate,
         sample.attitude_target,

@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
+from selfright.core.evidence import Cusum, accumulate, ewma, new_cusum
 from selfright.vehicle.sampling.sample import GYRO, MAX_MOTORS, TICK_S, Sample
 from selfright.vehicle.twin import Twin, thrust_curve
 
 _SLOWEST_HZ = 2.5  # below this `gyro_compass` can tell
 _LONGEST_INTERVAL_S = 0.06  # between the gyro's readings; with fewer, any swing looks fast
-_LEAST_RADPS = 0.25  # RMS
+_MIN_RADPS = 0.25  # RMS
 _SUDDEN_FACTOR = 8.0  # in roughness, against the seconds before
 # Of its room, as an output's RMS. Limit cycles in ArduCopter's simulator and ours have 0.6-0.85.
 _SATURATED_SHARE = 0.45
@@ -44,10 +44,10 @@ def start() -> Resonance:
 def step(twin: Twin, state: Resonance, sample: Sample, quick_radps: Array, excused: Array) -> Resonance:
     """`quick_radps` is the tick's rate less its slow part, and `excused` the swing that was commanded."""
     energy = sample.spread[GYRO, 0] + quick_radps**2
-    swing, roughness = follow(state.swing, energy, _GAIN), follow(state.roughness, sample.roughness[GYRO, 0], _GAIN)
-    outputs = follow(state.outputs, sample.output_spread + (sample.outputs - state.last_outputs) ** 2 / 2, _GAIN)
-    onset = (energy > _LEAST_RADPS**2) & (sample.roughness[GYRO, 0] > _SUDDEN_FACTOR * state.before)
-    sudden = onset | (state.sudden & (jnp.maximum(swing, energy) > _LEAST_RADPS**2 / 2))
+    swing, roughness = ewma(state.swing, energy, _GAIN), ewma(state.roughness, sample.roughness[GYRO, 0], _GAIN)
+    outputs = ewma(state.outputs, sample.output_spread + (sample.outputs - state.last_outputs) ** 2 / 2, _GAIN)
+    onset = (energy > _MIN_RADPS**2) & (sample.roughness[GYRO, 0] > _SUDDEN_FACTOR * state.before)
+    sudden = onset | (state.sudden & (jnp.maximum(swing, energy) > _MIN_RADPS**2 / 2))
 
     # A sine's change between readings dt apart has 2 (1 - cos(w dt)) times its variance.
     interval_s = sample.interval_s[GYRO, 0]
@@ -62,5 +62,5 @@ def step(twin: Twin, state: Resonance, sample: Sample, quick_radps: Array, excus
     uncommanded = state.forced.alarm | ((swing > excused) & (swing == swing.max()))
     signs = jnp.where(fast & uncommanded & (unsaturated | too_weak), TICK_S / _FORCED_S, -TICK_S / _LAPSE_S)
     forced = accumulate(state.forced, jnp.where(twin.is_copter & sudden, signs, -2))
-    before = follow(state.before, sample.roughness[GYRO, 0], _BEFORE_GAIN)
+    before = ewma(state.before, sample.roughness[GYRO, 0], _BEFORE_GAIN)
     return Resonance(sample.outputs, outputs, swing, roughness, before, sudden, forced)

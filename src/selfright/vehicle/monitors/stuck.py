@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import Cusum, accumulate, follow, new_cusum
+from selfright.core.evidence import Cusum, accumulate, ewma, new_cusum
 from selfright.vehicle.estimation.flight_phase import Phase
 from selfright.vehicle.sampling.sample import (
     BARO,
@@ -25,7 +25,7 @@ from selfright.vehicle.twin import Twin, turn_rate
 _SUSPICIOUS = 5.0  # minus the log of the chance of so many repeats: enough to stop using the readings
 _CERTAIN = 14.0  # enough for an alarm: one in a million
 # A still GPS may well read zero speed.
-_LEAST_S = by_channel(gps_position=0.6, gps_velocity=np.inf, gyro=0.3, accel=0.3, compass=1.0, baro=1.5)
+_MIN_S = by_channel(gps_position=0.6, gps_velocity=np.inf, gyro=0.3, accel=0.3, compass=1.0, baro=1.5)
 _GPS_TRAVEL_M = 1.5  # a good receiver in a still hover may repeat, so the vehicle must also have moved this far
 _CHANCE_FLOOR = 0.02
 _CHANCE_GAIN = 0.02
@@ -36,7 +36,7 @@ _REGAINED_S = 5.0  # a fix that comes and goes is one fault
 _REGULAR_S = 1.5  # silence only counts against a receiver that used to report more often than this
 
 
-class Freezes(NamedTuple):
+class Stuck(NamedTuple):
     chance: Array  # (channels, SLOTS): that a healthy reading repeats the last
     surprise: Array
     age_s: Array  # since the repeats began
@@ -52,9 +52,9 @@ class Freezes(NamedTuple):
         return stuck.at[GPS_VELOCITY].set(stuck[GPS_VELOCITY] & stuck[GPS_POSITION])
 
 
-def start() -> Freezes:
+def start() -> Stuck:
     zeros = np.zeros((len(CHANNELS), SLOTS), np.float32)
-    return Freezes(zeros + 0.5, zeros, zeros, zeros[0], zeros > 0, zeros[0] > 0, new_cusum((SLOTS,)))
+    return Stuck(zeros + 0.5, zeros, zeros, zeros[0], zeros > 0, zeros[0] > 0, new_cusum((SLOTS,)))
 
 
 def _should_change(twin: Twin, sample: Sample, phase: Phase, speed_mps: Array, gyro_bias: Array) -> Array:
@@ -67,7 +67,7 @@ def _should_change(twin: Twin, sample: Sample, phase: Phase, speed_mps: Array, g
     return (phase.under_way & (twin.is_copter | jnp.where(twin.is_rover, by_rover, rolling)))[:, None]
 
 
-def step(twin: Twin, state: Freezes, sample: Sample, phase: Phase, speed_mps: Array, gyro_bias: Array) -> Freezes:
+def step(twin: Twin, state: Stuck, sample: Sample, phase: Phase, speed_mps: Array, gyro_bias: Array) -> Stuck:
     moving = _should_change(twin, sample, phase, speed_mps, gyro_bias)
     change = sample.roughness.sum(axis=-1, where=jnp.isfinite(sample.roughness))
     reported = jnp.isfinite(sample.roughness[..., 0])
@@ -79,9 +79,9 @@ def step(twin: Twin, state: Freezes, sample: Sample, phase: Phase, speed_mps: Ar
     travelled_m = jnp.where(surprise[GPS_POSITION] > 0, state.travelled_m + speed_mps * TICK_S, 0)
     # Nothing is learned from a run that is already suspicious, or the freeze would become normal.
     learning = reported & moving & (surprise < _SUSPICIOUS)
-    chance = follow(state.chance, jnp.where(learning, repeated, np.nan), _CHANCE_GAIN).clip(min=_CHANCE_FLOOR)
+    chance = ewma(state.chance, jnp.where(learning, repeated, np.nan), _CHANCE_GAIN).clip(min=_CHANCE_FLOOR)
     # Only a reading can raise it: a gap in the link after a chance repeat is no freeze.
-    frozen = (surprise > _CERTAIN) & (age_s >= _LEAST_S[:, None]) & (repeated | state.frozen)
+    frozen = (surprise > _CERTAIN) & (age_s >= _MIN_S[:, None]) & (repeated | state.frozen)
     frozen = frozen.at[GPS_POSITION].set(frozen[GPS_POSITION] & (travelled_m > _GPS_TRAVEL_M))
 
     fixed = sample.gps_fix >= FIX_3D
@@ -92,4 +92,4 @@ def step(twin: Twin, state: Freezes, sample: Sample, phase: Phase, speed_mps: Ar
     missing = had_fix & ((sample.gps_fix < FIX_3D) | silent)
     increment = jnp.where(missing, TICK_S / _LOST_S, jnp.where(state.lost.alarm, -TICK_S / _REGAINED_S, -1))
     lost = accumulate(state.lost, jnp.where(phase.under_way, increment, -1), cap=1)
-    return Freezes(chance, surprise, age_s, travelled_m, frozen, had_fix, lost)
+    return Stuck(chance, surprise, age_s, travelled_m, frozen, had_fix, lost)

@@ -28,7 +28,7 @@ from selfright.vehicle.tuning.learned import Learned
 if TYPE_CHECKING:
     from selfright.vehicle.tuning.verdict import Verdict
 
-MOST_JUDGED = 20  # bursts in one recording; a session of tuning by hand may have hundreds
+MAX_JUDGED = 20  # bursts in one recording; a session of tuning by hand may have hundreds
 Predict = Callable[[Mapping[str, float], Sequence[ParameterChange]], "Verdict | None"]
 
 
@@ -48,7 +48,7 @@ def on_changes(
         undone_s = _undone_s(burst, changes)
         harms = list(_harms(found, burst, undone_s, times_s))
         verdict = None
-        if predict and not tuned and any(steers(each.name) for each in burst) and (harms or judged < MOST_JUDGED):
+        if predict and not tuned and any(steers(each.name) for each in burst) and (harms or judged < MAX_JUDGED):
             verdict, judged = predict(recording.parameters_at(burst[0].time_s - 1e-6), burst), judged + 1
         if attribution.clears(verdict) and not _in_flight(recording, burst) and _all_judged(recording, burst):
             harms = []

@@ -9,7 +9,7 @@ from selfright.core.finding import Finding
 Submit = Callable[[Callable[[], Any]], Future[Any]]
 
 
-class Orders(NamedTuple):
+class RepairRequests(NamedTuple):
     findings: list[Finding]  # each alarm twice: when it is raised, and when it has ended
     writes: dict[str, float]  # in the vehicle's names and units, the most urgent first, until they are heard back
     news: list[str]  # for the operator

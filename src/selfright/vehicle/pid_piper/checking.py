@@ -12,7 +12,7 @@ from selfright.core.finding import Finding, Result, Trace, finding_id
 from selfright.core.open_findings import OpenFindings
 from selfright.vehicle.checking import result_of, vehicle_name
 from selfright.vehicle.checks import notes
-from selfright.vehicle.checks.coverage import LEAST_UNDER_WAY_S
+from selfright.vehicle.checks.coverage import MIN_UNDER_WAY_S
 from selfright.vehicle.pid_piper import monitor
 from selfright.vehicle.pid_piper.monitor import AXES, PidPiper, Seen
 from selfright.vehicle.sampling.from_log import Flight
@@ -30,7 +30,7 @@ def check_flight(flight: Flight, piper: PidPiper, basis: str) -> Result:
     findings, watched = list(notes.on_file(recording)), np.zeros(3, bool)
     if len(flight):
         seen = replay(monitor.watch, piper, monitor.start(), flight.samples)
-        watched = np.sum(np.isfinite(seen.controller_rad), axis=0) >= ticks(LEAST_UNDER_WAY_S)
+        watched = np.sum(np.isfinite(seen.controller_rad), axis=0) >= ticks(MIN_UNDER_WAY_S)
         findings += _recoveries(flight, piper, seen)
     wanted = {f"{AXES[axis]} target": watched[axis] for axis in ((2,) if piper.is_rover else range(3))}
     about = [vehicle_name(recording.machine, motor_count(flight)), recording.firmware]

@@ -15,8 +15,8 @@ from selfright.vehicle.sampling.sample import Sample, ticks
 
 AXES = ("roll", "pitch", "yaw")
 SETTLED_TICKS = ticks(1)  # the paper's "error -> 0": within the bias on every axis for this long
-_MOST_LEAN_RAD = np.radians(30)  # the default of ANGLE_MAX
-_MOST_SPEED_MPS = 30.0
+_MAX_LEAN_RAD = np.radians(30)  # the default of ANGLE_MAX
+_MAX_SPEED_MPS = 30.0
 _LEAN = np.array([[name == f"attitude: {axis}" for axis in AXES] for name in features.NAMES], np.float32)
 
 
@@ -53,7 +53,7 @@ def start() -> State:
     return State(features.start(), blank_cells(), Switch(np.zeros(3, np.float32), np.False_, np.float32(0)))
 
 
-def lesson(piper: PidPiper, sample: Sample) -> Array:
+def training_target(piper: PidPiper, sample: Sample) -> Array:
     """What the network is to answer. A rover logs no targets: its speed and the bearing of its goal stand for them."""
     driven = jnp.stack([jnp.hypot(*sample.velocity[:2]), 0, features.bearing(sample)])
     return jnp.where(piper.is_rover, driven, features.controller_output(sample))
@@ -80,7 +80,7 @@ def watch(piper: PidPiper, state: State, sample: Sample) -> tuple[State, Seen]:
     memory = features.step(state.memory, sample)
     cells, outputs = predict(piper.network, state.cells, memory.present)
     lean = lean_of(piper, memory.present)
-    y_ml, flown, y_pid = outputs[:3] + lean, outputs[3:] + lean, lesson(piper, sample)
+    y_ml, flown, y_pid = outputs[:3] + lean, outputs[3:] + lean, training_target(piper, sample)
     active = piper.known & sample.armed & (piper.is_rover | ~sample.landed) & jnp.isfinite(sample.attitude[2])
     active &= jnp.isfinite(sample.position[0]) & (jnp.isfinite(sample.position_target[0]) | ~piper.is_rover)
     cells = cells._replace(filled=active)  # the gate starts afresh with each flight
@@ -91,7 +91,7 @@ def watch(piper: PidPiper, state: State, sample: Sample) -> tuple[State, Seen]:
 
     ahead = jnp.array([0, 0, 1]) * jnp.where(active, sample.attitude[2], 0)
     roll, pitch = _lean(features.turned(flown, flown[2]))  # from the heading that it asks for
-    first = jnp.where(piper.is_rover, jnp.clip(flown[0], 0, _MOST_SPEED_MPS), roll)
+    first = jnp.where(piper.is_rover, jnp.clip(flown[0], 0, _MAX_SPEED_MPS), roll)
     targets = jnp.stack([first, pitch * ~piper.is_rover, wrap(flown[2] + ahead[2])])
     action = Action(alarm=switched.recovering, take_over=switched.recovering, targets=jnp.nan_to_num(targets))
     controller, copy = (jnp.where(watched, y + ahead, jnp.nan) for y in (y_pid, y_ml))
@@ -99,7 +99,7 @@ def watch(piper: PidPiper, state: State, sample: Sample) -> tuple[State, Seen]:
 
 
 def _lean(angle_rad: Array) -> Array:
-    return jnp.clip(angle_rad, -_MOST_LEAN_RAD, _MOST_LEAN_RAD)
+    return jnp.clip(angle_rad, -_MAX_LEAN_RAD, _MAX_LEAN_RAD)
 
 
 def step(piper: PidPiper, state: State, sample: Sample) -> tuple[State, Action]:

@@ -17,7 +17,7 @@ PAST_S = 1.0
 _PATIENCE_S = 10.0  # a gate that has been shut this long lets through twice the change
 _OPENING = 5  # a gate is half shut at this many times the usual change
 _INPUTS = len(NAMES)
-_MOST_SIGMAS = 10.0
+_MAX_SIGMAS = 10.0
 
 
 class Layer(NamedTuple):
@@ -84,7 +84,7 @@ def gate(network: Network, cells: Cells, present: Array) -> tuple[Cells, Array]:
     opening, shutting = jnp.minimum(network.weights.gate[0], _OPENING), jnp.maximum(network.weights.gate[1], 0)
     surprise = jnp.abs(present - past) / (network.usual_change * (1 + stale_s / _PATIENCE_S))
     passed = jnp.where(TARGET, 1, jax.nn.sigmoid(opening - jnp.exp(shutting) * surprise))
-    x = jnp.clip(passed * (present - network.centre) / network.scale, -_MOST_SIGMAS, _MOST_SIGMAS)
+    x = jnp.clip(passed * (present - network.centre) / network.scale, -_MAX_SIGMAS, _MAX_SIGMAS)
     past, stale_s = past + lag_gain(PAST_S) * passed * (present - past), (1 - passed) * (stale_s + TICK_S)
     return Cells(past, stale_s, cells.lstms, jnp.ones((), bool)), x
 

@@ -5,7 +5,7 @@ import numpy as np
 from selfright.core.recording import Floats
 from selfright.vehicle.twin.fitting import Mask
 
-MOST_INFLATION = 10.0  # the paper's mark of high collinearity
+MAX_INFLATION = 10.0  # the paper's mark of high collinearity
 _SATURATED = 0.01  # an input that takes less than this share off the error is not added
 _LAGS = (0, 2, 8)  # ticks
 
@@ -23,7 +23,7 @@ def pruned(X: Floats, candidates: Mask, kept: Mask) -> Mask:
         factors = np.zeros(len(chosen))
         factors[chosen] = inflation(X[:, chosen])
         factors[kept] = 0
-        if factors.max() <= MOST_INFLATION:
+        if factors.max() <= MAX_INFLATION:
             break
         chosen[factors.argmax()] = False
     return chosen

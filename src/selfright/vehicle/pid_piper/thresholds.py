@@ -8,15 +8,15 @@ from selfright.core.arrays import Array
 from selfright.core.recording import Floats
 from selfright.vehicle.sampling.sample import ticks
 
-MOST_SHIFT = ticks(3)
+MAX_SHIFT = ticks(3)
 MARGIN = 1.1
 # A new flight has corners that few flights do not show. In our simulator one in ten needs over twice the b of five
 # flights, and nearly three times that of three.
 _MARGIN_OF_ONE_FLIGHT = 6.0
-_LEAST_BIAS_RAD = np.radians(0.1)
+_MIN_BIAS_RAD = np.radians(0.1)
 
 
-def warping_path(a: Floats, b: Floats, most: int = MOST_SHIFT) -> Array:
+def warping_path(a: Floats, b: Floats, most: int = MAX_SHIFT) -> Array:
     """The pairs i, j on the dynamic time warping path between two series, within a band of `most` ticks."""
     count = len(a)
     j = np.arange(count)[:, None] + np.arange(-most, most + 1)
@@ -54,7 +54,7 @@ def threshold(missions: Sequence[tuple[Floats, Floats]]) -> float:
         first, last = np.sort(warping_path(controller, copy)).T
         sums = np.append(0, np.cumsum(np.abs(controller - copy), dtype=np.float64))
         places.append(max(zip(last - first, sums[last + 1] - sums[first], strict=True)))
-    return max(max(places)[1], _LEAST_BIAS_RAD)
+    return max(max(places)[1], _MIN_BIAS_RAD)
 
 
 def bias(errors: Sequence[Floats], tau: float, false_alarms: float | None, flights: float = np.inf) -> float:
@@ -76,4 +76,4 @@ def bias(errors: Sequence[Floats], tau: float, false_alarms: float | None, fligh
         middle = (low + high) / 2
         low, high = (middle, high) if alarms(middle) > allowed else (low, middle)
     margin = MARGIN if false_alarms else MARGIN + _MARGIN_OF_ONE_FLIGHT / flights
-    return max(margin * high, _LEAST_BIAS_RAD)
+    return max(margin * high, _MIN_BIAS_RAD)

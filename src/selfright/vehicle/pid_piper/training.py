@@ -28,7 +28,7 @@ from selfright.vehicle.pid_piper.network import (
     remember,
 )
 from selfright.vehicle.sampling.sample import TICK_S, Sample, ticks
-from selfright.vehicle.twin.airframe import Experience
+from selfright.vehicle.twin.airframe import TrainingFlight
 from selfright.vehicle.twin.fitting import Mask, lagged
 
 STEPS = 1200
@@ -43,20 +43,20 @@ _KEPT = features.among("target", "way to go", "position variance", "attitude", "
 # last move and never learns to steer, so a copter's are blurred in training.
 _CAUSES = features.TARGET | _ERRORS
 _BLUR = 2.0  # standard deviations of the input
-_MOST_STRETCH = 12.0
-_LEAST_SCALE = np.where(_ERRORS, 1, 1e-4).astype(np.float32)  # m, m/s and m/s2
+_MAX_STRETCH = 12.0
+_MIN_SCALE = np.where(_ERRORS, 1, 1e-4).astype(np.float32)  # m, m/s and m/s2
 # A gate that shuts on the damping opens the loop, and the vehicle runs away.
-_LEAST_CHANGE = _LEAST_SCALE * np.where(_DAMPING, 3, 0.5).astype(np.float32)
+_MIN_CHANGE = _MIN_SCALE * np.where(_DAMPING, 3, 0.5).astype(np.float32)
 _NONE, _LEANS = np.zeros(OUTPUTS, bool), np.array([True, True, False] * 2)
 _HELD_OUT = 0.2
-_LEAST_S = 30.0
+_MIN_S = 30.0
 _BATCH, _WINDOW, _WARM_UP = 24, ticks(6), ticks(1)
 _RATE = 6e-3
 _NOISE_ROWS = 1000  # drawn once, which is quicker
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
 
 
-class Course(NamedTuple):
+class Dataset(NamedTuple):
     """Flights end to end."""
 
     samples: Sample
@@ -74,7 +74,7 @@ def inputs_of(samples: Sample) -> Floats:
     return replay(_remembered, None, features.start(), samples)
 
 
-def course_of(flights: Sequence[Experience], seed: int) -> Course:
+def dataset_of(flights: Sequence[TrainingFlight], seed: int) -> Dataset:
     samples = Sample(*map(np.concatenate, zip(*(each.flight.samples for each in flights), strict=True)))
     rover = flights[0].flight.recording.machine == "rover"
     needed = [samples.position[:, :2], samples.velocity[:, :2], samples.attitude]
@@ -84,9 +84,9 @@ def course_of(flights: Sequence[Experience], seed: int) -> Course:
     # Take-off and landing too, since the monitor watches them; nothing after a fault.
     healthy = np.concatenate([_until_last(each.usable) for each in flights])
     usable = healthy & known & samples.armed & (rover | ~samples.landed)
-    if flights[0].flight.recording.machine not in ("copter", "rover") or usable.sum() < ticks(_LEAST_S):
+    if flights[0].flight.recording.machine not in ("copter", "rover") or usable.sum() < ticks(_MIN_S):
         raise InputError(
-            f"{flights[0].flight.recording.source}: PID-Piper needs {_LEAST_S:.0f} s of a copter's or a rover's "
+            f"{flights[0].flight.recording.source}: PID-Piper needs {_MIN_S:.0f} s of a copter's or a rover's "
             "position, velocity and attitude, with a copter's attitude targets or a rover's position targets; "
             "log those, or use the default method"
         )
@@ -95,7 +95,7 @@ def course_of(flights: Sequence[Experience], seed: int) -> Course:
     held_out = np.isin(flight, numbers[: max(round(_HELD_OUT * len(numbers)), 1)])
     if (usable & ~held_out).sum() < usable.sum() / 3:  # one flight, or nearly
         held_out = np.cumsum(usable) > (1 - _HELD_OUT) * usable.sum()
-    return Course(samples, inputs_of(samples), usable & ~held_out, usable & held_out)
+    return Dataset(samples, inputs_of(samples), usable & ~held_out, usable & held_out)
 
 
 def _until_last(mask: Mask) -> Mask:
@@ -128,25 +128,25 @@ def _improve(network: Network, moments: Any, batch: _Batch, rate: Array) -> tupl
     return network._replace(weights=jax.tree.map(lambda w, u: w - rate * u, network.weights, updates)), moments
 
 
-def _batches(course: Course, y: Floats, linear: Mask, random: np.random.Generator) -> Iterator[_Batch]:
+def _batches(dataset: Dataset, y: Floats, linear: Mask, random: np.random.Generator) -> Iterator[_Batch]:
     """Windows of flight. In each, the errors and the `linear` outputs are stretched by one factor, of either sign.
 
     Clean flights stay within centimetres of their route, and a recovery starts metres from it.
     """
     blur = (random.normal(0, _BLUR, (_NOISE_ROWS, _BATCH, len(_CAUSES))) * ~_CAUSES * linear.any()).astype(np.float32)
-    ends = np.flatnonzero(course.fitted)
+    ends = np.flatnonzero(dataset.fitted)
     while True:
         rows = np.maximum(random.choice(ends, _BATCH) + np.arange(1 - _WINDOW, 1)[:, None], 0)
-        factor = random.choice([-1, 1], (_BATCH, 1)) * _MOST_STRETCH ** random.random((_BATCH, 1))
+        factor = random.choice([-1, 1], (_BATCH, 1)) * _MAX_STRETCH ** random.random((_BATCH, 1))
         factor = np.where(linear.any(), factor, 1).astype(np.float32)
         gain = np.where(linear, factor, 1)
-        weight = course.fitted[rows, None] / np.sqrt(np.abs(gain))
+        weight = dataset.fitted[rows, None] / np.sqrt(np.abs(gain))
         noise = blur[random.integers(_NOISE_ROWS, size=_WINDOW)]
-        yield _Batch(course.present[rows], np.where(_ERRORS, factor, 1), noise, y[rows] * gain, weight)
+        yield _Batch(dataset.present[rows], np.where(_ERRORS, factor, 1), noise, y[rows] * gain, weight)
 
 
 def train(
-    course: Course,
+    dataset: Dataset,
     y: Floats,
     candidates: Mask,
     seed: int,
@@ -159,25 +159,25 @@ def train(
 
     `linear` marks the outputs that are in proportion to the errors of position, velocity and acceleration.
     """
-    fitted, random = course.fitted, np.random.default_rng(seed)
+    fitted, random = dataset.fitted, np.random.default_rng(seed)
     y = np.pad(np.nan_to_num(y), ((0, 0), (0, OUTPUTS - y.shape[1]))).astype(np.float32)
-    X = course.present.astype(np.float64)
+    X = dataset.present.astype(np.float64)
     used = candidates & (X[fitted].std(axis=0) > 1e-6)
     if prune:
-        used = selection.selected(X, y, fitted, course.held_out, selection.pruned(X[fitted], used, _KEPT), _KEPT)
-    present, change = course.present[fitted], (X - lagged(X, PAST_S))[fitted].astype(np.float32)
-    scale, usual_change = np.maximum(present.std(axis=0), _LEAST_SCALE), np.maximum(change.std(axis=0), _LEAST_CHANGE)
+        used = selection.selected(X, y, fitted, dataset.held_out, selection.pruned(X[fitted], used, _KEPT), _KEPT)
+    present, change = dataset.present[fitted], (X - lagged(X, PAST_S))[fitted].astype(np.float32)
+    scale, usual_change = np.maximum(present.std(axis=0), _MIN_SCALE), np.maximum(change.std(axis=0), _MIN_CHANGE)
     network = Network(new_weights(random), used, present.mean(axis=0) * ~_ERRORS, scale, usual_change)
-    output_scale = y[fitted].std(axis=0) * np.where(linear, np.float32(_MOST_STRETCH / 2), 1) + 1e-4
+    output_scale = y[fitted].std(axis=0) * np.where(linear, np.float32(_MAX_STRETCH / 2), 1) + 1e-4
     network = network._replace(output_centre=y[fitted].mean(axis=0), output_scale=output_scale)
     moments = _ADAM.init(network.weights)
-    for done, batch in zip(np.arange(steps) / steps, _batches(course, y, linear, random), strict=False):
+    for done, batch in zip(np.arange(steps) / steps, _batches(dataset, y, linear, random), strict=False):
         network, moments = _improve(network, moments, batch, np.float32(_RATE * np.cos(np.pi / 2 * done) ** 2))
     return jax.device_get(network)
 
 
 def _lesson(piper: PidPiper, _: None, sample: Sample) -> tuple[None, Array]:
-    return None, monitor.lesson(piper, sample)
+    return None, monitor.training_target(piper, sample)
 
 
 def _ahead(y: Floats, samples: Sample, is_rover: Array) -> Floats:
@@ -194,29 +194,29 @@ def _missions(mask: Mask) -> list[Array]:
 
 
 def learn_pid_piper(
-    flights: Sequence[Experience], seed: int = 0, false_alarms: float | None = None, steps: int = STEPS
+    flights: Sequence[TrainingFlight], seed: int = 0, false_alarms: float | None = None, steps: int = STEPS
 ) -> tuple[PidPiper, tuple[str, ...]]:
     """The method's parameters, and sentences on what it learned."""
-    course = course_of(flights, seed)
+    dataset = dataset_of(flights, seed)
     piper = PidPiper(np.True_, np.bool_(flights[0].flight.recording.machine == "rover"))
-    y = replay(_lesson, piper, None, course.samples)
-    y = np.hstack([y, _ahead(y, course.samples, piper.is_rover)]) - np.tile(monitor.lean_of(piper, course.present), 2)
-    piper = piper._replace(network=train(course, y, FEED_FORWARD, seed, linear=_LEANS & ~piper.is_rover, steps=steps))
-    seen = replay(monitor.watch, piper, monitor.start(), course.samples)
+    y = replay(_lesson, piper, None, dataset.samples)
+    y = np.hstack([y, _ahead(y, dataset.samples, piper.is_rover)]) - np.tile(monitor.lean_of(piper, dataset.present), 2)
+    piper = piper._replace(network=train(dataset, y, FEED_FORWARD, seed, linear=_LEANS & ~piper.is_rover, steps=steps))
+    seen = replay(monitor.watch, piper, monitor.start(), dataset.samples)
     bias, threshold, errors = np.ones(3, np.float32), np.ones(3, np.float32), {}
     axes = (2,) if piper.is_rover else (0, 1, 2)
     for axis in axes:
         controller, copy = seen.controller_rad[:, axis], seen.copy_rad[:, axis]
         gap, watched = np.abs(wrap(controller - copy)), np.isfinite(controller)
-        held_out, every = (_missions(rows & watched) for rows in (course.held_out, course.held_out | course.fitted))
+        held_out, every = (_missions(rows & watched) for rows in (dataset.held_out, dataset.held_out | dataset.fitted))
         turns = {each[0]: np.unwrap(controller[each]) - controller[each] for each in held_out}
         pairs = [(controller[each] + turns[each[0]], copy[each] + turns[each[0]]) for each in held_out]
         threshold[axis] = thresholds.threshold(pairs)
         rate = false_alarms and false_alarms / len(axes)
         bias[axis] = thresholds.bias([gap[each] for each in every], threshold[axis], rate, len(flights))
-        errors[axis] = gap[course.held_out & watched].mean()
+        errors[axis] = gap[dataset.held_out & watched].mean()
     piper = piper._replace(bias_rad=bias, threshold_rad=threshold)
-    return piper, tuple(_describe(piper, errors, course.held_out.sum() * TICK_S))
+    return piper, tuple(_describe(piper, errors, dataset.held_out.sum() * TICK_S))
 
 
 def _describe(piper: PidPiper, errors_rad: dict[int, float], held_out_s: float) -> Iterator[str]:

@@ -13,15 +13,15 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2, wrap
 from selfright.vehicle.pilot import reference as pilot_route
-from selfright.vehicle.pilot.reference import Guidance, Reference, Route, length, limited
+from selfright.vehicle.pilot.reference import Guidance, Progress, Reference, length, limited
 from selfright.vehicle.sampling.sample import TICK_S, Sample
 from selfright.vehicle.twin import lag_gain
 
 TERMS = ("acceleration", "jerk", "lean", "position", "velocity")  # "lean" copies the autopilot's input shaping
 _WIND_LAG_S = 0.3
-_MOST_ACCELERATION_MPS2 = 6.0  # a larger change of the velocity is a reset of the estimate
-_MOST_CORRECTION_MPS2 = 2.5  # the default of WPNAV_ACCEL
-_MOST_POSITION_ERROR_M = 10.0  # so that the way back from far off is flown at about 3 m/s
+_MAX_ACCELERATION_MPS2 = 6.0  # a larger change of the velocity is a reset of the estimate
+_MAX_CORRECTION_MPS2 = 2.5  # the default of WPNAV_ACCEL
+_MAX_POSITION_ERROR_M = 10.0  # so that the way back from far off is flown at about 3 m/s
 _TURN_GAIN_PS = 4.0
 _LOOK_AHEAD_S = 1.5  # a rover steers for the point that far along its leg
 _ROVER_BRAKING_MPS2 = 0.7  # under the default of ATC_ACCEL_MAX
@@ -38,7 +38,7 @@ class Pilot(NamedTuple):
 
 
 class State(NamedTuple):
-    route: Route
+    route: Progress
     position_m: Array  # the last finite inputs
     velocity_mps: Array
     attitude_rad: Array
@@ -72,7 +72,7 @@ def step(
     position = _finite(position_m[:2], state.position_m)
     velocity = _finite(velocity_mps[:2], state.velocity_mps)
     attitude = _finite(attitude_rad, state.attitude_rad)
-    acceleration = jnp.where(fresh, 0, limited((velocity - state.velocity_mps) / TICK_S, _MOST_ACCELERATION_MPS2))
+    acceleration = jnp.where(fresh, 0, limited((velocity - state.velocity_mps) / TICK_S, _MAX_ACCELERATION_MPS2))
     route, reference = pilot_route.step(
         pilot.guidance, state.route, sample.position_target[:2], position, velocity, trusted, fresh
     )
@@ -80,10 +80,10 @@ def step(
     unexplained = (to_acceleration(attitude) + to_acceleration(state.attitude_rad)) / 2 - acceleration
     wind = state.wind_mps2 + lag_gain(_WIND_LAG_S) * (unexplained - state.wind_mps2)
     wind = jnp.where(fresh, to_acceleration(attitude), wind)
-    position_error = limited(reference.position_m - position, _MOST_POSITION_ERROR_M)
+    position_error = limited(reference.position_m - position, _MAX_POSITION_ERROR_M)
     ahead = [reference.acceleration_mps2, reference.jerk_mps3, to_acceleration(attitude) - wind]
     terms = jnp.stack([*ahead, position_error, reference.velocity_mps - velocity])
-    push = wind + pilot.gains[:3] @ terms[:3] + limited(pilot.gains[3:] @ terms[3:], _MOST_CORRECTION_MPS2)
+    push = wind + pilot.gains[:3] @ terms[:3] + limited(pilot.gains[3:] @ terms[3:], _MAX_CORRECTION_MPS2)
 
     heading = jnp.where(fresh, attitude[2], state.heading_rad)
     way = jnp.where(length(reference.way) > 0.5, jnp.arctan2(reference.way[1], reference.way[0]), heading)
@@ -103,7 +103,7 @@ def _finite(value: Array, otherwise: Array) -> Array:
     return jnp.where(jnp.all(jnp.abs(value) < pilot_route.FAR_M), value, otherwise)
 
 
-def _drive(route: Route, reference: Reference, position_m: Array, yaw_rad: Array) -> Array:
+def _drive(route: Progress, reference: Reference, position_m: Array, yaw_rad: Array) -> Array:
     """Pure pursuit of the leg, slower for a sharp turn and toward the waypoint."""
     left_m = length(route.target_m - position_m)
     ahead = reference.velocity_mps * _LOOK_AHEAD_S + reference.position_m - position_m

@@ -22,7 +22,7 @@ _LEG_M = 3.0  # no setpoint moves that far between two reports
 _SLOWEST_REPORT_S = 1.25
 _SPEED_TOLERANCE = 0.03
 _TRACKER_LAG_S = 0.17  # any shorter, and the centimetre steps of a reported place show in the acceleration
-_MOST_ACCELERATION_MPS2 = 5.0
+_MAX_ACCELERATION_MPS2 = 5.0
 
 
 class Guidance(NamedTuple):
@@ -39,7 +39,7 @@ class Reference(NamedTuple):
     turn_radps: Array
 
 
-class Route(NamedTuple):
+class Progress(NamedTuple):
     guided: Array  # there is a position target
     to_waypoint: Array  # and it is no moving setpoint
     target_m: Array
@@ -56,10 +56,10 @@ class Route(NamedTuple):
     unguided_s: Array
 
 
-def start() -> Route:
+def start() -> Progress:
     two, zero, no = np.zeros(2, np.float32), np.float32(0), np.False_
     strides, tracked = np.zeros((TAPS, 2), np.float32), np.zeros((4, 2), np.float32)
-    return Route(no, no, two, two, zero, two, strides, zero, two, tracked, two, two, two, zero)
+    return Progress(no, no, two, two, zero, two, strides, zero, two, tracked, two, two, two, zero)
 
 
 def length(vector: Array) -> Array:
@@ -76,13 +76,13 @@ def _chosen(condition: Array, yes: Array, no: Array) -> Array:
 
 def step(
     guidance: Guidance,
-    last: Route,
+    last: Progress,
     target_m: Array,
     position_m: Array,
     velocity_mps: Array,
     trusted: Array,
     fresh: Array,
-) -> tuple[Route, Reference]:
+) -> tuple[Progress, Reference]:
     here = start()._replace(target_m=position_m, origin_m=position_m, runner_m=position_m)
     last = _chosen(fresh, here._replace(cruise_mps=guidance.speeds_mps.mean(), speeds_mps=guidance.speeds_mps), last)
     guided = jnp.all(jnp.abs(target_m) < FAR_M)
@@ -116,8 +116,8 @@ def _lead(guidance: Guidance, strides: Array) -> Array:
 
 
 def _run(
-    guidance: Guidance, route: Route, position_m: Array, velocity_mps: Array, trusted: Array
-) -> tuple[Route, Reference]:
+    guidance: Guidance, route: Progress, position_m: Array, velocity_mps: Array, trusted: Array
+) -> tuple[Progress, Reference]:
     left = route.target_m - route.runner_m
     stride = limited(left / (route.cruise_mps * TICK_S), 1)
     running = length(stride) > 0.999
@@ -144,7 +144,7 @@ def _run(
     return route._replace(runner_m=runner, strides=strides, cruise_mps=cruise, speeds_mps=speeds), reference
 
 
-def _track(route: Route, velocity_mps: Array, follows: Array, moved: Array) -> tuple[Route, Reference]:
+def _track(route: Progress, velocity_mps: Array, follows: Array, moved: Array) -> tuple[Progress, Reference]:
     """An alpha-beta-gamma filter with three equal poles, for reports that come at any rate."""
     position, velocity, acceleration, jerk = route.tracked
     silent_s, usual_s = route.silence_s[0] + TICK_S, route.silence_s[1]
@@ -155,7 +155,7 @@ def _track(route: Route, velocity_mps: Array, follows: Array, moved: Array) -> t
     ahead = jnp.stack([position + TICK_S * (velocity + TICK_S / 2 * acceleration), velocity + TICK_S * acceleration])
     change = gains[:, None] * limited(route.target_m - ahead[0], _LEG_M) * told
     jerk += 0.3 * (change[2] / TICK_S - jerk)
-    tracked = jnp.stack([*(ahead + change[:2]), limited(acceleration + change[2], _MOST_ACCELERATION_MPS2), jerk])
+    tracked = jnp.stack([*(ahead + change[:2]), limited(acceleration + change[2], _MAX_ACCELERATION_MPS2), jerk])
     tracked = jnp.where(follows, tracked, jnp.stack([route.target_m, velocity_mps, 0 * jerk, 0 * jerk]))
     usual_s += 0.3 * (moved & (silent_s < _SLOWEST_REPORT_S)) * (silent_s - usual_s)
     way = tracked[1] / length(tracked[1]) * (length(tracked[1]) > _UNDER_WAY_MPS / 2)
@@ -163,7 +163,7 @@ def _track(route: Route, velocity_mps: Array, follows: Array, moved: Array) -> t
     return route, Reference(tracked[0], tracked[1], tracked[2], tracked[3], way, 0.0)
 
 
-def _coast(route: Route, position_m: Array, velocity_mps: Array, trusted: Array) -> tuple[Route, Reference]:
+def _coast(route: Progress, position_m: Array, velocity_mps: Array, trusted: Array) -> tuple[Progress, Reference]:
     speed = length(velocity_mps)
     course = velocity_mps / speed
     turn = (route.course[0] * course[1] - route.course[1] * course[0]) / TICK_S * (speed > _UNDER_WAY_MPS)

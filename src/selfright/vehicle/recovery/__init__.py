@@ -1,7 +1,7 @@
 """The default recovery: the guard's findings turned into actions, tick by tick.
 
 An alarm is no reason to act. A lever is pulled when the autopilot is being misled, by more than the guard itself may
-be wrong. That leaves three jobs here: cancel the lie, undo the error that the autopilot has already made of it, and
+be wrong. That leaves three jobs here: cancel the fault, undo the error that the autopilot has already made of it, and
 hand back gently.
 """
 
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.evidence import follow
+from selfright.core.evidence import ewma
 from selfright.core.rotation import from_euler, to_rotvec
 from selfright.vehicle import guard, pilot
 from selfright.vehicle.action import Action, Reason
@@ -37,7 +37,7 @@ from selfright.vehicle.twin import Twin
 _RELEASE = by_channel(0, gyro=0.01, accel=0.2, compass=0.03, baro=0.5)[:, None] * TICK_S
 UNWIND_PS = 2.0  # of the autopilot's error in attitude or sink, through the IMU's offsets; a fifth of it a tick
 _UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_MPS2 = 0.5, 4.0
-_UNWIND_TICKS = ticks(15)  # it goes on after the lie, while the autopilot unlearns the bias that it took for true
+_UNWIND_TICKS = ticks(15)  # it goes on after the fault, while the autopilot unlearns the bias that it took for true
 _ASTRAY_M, _ASTRAY_RAD = 5.0, 0.2  # the autopilot's position and attitude against the guard's
 _BACK_SHARE = 0.5  # of those, to get the controls back
 _STANDING_GAIN = 0.3  # of what the IMU of a vehicle that stands reads beyond one g, all of which is false
@@ -48,7 +48,7 @@ _GPS, _GYRO, _ACCEL, _COMPASS = map(SENSORS.index, ("gps", "gyro", "accel", "com
 class Recovery(NamedTuple):
     guard: guard.State
     pilot: pilot.State
-    footing: touchdown.Footing
+    touchdown_state: touchdown.Touchdown
     feed: feed.Feed
     giving_up: giving_up.GivingUp
     correction: Array  # (channels, 3): the false parts being cancelled
@@ -64,10 +64,10 @@ def start() -> Recovery:
     return Recovery(*parts, np.zeros((len(CHANNELS), 3), np.float32), zero, zero, np.False_, np.False_)
 
 
-def resumed(state: Recovery, false_parts: Array) -> Recovery:
-    """Takes up the lies that an earlier run had found. Not for a compiled program."""
-    replaced = false_parts[: GPS_VELOCITY + 1].any()
-    return state._replace(guard=resume.resumed(state.guard, false_parts), replace_gps=replaced)
+def resumed(state: Recovery, fault_estimates: Array) -> Recovery:
+    """Takes up the faults that an earlier run had found. Not for a compiled program."""
+    replaced = fault_estimates[: GPS_VELOCITY + 1].any()
+    return state._replace(guard=resume.resumed(state.guard, fault_estimates), replace_gps=replaced)
 
 
 def step(params: tuple[Twin, pilot.Pilot], state: Recovery, sample: Sample) -> tuple[Recovery, Action]:
@@ -80,23 +80,23 @@ def step_with_evidence(
 ) -> tuple[Recovery, guard.Evidence, Action]:
     twin, copy = params
     # What a turning attitude makes of the ground would be blamed on the honest sensors, so the guard is sent to rest.
-    resting = state.footing.steadying & twin.copter.known
+    resting = state.touchdown_state.steadying & twin.copter.known
     watched, evidence = guard.step(twin, state.guard, sample._replace(landed=sample.landed | resting))
     form = evidence.verdict.form[: len(SENSORS)]
-    lying = (form > 0) & (evidence.verdict.form[CRASH] == 0)
+    faulty = (form > 0) & (evidence.verdict.form[CRASH] == 0)
 
     released = state.correction - state.correction.clip(-_RELEASE, _RELEASE)
     # While nothing explains what the sensors read, what is being cancelled stays so, and no more is taken on.
     # So too under an accelerometer that swings: an offset that it seems to have is as likely our own error in tilt.
     unexplained = (evidence.verdict.form[UNEXPLAINED] > 0) | (form[_ACCEL] == Form.SHAKING)
-    following = (lying[np.array(SENSOR_OF_CHANNEL)] & (~unexplained | state.correction.any(axis=1)))[:, None]
-    correction = jnp.where(following, evidence.false_part, released)
+    following = (faulty[np.array(SENSOR_OF_CHANNEL)] & (~unexplained | state.correction.any(axis=1)))[:, None]
+    correction = jnp.where(following, evidence.fault_estimate, released)
     # On the ground the guard rests, but the autopilot still needs honest sensors to see that it has landed.
     correction = jnp.where(evidence.under_way & ~resting, correction, state.correction)
     believed = from_euler(jnp.nan_to_num(sample.attitude))
     force = jnp.where(evidence.inertial, sample.readings[ACCEL, 0] - correction[ACCEL], np.nan)
-    legs = touchdown.step(twin, state.footing, sample, watched.phase, force, believed[2], state.unwinding > 0)
-    standing = correction.at[GYRO].set(follow(state.correction[GYRO], sample.readings[GYRO, 0], _STANDING_GAIN))
+    legs = touchdown.step(twin, state.touchdown_state, sample, watched.phase, force, believed[2], state.unwinding > 0)
+    standing = correction.at[GYRO].set(ewma(state.correction[GYRO], sample.readings[GYRO, 0], _STANDING_GAIN))
     standing = standing.at[ACCEL].add(_STANDING_GAIN * legs.weight_error_mps2)
     correction = jnp.where(legs.steadying, standing, correction)
     correction *= sample.armed & (_RELEASE > 0)
@@ -107,10 +107,10 @@ def step_with_evidence(
     slack_m = evidence.near_ground * unsure[GPS_POSITION]
     fed = feed.step(state.feed, estimate, watched.navigation.accelerations[0], state.replace_gps, slack_m)
     held = watched.navigation.x[states.GPS_OFFSET].any()
-    replace_gps = feed.wanted(fed, state.replace_gps, evidence, lying[_GPS], held, unsure) & sample.armed
+    replace_gps = feed.wanted(fed, state.replace_gps, evidence, faulty[_GPS], held, unsure) & sample.armed
     position_m, velocity_mps = fed.motion
 
-    unwinding = jnp.where(lying[_GYRO] | legs.steadying, _UNWIND_TICKS, jnp.maximum(state.unwinding - 1, 0))
+    unwinding = jnp.where(faulty[_GYRO] | legs.steadying, _UNWIND_TICKS, jnp.maximum(state.unwinding - 1, 0))
     unwinding *= sample.armed
     airborne = evidence.under_way & ~legs.standing
     in_air = to_rotvec(watched.navigation.attitude.T @ believed)
@@ -118,10 +118,10 @@ def step_with_evidence(
     unwind = (UNWIND_PS * error * unwinding / _UNWIND_TICKS).clip(-_UNWIND_LIMIT_RADPS, _UNWIND_LIMIT_RADPS)
     # Near the ground there is no time for the autopilot to find out by itself how fast it really sinks.
     sink_error = jnp.nan_to_num(sample.velocity[2] - jnp.where(airborne, evidence.velocity_mps[2], 0))
-    sinking_unseen = jnp.where(airborne, lying[_ACCEL] & evidence.near_ground, legs.steadying & legs.seated)
-    unsink = (UNWIND_PS * sink_error * sinking_unseen).clip(-_UNWIND_LIMIT_MPS2, _UNWIND_LIMIT_MPS2)
-    turning_back = jnp.zeros((len(CHANNELS), 3)).at[GYRO].set(unwind).at[ACCEL].set(unsink * believed[2])
-    alarm = lying.any() | replace_gps | correction.any() | (unwinding > 0)
+    sinking_unseen = jnp.where(airborne, faulty[_ACCEL] & evidence.near_ground, legs.steadying & legs.seated)
+    sink_correction = (UNWIND_PS * sink_error * sinking_unseen).clip(-_UNWIND_LIMIT_MPS2, _UNWIND_LIMIT_MPS2)
+    turning_back = jnp.zeros((len(CHANNELS), 3)).at[GYRO].set(unwind).at[ACCEL].set(sink_correction * believed[2])
+    alarm = faulty.any() | replace_gps | correction.any() | (unwinding > 0)
 
     # Where the autopilot will not be corrected, the pilot flies from the clean state in its place.
     apart_m = jnp.linalg.norm((sample.position - position_m)[:2])
@@ -129,7 +129,7 @@ def step_with_evidence(
     sure = ~evidence.two_sided & ~unexplained & evidence.inertial
     tilt_rad = jnp.linalg.norm(jnp.cross(error, believed[2]))
     # Our heading is the better one only if a sensor that gives the heading has lied.
-    apart_rad = jnp.where((unwinding > 0) | lying[_COMPASS], jnp.linalg.norm(error), tilt_rad)
+    apart_rad = jnp.where((unwinding > 0) | faulty[_COMPASS], jnp.linalg.norm(error), tilt_rad)
     apart = jnp.maximum(apart_m / _ASTRAY_M, apart_rad / _ASTRAY_RAD)
     astray = jnp.where(apart > jnp.where(state.take_over, _BACK_SHARE, 1), _SETTLE_TICKS, state.astray - 1) * alarm
     # An autopilot that flies our targets tells none of its own.

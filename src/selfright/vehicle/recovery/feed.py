@@ -58,12 +58,12 @@ def step(feed: Feed, estimate: Array, acceleration_mps2: Array, in_use: Array, s
     return Feed(estimate - gap, jnp.linalg.norm(gap[:, :2], axis=1))
 
 
-def wanted(feed: Feed, in_use: Array, evidence: Evidence, lying: Array, held: Array, unsure: Array) -> Array:
+def wanted(feed: Feed, in_use: Array, evidence: Evidence, faulty: Array, held: Array, unsure: Array) -> Array:
     """Whether the GPS is to be replaced. `unsure` is the guard's own uncertainty in position and velocity.
 
     `held` says that the filter still takes an offset off the GPS, whose alarm has ended with a touchdown.
     """
-    form, off = evidence.verdict.form, magnitude(evidence.false_part)[: GPS_VELOCITY + 1]
+    form, off = evidence.verdict.form, magnitude(evidence.fault_estimate)[: GPS_VELOCITY + 1]
     silent = (form[_GPS] == Form.LOST) | (form[_GPS] == Form.FROZEN)
     fast = off[GPS_VELOCITY] > jnp.maximum(_FAST_DRAG_MPS, _LIKELY_SIGMAS * unsure[GPS_VELOCITY])
     # If the IMU could as well be the liar, the estimate that rests on it is no better than the GPS.
@@ -73,5 +73,5 @@ def wanted(feed: Feed, in_use: Array, evidence: Evidence, lying: Array, held: Ar
     no_better = (off < _NO_BETTER_SIGMAS * unsure).all() & (unsure[GPS_POSITION] > _UNSURE_M)
     no_better &= ~silent & ~evidence.erratic[_GPS]
     # A landing is no agreement, so the GPS stays replaced until the vehicle is disarmed.
-    needed = jnp.where(lying, ~no_better, held | ~feed.settled) | ~evidence.under_way
-    return jnp.where(in_use, needed, lying & better & (form[UNEXPLAINED] == 0)) & ~evidence.two_sided
+    needed = jnp.where(faulty, ~no_better, held | ~feed.settled) | ~evidence.under_way
+    return jnp.where(in_use, needed, faulty & better & (form[UNEXPLAINED] == 0)) & ~evidence.two_sided

@@ -13,17 +13,17 @@ from selfright.vehicle.guard import Evidence
 from selfright.vehicle.parameters import attribution
 from selfright.vehicle.parameters.attribution import MATTERS_S, Harm
 from selfright.vehicle.parameters.ownership import AUTOTUNE_SWITCH, AUTOTUNED, BURST_S, is_deliberate, is_self_made
-from selfright.vehicle.parameters.repair_requests import Orders, Submit, at_once
-from selfright.vehicle.repair.incident import Unrest
+from selfright.vehicle.parameters.repair_requests import RepairRequests, Submit, at_once
+from selfright.vehicle.repair.incident import IncidentDetector
 from selfright.vehicle.repair.known_good import KnownGood, Values, changed
-from selfright.vehicle.repair.pending_verdict import Appraisal
-from selfright.vehicle.repair.recent_changes import MOST_CHANGES, RecentChanges
+from selfright.vehicle.repair.pending_verdict import PendingVerdict
+from selfright.vehicle.repair.recent_changes import MAX_CHANGES, RecentChanges
 from selfright.vehicle.sampling.sample import TICK_S, Sample
 from selfright.vehicle.tuning.learned import Learned
 from selfright.vehicle.tuning.search import EASIEST
 from selfright.vehicle.tuning.verdict import Verdict
 
-MOST_TRIES = 5  # in one flight. Whoever sets the values once more after that has the last word
+MAX_TRIES = 5  # in one flight. Whoever sets the values once more after that has the last word
 CALM_S = 5.0  # with no incident, after which a repair has worked
 PATIENCE_S = {"oscillation": 10.0, "thrust-loss": 10.0, "trajectory-offset": 25.0, "freeze": 25.0}
 _LISTING_S = 0.5  # the first values are judged once they have stopped coming
@@ -61,12 +61,12 @@ class Mender:
         self._judge = partial(tuning.judge, model, autopilot, machine)
         self._search = partial(tuning.repair, model, autopilot, machine)
         self._source, self._submit = source, submit
-        self._unrest = Unrest(autopilot, machine)
+        self._incidents = IncidentDetector(autopilot, machine)
         learned = canonical(model.parameters) if model else {}
         self._good = KnownGood({name: learned[name] for name in self.names if name in learned})
         self._told: dict[str, float] = {}  # all, as the vehicle spells them
         self._values: Values = {}  # the judged ones, in canonical names
-        self._appraisal = Appraisal(self._judge, self._is_autotuned, submit)  # of those
+        self._pending = PendingVerdict(self._judge, self._is_autotuned, submit)  # of those
         self._changes = RecentChanges()
         self._poll_s: list[float] = []
         self._case: _Case | None = None
@@ -109,21 +109,21 @@ class Mender:
         if known in self.names:
             self._values = self._values | {known: amount}
             if old is None:
-                appraisal = self._appraisal
-                appraisal.due_s = min(appraisal.due_s, time_s) if self._changes.burst else time_s + _LISTING_S
+                pending = self._pending
+                pending.due_s = min(pending.due_s, time_s) if self._changes.burst else time_s + _LISTING_S
             elif not self._is_our_write(change, known, ours):
                 self._remember(change)
                 self._suspect(time_s, known)
         elif old is not None and not ours and is_deliberate(change, self._armed):
             self._remember(change)
 
-    def tick(self, sample: Sample, evidence: Evidence) -> Orders:
+    def tick(self, sample: Sample, evidence: Evidence) -> RepairRequests:
         self.watch(sample, evidence)
         return self.decide(float(sample.time_s), bool(sample.armed))
 
     def watch(self, sample: Sample, evidence: Evidence) -> None:
         time_s = float(sample.time_s)
-        harm = self._unrest.step(sample, evidence)
+        harm = self._incidents.step(sample, evidence)
         self.harm = None if time_s - self._autotune_s < _AUTOTUNE_S else harm
         self._harmed_s = time_s if self.harm else self._harmed_s
         if evidence.under_way and sample.armed:
@@ -131,13 +131,13 @@ class Mender:
             if not self.harm:
                 self._good.fly(self._values, TICK_S)
 
-    def decide(self, time_s: float, armed: bool) -> Orders:
+    def decide(self, time_s: float, armed: bool) -> RepairRequests:
         """It may be called at any moment: between ticks, and on the ground, where there are none."""
         self._time_s = time_s
         if self._armed and not armed:
             self._landed()
         self._armed, self._set_off_s = armed, min(self._set_off_s, time_s) if armed else math.inf
-        if self._appraisal.step(time_s, self._values, self._good) and not self._case:
+        if self._pending.step(time_s, self._values, self._good) and not self._case:
             self._open(list(self._changes.burst), None)
         if self._changes.burst_is_over(time_s) and not self.undecided:
             self._end_burst()
@@ -149,22 +149,22 @@ class Mender:
             self._good.add(self._values)
         poll = any(due_s <= time_s for due_s in self._poll_s)
         self._poll_s = [due_s for due_s in self._poll_s if due_s > time_s]
-        orders = Orders(self._findings, self._writes(), self._news, poll)
+        requests = RepairRequests(self._findings, self._writes(), self._news, poll)
         self._findings, self._news = [], []
-        return orders
+        return requests
 
-    def finish(self) -> Orders:
+    def finish(self) -> RepairRequests:
         """The watch is over: say what has not been said."""
         self._end_burst()
         self._landed()
         if self._case:
             self._close(self._case)
-        return Orders(self._findings, {}, self._news, False)
+        return RepairRequests(self._findings, {}, self._news, False)
 
     @property
     def undecided(self) -> bool:
         """The twin's verdict on the present values is not in yet."""
-        return self._appraisal.undecided
+        return self._pending.undecided
 
     def _is_our_write(self, change: ParameterChange, name: str, ours: bool) -> bool:
         case = self._case
@@ -176,7 +176,7 @@ class Mender:
         case.target = case.target | {name: self._values[name]}  # the vehicle may have rounded it
         case.restored.add(name)
         self._written[name] = self._written.get(name, change)._replace(new=change.new)
-        self._appraisal.verdict = None
+        self._pending.verdict = None
         return True
 
     def _remember(self, change: ParameterChange) -> None:
@@ -192,12 +192,12 @@ class Mender:
         self._doubted |= {name} if self._armed else set()
         if case:
             same_go = bool(case.changes) and time_s - case.changes[-1].time_s < BURST_S
-            case.changes = [*case.changes[-MOST_CHANGES:], self._changes.burst[-1]]
+            case.changes = [*case.changes[-MAX_CHANGES:], self._changes.burst[-1]]
             case.mended_s = None
             if case.target and same_go and name not in case.restored:
                 return  # more of what is being put back already
             case.target, case.plan = None, None
-        self._appraisal.due_s, self._appraisal.verdict = time_s, None
+        self._pending.due_s, self._pending.verdict = time_s, None
 
     def _is_autotuned(self, values: Values) -> bool:
         names = changed(values, self._good.newest())
@@ -213,7 +213,7 @@ class Mender:
 
     def _blame(self, harm: Harm) -> None:
         """An incident is the parameters' doing if they were new when it began. Wind and faults cause the same ones."""
-        onset_s, verdict = self._flown_s - (self._time_s - harm.start_s), self._appraisal.verdict
+        onset_s, verdict = self._flown_s - (self._time_s - harm.start_s), self._pending.verdict
         cleared = attribution.clears(verdict) or self._good.is_proven(self._values)
         changes = [
             change
@@ -231,7 +231,7 @@ class Mender:
         return canonical_one(change.name, 0, self._told)[0]
 
     def _open(self, changes: list[ParameterChange], harm: Harm | None) -> None:
-        verdict = self._appraisal.verdict
+        verdict = self._pending.verdict
         case = self._case = _Case(self._worded(changes, verdict, harm), verdict, harm, changes)
         case.finding = replace(case.finding, raised=round(self._time_s, 1))
         self._findings.append(case.finding)
@@ -249,11 +249,11 @@ class Mender:
         if self.undecided:
             return
         idle = case.plan is None and case.target is None and self._armed and not case.stopped
-        if idle and (self._appraisal.unsafe or (case.harm and not case.origin)):
+        if idle and (self._pending.unsafe or (case.harm and not case.origin)):
             self._try(case)
         if case.plan and case.plan.done():
             self._adopt(case, case.plan.result())
-        if case.plan or self._appraisal.unsafe or (case.target and changed(self._values, case.target)):
+        if case.plan or self._pending.unsafe or (case.target and changed(self._values, case.target)):
             return
         case.mended_s = self._time_s if case.mended_s is None else case.mended_s
         if not self._armed or self._time_s - max(case.mended_s, self._harmed_s) > CALM_S:
@@ -265,15 +265,15 @@ class Mender:
             self._try(case)
 
     def _try(self, case: _Case) -> None:
-        if self._tries >= MOST_TRIES:
-            self._stop(case, f"{MOST_TRIES} tries are all that one flight gets")
+        if self._tries >= MAX_TRIES:
+            self._stop(case, f"{MAX_TRIES} tries are all that one flight gets")
             return
-        if case.harm and not self._appraisal.unsafe and self._good.flown_s(self._values) >= MATTERS_S:
+        if case.harm and not self._pending.unsafe and self._good.flown_s(self._values) >= MATTERS_S:
             self._stop(case, "the values that it can write have flown well")
             return
         self._tries += 1
         self._setbacks += self.incident == "oscillation"
-        condemned = self._appraisal.verdict if self._appraisal.unsafe else None
+        condemned = self._pending.verdict if self._pending.unsafe else None
         self._doubted |= {*map(self._known, case.changes), *self._written, *(condemned.suspects if condemned else ())}
         doubted = self._doubted & self._values.keys()
         back = self._good.retreat(self._values, not condemned, self._values.keys() if condemned else doubted)
@@ -343,6 +343,6 @@ class Mender:
             self._news.append(f"leave the repair on the vehicle: {attribution.listed(list(self._written.values()))}")
         if self._case:
             self._case.target, self._case.plan, self._case.stopped = None, None, False
-            self._appraisal.due_s = self._time_s
+            self._pending.due_s = self._time_s
         self._written, self._tries, self._setbacks, self._autotune_s, self.harm = {}, 0, 0, -math.inf, None
         self._doubted = set()

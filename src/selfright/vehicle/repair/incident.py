@@ -15,10 +15,10 @@ from selfright.vehicle.sampling.sample import AUTOMATIC, GYRO, TICK_S, Sample
 _LINGERS_S = 3.0  # a weaving vehicle crosses its course between signs
 _SWING_S = 7.0  # longer than any corner of a mission
 _SWING_GAIN = TICK_S / 2
-_MOST_ENERGY = (2 * UNSTABLE_RADPS) ** 2  # so that one hard manoeuvre is soon forgotten
+_MAX_ENERGY = (2 * UNSTABLE_RADPS) ** 2  # so that one hard manoeuvre is soon forgotten
 
 
-class Unrest:
+class IncidentDetector:
     def __init__(self, autopilot: str, machine: str) -> None:
         self._course, self._copter = CrossTrack(VehicleInfo("", autopilot, machine)), machine == "copter"
         self._energies, self._swinging_s = np.zeros(2), math.inf  # of roll and of pitch
@@ -38,7 +38,7 @@ class Unrest:
     def _follow_the_swing(self, time_s: float, sample: Sample, evidence: Evidence) -> None:
         """An unstable position loop commands its swing, so the guard excuses it. After a change it is suspect."""
         alone = self._copter and sample.mode == AUTOMATIC and not evidence.verdict.form[: SPARES.start].any()
-        energies = np.minimum(np.square(sample.readings[GYRO, 0, :2]), _MOST_ENERGY)
+        energies = np.minimum(np.square(sample.readings[GYRO, 0, :2]), _MAX_ENERGY)
         if alone and evidence.under_way and np.isfinite(energies).all():
             self._energies += _SWING_GAIN * (energies - self._energies)
         else:

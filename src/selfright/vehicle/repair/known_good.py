@@ -9,7 +9,7 @@ from selfright.vehicle.parameters.attribution import MATTERS_S
 
 Values = dict[str, float]  # in canonical names. Never changed in place
 
-_MOST_KEPT = 20
+_MAX_KEPT = 20
 _SHOWN_S = 5.0  # values that gave way sooner were a step on the way to those that failed
 
 
@@ -38,7 +38,7 @@ class KnownGood:
             return
         self._kept = [each for each in self._kept if each is not kept or each.values is self.learned]
         self._kept.append(_Kept(values, kept.flown_s if kept else 0.0))
-        del self._kept[2:-_MOST_KEPT]
+        del self._kept[2:-_MAX_KEPT]
         self._found = (values, self._kept[-1])
 
     def fly(self, values: Values, seconds: float) -> None:

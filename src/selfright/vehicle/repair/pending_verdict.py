@@ -10,7 +10,7 @@ from selfright.vehicle.repair.known_good import KnownGood, Values
 from selfright.vehicle.tuning.verdict import Verdict
 
 
-class Appraisal:
+class PendingVerdict:
     def __init__(self, judge: Callable[[Values], Verdict], excused: Callable[[Values], bool], submit: Submit) -> None:
         """Values that are `excused` are never called unsafe."""
         self.verdict: Verdict | None = None  # None until the present values are judged, or if they need not be

@@ -6,7 +6,7 @@ from selfright.core.recording import ParameterChange
 from selfright.vehicle.parameters.attribution import MATTERS_S
 from selfright.vehicle.parameters.ownership import BURST_S
 
-MOST_CHANGES = 200  # that are kept as suspects; the twin judges fewer than 100 names
+MAX_CHANGES = 200  # that are kept as suspects; the twin judges fewer than 100 names
 _LONGEST_BURST = 5000  # all of ArduPilot's parameters. A script that writes one each second would never end its burst
 
 
@@ -17,7 +17,7 @@ class RecentChanges:
 
     def add(self, change: ParameterChange, flown_s: float) -> None:
         self.burst.append(change)
-        self._kept = [each for each in self._kept[-MOST_CHANGES:] if flown_s - each[0] < 2 * MATTERS_S]
+        self._kept = [each for each in self._kept[-MAX_CHANGES:] if flown_s - each[0] < 2 * MATTERS_S]
         self._kept.append((flown_s, change))
 
     def burst_is_over(self, time_s: float) -> bool:

@@ -131,7 +131,7 @@ def to_flight(recording: Recording) -> Flight:
         state = np.stack([gps["fix"], gps["accuracy_m"], gps["speed_accuracy_mps"]], axis=1)
         state = _newest(*_in_time(replace(gps, values=state))[1:], time_s, GPS_SILENT_S)
         gps_fix[:, slot], gps_accuracy = state[:, 0], state[:, 1:]
-    for slot, instance in enumerate(instances["gps"]):  # one that only repeats the guard's estimate is no witness
+    for slot, instance in enumerate(instances["gps"]):  # one that only repeats the guard's estimate is no reference
         played = held("played_gps", 1, np.inf)[:, 0] == instance
         for part in (readings, roughness, age_s, interval_s):
             part[played, :GYRO, slot] = np.nan

@@ -97,7 +97,7 @@ class LoggedSample(Sample):
         self.held = held
         return self
 
-    def _replace(self, **changes: Any) -> Self:  # type: ignore[override]
+    def _replace(self, **changes: Any) -> Self:
         return super()._replace(**changes).holding(dict(self.held))
 
 

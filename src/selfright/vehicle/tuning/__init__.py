@@ -12,7 +12,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.errors import InputError
-from selfright.vehicle.tuning.course import Track
+from selfright.vehicle.tuning.course import Trajectory
 from selfright.vehicle.tuning.fitness import Fitness
 from selfright.vehicle.tuning.incidents import assess
 from selfright.vehicle.tuning.judging import is_discredited, verdict_on
@@ -117,7 +117,7 @@ def fly(
         rig.fly(rig.gains(rig.setting(values)), 0, int(each)) for values, each in zip(settings, seeds, strict=True)
     ]
     incidents = tuple(outcome.incident if outcome.failed else None for outcome in map(assess, tracks))
-    every = Track(*map(np.stack, zip(*tracks, strict=True)))
+    every = Trajectory(*map(np.stack, zip(*tracks, strict=True)))
     motion = every.attitude_rad, every.rate_radps, every.gyro_radps, every.accel_mps2
     return Flights(*motion, np.linalg.norm(every.error_m, axis=-1), incidents)
 

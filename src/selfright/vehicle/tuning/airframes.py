@@ -10,11 +10,11 @@ from selfright.core.rotation import GRAVITY_MPS2
 LEARNED = 16  # airframes in a model: the likeliest, then draws from what the logs leave open
 THROTTLE_LAG_S = {"ardupilot": 1 / (2 * np.pi * 2), "px4": 0.0}  # ArduCopter filters its throttle at 2 Hz
 _VAGUE_SHARE = 0.25  # a judgement: the deviation of the logarithm of their torque
-_MOST_POSITION_DELAY_S = 0.01  # half a period at 50 Hz, the slowest that either firmware holds its position at
+_MAX_POSITION_DELAY_S = 0.01  # half a period at 50 Hz, the slowest that either firmware holds its position at
 LOOP_S = 1 / 400  # ArduCopter's default, and PX4's
 
 
-class Airframe(NamedTuple):
+class CopterResponse(NamedTuple):
     """A multicopter as its controller sees it: outputs are the controller's, from -1 to 1 and from 0 to 1."""
 
     torque_radps2: Array = np.ones((LEARNED, 3))  # angular acceleration for full output
@@ -33,12 +33,12 @@ class Airframe(NamedTuple):
     velocity_noise_mps: Array = np.zeros(LEARNED)  # the jump of its estimate from one tick to the next
 
 
-def position_delay_s(frames: Airframe) -> Array:
+def position_delay_s(frames: CopterResponse) -> Array:
     """What the position loop and its estimate add. No log shows it, but it is short where the attitude loop's is."""
-    return (2 * frames.outer_delay_s).clip(max=_MOST_POSITION_DELAY_S)
+    return (2 * frames.outer_delay_s).clip(max=_MAX_POSITION_DELAY_S)
 
 
-def is_vague(frames: Airframe) -> bool:
+def is_vague(frames: CopterResponse) -> bool:
     """Whether they differ too much for the majority of them to speak for the vehicle."""
     return bool(np.log(frames.torque_radps2[:, :2]).std(axis=0).max() > _VAGUE_SHARE)
 
@@ -48,7 +48,7 @@ class Response(NamedTuple):
 
     known: Array = np.False_
     calm: Array = np.False_  # the training flights did not oscillate, so their parameters are proven
-    airframes: Airframe = Airframe()
+    airframes: CopterResponse = CopterResponse()
 
 
 class Chassis(NamedTuple):
@@ -80,13 +80,13 @@ _UNUSUAL = np.array(
 )
 
 
-def spread_of_airframes(autopilot: str, hover: float) -> Airframe:
+def spread_of_airframes(autopilot: str, hover: float) -> CopterResponse:
     """The ordinary ones come first. `hover` is the parameters' own, which the firmware learns."""
     torque, lag_s, delay_s, drag_ps = np.vstack([_ORDINARY, _UNUSUAL]).T
     ones = np.ones(len(torque))
     unusual = np.arange(len(torque)) >= ORDINARY_AIRFRAMES
     hovers = np.clip(hover, 0.1, 0.7) * ones
-    return Airframe(
+    return CopterResponse(
         torque_radps2=np.outer(torque, [1, 1, 0.1]),
         damping_ps=np.outer(np.where(unusual, 3, 0.5), [1, 1, 0.5]),
         lead_s=np.outer(lag_s, [0, 0, 1]),

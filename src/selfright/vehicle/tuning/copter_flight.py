@@ -11,9 +11,9 @@ from selfright.core.compilation import as_one_kernel
 from selfright.core.rotation import GRAVITY_MPS2, wrap
 from selfright.vehicle.sampling.sample import TICK_S
 from selfright.vehicle.tuning import course, pid
-from selfright.vehicle.tuning.airframes import Airframe, position_delay_s
+from selfright.vehicle.tuning.airframes import CopterResponse, position_delay_s
 from selfright.vehicle.tuning.cascade import Gains
-from selfright.vehicle.tuning.course import NOISE_ROWS, Course, Target, Track
+from selfright.vehicle.tuning.course import NOISE_ROWS, Target, Trajectory, TrialCourse
 from selfright.vehicle.tuning.pid import Memory, closing_speed, follow
 
 _FAST_STEPS = 8  # of the attitude, rate and throttle loops, for each of the position loop
@@ -23,7 +23,7 @@ _SLOW_S = _FAST_STEPS * _STEP_S
 _TAPS = 12  # outputs on their way to the motors
 _FLAPPING_RADPMS = 0.25  # a guess: angular acceleration for each m/s of air speed
 _IMBALANCE = np.array([0.003, -0.003, 0.02], np.float32)  # a guess: the output that steady flight takes
-_MOST_NOISE = np.array([0.05, 0.05, 0.05, 0.7], np.float32)  # more is vibration, logged before the filters
+_MAX_NOISE = np.array([0.05, 0.05, 0.05, 0.7], np.float32)  # more is vibration, logged before the filters
 _GRAVITY = np.array([0, 0, GRAVITY_MPS2], np.float32)
 _DRAG_SPEED_MPS = 7.0  # a guess at the air speed at which drag was learned; there half its slope is from its square
 
@@ -83,14 +83,14 @@ def _within(speed: Array, most: Array) -> Array:
 
 
 def _hold_position(
-    gains: Gains, frame: Airframe, corners_m: Array, wander: Array, state: State
+    gains: Gains, frame: CopterResponse, corners_m: Array, wander: Array, state: State
 ) -> tuple[State, Array, Array]:
     """Gives the lean and heading that are wanted, and the upward acceleration."""
     body = state.body
     aligned = jnp.abs(wrap(state.heading_rad - _heading(body))) < gains.heading_tolerance_rad
     target, speed, push, way = course.advance(corners_m, gains.pace, state.target, body.position_m, aligned, _SLOW_S)
     closing = closing_speed(state.target.position_m - body.position_m, gains.position_p, gains.position_braking_mps2)
-    speed = _within(speed + _within(closing, gains.most_closing_mps), gains.most_speed_mps)
+    speed = _within(speed + _within(closing, gains.max_closing_mps), gains.max_speed_mps)
     limited = jnp.stack([state.leaning_fully, state.leaning_fully, state.inner.saturated[3]]) > 0
     # Stepping at `_SLOW_S` is late by half of that already.
     believed = body.velocity_mps - (position_delay_s(frame) - _SLOW_S / 2) * (body.force_mps2 + _GRAVITY)
@@ -100,8 +100,8 @@ def _hold_position(
     asked = jnp.sqrt(push[0] ** 2 + push[1] ** 2) + 1e-6
     lean = jnp.arctan(asked / GRAVITY_MPS2)
     heading = jnp.where(target.leg == 0, 0, jnp.arctan2(way[1], way[0]))
-    demand = jnp.append(push[:2] / asked * jnp.minimum(lean, gains.most_lean_rad), heading)
-    leaning_fully = 1.0 * (lean > gains.most_lean_rad)
+    demand = jnp.append(push[:2] / asked * jnp.minimum(lean, gains.max_lean_rad), heading)
+    leaning_fully = 1.0 * (lean > gains.max_lean_rad)
     return State(body, state.inner, target, memory, leaning_fully, heading, believed), demand, -push[2]
 
 
@@ -123,16 +123,16 @@ def _hold_attitude(gains: Gains, last: Inner, body: Body, demand: Array, heading
     error = jnp.stack([-down[1] * chord, down[0] * chord, twist * (1 - twist**2 / 24) / gains.yaw_weight])
     feedforward = _in_body(body, jnp.stack([aim_rate[1], -aim_rate[0], aim_rate[2]]))
     rate = closing_speed(error, gains.angle_p, gains.angle_braking_radps2) + feedforward
-    return last._replace(aim=aim, aim_rate=aim_rate), jnp.clip(rate, -gains.most_rate_radps, gains.most_rate_radps)
+    return last._replace(aim=aim, aim_rate=aim_rate), jnp.clip(rate, -gains.max_rate_radps, gains.max_rate_radps)
 
 
 def _mix(gains: Gains, wanted: Array) -> tuple[Array, Array]:
     """What symmetrical motors between 0 and 1 can give. Roll and pitch come first, then throttle, then yaw."""
-    torque, throttle = jnp.clip(wanted[:3], -1, 1), jnp.clip(wanted[3], gains.least_throttle, gains.most_throttle)
+    torque, throttle = jnp.clip(wanted[:3], -1, 1), jnp.clip(wanted[3], gains.min_throttle, gains.max_throttle)
     room = jnp.minimum(0.5, throttle + gains.throttle_mix * jnp.maximum(gains.hover - throttle, 0))
     tilting = gains.mixing[0] * (jnp.abs(torque[0]) + jnp.abs(torque[1]))
-    most_yaw = jnp.maximum((room - tilting) / gains.mixing[2], gains.yaw_headroom)
-    yaw = jnp.clip(torque[2], -most_yaw, most_yaw)
+    max_yaw = jnp.maximum((room - tilting) / gains.mixing[2], gains.yaw_headroom)
+    yaw = jnp.clip(torque[2], -max_yaw, max_yaw)
     span = tilting + gains.mixing[2] * jnp.abs(yaw) + 1e-9
     scale = jnp.minimum(1, room / span)
     given = jnp.stack(
@@ -141,7 +141,7 @@ def _mix(gains: Gains, wanted: Array) -> tuple[Array, Array]:
     return given, 1.0 * (jnp.abs(given - wanted) > 1e-3)
 
 
-def _move(gains: Gains, frame: Airframe, body: Body, outputs: Array, air: Array, noise: Array) -> Body:
+def _move(gains: Gains, frame: CopterResponse, body: Body, outputs: Array, air: Array, noise: Array) -> Body:
     """`air` is the drag in world axes, then the angular acceleration that the air gives."""
     queue = jnp.concatenate([outputs[None], body.outputs[:-1]])
     late = jnp.clip(frame.delay_s / _STEP_S - 0.5, 0, _TAPS - 1.001)  # holding an output delays it by half a step
@@ -158,7 +158,7 @@ def _move(gains: Gains, frame: Airframe, body: Body, outputs: Array, air: Array,
 
     # The Butterworth filters, by the trapezoid rule. They let through about a third of white noise.
     corner = 1 / jnp.maximum(jnp.append(jnp.full(3, gains.gyro_s), gains.accel_s), _STEP_S / 2)
-    level = 3 * jnp.minimum(jnp.append(jnp.full(3, frame.gyro_noise_radps), frame.accel_noise_mps2), _MOST_NOISE)
+    level = 3 * jnp.minimum(jnp.append(jnp.full(3, frame.gyro_noise_radps), frame.accel_noise_mps2), _MAX_NOISE)
     mean = jnp.append((rate + body.rate_radps) / 2, -force[2] - GRAVITY_MPS2) + level * noise
     half = corner * _STEP_S / 2
     slope = (body.imu_slope + half * corner * (mean - body.imu)) / (1 + half * (2**0.5 + half))
@@ -176,7 +176,9 @@ def _move(gains: Gains, frame: Airframe, body: Body, outputs: Array, air: Array,
     )
 
 
-def _slow_step(gains: Gains, frame: Airframe, corners_m: Array, weather: Array, state: State, noise: Array) -> State:
+def _slow_step(
+    gains: Gains, frame: CopterResponse, corners_m: Array, weather: Array, state: State, noise: Array
+) -> State:
     wind_mps, wander = weather
     down = _unit(state.body.down)
     body = state.body._replace(down=down, forward=_unit(state.body.forward - down * _dot(down, state.body.forward)))
@@ -208,10 +210,10 @@ def _slow_step(gains: Gains, frame: Airframe, corners_m: Array, weather: Array, 
 
 
 @as_one_kernel
-def fly_copter(gains: Gains, frame: Airframe, way: Course) -> Track:
+def fly_copter(gains: Gains, frame: CopterResponse, way: TrialCourse) -> Trajectory:
     """One setting on one airframe, from a hover."""
 
-    def tick(state: State, inputs: tuple[Array, Array]) -> tuple[State, Track]:
+    def tick(state: State, inputs: tuple[Array, Array]) -> tuple[State, Trajectory]:
         weather, noise = inputs
         state, _ = jax.lax.scan(
             lambda state, noise: (_slow_step(gains, frame, way.corners_m, weather, state, noise), None),
@@ -220,7 +222,7 @@ def fly_copter(gains: Gains, frame: Airframe, way: Course) -> Track:
         )
         body, inner = state.body, state.inner
         roll = jnp.arctan2(jnp.cross(body.down, body.forward)[2], body.down[2])
-        return state, Track(
+        return state, Trajectory(
             attitude_rad=jnp.stack([roll, -jnp.arcsin(jnp.clip(body.forward[2], -1, 1)), _heading(body)]),
             rate_radps=body.rate_radps,
             gyro_radps=body.imu[:3],

@@ -4,7 +4,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import GRAVITY_MPS2
-from selfright.vehicle.tuning.airframes import Airframe, position_delay_s
+from selfright.vehicle.tuning.airframes import CopterResponse, position_delay_s
 from selfright.vehicle.tuning.cascade import Gains
 from selfright.vehicle.tuning.margins import Cascade, S, sampled
 from selfright.vehicle.tuning.pid import responses
@@ -22,11 +22,11 @@ def rate_response(torque: Array, damping_ps: Array, lead_s: Array, lag_s: Array,
     return torque * (1 + lead_s * s) * np.exp(-delay_s * s) / ((1 + lag_s * s) * (s + damping_ps))
 
 
-def cascades(gains: Gains, airframe: Airframe) -> list[Cascade]:
+def cascades(gains: Gains, airframe: CopterResponse) -> list[Cascade]:
     def setting(value: Array) -> Array:
         return value[:, None, None]
 
-    body = Airframe(*(field[..., None] for field in airframe))
+    body = CopterResponse(*(field[..., None] for field in airframe))
     z, integral = sampled(float(airframe.loop_s[0])), 1 / S
     gyro = second_order(setting(gains.gyro_s), S)
     rate_forward, rate_back = (
@@ -62,7 +62,7 @@ def cascades(gains: Gains, airframe: Airframe) -> list[Cascade]:
     return [*found, Cascade(("vertical acceleration", "climb rate", "height"), (lift, climb, height))]
 
 
-def reserves(gains: Gains, airframe: Airframe) -> list[Array]:
+def reserves(gains: Gains, airframe: CopterResponse) -> list[Array]:
     """What margins cannot show: each is 1 or more where a limit leaves room, or a loop is firm enough to be of use.
 
     They steer the search and rank the suspects. No verdict rests on them: that takes a flight.
@@ -70,17 +70,17 @@ def reserves(gains: Gains, airframe: Airframe) -> list[Array]:
     level = gains.velocity
     wind_mps2 = airframe.drag_ps[0] * _STIFF_WIND_MPS
     return [
-        np.tan(gains.most_lean_rad) * GRAVITY_MPS2 / (wind_mps2 + 1),
-        gains.most_throttle / (1.4 * airframe.hover[0]),
-        0.6 * airframe.hover[0] / gains.least_throttle,
-        *(gains.rate.most_pd / 0.1).T.clip(max=2),
-        (gains.lift.most_pd / 0.1).clip(max=2),
+        np.tan(gains.max_lean_rad) * GRAVITY_MPS2 / (wind_mps2 + 1),
+        gains.max_throttle / (1.4 * airframe.hover[0]),
+        0.6 * airframe.hover[0] / gains.min_throttle,
+        *(gains.rate.max_pd / 0.1).T.clip(max=2),
+        (gains.lift.max_pd / 0.1).clip(max=2),
         *(1.2 - np.abs(gains.rate.slope_ff) * airframe.torque_radps2[0] / 10).T,
         *(1.2 - np.abs(level.ff[:, 1:]) / 2).T,
         1.5 - 2 * np.abs(np.log(np.maximum(gains.hover, 0.01) / airframe.hover[0])) / 3,
         *(gains.rate.p * airframe.torque_radps2[0] / [5, 5, 0.5]).T,
         *(gains.angle_p / [2.5, 2.5, 1]).T,
-        *(gains.most_rate_radps / [1, 1, 0.3]).T,
+        *(gains.max_rate_radps / [1, 1, 0.3]).T,
         *(gains.shaping_radps2 / [3, 3, 0.3] + 1 - gains.shaped[:, None]).T,
         *(gains.position_p[:, 1:] / 0.4).T,
         level.p[:, 0] / 0.8,

@@ -22,7 +22,7 @@ _CORNERS_M = np.array([[0, 0, 0], [0, 0, -2], [35, 0, -2], [35, 30, -6], [0, 0, 
 NOISE_ROWS = 40  # for each tick
 
 
-class Course(NamedTuple):
+class TrialCourse(NamedTuple):
     corners_m: Array
     wind_mps: Array  # (TICKS, 3)
     wander: Array  # (TICKS, 3): jumps of one unit that die away, as the errors of an estimate do
@@ -50,7 +50,7 @@ class Target(NamedTuple):
     time_s: Array
 
 
-class Track(NamedTuple):
+class Trajectory(NamedTuple):
     """One flight at 10 Hz, or several along a first axis."""
 
     attitude_rad: Array  # (TICKS, 3): roll, pitch and yaw
@@ -65,7 +65,7 @@ class Track(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def draw_course(seed: int = 0) -> Course:
+def draw_course(seed: int = 0) -> TrialCourse:
     """Seed 0 is the course that verdicts are given on; the others vary its size and the wind."""
     random = np.random.default_rng(seed)
     size, strength, bearing = random.uniform([0.7, 0, 0], [1.5, 2, 2 * np.pi]) if seed else (1, 1, 0)
@@ -75,7 +75,7 @@ def draw_course(seed: int = 0) -> Course:
     wind = strength * WIND_MPS * (steady + _GUST_SHARE * rows[:, :3] / np.linalg.norm(decay) * [1, 1, 0.5])
     corners = _CORNERS_M * [size, size * (-1) ** seed, 1]
     noise = random.standard_normal((TICKS, NOISE_ROWS, 4), np.float32)
-    return Course(corners.astype(np.float32), wind.astype(np.float32), rows[:, 3:].astype(np.float32), noise)
+    return TrialCourse(corners.astype(np.float32), wind.astype(np.float32), rows[:, 3:].astype(np.float32), noise)
 
 
 def start(leg: int) -> Target:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.vehicle.tuning.airframes import Airframe
+from selfright.vehicle.tuning.airframes import CopterResponse
 from selfright.vehicle.tuning.rig import Rig
 
 CLEARANCE = 0.55  # of each loop from -1: it implies a gain margin of 6.9 dB upward and a phase margin of 32 degrees
@@ -15,7 +15,7 @@ _FAIR_CLEARANCE = 0.4  # a loop that has this already need not gain any
 FAIR_WHOLE_CLEARANCE = 0.3  # the same for a cascade
 _SETBACK_CLEARANCE = 0.1  # a judgement: so much more is asked each time that the vehicle has rocked
 _SUITED_CLEARANCE = 0.3  # with less, defaults are no measure of what the vehicle can have
-_LEAST_CLEARANCE = 0.15
+_MIN_CLEARANCE = 0.15
 _CRAWLING = 0.3  # of a brisk pace; anything faster is taken to be the operator's choice
 
 
@@ -74,14 +74,14 @@ def _asked(rig: Rig, clearances: Array, ample: float, fair: float) -> Array:
     """From those of the reference and the setting. No more is asked than the vehicle is known to fly well with."""
     usual, present = clearances.min(axis=1)
     suited = rig.proven | (usual >= _SUITED_CLEARANCE)
-    asked = np.where(suited, np.clip(0.9 * usual, _LEAST_CLEARANCE, ample), ample)
+    asked = np.where(suited, np.clip(0.9 * usual, _MIN_CLEARANCE, ample), ample)
     return np.where(present >= fair, np.minimum(asked, present), asked)
 
 
 def _telling_bodies(rig: Rig) -> Array:
     """The likeliest, the one that high gains upset first, and the one that low gains do."""
     bodies = rig.bodies
-    if isinstance(bodies, Airframe):
+    if isinstance(bodies, CopterResponse):
         strength, lag_s = bodies.torque_radps2[:, :2].mean(axis=1), bodies.lag_s + 0.01
     else:
         strength, lag_s = bodies.turn_pm + bodies.pivot_radps / 2, bodies.turn_lag_s + 0.01

@@ -11,13 +11,13 @@ from selfright.core.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.findings.wording import number
 from selfright.vehicle.sampling.sample import GYRO
-from selfright.vehicle.tuning.airframes import LEARNED, LOOP_S, THROTTLE_LAG_S, Airframe, Response, is_vague
+from selfright.vehicle.tuning.airframes import LEARNED, LOOP_S, THROTTLE_LAG_S, CopterResponse, Response, is_vague
 from selfright.vehicle.tuning.copter_loops import rate_response
 from selfright.vehicle.tuning.ranges import judged
 from selfright.vehicle.tuning.rig import bare_rig, has_gains
 from selfright.vehicle.tuning.spectra import BAND_RADPS, Spectra, measure
 from selfright.vehicle.twin import Twin
-from selfright.vehicle.twin.airframe import Experience
+from selfright.vehicle.twin.airframe import TrainingFlight
 from selfright.vehicle.twin.fitting import band, bend
 
 # Guesses at multicopters in general: the median of each unknown, and the deviation of its logarithm.
@@ -43,14 +43,14 @@ _IMPLIED_MISFIT = 0.05  # that leaves out the controller's limits and notches to
 _WIND_RADPS = 1.5  # at this frequency the air's own torque would be as large as the motors'
 _PROVEN_CLEARANCE = 0.2  # with less, a loop rings enough to be seen
 _CALM_RADPS = 0.3  # root mean square: the limit at which `incidents` sees an oscillation
-_MOST_VELOCITY_NOISE_MPS = 0.02
-_MOST_ATTITUDE_LAG_S = 0.025  # a guess: more would be an error in the log's clocks
+_MAX_VELOCITY_NOISE_MPS = 0.02
+_MAX_ATTITUDE_LAG_S = 0.025  # a guess: more would be an error in the log's clocks
 _THROTTLE_LAGS_S = np.array([0, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08])  # those tried, up to ArduCopter's own
 _THRUST_DOUBT = 0.1  # guesses, as shares
 _DRAG_DOUBT = 0.1
 
 
-def flown_parameters(flights: Sequence[Experience]) -> dict[str, float]:
+def flown_parameters(flights: Sequence[TrainingFlight]) -> dict[str, float]:
     """The values in force in the middle of the last flight that has any."""
     for each in reversed(flights):
         recording = each.flight.recording
@@ -60,7 +60,7 @@ def flown_parameters(flights: Sequence[Experience]) -> dict[str, float]:
     return {}
 
 
-def learn_response(flights: Sequence[Experience], twin: Twin, parameters: Mapping[str, float]) -> Response:
+def learn_response(flights: Sequence[TrainingFlight], twin: Twin, parameters: Mapping[str, float]) -> Response:
     recording, copter, values = flights[-1].flight.recording, twin.copter, canonical(parameters)
     calm = np.bool_(all(map(_is_calm, flights)))
     if not copter.known or not copter.layout.any() or not judged(recording.autopilot, "copter"):
@@ -73,11 +73,11 @@ def learn_response(flights: Sequence[Experience], twin: Twin, parameters: Mappin
     draws = _sample(_likelihood(spectra), random)
     doubts = random.normal(size=(2, len(draws)))
 
-    def airframes(draws: Floats, doubts: Floats) -> Airframe:
+    def airframes(draws: Floats, doubts: Floats) -> CopterResponse:
         ones, hover = np.ones(len(draws)), np.median([one.hover for one in spectra])
         loop_hz = values.get("SCHED_LOOP_RATE", 1 / LOOP_S)
         physical = _physical(draws)
-        return Airframe(
+        return CopterResponse(
             *physical[:-1],
             outer_delay_s=physical[-1] + _attitude_lag_s(spectra),
             loop_s=ones / np.clip(loop_hz, 200, 2000),
@@ -99,7 +99,9 @@ def learn_response(flights: Sequence[Experience], twin: Twin, parameters: Mappin
         draws = draws[least >= min(_PROVEN_CLEARANCE, np.sort(least)[-LEARNED])]
     chosen = np.vstack([np.median(draws, axis=0), _spread_out(draws)])
     return Response(
-        np.True_, calm, Airframe(*map(np.float32, airframes(chosen, doubts[:, :LEARNED] * (np.arange(LEARNED) > 0))))
+        np.True_,
+        calm,
+        CopterResponse(*map(np.float32, airframes(chosen, doubts[:, :LEARNED] * (np.arange(LEARNED) > 0)))),
     )
 
 
@@ -111,21 +113,21 @@ def describe_response(response: Response) -> Iterator[str]:
         yield f"Rate loops: {roll}, {pitch} and {yaw} rad/s² for full output; lag {lag}, delay {delay}."
 
 
-def _is_calm(lesson: Experience) -> bool:
-    within_ticks = np.nan_to_num(lesson.flight.samples.spread[:, GYRO, 0])
-    squares = np.sum(band(lesson.rate_radps, 0.1, 1.5) ** 2 + within_ticks, axis=1)
-    return bool(np.median(squares[lesson.usable]) < _CALM_RADPS**2)
+def _is_calm(example: TrainingFlight) -> bool:
+    within_ticks = np.nan_to_num(example.flight.samples.spread[:, GYRO, 0])
+    squares = np.sum(band(example.rate_radps, 0.1, 1.5) ** 2 + within_ticks, axis=1)
+    return bool(np.median(squares[example.usable]) < _CALM_RADPS**2)
 
 
-def _velocity_noise_mps(lesson: Experience) -> float:
-    bends = bend(lesson.flight.samples.velocity[:, :2].astype(np.float64), 1)[lesson.usable]
+def _velocity_noise_mps(example: TrainingFlight) -> float:
+    bends = bend(example.flight.samples.velocity[:, :2].astype(np.float64), 1)[example.usable]
     known = bends[np.isfinite(bends)]
     # Telemetry that is slower than the ticks holds its values, which is no noise.
-    return min(float(robust_deviation(known)) / np.sqrt(2), _MOST_VELOCITY_NOISE_MPS) if len(known) else 0.0
+    return min(float(robust_deviation(known)) / np.sqrt(2), _MAX_VELOCITY_NOISE_MPS) if len(known) else 0.0
 
 
 def _physical(draws: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
-    """The first fields of an `Airframe`, from draws that are standard normal before any flight is seen."""
+    """The first fields of an `CopterResponse`, from draws that are standard normal before any flight is seen."""
     medians, deviations = np.array(list(_PRIOR.values())).T
     torque, pitch, yaw, damping, yaw_damping, lead, lag, delay, outer = (medians * np.exp(deviations * draws[:, :-3])).T
     return (
@@ -215,7 +217,7 @@ def _spread_out(draws: Floats) -> Floats:
 def _attitude_lag_s(spectra: Sequence[Spectra]) -> float:
     """The fit takes the estimate of the attitude from the log, so it cannot see how late that is."""
     lags_s = [one.attitude_lag_s for one in spectra if np.isfinite(one.attitude_lag_s)]
-    return float(np.clip(np.median(lags_s), 0, _MOST_ATTITUDE_LAG_S)) if lags_s else 0.0
+    return float(np.clip(np.median(lags_s), 0, _MAX_ATTITUDE_LAG_S)) if lags_s else 0.0
 
 
 def _throttle_lag_s(spectra: Sequence[Spectra], autopilot: str) -> float:

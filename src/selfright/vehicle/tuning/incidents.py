@@ -6,7 +6,7 @@ import numpy as np
 
 from selfright.core.rotation import lean
 from selfright.vehicle.sampling.sample import ticks
-from selfright.vehicle.tuning.course import HALT_TICK, Track
+from selfright.vehicle.tuning.course import HALT_TICK, Trajectory
 from selfright.vehicle.tuning.verdict import Incident
 
 OFFSET_M = 10.0  # as Han and colleagues count a trajectory offset
@@ -39,12 +39,12 @@ def _lasting(squares: np.ndarray) -> float:
     return float(np.sqrt(squares[-ticks(_SETTLED_S) :].mean()))
 
 
-def is_restless(track: Track) -> bool:
+def is_restless(track: Trajectory) -> bool:
     """Whether it rolled and pitched, over the whole flight, nearly as much as one that oscillates."""
     return bool(np.mean(np.sum(track.unwanted_radps[:, :2] ** 2, axis=1)) > (0.8 * _SHAKING_RADPS) ** 2)
 
 
-def assess(track: Track) -> Outcome:
+def assess(track: Trajectory) -> Outcome:
     """The gravest incident that happened, or else the nearest."""
     tilt = lean(track.attitude_rad).max()
     fall_m, off_m = track.error_m[:, 2].max(), np.linalg.norm(track.error_m, axis=1).max()

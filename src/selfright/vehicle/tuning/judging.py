@@ -18,7 +18,7 @@ _UNSAFE_SHARE = 0.75  # of a model's bodies must be unstable
 _SAFE_SHARE = 0.125  # at most may be
 _RINGING_CLEARANCE = 0.3  # with less, gusts and manoeuvres may keep a stable loop swinging
 _DOUBTFUL_CLEARANCE = 0.1  # of a whole cascade: 6 degrees of phase, which fits of our simulator's craft can be off by
-_LEAST_INTEGRAL = 0.01  # a tenth of ArduCopter's default, in SI units
+_MIN_INTEGRAL = 0.01  # a tenth of ArduCopter's default, in SI units
 _MINOR_BLAME = 0.05  # of the first suspect's
 
 
@@ -71,7 +71,7 @@ def try_out(rig: Rig, gains: Any) -> Trial:
 
 def _trusts_its_hover(gains: Any) -> bool:
     """The ordinary bodies hover at just the throttle that the parameters say, which hides this."""
-    return isinstance(gains, Gains) and bool(max(gains.lift.i[0], gains.velocity.i[0, 2]) < _LEAST_INTEGRAL)
+    return isinstance(gains, Gains) and bool(max(gains.lift.i[0], gains.velocity.i[0, 2]) < _MIN_INTEGRAL)
 
 
 def _is_helicopters(gains: Any) -> bool:

@@ -15,7 +15,7 @@ from selfright.vehicle.tuning.verdict import Margin
 FREQUENCIES_RADPS = np.r_[np.geomspace(1e-3, 0.15, 12, endpoint=False), np.geomspace(0.15, 600, 108)]
 S = (1j * FREQUENCIES_RADPS).astype(np.complex64)
 _ROCKING_RADPS = 25.0  # a judgement: above 4 Hz only the rate loop has any gain, and its ringing is a buzz
-MOST_DB = 60.0  # reported where no change of gain brings instability
+MAX_DB = 60.0  # reported where no change of gain brings instability
 
 
 class Cascade(NamedTuple):
@@ -78,4 +78,4 @@ def _margin(loop: str, L: Array, sign: int) -> Margin:
     phases_deg = np.abs(np.degrees(where_zero(gain_db, phase)) % 360 - 180)
     crossovers_hz = np.exp(where_zero(gain_db, np.log(FREQUENCIES_RADPS))) / (2 * np.pi)
     phase_deg, crossover_hz = min(zip(phases_deg, crossovers_hz, strict=True), default=(180.0, 0.0))
-    return Margin(loop, sign * float(gains_db.min(initial=MOST_DB)), sign * float(phase_deg), float(crossover_hz))
+    return Margin(loop, sign * float(gains_db.min(initial=MAX_DB)), sign * float(phase_deg), float(crossover_hz))

@@ -19,13 +19,13 @@ class Pid(NamedTuple):
     i: Array
     d: Array
     ff: Array
-    most_integral: Array
+    max_integral: Array
     target_s: Array
     error_s: Array
     slope_s: Array
     slope_of_target: Array  # 1 where D acts on the error, as in ArduPilot; 0 on the measurement alone, as in PX4
     slope_ff: Array  # on the slope of the target
-    most_pd: Array  # a limit on the sum of the P and D terms
+    max_pd: Array  # a limit on the sum of the P and D terms
 
 
 class Memory(NamedTuple):
@@ -50,17 +50,17 @@ def ardupilot_pid(values: Values, loop: str, gain: float = 1.0, unit: float = 1.
     i, d, ff, *cutoffs = (values.get(f"{loop}_{term}", 0 * p) for term in ("I", "D", "FF", "FLTT", "FLTE", "FLTD"))
     most = np.abs(values[f"{loop}_IMAX"]) * unit if f"{loop}_IMAX" in values else 0 * p + UNLIMITED
     target_s, error_s, slope_s = map(time_constant, cutoffs)
-    slope_ff, most_pd = gain * values.get(f"{loop}_D_FF", 0 * p), limit(unit * values.get(f"{loop}_PDMX", 0 * p))
+    slope_ff, max_pd = gain * values.get(f"{loop}_D_FF", 0 * p), limit(unit * values.get(f"{loop}_PDMX", 0 * p))
     gains = gain * p, gain * i * (most > 0), gain * d, gain * ff
-    return Pid(*gains, most, target_s, error_s, slope_s, 1 + 0 * p, slope_ff, most_pd)
+    return Pid(*gains, most, target_s, error_s, slope_s, 1 + 0 * p, slope_ff, max_pd)
 
 
-def px4_pid(p: Array, i: Array, d: Array, ff: Array, most_integral: Array, slope_s: Array) -> Pid:
+def px4_pid(p: Array, i: Array, d: Array, ff: Array, max_integral: Array, slope_s: Array) -> Pid:
     zero = 0 * p
-    return Pid(p, i, d, ff, most_integral, zero, zero, slope_s, zero, zero, zero + UNLIMITED)
+    return Pid(p, i, d, ff, max_integral, zero, zero, slope_s, zero, zero, zero + UNLIMITED)
 
 
-def side_by_side(*pids: Pid) -> Pid:
+def thread_map(*pids: Pid) -> Pid:
     """Several loops as one, along a new last axis."""
     return Pid(*(np.stack(np.broadcast_arrays(*terms), axis=-1) for terms in zip(*pids, strict=True)))
 
@@ -84,8 +84,8 @@ def step(pid: Pid, last: Memory, target: Array, measured: Array, limited: Array,
     change = error - last.error - (1 - pid.slope_of_target) * (target - last.target)
     slope = follow(last.slope, change / step_s, pid.slope_s, step_s)
     grown = last.integral + jnp.where(limited & (error * last.integral >= 0), 0, pid.i * error * step_s)
-    integral = jnp.clip(grown, -pid.most_integral, pid.most_integral)
-    feedback = jnp.clip(pid.p * error + pid.d * slope, -pid.most_pd, pid.most_pd)
+    integral = jnp.clip(grown, -pid.max_integral, pid.max_integral)
+    feedback = jnp.clip(pid.p * error + pid.d * slope, -pid.max_pd, pid.max_pd)
     feedforward = pid.ff * target + pid.slope_ff * (target - last.target) / step_s
     return Memory(target, error, slope, integral), feedback + integral + feedforward
 

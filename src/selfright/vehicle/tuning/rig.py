@@ -17,7 +17,7 @@ from selfright.core.compilation import Program
 from selfright.core.parameter_names import canonical
 from selfright.vehicle.tuning import airframes, cascade, copter_loops, rover
 from selfright.vehicle.tuning.copter_flight import fly_copter
-from selfright.vehicle.tuning.course import Track, draw_course
+from selfright.vehicle.tuning.course import Trajectory, draw_course
 from selfright.vehicle.tuning.learned import Learned
 from selfright.vehicle.tuning.margins import Cascade, clearances, whole_clearance
 from selfright.vehicle.tuning.pid import Values
@@ -46,7 +46,7 @@ class Kind(NamedTuple):
     flight: Program
 
 
-_TRACK = Track(*range(len(Track._fields)))
+_TRACK = Trajectory(*range(len(Trajectory._fields)))
 _COPTER = copter_loops.cascades, copter_loops.reserves, Program(fly_copter, _TRACK)
 _KINDS = {
     ("ardupilot", "copter"): Kind(cascade.arducopter, *_COPTER),
@@ -88,7 +88,7 @@ class Rig:
 
     @property
     def vague(self) -> bool:
-        return isinstance(self.bodies, airframes.Airframe) and airframes.is_vague(self.bodies)
+        return isinstance(self.bodies, airframes.CopterResponse) and airframes.is_vague(self.bodies)
 
     def setting(self, values: Mapping[str, float]) -> Array:
         return _overlaid(self.reference, self.names, values)
@@ -116,9 +116,11 @@ class Rig:
             np.stack(gains.pace, axis=-1) / _BRISK,
         )
 
-    def fly(self, gains: Any, body: int = 0, seed: int = 0) -> Track:
+    def fly(self, gains: Any, body: int = 0, seed: int = 0) -> Trajectory:
         """With the first of those gains."""
-        return Track(*map(np.asarray, self.kind.flight(_pick(gains, 0), _pick(self.bodies, body), draw_course(seed))))
+        return Trajectory(
+            *map(np.asarray, self.kind.flight(_pick(gains, 0), _pick(self.bodies, body), draw_course(seed)))
+        )
 
 
 def _overlaid(setting: Array, names: Sequence[str], values: Mapping[str, float]) -> Array:

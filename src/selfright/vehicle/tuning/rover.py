@@ -12,9 +12,9 @@ from selfright.core.rotation import GRAVITY_MPS2, wrap
 from selfright.vehicle.sampling.sample import TICK_S
 from selfright.vehicle.tuning import course, pid
 from selfright.vehicle.tuning.airframes import Chassis
-from selfright.vehicle.tuning.course import Course, Pace, Target, Track
+from selfright.vehicle.tuning.course import Pace, Target, Trajectory, TrialCourse
 from selfright.vehicle.tuning.margins import Cascade, S, sampled
-from selfright.vehicle.tuning.pid import Memory, Pid, Values, ardupilot_pid, follow, limit, responses, side_by_side
+from selfright.vehicle.tuning.pid import Memory, Pid, Values, ardupilot_pid, follow, limit, responses, thread_map
 
 _STEP_S = 0.02  # ArduRover's loop
 _STEPS = round(TICK_S / _STEP_S)
@@ -27,10 +27,10 @@ class RoverGains(NamedTuple):
     heading_p: Array
     position_p: Array
     velocity: Pid
-    most_turn_radps: Array
-    most_turn_radps2: Array
-    most_cornering_mps2: Array
-    most_acceleration_mps2: Array
+    max_turn_radps: Array
+    max_turn_radps2: Array
+    max_cornering_mps2: Array
+    max_acceleration_mps2: Array
     pace: Pace
 
 
@@ -52,14 +52,14 @@ def ardurover(v: Values) -> RoverGains:
     acceleration, cornering = limit(v["ATC_ACCEL_MAX"]), np.maximum(v["ATC_TURN_MAX_G"], 0.1) * GRAVITY_MPS2
     mission = np.where(v["WP_SPEED"] > 0, v["WP_SPEED"], cruise)
     return RoverGains(
-        loops=side_by_side(ardupilot_pid(v, "ATC_STR_RAT"), speed),
+        loops=thread_map(ardupilot_pid(v, "ATC_STR_RAT"), speed),
         heading_p=v["ATC_STR_ANG_P"],
         position_p=v["PSC_POS_P"],
         velocity=ardupilot_pid(v, "PSC_VEL"),
-        most_turn_radps=limit(np.radians(v["ATC_STR_RAT_MAX"])),
-        most_turn_radps2=limit(np.radians(v["ATC_STR_ACC_MAX"])),
-        most_cornering_mps2=cornering,
-        most_acceleration_mps2=acceleration,
+        max_turn_radps=limit(np.radians(v["ATC_STR_RAT_MAX"])),
+        max_turn_radps2=limit(np.radians(v["ATC_STR_ACC_MAX"])),
+        max_cornering_mps2=cornering,
+        max_acceleration_mps2=acceleration,
         pace=Pace(mission, mission, mission, mission, np.minimum(acceleration, cornering)),
     )
 
@@ -99,9 +99,9 @@ def reserves(gains: RoverGains, chassis: Chassis) -> list[Array]:
         gains.heading_p,
         gains.position_p / 0.1,
         gains.velocity.p / 0.5,
-        gains.most_turn_radps / 0.5,
-        gains.most_turn_radps2 / 0.5,
-        gains.most_cornering_mps2 / 1.5,
+        gains.max_turn_radps / 0.5,
+        gains.max_turn_radps2 / 0.5,
+        gains.max_cornering_mps2 / 1.5,
     ]
 
 
@@ -118,9 +118,9 @@ def _step(gains: RoverGains, chassis: Chassis, corners_m: Array, state: State) -
     speed = jnp.maximum(jnp.sum(wanted * ahead), jnp.minimum(jnp.minimum(size, gains.pace.speed_mps), _TURNING_MPS))
     turn = jnp.sum((push + correction) * right) / jnp.maximum(state.wanted[1], 0.1)
     turn, speed = jnp.where(stopping, 0, turn), jnp.where(stopping, 0, speed)  # it does not circle back
-    change = jnp.stack([gains.most_turn_radps2, gains.most_acceleration_mps2]) * _STEP_S
+    change = jnp.stack([gains.max_turn_radps2, gains.max_acceleration_mps2]) * _STEP_S
     turn, speed = state.wanted + jnp.clip(jnp.stack([turn, speed]) - state.wanted, -change, change)
-    most = jnp.minimum(gains.most_turn_radps, gains.most_cornering_mps2 / (jnp.abs(state.motion[1]) + 0.1))
+    most = jnp.minimum(gains.max_turn_radps, gains.max_cornering_mps2 / (jnp.abs(state.motion[1]) + 0.1))
     aims = jnp.stack([jnp.clip(turn, -most, most), speed])
 
     loops, outputs = pid.step(gains.loops, state.loops, aims, state.motion, jnp.abs(state.outputs) >= 1, _STEP_S)
@@ -136,11 +136,11 @@ def _step(gains: RoverGains, chassis: Chassis, corners_m: Array, state: State) -
 
 
 @as_one_kernel
-def drive_rover(gains: RoverGains, chassis: Chassis, way: Course) -> Track:
+def drive_rover(gains: RoverGains, chassis: Chassis, way: TrialCourse) -> Trajectory:
     """One setting on one chassis, from rest. The course is flattened."""
     corners_m, up = way.corners_m * np.array([1, 1, 0], np.float32), np.array([0, 0, 1], np.float32)
 
-    def tick(last: State, _: None) -> tuple[State, Track]:
+    def tick(last: State, _: None) -> tuple[State, Trajectory]:
         state = jax.lax.fori_loop(0, _STEPS, lambda _, state: _step(gains, chassis, corners_m, state), last)
         turn, speed = state.motion
         force = jnp.stack([(speed - last.motion[1]) / TICK_S, turn * speed, -GRAVITY_MPS2])
@@ -148,7 +148,7 @@ def drive_rover(gains: RoverGains, chassis: Chassis, way: Course) -> Track:
         # A rover cannot follow a sharp corner, so only what it turns beyond the demand counts as unwanted.
         unwanted = up * jnp.maximum(jnp.abs(turn) - jnp.abs(state.wanted[0]), 0)
         motion = up * wrap(state.heading_rad), up * turn, up * turn, force
-        return state, Track(*motion, error, unwanted, 0 * speed, state.target.covered_m, jnp.array(False))
+        return state, Trajectory(*motion, error, unwanted, 0 * speed, state.target.covered_m, jnp.array(False))
 
     zero, two, three = jnp.zeros(()), jnp.zeros(2), jnp.zeros(3)
     askew = zero + np.pi / 6  # so that even a slow rover has to steer

@@ -15,11 +15,11 @@ from selfright.core.output_functions import MOTOR_OF_FUNCTION
 from selfright.core.recording import Floats, Recording, Series
 from selfright.core.rotation import from_euler, to_rotvec
 from selfright.core.signals import MOTORS
-from selfright.vehicle.tuning.airframes import LOOP_S, Airframe
+from selfright.vehicle.tuning.airframes import LOOP_S, CopterResponse
 from selfright.vehicle.tuning.copter_loops import second_order
 from selfright.vehicle.tuning.pid import responses, time_constant
 from selfright.vehicle.tuning.rig import bare_rig, has_gains
-from selfright.vehicle.twin.airframe import Experience
+from selfright.vehicle.twin.airframe import TrainingFlight
 
 _STEP_S = 0.01  # of the grid that the signals are put on
 _WINDOW = 256  # steps
@@ -80,7 +80,7 @@ def _mixer(layout: Floats, autopilot: str) -> Floats:
 
 def _controller(autopilot: str, values: Mapping[str, float]) -> Array:
     """(3, 1, frequencies, axes): the factors of `forward`, `inner` and `outer`. Yaw is too often at a limit."""
-    rig = bare_rig(autopilot, "copter", Airframe(), values)
+    rig = bare_rig(autopilot, "copter", CopterResponse(), values)
     gains, s = rig.gains(rig.reference), 1j * BAND_RADPS
     forward, back = (each[0] for each in responses(gains.rate, (1 - np.exp(-s * LOOP_S)) / LOOP_S))
     outer = forward * gains.angle_p[0, :, None] / s
@@ -97,16 +97,16 @@ def _lag_s(late: Array, early: Array, target: Array) -> float:
     return float(np.quantile(np.angle(cross) / BAND_RADPS, 0.5, weights=np.abs(cross), method="inverted_cdf"))
 
 
-def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> Spectra | None:
+def measure(example: TrainingFlight, layout: Floats, values: Mapping[str, float]) -> Spectra | None:
     """`layout` is (3, motors), and `values` are canonical. None if the log has too little."""
-    flight, autopilot = lesson.flight, lesson.flight.recording.autopilot
+    flight, autopilot = example.flight, example.flight.recording.autopilot
     gyro, accel, motors, target, throttle = map(
         flight.recording.first, ("gyro", "accel", MOTORS, "attitude_target", "throttle")
     )
     throttle = throttle if throttle and len(throttle) > 1 else None
-    if not gyro or not accel or not motors or motors.values.shape[1] != layout.shape[1] or not lesson.driven.any():
+    if not gyro or not accel or not motors or motors.values.shape[1] != layout.shape[1] or not example.driven.any():
         return None
-    usable_s = flight.time_s[lesson.driven]
+    usable_s = flight.time_s[example.driven]
     starts_s = usable_s[:: round(_WINDOW * _STEP_S * 5)]
     ends = np.minimum(np.searchsorted(usable_s, starts_s) + round(_WINDOW * _STEP_S * 10), len(usable_s) - 1)
     starts_s = starts_s[np.abs(usable_s[ends] - starts_s - _WINDOW * _STEP_S) < 0.1]
@@ -131,7 +131,7 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
         return np.moveaxis(np.fft.rfft(changes * np.hanning(_WINDOW))[..., _BINS] * kept, 0, -1)
 
     def in_flight(series: Series) -> Floats:
-        return series.values[np.interp(series.time_s, flight.time_s, lesson.driven) > 0.5]
+        return series.values[np.interp(series.time_s, flight.time_s, example.driven) > 0.5]
 
     def noise(series: Series) -> float:
         changes = np.diff(in_flight(series), axis=0)
@@ -139,7 +139,7 @@ def measure(lesson: Experience, layout: Floats, values: Mapping[str, float]) -> 
             float(robust_deviation(changes[np.isfinite(changes)]) / np.sqrt(2)) if np.isfinite(changes).any() else 0.0
         )
 
-    thrusts, level = _thrusts(motors.values, autopilot, values), lesson.attitude[lesson.driven, 2, 2]
+    thrusts, level = _thrusts(motors.values, autopilot, values), example.attitude[example.driven, 2, 2]
     collective = thrusts.mean(axis=1)
     hover = lifted = float(np.nanmedian(np.interp(usable_s, motors.time_s, collective) * level))
     if throttle and autopilot != "px4":

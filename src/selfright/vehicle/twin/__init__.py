@@ -11,7 +11,7 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.vehicle.sampling.sample import CHANNELS, MAX_MOTORS, SENSORS, TICK_S
 
-SWAY_S = 3.0  # how long a gust of pressure or a swing of multipath lasts
+MARKOV_S = 3.0  # how long a gust of pressure or a swing of multipath lasts
 THRUST_EXPO = 0.65  # the share of a propeller's thrust that goes with the square of its output: ArduPilot's default
 
 
@@ -44,7 +44,7 @@ class Noise(NamedTuple):
 
     white: Array = np.ones((len(CHANNELS), 3))  # of one reading
     walk: Array = np.ones((len(CHANNELS), 3))  # growth in one second of the error that does not average out
-    sway: Array = np.ones((len(CHANNELS), 3))  # the same for the error that swings back within `SWAY_S`
+    sway: Array = np.ones((len(CHANNELS), 3))  # the same for the error that swings back within `MARKOV_S`
     delay_s: Array = np.zeros(len(CHANNELS))  # behind the IMU
     compass_misfit: Array = np.zeros(())  # the share of each turn that the compass gets wrong
     compass_interference: Array = np.zeros(())  # gauss for one motor's full thrust

@@ -11,7 +11,7 @@ from selfright.vehicle.twin import lag_gain
 Mask = NDArray[np.bool_]
 
 _BLOCK_TICKS = ticks(5)
-_LEAST_READINGS = 3  # in a block
+_MIN_READINGS = 3  # in a block
 _EARLY_BLOCKS = 3
 _LATER_MAY_BE_WORSE = 2.0  # by this factor; more than that is taken for a fault and not learned
 _JUMP_SIGMAS = 10.0
@@ -85,7 +85,7 @@ def usual_level(values: Floats, mask: Mask) -> Floats:
         return np.full(values.shape[1], np.nan)
     known, starts = np.isfinite(rows), np.arange(max(len(rows) // _BLOCK_TICKS, 1)) * _BLOCK_TICKS
     readings, squares = (np.add.reduceat(each, starts, dtype=float) for each in (known, np.where(known, rows, 0) ** 2))
-    enough = readings >= _LEAST_READINGS
+    enough = readings >= _MIN_READINGS
     rms = np.sqrt(squares / np.where(enough, readings, np.nan))
     early = np.where(enough.cumsum(axis=0) <= _EARLY_BLOCKS, rms, np.nan)
     return np.minimum(_medians(rms), _LATER_MAY_BE_WORSE * _medians(early))

@@ -6,15 +6,15 @@ import jax
 import numpy as np
 
 from selfright.vehicle.twin import Copter, Rover, Twin, noise
-from selfright.vehicle.twin.airframe import Experience, Fit, fit_copter, fit_rover
+from selfright.vehicle.twin.airframe import AirframeFit, TrainingFlight, fit_copter, fit_rover
 
 
-def identify(lessons: Sequence[Experience]) -> tuple[Twin, dict[str, float]]:
+def identify(examples: Sequence[TrainingFlight]) -> tuple[Twin, dict[str, float]]:
     """The twin, and the share of variance that each of its parts explains. The flights are of one machine."""
-    machine = lessons[0].flight.recording.machine
+    machine = examples[0].flight.recording.machine
     fitter = {"copter": fit_copter, "rover": fit_rover}.get(machine)
-    fit = fitter(lessons) if fitter else Fit(Copter(), Rover(), {}, {})
-    measured = [noise.measure(lesson, fit.residuals.get(id(lesson))) for lesson in lessons if lesson.usable.any()]
+    fit = fitter(examples) if fitter else AirframeFit(Copter(), Rover(), {}, {})
+    measured = [noise.measure(example, fit.residuals.get(id(example))) for example in examples if example.usable.any()]
     twin = Twin(
         np.bool_(machine == "copter"), np.bool_(machine == "rover"), fit.copter, fit.rover, noise.settle(measured)
     )

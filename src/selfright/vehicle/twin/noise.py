@@ -21,7 +21,7 @@ from selfright.vehicle.sampling.sample import (
     ticks,
 )
 from selfright.vehicle.twin import Noise, thrust_curve
-from selfright.vehicle.twin.airframe import Experience
+from selfright.vehicle.twin.airframe import TrainingFlight
 from selfright.vehicle.twin.fitting import (
     Mask,
     band,
@@ -67,7 +67,7 @@ _POOR = Noise(
 )
 _WHITE_BY_S = 0.3
 _LASTING_SHARE = 0.25  # one flight is too short to show that less of an error than this stays
-_STRETCH_S, _FEWEST_STRETCHES = 5.0, 6
+_STRETCH_S, _MIN_STRETCHES = 5.0, 6
 _LARGEST_SCALE = 0.007  # the flattening of the earth explains no more; more than this is a drag
 _GPS_DELAYS_S = np.arange(-0.05, 0.55, 0.025)
 _COMPASS_DELAYS_S = np.arange(-0.05, 0.2, 0.02)
@@ -86,9 +86,9 @@ def settle(measured: list[Noise]) -> Noise:
     return Noise(*map(combine, Noise._fields))
 
 
-def measure(lesson: Experience, motion_residual: Floats | None) -> Noise:
+def measure(example: TrainingFlight, motion_residual: Floats | None) -> Noise:
     """NaN for whatever this flight cannot show."""
-    flight, usable, inertial = lesson.flight, lesson.usable, lesson.inertial
+    flight, usable, inertial = example.flight, example.usable, example.inertial
     white, walk, sway = np.full((3, len(CHANNELS), 3), np.nan)
     delay_s = np.full(len(CHANNELS), np.nan)
 
@@ -113,7 +113,7 @@ def measure(lesson: Experience, motion_residual: Floats | None) -> Noise:
         # A flight with too little motion fits every delay alike.
         return float(candidates_s[np.argmin(misfits)]) if min(misfits) < 0.85 * max(misfits) else np.nan
 
-    acceleration = np.einsum("tij,tj->ti", _mid_tick(lesson.attitude), lesson.force_mps2)
+    acceleration = np.einsum("tij,tj->ti", _mid_tick(example.attitude), example.force_mps2)
     acceleration[:, 2] += GRAVITY_MPS2
     delay_s[:2] = delay(GPS_VELOCITY, integral(acceleration), _GPS_DELAYS_S)
     gained = disagreement(GPS_VELOCITY, integral(acceleration), np.nan_to_num(delay_s[0]))
@@ -134,35 +134,37 @@ def measure(lesson: Experience, motion_residual: Floats | None) -> Noise:
     climbed = -(travelled if has_climb_rate else filled(flight.channel(GPS_POSITION)))[:, [2, 2, 2]]
     risen = integral(integral(band(acceleration, 0.1, 15)))[:, [2, 2, 2]] * -1
     for channel, expected, by_imu in ((GPS_POSITION, travelled, -risen), (BARO, climbed, risen)):
-        errors = disagreement(channel, expected if lesson.has_gps else by_imu)
-        white[channel], brief = _white_and_walk(errors, usable if lesson.has_gps else inertial, (1, 2, 4))
+        errors = disagreement(channel, expected if example.has_gps else by_imu)
+        white[channel], brief = _white_and_walk(errors, usable if example.has_gps else inertial, (1, 2, 4))
         if not has_climb_rate:  # the two heights were compared with each other: ask the IMU whose error it was
             vertical = 2 if channel == GPS_POSITION else 0
             alone = _white_and_walk(disagreement(channel, by_imu), inertial, (1, 2))[1]
             brief[vertical] = np.fmin(brief[vertical], 1.3 * alone[vertical])
-        walk[channel], sway[channel] = _walk_and_sway(errors, usable, brief)
+        walk[channel], sway[channel] = _walk_and_markov(errors, usable, brief)
 
     gps_scale = _gps_scale(disagreement(GPS_POSITION, travelled), travelled, usable)
 
     field = filled(flight.channel(COMPASS))
-    turned = integral(np.cross(_mid_tick(field), lesson.rate_radps))
+    turned = integral(np.cross(_mid_tick(field), example.rate_radps))
     delay_s[COMPASS] = delay(COMPASS, turned, _COMPASS_DELAYS_S)
     unexplained = disagreement(COMPASS, turned, np.nan_to_num(delay_s[COMPASS]))
     white[COMPASS], walk[COMPASS] = _white_and_walk(unexplained, inertial, (1, 2))
     by_gyro = np.mean(aliased[GYRO]) * np.median(np.sum(field**2, axis=1)) * 2 / 3
     brief = np.sqrt(np.maximum(np.mean(walk[COMPASS] ** 2) - by_gyro, 0))
-    walk[COMPASS], sway[COMPASS] = _walk_and_sway(unexplained, inertial, brief)
+    walk[COMPASS], sway[COMPASS] = _walk_and_markov(unexplained, inertial, brief)
 
-    for channel, values in ((GYRO, lesson.rate_radps), (ACCEL, lesson.force_mps2)):
+    for channel, values in ((GYRO, example.rate_radps), (ACCEL, example.force_mps2)):
         white[channel] = usual_level(
             np.sqrt(flight.samples.spread[:, channel, 0] + band(values, 0.1, 0.5) ** 2), inertial
         )
 
     motion_white, motion_walk = np.full((2, 4), np.nan)
     if motion_residual is not None:
-        motion_white, motion_walk = _white_and_walk(motion_residual, lesson.driven, (1, 2))
-    misfit, interference = _compass_errors(lesson, unexplained, turned, field)
-    return Noise(white, walk, sway, delay_s, misfit, interference, _split(lesson), motion_white, motion_walk, gps_scale)
+        motion_white, motion_walk = _white_and_walk(motion_residual, example.driven, (1, 2))
+    misfit, interference = _compass_errors(example, unexplained, turned, field)
+    return Noise(
+        white, walk, sway, delay_s, misfit, interference, _split(example), motion_white, motion_walk, gps_scale
+    )
 
 
 def _gps_scale(errors: Floats, travelled: Floats, mask: Mask) -> Floats:
@@ -170,7 +172,7 @@ def _gps_scale(errors: Floats, travelled: Floats, mask: Mask) -> Floats:
     ends = slice(None, None, ticks(_STRETCH_S))
     gained, way = (np.diff(values[ends, :2], axis=0) for values in (smoothed(filled(errors), 1), travelled))
     whole = shrunk(_reported(errors, mask), _STRETCH_S)[ends][1:]
-    if whole.sum() < _FEWEST_STRETCHES:
+    if whole.sum() < _MIN_STRETCHES:
         return np.array(np.nan)
     gained, way = gained[whole], way[whole]
     weight = np.sum(way**2, axis=0) + 1
@@ -213,7 +215,7 @@ def _variances(errors: Floats, mask: Mask, lags_s: tuple[float, ...]) -> tuple[F
     return white**2, brief, [np.maximum(variance(lag_s) - brief, 0) / (2 * (lag_s - _WHITE_BY_S)) for lag_s in lags_s]
 
 
-def _walk_and_sway(errors: Floats, mask: Mask, brief: Floats) -> tuple[Floats, Floats]:
+def _walk_and_markov(errors: Floats, mask: Mask, brief: Floats) -> tuple[Floats, Floats]:
     """Of what looks like a random walk over a few seconds, the part that stays and the part that swings back."""
     lasting = np.sqrt(np.fmin.reduce(_variances(errors, mask, (8, 12, 16))[2]))
     walk = np.maximum(np.fmin(lasting, brief), _LASTING_SHARE * brief)
@@ -232,24 +234,26 @@ def _share_missed(missed: Floats, cause: Floats, least: Floats | float, mask: Ma
     return np.minimum(np.median(ratios), 2 * np.median(ratios[: ticks(4)]))
 
 
-def _compass_errors(lesson: Experience, unexplained: Floats, turned: Floats, field: Floats) -> tuple[Floats, Floats]:
+def _compass_errors(
+    example: TrainingFlight, unexplained: Floats, turned: Floats, field: Floats
+) -> tuple[Floats, Floats]:
     """How much of a turn the compass gets wrong, and how much the motors' current bends it."""
 
     def swing(values: Floats, seconds: float) -> Floats:
         return np.nan_to_num(np.linalg.norm(bend(values, ticks(seconds)), axis=1))
 
-    mask, missed = _reported(unexplained, lesson.inertial), filled(unexplained)
+    mask, missed = _reported(unexplained, example.inertial), filled(unexplained)
     misfit = _share_missed(swing(missed, 1), swing(turned, 1), 0.15 * np.linalg.norm(field, axis=1), mask)
-    return misfit, _share_missed(swing(missed, 0.3), swing(thrust_curve(lesson.outputs), 0.3), 0.2, mask)
+    return misfit, _share_missed(swing(missed, 0.3), swing(thrust_curve(example.outputs), 0.3), 0.2, mask)
 
 
-def _split(lesson: Experience) -> Floats:
-    readings = lesson.flight.samples.readings.astype(np.float64)
+def _split(example: TrainingFlight) -> Floats:
+    readings = example.flight.samples.readings.astype(np.float64)
     split = np.full((len(CHANNELS), 3), np.nan)
     for channel in range(len(CHANNELS)):
         first = readings[:, channel, 0]
         for other in readings[:, channel, 1:].transpose(1, 0, 2):
             if np.isfinite(other).any():
                 apart = band(filled(other) - filled(first), 1, 10)
-                split[channel] = np.fmax(split[channel], usual_level(apart, _reported(other, lesson.usable)))
+                split[channel] = np.fmax(split[channel], usual_level(apart, _reported(other, example.usable)))
     return split

@@ -46,6 +46,6 @@ class StandIn:
                 lever.hear(message)
             sample = SimpleNamespace(time_s=self.time_s, position=np.array([astray_m, 0, 0]))
             lever.tick(
-                sample, SimpleNamespace(false_part=np.zeros((len(CHANNELS), 3))), Action(replace_gps=True, **action)
+                sample, SimpleNamespace(fault_estimate=np.zeros((len(CHANNELS), 3))), Action(replace_gps=True, **action)
             )
             self.answer()

@@ -24,7 +24,7 @@ class Vehicle(StandIn):
     def tick(self, sensor, offset, accused=True, which=arbitration.EVERY_SLOT, misled=False):
         judged, offsets = arbitration.start(), np.zeros((len(CHANNELS), 3))
         lying = np.arange(len(judged.form)) == SENSORS.index(sensor)
-        judged = judged._replace(form=lying * accused * arbitration.Form.LIE, which=lying * which)
+        judged = judged._replace(form=lying * accused * arbitration.Form.ADDITIVE, which=lying * which)
         offsets[CHANNEL_OF_SENSOR[SENSORS.index(sensor)], : np.size(offset)] = offset
         readings = np.zeros((len(CHANNELS), SLOTS, 3))
         readings[BARO, 0] = offsets[BARO]  # the guard's height is zero
@@ -89,10 +89,10 @@ def test_a_barometer_that_ignores_its_offset_is_not_chased(tmp_path, takes, step
     vehicle, noise = Vehicle(tmp_path, "px4", CAL_BARO0_ID=11, CAL_BARO0_PRIO=50), np.random.default_rng(0)
     for tick in range(300):
         added_back_m = -vehicle.bench.values["CAL_BARO0_OFF"] / PA_PER_M
-        lie_m = (step_m + drift_mps * tick / 10) * (tick > 10) + (0 if takes else added_back_m)
-        vehicle.tick("baro", (lie_m + noise.normal(0, 0.25)) * (tick > 10), accused=tick > 10)
+        fault_m = (step_m + drift_mps * tick / 10) * (tick > 10) + (0 if takes else added_back_m)
+        vehicle.tick("baro", (fault_m + noise.normal(0, 0.25)) * (tick > 10), accused=tick > 10)
     if takes:
-        assert not vehicle.findings and added_back_m == pytest.approx(lie_m, abs=4)
+        assert not vehicle.findings and added_back_m == pytest.approx(fault_m, abs=4)
     else:
         assert "does not take CAL_BARO0_OFF" in vehicle.findings[0].message
         assert added_back_m == 0 and len(vehicle.writes) <= 8

@@ -61,7 +61,7 @@ def test_a_second_receiver_that_is_left_far_away_is_told_of_once(tmp_path):
     vehicle.replace_gps(lever, 1, fixed)  # at latitude and longitude zero, as after a feed has timed out
     lever.hear(message("GPS_RAW_INT", fix_type=3, lat=47e7, lon=8e7))
     for _ in range(3):
-        lever.grip.put_back(lever.grip.held, "it is disarmed")
+        lever.handle.put_back(lever.handle.held, "it is disarmed")
         vehicle.answer()
         lever.rest()
     assert ["refuse to arm" in each.message for each in vehicle.findings] == [True]

@@ -2,12 +2,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from selfright.live.vehicle.levers.unrestored import Leftovers
+from selfright.live.vehicle.levers.unrestored import Unrestored
 from tests.links.mavlink.test_vehicle_gate import Bench
 
 
 def started(folder, time_s):
-    return Leftovers(SimpleNamespace(gate=Bench(folder).gate, time_s=time_s))
+    return Unrestored(SimpleNamespace(gate=Bench(folder).gate, time_s=time_s))
 
 
 @pytest.mark.parametrize(

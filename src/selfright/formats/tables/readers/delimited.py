@@ -93,7 +93,7 @@ def _rows(path: str | Path, lines: list[str], separator: str) -> tuple[list[Row]
         for row in reader:
             rows.append(row)
             starts.append(reader.line_num)
-            if len(row) > limits.MOST_COLUMNS:
+            if len(row) > limits.MAX_COLUMNS:
                 break
     except csv.Error as error:
         raise _too_long(path) from error
@@ -139,13 +139,13 @@ def _batches(path: str | Path, texts: Iterator[str], names: list[str], sheet: Sh
             yield _parsed(path, piece, names, sheet, sheet.numeric)
 
 
-def _pieces(text: str, count: int, most_rows: int) -> Iterator[str]:
+def _pieces(text: str, count: int, max_rows: int) -> Iterator[str]:
     """A short row takes as much memory as a full one."""
-    if count <= most_rows:
+    if count <= max_rows:
         yield text
         return
     lines = io.StringIO(text)
-    while piece := "".join(islice(lines, most_rows)):
+    while piece := "".join(islice(lines, max_rows)):
         parts, quotes = [piece], piece.count('"')
         while quotes % 2:
             parts.append(next(lines))

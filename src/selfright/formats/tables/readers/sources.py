@@ -21,8 +21,8 @@ def open_sheets(path: str | Path) -> dict[str, Sheet]:
     head, packed = _head(path)
     if packed and head.startswith((PARQUET, *WORKBOOKS)):
         raise InputError(f"{path}: a workbook or Parquet file that was packed again; unpack it")
-    if Path(path).stat().st_size > limits.MOST_BYTES:
-        raise InputError(f"{path}: larger than the limit of {limits.MOST_BYTES >> 30} GiB; export a shorter period")
+    if Path(path).stat().st_size > limits.MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {limits.MAX_BYTES >> 30} GiB; export a shorter period")
     if head.startswith(PARQUET):
         return {"": Sheet(_parquet(path))}
     return read_workbook(path) if head.startswith(WORKBOOKS) else {"": read_delimited(path, head)}

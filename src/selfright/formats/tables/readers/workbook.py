@@ -31,7 +31,7 @@ def read_workbook(path: str | Path) -> dict[str, Sheet]:
         for name in book.sheet_names:
             frame = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
             limits.require_size(path, *frame.shape)
-            limits.require_size(path, cells := cells + frame.height * frame.width, 1, limits.MOST_WORKBOOK_CELLS)
+            limits.require_size(path, cells := cells + frame.height * frame.width, 1, limits.MAX_WORKBOOK_CELLS)
             if not frame.is_empty():
                 sheets[name] = _sheet(path, book, name, frame)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
@@ -81,14 +81,14 @@ def _require_size(path: str | Path) -> None:
         with zipfile.ZipFile(path) as archive:
             parts = archive.namelist()
             size = sum(part.file_size for part in archive.infolist())
-            for name in parts if size <= limits.MOST_WORKBOOK_BYTES else ():
+            for name in parts if size <= limits.MAX_WORKBOOK_BYTES else ():
                 if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
                     with archive.open(name) as xml:
                         _require_extent(path, xml)
     if parts and not {"[Content_Types].xml", "content.xml"} & set(parts):
         raise InputError(f"{path}: a zip archive, and no workbook; unpack it")
-    if size > limits.MOST_WORKBOOK_BYTES:
-        limit = f"{limits.MOST_WORKBOOK_BYTES >> 30} GiB"
+    if size > limits.MAX_WORKBOOK_BYTES:
+        limit = f"{limits.MAX_WORKBOOK_BYTES >> 30} GiB"
         raise InputError(f"{path}: larger than the limit of {limit} unpacked for a workbook; save it as CSV")
 
 
@@ -98,9 +98,9 @@ def _require_extent(path: str | Path, xml: IO[bytes]) -> None:
         cells, rest = FILLED_CELL.findall(rest + piece), piece[-100:]
         for letters in {letters for letters, _ in cells}:
             columns = max(columns, sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1])))
-        if cells and int(cells[-1][1]) * columns > limits.MOST_WORKBOOK_CELLS:
+        if cells and int(cells[-1][1]) * columns > limits.MAX_WORKBOOK_CELLS:
             raise InputError(
-                f"{path}: spans more than the limit of {limits.MOST_WORKBOOK_CELLS:,} cells; "
+                f"{path}: spans more than the limit of {limits.MAX_WORKBOOK_CELLS:,} cells; "
                 "delete stray cells far from the table, or save it as CSV"
             )
 

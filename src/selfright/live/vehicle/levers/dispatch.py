@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from selfright.links.mavlink.rules import Lever
-from selfright.live.vehicle.interface import Cockpit
+from selfright.live.vehicle.interface import VehicleView
 from selfright.live.vehicle.levers import modes
 from selfright.live.vehicle.levers.imu import DropImu
 from selfright.live.vehicle.levers.modes import MODES, Halt
@@ -14,7 +14,7 @@ from selfright.live.vehicle.levers.odometry import Odometry
 from selfright.live.vehicle.levers.offsets import Offsets
 from selfright.live.vehicle.levers.second_gps import SecondGps
 from selfright.live.vehicle.levers.takeover import Takeover
-from selfright.live.vehicle.levers.unrestored import Leftovers
+from selfright.live.vehicle.levers.unrestored import Unrestored
 from selfright.vehicle.action import CAUSES, Action, Reason
 from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.findings.wording import NAMES
@@ -31,15 +31,15 @@ _START_EARLIER = "It could take a lie that is already there for the truth. Start
 
 
 class Levers:
-    def __init__(self, cockpit: Cockpit) -> None:
-        self._cockpit, self._gate, self._modes = cockpit, cockpit.gate, MODES[cockpit.autopilot, cockpit.machine]
-        self._position = (Odometry if cockpit.autopilot == "px4" else SecondGps)(cockpit)
-        self._offsets, self._imu = Offsets(cockpit), DropImu(cockpit)
-        self._takeover, self._halt = Takeover(cockpit, self._modes), Halt(cockpit, self._modes)
-        self._left = Leftovers(cockpit)
+    def __init__(self, view: VehicleView) -> None:
+        self._view, self._gate, self._modes = view, view.gate, MODES[view.autopilot, view.machine]
+        self._position = (Odometry if view.autopilot == "px4" else SecondGps)(view)
+        self._offsets, self._imu = Offsets(view), DropImu(view)
+        self._takeover, self._halt = Takeover(view, self._modes), Halt(view, self._modes)
+        self._left = Unrestored(view)
         parts = (self._position, self._offsets, self._imu, self._takeover)
         names = [name for part in parts for name in part.wanted]
-        self.wanted = list(dict.fromkeys([modes.KIND_PROOF] * (cockpit.autopilot == "ardupilot") + names))
+        self.wanted = list(dict.fromkeys([modes.KIND_PROOF] * (view.autopilot == "ardupilot") + names))
         self._journal: Path | None = None
         self._inherited = False  # the journal holds a recovery that is not yet taken up
         self._misled_ticks = 0
@@ -51,7 +51,7 @@ class Levers:
         return {
             Lever.GPS: self._position.obstacle(),
             Lever.IMU: self._imu.obstacle(),
-            Lever.LAND: modes.obstacle(self._cockpit),
+            Lever.LAND: modes.obstacle(self._view),
             Lever.OFFSETS: next(iter(offsets), "no sensor reports") if all(offsets) else "",
             Lever.TAKEOVER: self._takeover.obstacle(),
         }
@@ -71,10 +71,10 @@ class Levers:
         self._offsets.changed(name, announced=old is not None)
 
     def tick(self, sample: Sample, evidence: Evidence, action: Action) -> None:
-        if not self._cockpit.armed:
+        if not self._view.armed:
             return None if self._flown and self._position.tidy(sample, action) else self.rest()
         self._flown, self._moving = True, bool(np.hypot(*action.velocity_mps[:2]) > _STILL_MPS)
-        self._mind_leftovers()
+        self._mind_unrestored()
         if self._journal is None:  # which may hold a recovery to resume
             return None
         if self._inherited:
@@ -96,31 +96,31 @@ class Levers:
         return None
 
     def rest(self) -> None:
-        self._mind_leftovers()
+        self._mind_unrestored()
         names = self._left.names
-        if names and self._gate.acting and self._cockpit.identified and not self._left.reading:
+        if names and self._gate.acting and self._view.identified and not self._left.reading:
             self._undoing = True
             for name in names:
                 self._gate.undo(name, "the vehicle is disarmed")
         elif not names and self._undoing:
-            self._cockpit.act("put back every parameter that the recovery had changed")
+            self._view.act("put back every parameter that the recovery had changed")
             self._undoing = False
         self._position.rest()
         if self._flown:
             self._flown = self._told_late = self._imu.stays_out = False
             self._offsets.rest()
-            for grip in (self._imu.grip, self._takeover.grip, self._halt.grip):
-                grip.rest()
-            self._takeover, self._halt = Takeover(self._cockpit, self._modes), Halt(self._cockpit, self._modes)
+            for handle in (self._imu.handle, self._takeover.handle, self._halt.handle):
+                handle.rest()
+            self._takeover, self._halt = Takeover(self._view, self._modes), Halt(self._view, self._modes)
         self._gate.forget_overrides()
 
     def leave(self) -> bool:
         if not (self._gate.acting and self._engaged):
             return True
-        if self._cockpit.armed:
+        if self._view.armed:
             self._halt.ask("the guard was told to stop in mid-recovery")
         # A rover that holds stays armed, and its sensor may still lie: the next start puts things back.
-        if parked := self._cockpit.machine == "rover" and self._halt.halted and not self._moving:
+        if parked := self._view.machine == "rover" and self._halt.halted and not self._moving:
             self._left.tell("are left changed, since the rover is still armed", "alarm")
         return parked
 
@@ -133,9 +133,9 @@ class Levers:
         patience = _MISLED_TICKS if self._gate.refusal(Lever.TAKEOVER) else _TAKEOVERS_TICKS
         if self._takeover.active or self._misled_ticks < patience:
             return ""
-        return self._position.grip.failure or self._offsets.grip.failure or self._imu.grip.failure
+        return self._position.handle.failure or self._offsets.handle.failure or self._imu.handle.failure
 
-    def _mind_leftovers(self) -> None:
+    def _mind_unrestored(self) -> None:
         if self._journal != self._gate.ledger.path:
             self._journal, self._inherited = self._gate.ledger.path, self._engaged
             for name in self._left.names:
@@ -147,14 +147,14 @@ class Levers:
             self._left.tell(how, "note" if self._gate.acting else "alarm")
 
     def _tell_if_late(self) -> None:
-        cockpit = self._cockpit
-        if cockpit.joined_late and self._gate.acting and not self._told_late:
+        view = self._view
+        if view.joined_late and self._gate.acting and not self._told_late:
             self._told_late = True
-            cockpit.tell(flight_note(cockpit.source, "config", None, [cockpit.time_s], _JOINED_LATE, _START_EARLIER))
+            view.tell(flight_note(view.source, "config", None, [view.time_s], _JOINED_LATE, _START_EARLIER))
 
     def _take_up(self, sample: Sample, evidence: Evidence) -> None:
-        """Resumes the last run's recovery if every lie that it was fighting is known. Else all stays as it is."""
-        parts, replaced = self._offsets.false_parts(), self._position.switch in self._left.names
+        """Resumes the last run's recovery if every fault that it was fighting is known. Else all stays as it is."""
+        parts, replaced = self._offsets.fault_estimates(), self._position.switch in self._left.names
         if self._left.reading or not evidence.under_way or (parts is None and not self._left.overdue):
             return
         known = [] if parts is None else [name for name, at in _CHANNELS.items() if parts[at].any()]
@@ -162,12 +162,12 @@ class Levers:
             self._stand_off()
             return
         if replaced:
-            if (lie := self._position.false_parts(sample)) is None:
+            if (fault := self._position.fault_estimates(sample)) is None:
                 return
-            parts[[GPS_POSITION, GPS_VELOCITY]] = lie
-        self._inherited, self._imu.stays_out = False, bool(self._imu.grip.held)
-        self._cockpit.resume(np.nan_to_num(parts).astype(np.float32))
-        self._cockpit.act("resume the recovery from the journal", sent=self._gate.acting)
+            parts[[GPS_POSITION, GPS_VELOCITY]] = fault
+        self._inherited, self._imu.stays_out = False, bool(self._imu.handle.held)
+        self._view.resume(np.nan_to_num(parts).astype(np.float32))
+        self._view.act("resume the recovery from the journal", sent=self._gate.acting)
 
     def _stand_off(self) -> None:
         """A vehicle flies on without one IMU, but not with a correction that nobody keeps up."""

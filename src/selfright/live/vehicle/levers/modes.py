@@ -5,8 +5,8 @@ from typing import NamedTuple
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from selfright.links.mavlink.rules import Lever
-from selfright.live.vehicle.interface import Cockpit
-from selfright.live.vehicle.levers.handle import Grip
+from selfright.live.vehicle.interface import VehicleView
+from selfright.live.vehicle.levers.handle import LeverHandle
 
 
 class Modes(NamedTuple):
@@ -33,36 +33,36 @@ CHANGE_S = 3.0  # for a new mode to show, in a heartbeat that may come only once
 KIND_PROOF = "FRAME_CLASS"
 
 
-def obstacle(cockpit: Cockpit) -> str:
+def obstacle(view: VehicleView) -> str:
     """Why no mode may be asked for."""
-    unproven = cockpit.autopilot == "ardupilot" and KIND_PROOF not in cockpit.parameters.values
+    unproven = view.autopilot == "ardupilot" and KIND_PROOF not in view.parameters.values
     return f"{KIND_PROOF} has not been read, so this may be a quadplane, whose modes differ" * unproven
 
 
-def ask_for(cockpit: Cockpit, lever: Lever, mode: int) -> None:
-    main, sub = (mode >> 16 & 0xFF, mode >> 24) if cockpit.autopilot == "px4" else (mode, 0)
+def ask_for(view: VehicleView, lever: Lever, mode: int) -> None:
+    main, sub = (mode >> 16 & 0xFF, mode >> 24) if view.autopilot == "px4" else (mode, 0)
     parameters = mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, main, sub, 0, 0, 0, 0
-    command = mavlink.MAVLink_command_long_message(*cockpit.target, mavlink.MAV_CMD_DO_SET_MODE, 0, *parameters)
-    cockpit.gate.feed(lever, command)
+    command = mavlink.MAVLink_command_long_message(*view.target, mavlink.MAV_CMD_DO_SET_MODE, 0, *parameters)
+    view.gate.feed(lever, command)
 
 
 class Halt:
     """Has the vehicle land or hold, once: whoever changes the mode after that is obeyed."""
 
-    def __init__(self, cockpit: Cockpit, modes: Modes) -> None:
-        self._cockpit, self._modes, self.grip = cockpit, modes, Grip(cockpit, Lever.LAND)
+    def __init__(self, view: VehicleView, modes: Modes) -> None:
+        self._view, self._modes, self.handle = view, modes, LeverHandle(view, Lever.LAND)
         self._asked_in: int | None = None
         self._answered = False
 
     @property
     def halted(self) -> bool:
-        return self._cockpit.custom_mode == self._modes.halt
+        return self._view.custom_mode == self._modes.halt
 
     def ask(self, why: str) -> None:
-        mode = self._cockpit.custom_mode
+        mode = self._view.custom_mode
         self._answered |= self.halted or self._asked_in not in (None, mode)
-        deed = "hold" if self._cockpit.machine == "rover" else "land"
-        if not self._answered and self.grip.may(f"{deed}: {why}", obstacle(self._cockpit)):
-            self.grip.expect(False, f"the vehicle does not {deed} when told to", CHANGE_S)  # and is asked on
+        deed = "hold" if self._view.machine == "rover" else "land"
+        if not self._answered and self.handle.may(f"{deed}: {why}", obstacle(self._view)):
+            self.handle.expect(False, f"the vehicle does not {deed} when told to", CHANGE_S)  # and is asked on
             self._asked_in = mode
-            ask_for(self._cockpit, Lever.LAND, self._modes.halt)
+            ask_for(self._view, Lever.LAND, self._modes.halt)

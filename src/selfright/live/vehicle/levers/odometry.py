@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from selfright.live.vehicle.interface import Cockpit
+from selfright.live.vehicle.interface import VehicleView
 from selfright.live.vehicle.levers.position import GOOD_M, GOOD_MPS, REASON, Position
 from selfright.vehicle.sampling.from_log import to_local
 
@@ -34,8 +34,8 @@ class Odometry(Position):
     )
     overlap_s, switch = 12.0, "EKF2_GPS_CTRL"  # PX4 watches a receiver for up to 10 s before it fuses it again
 
-    def __init__(self, cockpit: Cockpit) -> None:
-        super().__init__(cockpit)
+    def __init__(self, view: VehicleView) -> None:
+        super().__init__(view)
         self._local: Any = None
         self._pairs: deque[tuple[Any, Any]] = deque(maxlen=_PAIRS)
         self._fused_s = self._placed_by_gps_s = -math.inf
@@ -46,26 +46,26 @@ class Odometry(Position):
         elif kind == "GLOBAL_POSITION_INT" and self._local:
             self._pairs.append((message, self._local))
         elif kind == "ESTIMATOR_STATUS":
-            self._fused_s = self._cockpit.time_s if math.isfinite(message.pos_horiz_ratio) else -math.inf
+            self._fused_s = self._view.time_s if math.isfinite(message.pos_horiz_ratio) else -math.inf
 
     def obstacle(self) -> str:
-        cockpit, values = self._cockpit, self._cockpit.parameters.values
-        if cockpit.mavlink_version == 1:
+        view, values = self._view, self._view.parameters.values
+        if view.mavlink_version == 1:
             return "the vehicle keeps to MAVLink 1, which has no odometry; set MAV_PROTO_VER to 2"
         if "EKF2_EV_CTRL" not in values or self.switch not in values:
             return "EKF2_EV_CTRL and EKF2_GPS_CTRL have not been read; they came with PX4 1.14"
         set_up = any(map(values.get, _VISION_SET_UP)) or values.get("EKF2_HGT_REF") == _BY_VISION
-        control = cockpit.gate.original("EKF2_EV_CTRL")
-        if control and (control != _OLD_DEFAULT or set_up or cockpit.carries_vision):
+        control = view.gate.original("EKF2_EV_CTRL")
+        if control and (control != _OLD_DEFAULT or set_up or view.carries_vision):
             return "EKF2_EV_CTRL shows that the vehicle has external vision of its own; if it has none, set that to 0"
-        if cockpit.carries_vision:
+        if view.carries_vision:
             return "another program sends the vehicle its position, which would be fused too; stop that program"
         return "the height would be lost with the receiver; set EKF2_BARO_CTRL to 1" * (
             values.get("EKF2_BARO_CTRL") == 0
         )
 
     def caveat(self) -> str:
-        values = self._cockpit.parameters.values
+        values = self._view.parameters.values
         forwarding = [forward for port, forward in _PORTS if values.get(port) and values.get(forward)]
         text = "its feed of 2.4 kB/s may be copied to a radio; if that is slow, set MAV_n_FORWARD of this port to 0"
         return text * (len(forwarding) > 1)
@@ -76,23 +76,23 @@ class Odometry(Position):
     @property
     def _fusing(self) -> int:
         """What PX4 is told to take of the receiver."""
-        return int(self._cockpit.parameters.values[self.switch])
+        return int(self._view.parameters.values[self.switch])
 
     @property
     def _fused(self) -> bool:
         """A position is fused, and it is not the receiver's. Before 1.16 that is certain only once all of it is off."""
-        return self._fused_s > max(self._placed_by_gps_s + _APPLIED_S, self._cockpit.time_s - _FRESH_S)
+        return self._fused_s > max(self._placed_by_gps_s + _APPLIED_S, self._view.time_s - _FRESH_S)
 
     def _switch_over(self) -> None:
-        cockpit = self._cockpit
+        view = self._view
         if self._fusing & _POSITION:
-            self._placed_by_gps_s = cockpit.time_s
-        ready = self.grip.set("EKF2_EV_CTRL", _OURS, REASON)
-        reverts = (0, 0) < cockpit.release < _REVERTS_BEFORE and "EKF2_HGT_REF" in cockpit.parameters.values
-        if reverts and cockpit.gate.original("EKF2_HGT_REF") == _BY_GPS:
-            ready &= self.grip.set("EKF2_HGT_REF", _BY_BARO, REASON)
+            self._placed_by_gps_s = view.time_s
+        ready = self.handle.set("EKF2_EV_CTRL", _OURS, REASON)
+        reverts = (0, 0) < view.release < _REVERTS_BEFORE and "EKF2_HGT_REF" in view.parameters.values
+        if reverts and view.gate.original("EKF2_HGT_REF") == _BY_GPS:
+            ready &= self.handle.set("EKF2_HGT_REF", _BY_BARO, REASON)
         if ready:
-            self.grip.set(self.switch, self._fusing & (_HEADING | _VELOCITY * (not self._fused)), REASON)
+            self.handle.set(self.switch, self._fusing & (_HEADING | _VELOCITY * (not self._fused)), REASON)
 
     def _in_use(self) -> tuple[bool, str, float]:
         if self._fusing & (_POSITION | _VELOCITY):
@@ -101,7 +101,7 @@ class Odometry(Position):
 
     def _shift_m(self) -> np.ndarray:
         """From the guard's frame to the autopilot's, which tells one position in both."""
-        origin: Any = self._cockpit.origin
+        origin: Any = self._view.origin
         places = np.array([(world.lat * 1e-7, world.lon * 1e-7, world.alt * 1e-3) for world, _ in self._pairs])
         apart_s = np.array([[(world.time_boot_ms - local.time_boot_ms) / 1000] for world, local in self._pairs])
         motion = np.array([(local.x, local.y, local.z, local.vx, local.vy, local.vz) for _, local in self._pairs])

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.links.mavlink.rules import Lever
-from selfright.live.vehicle.interface import Cockpit
+from selfright.live.vehicle.interface import VehicleView
 from selfright.live.vehicle.levers import calibrations
 from selfright.live.vehicle.levers.calibrations import Calibration
-from selfright.live.vehicle.levers.handle import Grip
+from selfright.live.vehicle.levers.handle import LeverHandle
 from selfright.live.vehicle.levers.uptake import Uptake
 from selfright.vehicle.action import Action
 from selfright.vehicle.findings.wording import NAMES
@@ -48,109 +48,107 @@ _UNWOUND_SHARE = 0.5  # of the autopilot's error, between two of those writes; i
 
 
 class Offsets:
-    def __init__(self, cockpit: Cockpit) -> None:
-        self._cockpit, self.grip = cockpit, Grip(cockpit, Lever.OFFSETS)
-        self.wanted = calibrations.every_name(cockpit.autopilot)
+    def __init__(self, view: VehicleView) -> None:
+        self._view, self.handle = view, LeverHandle(view, Lever.OFFSETS)
+        self.wanted = calibrations.every_name(view.autopilot)
         self._alike = dict.fromkeys(calibrations.SENSORS, True)  # all instances lie, and not the first alone
-        self.imu_accused = False  # in this flight
+        self.imu_isolated = False  # in this flight
         self._written_s = dict.fromkeys(calibrations.SENSORS, -math.inf)
         self._turn_s = -math.inf  # when PX4 will next take up a parameter at once
         self._uptake = Uptake()
 
     def obstacles(self) -> dict[str, str]:
         """For each sensor that the vehicle has, why its offsets cannot be written, if so."""
-        return {
-            sensor: self._obstacle(sensor) for sensor in calibrations.SENSORS if self._cockpit.instances.get(sensor)
-        }
+        return {sensor: self._obstacle(sensor) for sensor in calibrations.SENSORS if self._view.instances.get(sensor)}
 
     def rest(self) -> None:
-        self.imu_accused, self._uptake = False, Uptake()
-        self.grip.rest()
+        self.imu_isolated, self._uptake = False, Uptake()
+        self.handle.rest()
 
     def check(self, sample: Sample, action: Action) -> None:
         """Call it on every tick: whether what was written has its effect."""
-        if self.imu_accused and self.grip.held:
-            self.grip.expect_to_come_round(bool(action.misled and not action.replace_gps))
-        known = self._calibration("baro", 0) if self._cockpit.autopilot == "px4" else None
+        if self.imu_isolated and self.handle.held:
+            self.handle.expect_to_come_round(bool(action.misled and not action.replace_gps))
+        known = self._calibration("baro", 0) if self._view.autopilot == "px4" else None
         if known and not self._uptake.ignored:
             self._uptake.step(float(sample.readings[BARO, 0, 0] + action.position_m[2]), self._cancelled(known)[0])
             if self._uptake.ignored:
-                self.grip.fail(f"the barometer in use does not take {known.names[0]}")
+                self.handle.fail(f"the barometer in use does not take {known.names[0]}")
 
     def changed(self, name: str, announced: bool) -> None:
-        """Has the cockpit add back what the vehicle now takes off by our doing."""
+        """Has the view add back what the vehicle now takes off by our doing."""
         if announced:
-            self._turn_s = max(self._turn_s + _PX4_PACE_S, self._cockpit.time_s) if self._has_turn else self._turn_s
+            self._turn_s = max(self._turn_s + _PX4_PACE_S, self._view.time_s) if self._has_turn else self._turn_s
         for sensor in calibrations.SENSORS if name in self.wanted else ():
             for instance in range(SLOTS):
                 known = self._calibration(sensor, instance)
                 if known and known.shows and (name in known.names or self._cancelled(known).any()):
-                    self._cockpit.cancel(sensor, instance, self._cancelled(known))
+                    self._view.cancel(sensor, instance, self._cancelled(known))
 
-    def false_parts(self) -> np.ndarray | None:
+    def fault_estimates(self) -> np.ndarray | None:
         """What the first instances' offsets cancel now, by channel. None while some that we hold cannot be told."""
-        parts, held = np.zeros((len(CHANNELS), 3)), set(self.grip.held)
+        parts, held = np.zeros((len(CHANNELS), 3)), set(self.handle.held)
         for sensor in calibrations.SENSORS:
             for instance in range(SLOTS):
                 held -= set(known.names if (known := self._calibration(sensor, instance)) else ())
-            if known := self._calibration(sensor, next(iter(self._cockpit.instances.get(sensor, ())), 0)):
+            if known := self._calibration(sensor, next(iter(self._view.instances.get(sensor, ())), 0)):
                 parts[CHANNEL_OF_SENSOR[SENSORS.index(sensor)]] = self._cancelled(known)
         return None if held else parts
 
     def tick(self, evidence: Evidence, action: Action) -> None:
         writes: list[Write] = []
         for sensor in calibrations.SENSORS:
-            index, instances = SENSORS.index(sensor), self._cockpit.instances.get(sensor, ())
+            index, instances = SENSORS.index(sensor), self._view.instances.get(sensor, ())
             channel, deed = CHANNEL_OF_SENSOR[index], f"cancel the {NAMES[sensor]}'s false offset"
             lying = evidence.verdict.form[index] > 0
             if lying:
                 self._alike[sensor] = evidence.verdict.which[index] == EVERY_SLOT or len(instances) == 1
-                self.imu_accused |= sensor != "baro"
+                self.imu_isolated |= sensor != "baro"
             # At touchdown the recovery also steadies an IMU that no alarm has named, which a rough landing can fake.
             # In firmware that costs nothing. Here each offset goes to flash, and outlives a guard that is switched off.
             if sensor == "baro" and self._uptake.ignored:
-                self._put_back(sensor, self.grip.failure)
-            elif action.offsets[channel].any() and (self.imu_accused or sensor == "baro"):
+                self._put_back(sensor, self.handle.failure)
+            elif action.offsets[channel].any() and (self.imu_isolated or sensor == "baro"):
                 writes += self._follow(
                     sensor, deed, action.offsets[channel] - action.unwinding[channel], action.unwinding[channel]
                 )
             elif not lying and self._put_back(sensor, f"the {NAMES[sensor]} agrees again"):
-                self.grip.let_go(deed, f"take the offset off the {NAMES[sensor]}")
+                self.handle.let_go(deed, f"take the offset off the {NAMES[sensor]}")
                 self._alike[sensor] = True
         for write in sorted(writes, key=lambda each: -each.urgency):  # the gate may have room for only a few
-            self.grip.set(write.name, write.value, write.reason)
+            self.handle.set(write.name, write.value, write.reason)
 
     @property
     def _has_turn(self) -> bool:
-        return self._cockpit.autopilot != "px4" or self._cockpit.time_s >= self._turn_s
+        return self._view.autopilot != "px4" or self._view.time_s >= self._turn_s
 
     def _calibration(self, sensor: str, instance: int) -> Calibration | None:
-        return calibrations.calibration(self._cockpit.autopilot, sensor, instance, self._cockpit.parameters.values)
+        return calibrations.calibration(self._view.autopilot, sensor, instance, self._view.parameters.values)
 
     def _obstacle(self, sensor: str) -> str:
-        instances = self._cockpit.instances.get(sensor, ())
+        instances = self._view.instances.get(sensor, ())
         if instances and all(self._calibration(sensor, instance) for instance in instances):
             return ""
-        if (self._cockpit.autopilot, sensor) == ("px4", "baro"):
+        if (self._view.autopilot, sensor) == ("px4", "baro"):
             return "no CAL_BAROn_ID is known to name it; calibrate the barometer"
         return "its offsets or its mounting are not known"
 
     def _moved(self, known: Calibration) -> np.ndarray:
-        values, gate = self._cockpit.parameters.values, self._cockpit.gate
+        values, gate = self._view.parameters.values, self._view.gate
         return np.array([values[name] - gate.original(name) for name in known.names])
 
     def _cancelled(self, known: Calibration) -> np.ndarray:
         return known.effect @ self._moved(known)
 
     def _follow(self, sensor: str, deed: str, steady: np.ndarray, unwinding: np.ndarray) -> list[Write]:
-        bands, now_s = _BANDS[sensor], self._cockpit.time_s
+        bands, now_s = _BANDS[sensor], self._view.time_s
         unwinding = unwinding - unwinding.clip(-bands.noise, bands.noise)
-        if self._cockpit.autopilot == "px4":
+        if self._view.autopilot == "px4":
             unwinding = unwinding * _UNWOUND_SHARE / (UNWIND_PS * _PX4_PACE_S)
-        every = [self._calibration(sensor, instance) for instance in self._cockpit.instances.get(sensor, ())]
+        every = [self._calibration(sensor, instance) for instance in self._view.instances.get(sensor, ())]
         known = [each for each in every if each]
         if len(known) < len(every) or not every:
-            self.grip.may(deed, self._obstacle(sensor))
+            self.handle.may(deed, self._obstacle(sensor))
             return []
         if len(known) > 1 and known[0].names == known[1].names:  # one offset serves all barometers
             known = known[:1]
@@ -161,17 +159,17 @@ class Offsets:
             change = wanted @ each.effect / units**2
             for name, moved, error in zip(each.names, change, (change - self._moved(each)) * units, strict=True):
                 if abs(error) > bands.ignored:
-                    value = self._cockpit.gate.original(name) + moved
+                    value = self._view.gate.original(name) + moved
                     writes.append(Write(abs(error) / bands.urgent, name, value, f"the {NAMES[sensor]} lies"))
         due = any(write.urgency > 1 for write in writes) or now_s - self._written_s[sensor] >= _CALM_PACE_S
-        if not (writes and due and self._has_turn and self.grip.may(deed)):
+        if not (writes and due and self._has_turn and self.handle.may(deed)):
             return []
         self._written_s[sensor] = now_s
         return writes
 
     def _put_back(self, sensor: str, reason: str) -> bool:
-        if not (held := self.grip.held):
+        if not (held := self.handle.held):
             return True
-        each = (calibrations.names_of(self._cockpit.autopilot, sensor, instance) for instance in range(SLOTS))
+        each = (calibrations.names_of(self._view.autopilot, sensor, instance) for instance in range(SLOTS))
         names = [name for instance in each for name in instance.offsets if name in held]
-        return not names or (self._has_turn and self.grip.put_back(names, reason))
+        return not names or (self._has_turn and self.handle.put_back(names, reason))

@@ -8,8 +8,8 @@ import numpy as np
 
 from selfright.links.mavlink.gate import Outcome
 from selfright.links.mavlink.rules import Lever
-from selfright.live.vehicle.interface import Cockpit
-from selfright.live.vehicle.levers.handle import Grip
+from selfright.live.vehicle.interface import VehicleView
+from selfright.live.vehicle.levers.handle import LeverHandle
 from selfright.live.vehicle.levers.unrestored import NOTE_S
 from selfright.vehicle.action import Action
 from selfright.vehicle.guard import Evidence
@@ -34,24 +34,24 @@ class Position:
     overlap_s: float  # for which the feed goes on after the receiver is back in use
     switch: str  # the parameter that takes the receiver out of use
 
-    def __init__(self, cockpit: Cockpit) -> None:
-        self._cockpit, self.grip = cockpit, Grip(cockpit, Lever.GPS)
+    def __init__(self, view: VehicleView) -> None:
+        self._view, self.handle = view, LeverHandle(view, Lever.GPS)
         self._track: deque[np.ndarray] = deque(maxlen=_HISTORY_TICKS)  # time, position and velocity
         self._needed_s = self._noted_s = -math.inf
         self._accuracy_m, self._accuracy_mps = GOOD_M, GOOD_MPS
         self._feeding = self._followed = self._withdrawn = False
 
-    def false_parts(self, sample: Sample) -> np.ndarray | None:
-        """The GPS's lie in position and velocity, for a guard that resumes. None until there is a fix to judge by.
+    def fault_estimates(self, sample: Sample) -> np.ndarray | None:
+        """The GPS's fault in position and velocity, for a guard that resumes. None until there is a fix to judge by.
 
-        The journal has the lie as it was. The autopilot, which has been reckoning blind since, shows whether it holds.
+        The journal has the fault as it was. The autopilot, which has been dead reckoning since, shows whether it holds.
         """
         late_s = sample.age_s[GPS_POSITION, 0] + _USUAL_DELAY_S
         fix_m, fix_mps = sample.readings[[GPS_POSITION, GPS_VELOCITY], 0]
         if np.isnan(fix_m[0]) and late_s < 1:
             return None
         seen_m = (fix_m + fix_mps * late_s - sample.position) * [1, 1, 0]
-        noted_s, *noted = self._cockpit.gate.ledger.memory.get("gps_lie", [math.nan] * 7)
+        noted_s, *noted = self._view.gate.ledger.memory.get("gps_lie", [math.nan] * 7)
         offset_m, drag_mps = np.reshape(noted, (2, 3))
         offset_m += drag_mps * (sample.time_s - noted_s)
         if np.hypot(*(seen_m - offset_m)[:2]) < _BLIND_M:
@@ -62,20 +62,20 @@ class Position:
         self._estimate(sample, action)
         if action.replace_gps and not self._withdrawn:
             self._needed_s = sample.time_s
-            if self.grip.may(_DEED, self._hindrance()):
+            if self.handle.may(_DEED, self._hindrance()):
                 self._replace(sample, action)
                 self._note(float(sample.time_s), evidence)
-        elif self.grip.held:
-            if not self._hindrance() and math.isfinite(self._cockpit.gate.situation.delay_s):  # which dates the fix
-                self._cockpit.gate.feed(Lever.GPS, self._message())
-            reason = self.grip.failure if self._withdrawn else "the GPS agrees again"
-            if not self.grip.put_back([self.switch], reason):
+        elif self.handle.held:
+            if not self._hindrance() and math.isfinite(self._view.gate.situation.delay_s):  # which dates the fix
+                self._view.gate.feed(Lever.GPS, self._message())
+            reason = self.handle.failure if self._withdrawn else "the GPS agrees again"
+            if not self.handle.put_back([self.switch], reason):
                 self._needed_s = sample.time_s
             elif sample.time_s - self._needed_s > self.overlap_s:
-                self.grip.put_back(self.grip.held, reason)
+                self.handle.put_back(self.handle.held, reason)
         else:
             self._feeding = self._followed = False
-            self.grip.let_go(_DEED, "hand navigation back to the GPS")
+            self.handle.let_go(_DEED, "hand navigation back to the GPS")
 
     def tidy(self, sample: Sample, action: Action) -> bool:
         """In place of `tick` for some seconds after the disarming. True while nothing may be put back yet."""
@@ -84,8 +84,8 @@ class Position:
     def rest(self) -> None:
         """The flight is over."""
         self._feeding = self._followed = self._withdrawn = False
-        self.grip.let_go(_DEED)
-        self.grip.rest()
+        self.handle.let_go(_DEED)
+        self.handle.rest()
 
     def hear(self, message: Any) -> None:
         raise NotImplementedError
@@ -104,7 +104,7 @@ class Position:
 
     def _unplaced(self) -> str:
         """Why the guard cannot yet say where the vehicle is, in the autopilot's terms."""
-        return "" if self._cockpit.origin else "there has been no fix to start from"
+        return "" if self._view.origin else "there has been no fix to start from"
 
     def _switch_over(self) -> None:
         """The next step that is safe by now."""
@@ -122,26 +122,26 @@ class Position:
 
     def _replace(self, sample: Sample, action: Action) -> None:
         self._feeding = True
-        if self._cockpit.gate.feed(Lever.GPS, self._message()) is Outcome.SENT:
+        if self._view.gate.feed(Lever.GPS, self._message()) is Outcome.SENT:
             self._switch_over()
         in_use, lack, within_s = self._in_use()
-        self._withdrawn = not self.grip.expect(in_use, lack, within_s, "in use")
+        self._withdrawn = not self.handle.expect(in_use, lack, within_s, "in use")
         apart_m = np.hypot(*(sample.position - action.position_m)[:2])
         self._followed = in_use and not apart_m > _APART_M + _APART_SIGMAS * action.uncertainty_m
         if in_use:  # if this fails the feed goes on, since the receiver is no better
-            self.grip.expect(self._followed, "the autopilot's position does not follow the guard's", _FOLLOWING_S)
+            self.handle.expect(self._followed, "the autopilot's position does not follow the guard's", _FOLLOWING_S)
 
     def _message(self) -> Any:
         raise NotImplementedError
 
     def _note(self, time_s: float, evidence: Evidence) -> None:
         if time_s - self._noted_s >= NOTE_S:
-            self._noted_s, lie = time_s, evidence.false_part[[GPS_POSITION, GPS_VELOCITY]]
-            self._cockpit.gate.ledger.remember(gps_lie=np.append(time_s, lie).round(3).tolist())
+            self._noted_s, fault = time_s, evidence.fault_estimate[[GPS_POSITION, GPS_VELOCITY]]
+            self._view.gate.ledger.remember(gps_lie=np.append(time_s, fault).round(3).tolist())
 
     def _motion(self, before_arrival_s: float) -> tuple[np.ndarray, np.ndarray]:
         """Position and velocity, this long before a message that is sent now reaches the autopilot."""
         track = np.array(self._track)
-        moment_s = track[-1, 0] + self._cockpit.gate.situation.delay_s - before_arrival_s
+        moment_s = track[-1, 0] + self._view.gate.situation.delay_s - before_arrival_s
         nearest = track[np.argmin(np.abs(track[:, 0] - moment_s))]
         return nearest[1:4] + nearest[4:] * (moment_s - nearest[0]), nearest[4:]

@@ -40,17 +40,17 @@ class SecondGps(Position):
 
     def hear(self, message: Any) -> None:
         if (kind := message.get_type()) == "GPS2_RAW":
-            self._accepted_s = self._cockpit.time_s if message.fix_type >= FIX_3D else -math.inf
-            if message.fix_type and self._existing(SECOND_GPS_TYPES) in self.grip.held:  # with no driver it is 0
+            self._accepted_s = self._view.time_s if message.fix_type >= FIX_3D else -math.inf
+            if message.fix_type and self._existing(SECOND_GPS_TYPES) in self.handle.held:  # with no driver it is 0
                 self._second, self._told_to_restart = message, False
         elif kind == "GPS_RAW_INT" and message.fix_type >= FIX_3D:
             self._first = message
 
     def obstacle(self) -> str:
-        kind, values = self._existing(SECOND_GPS_TYPES), self._cockpit.parameters.values
+        kind, values = self._existing(SECOND_GPS_TYPES), self._view.parameters.values
         if not (kind and "GPS_AUTO_SWITCH" in values and self.switch in values):
             return "the parameters of a second GPS have not been read"
-        if self._cockpit.gate.original(kind):
+        if self._view.gate.original(kind):
             return f"{kind} shows that the vehicle has a second receiver of its own; if it has none, set that to 0"
         if int(values.get("EK3_AFFINITY", 0)) & _GPS_AFFINITY:
             return "EK3_AFFINITY ties the estimator to the first receiver; clear its GPS bit"
@@ -60,55 +60,57 @@ class SecondGps(Position):
 
     def caveat(self) -> str:
         """Builds for small boards leave out the blending of receivers together with the MAVLink driver."""
-        cut_down = "GPS_BLEND_MASK" not in self._cockpit.parameters.values
+        cut_down = "GPS_BLEND_MASK" not in self._view.parameters.values
         return "this looks like a cut-down build, which may lack the MAVLink GPS driver and GUIDED_NOGPS" * cut_down
 
     def tidy(self, sample: Sample, action: Action) -> bool:
         self._estimate(sample, action)
-        if self._second is None or self._unplaced() or self._cockpit.gate.refusal(Lever.GPS):
+        if self._second is None or self._unplaced() or self._view.gate.refusal(Lever.GPS):
             return False
         fix = self._message(mavlink.GPS_FIX_TYPE_NO_FIX)  # so that nothing navigates on it
         if _apart_m(self._second, fix.lat, fix.lon, fix.alt) < _ARMS_WITHIN_M / 2:
-            self.grip.let_go(_TIDYING)
+            self.handle.let_go(_TIDYING)
             return False
-        if self.grip.may(_TIDYING) and self.grip.set(self._existing(SECOND_GPS_TYPES), _MAVLINK_GPS, "it has landed"):
-            self._cockpit.gate.feed(Lever.GPS, fix)
+        if self.handle.may(_TIDYING) and self.handle.set(
+            self._existing(SECOND_GPS_TYPES), _MAVLINK_GPS, "it has landed"
+        ):
+            self._view.gate.feed(Lever.GPS, fix)
         return True
 
     def rest(self) -> None:
         super().rest()
-        first, cockpit = self._first, self._cockpit
-        if first and self._second and not (self.grip.held or self._told_to_restart):
+        first, view = self._first, self._view
+        if first and self._second and not (self.handle.held or self._told_to_restart):
             self._told_to_restart = _apart_m(self._second, first.lat, first.lon, first.alt / 1000) >= _ARMS_WITHIN_M
             if self._told_to_restart:
-                cockpit.tell(flight_note(cockpit.source, "config", None, [cockpit.time_s], _RESTART))
+                view.tell(flight_note(view.source, "config", None, [view.time_s], _RESTART))
 
     def _existing(self, names: tuple[str, ...]) -> str:
-        return next((name for name in names if name in self._cockpit.parameters.values), "")
+        return next((name for name in names if name in self._view.parameters.values), "")
 
     @property
     def _accepted(self) -> bool:
-        return self._cockpit.time_s - self._accepted_s < _FRESH_S
+        return self._view.time_s - self._accepted_s < _FRESH_S
 
     def _switch_over(self) -> None:
-        self.grip.set(self._existing(SECOND_GPS_TYPES), _MAVLINK_GPS, REASON)
+        self.handle.set(self._existing(SECOND_GPS_TYPES), _MAVLINK_GPS, REASON)
         # EKF3 keeps only as much past as the first receiver's delay, often 0.12 s, and misdates a fix that is older.
         if delay := self._existing(SECOND_GPS_DELAYS):
-            self.grip.set(delay, SECOND_GPS_DELAY_MS, REASON)
-        if self.grip.set("GPS_AUTO_SWITCH", 0, REASON) and self._accepted:
-            self.grip.set(self.switch, 1, REASON)
+            self.handle.set(delay, SECOND_GPS_DELAY_MS, REASON)
+        if self.handle.set("GPS_AUTO_SWITCH", 0, REASON) and self._accepted:
+            self.handle.set(self.switch, 1, REASON)
 
     def _in_use(self) -> tuple[bool, str, float]:
         if not self._accepted:
             return False, "the autopilot shows no fix of the guard's, so it may lack the MAVLink GPS driver", _TAKE_UP_S
-        values = self._cockpit.parameters.values
+        values = self._view.parameters.values
         chosen = values[self.switch] == 1 and values["GPS_AUTO_SWITCH"] == 0
         return chosen, "the autopilot does not keep to the second GPS", _TAKE_UP_S
 
     def _message(self, fix_type: int = FIX_3D) -> Any:
-        lag_s = self._cockpit.parameters.values.get(self._existing(SECOND_GPS_DELAYS), 0) / 1000 or _ASSUMED_LAG_S
+        lag_s = self._view.parameters.values.get(self._existing(SECOND_GPS_DELAYS), 0) / 1000 or _ASSUMED_LAG_S
         (north, east, down), velocity = self._motion(lag_s)
-        origin: Any = self._cockpit.origin
+        origin: Any = self._view.origin
         latitude, longitude, _ = pymap3d.ned2geodetic(north, east, 0, *origin)
         place = round(latitude * 1e7), round(longitude * 1e7), origin[2] - down
         accuracies = self._accuracy_mps, self._accuracy_m, 2 * GOOD_M  # the height rests on the barometer

@@ -7,7 +7,7 @@ from dataclasses import replace
 from selfright.core.finding import Severity
 from selfright.core.open_findings import OpenFindings
 from selfright.links.mavlink.rules import Lever
-from selfright.live.vehicle.interface import Cockpit
+from selfright.live.vehicle.interface import VehicleView
 from selfright.vehicle.checks.notes import flight_note
 
 NOTE_S = 1.0  # between notes in the journal
@@ -17,11 +17,11 @@ _PATIENCE_S = 15.0  # a radio takes about 4 s for all that the levers need
 _ADVICE = "Do not fly so. Run `selfright watch` with --act while the vehicle is disarmed, or put them back by hand."
 
 
-class Leftovers:
-    def __init__(self, cockpit: Cockpit) -> None:
-        self._cockpit, self._ledger = cockpit, cockpit.gate.ledger
-        self._began_s = cockpit.time_s
-        self._open = OpenFindings(cockpit.tell)
+class Unrestored:
+    def __init__(self, view: VehicleView) -> None:
+        self._view, self._ledger = view, view.gate.ledger
+        self._began_s = view.time_s
+        self._open = OpenFindings(view.tell)
 
     @property
     def names(self) -> list[str]:
@@ -30,22 +30,22 @@ class Leftovers:
 
     @property
     def reading(self) -> bool:
-        unheard = any(name not in self._cockpit.parameters.values for name in self.names)
-        return unheard and self._cockpit.time_s - self._began_s < _READING_S
+        unheard = any(name not in self._view.parameters.values for name in self.names)
+        return unheard and self._view.time_s - self._began_s < _READING_S
 
     @property
     def overdue(self) -> bool:
         """What has not been read by now will not be."""
-        return self._cockpit.time_s - self._began_s > _PATIENCE_S
+        return self._view.time_s - self._began_s > _PATIENCE_S
 
     def note(self, lying: list[str]) -> None:
         """Call it on every tick on which the vehicle depends on the guard."""
         noted_s, noted = self._noted
-        if noted != lying or not 0 <= self._cockpit.time_s - noted_s < NOTE_S:
-            self._ledger.remember(lying=[self._cockpit.time_s, *lying])
+        if noted != lying or not 0 <= self._view.time_s - noted_s < NOTE_S:
+            self._ledger.remember(lying=[self._view.time_s, *lying])
 
     def explain(self, known: Collection[str]) -> bool:
-        """Whether the last run ended a moment ago, and had accused no sensors but these, whose lies are known."""
+        """Whether the last run ended a moment ago, and had isolated no sensors but these, whose faults are known."""
         noted_s, noted = self._noted
         return 0 <= self._began_s - noted_s <= LONGEST_ABSENCE_S and set(noted) <= set(known)
 
@@ -53,15 +53,15 @@ class Leftovers:
         """Once. The finding stands until all are put back."""
         if self._open or not (names := self.names):
             return
-        cockpit = self._cockpit
-        listed = ", ".join(f"{name} (was {cockpit.gate.original(name):g})" for name in names)
+        view = self._view
+        listed = ", ".join(f"{name} (was {view.gate.original(name):g})" for name in names)
         message = f"Parameters {how}: {listed}"
-        finding = flight_note(cockpit.source, "config", names[0], [cockpit.time_s], message, _ADVICE)
+        finding = flight_note(view.source, "config", names[0], [view.time_s], message, _ADVICE)
         self._open.begin("left", replace(finding, severity=severity, suspects=tuple(names)))
 
     def tell_if_gone(self) -> None:
         if self._open and not self.names:
-            self._open.end_all(round(self._cockpit.time_s, 1))
+            self._open.end_all(round(self._view.time_s, 1))
 
     @property
     def _noted(self) -> tuple[float, list[str]]:

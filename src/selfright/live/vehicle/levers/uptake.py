@@ -1,7 +1,7 @@
 """Whether PX4's barometer takes the offsets that are written for it.
 
 The guard adds each offset back to the readings. If the barometer never took it off, the readings step by that much,
-which passes for more of the lie, and the next offset chases it.
+which passes for more of the fault, and the next offset chases it.
 """
 
 import math
@@ -32,7 +32,7 @@ class Uptake:
             return
         errors, offsets = zip(*self._recent, strict=True)
         if (change_m := offsets[_BEFORE] - offsets[_BEFORE - 1]) and offsets[-1] == offsets[_BEFORE]:
-            step_m, most_m = 2 * errors[_SPAN] - errors[0] - errors[-1], abs(change_m) + _NOISE_M
+            step_m, max_m = 2 * errors[_SPAN] - errors[0] - errors[-1], abs(change_m) + _NOISE_M
             weight = min(abs(change_m), _CLEAR_M) ** 2
             self._weight += weight
-            self._shown += weight * min(max(step_m, -most_m), most_m) / change_m
+            self._shown += weight * min(max(step_m, -max_m), max_m) / change_m

@@ -7,7 +7,17 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.rotation import to_euler
-from selfright.vehicle.estimation import ekf, exclusion, fault_record, flight_phase, isolation, redundancy, states
+from selfright.vehicle.estimation import (
+    ekf,
+    exclusion,
+    fault_record,
+    filter_state,
+    flight_phase,
+    isolation,
+    redundancy,
+    states,
+)
+from selfright.vehicle.estimation.filter_state import Navigation
 from selfright.vehicle.monitors import arbitration, crash, motors, oscillation, stuck
 from selfright.vehicle.sampling.sample import GPS_POSITION, SENSORS, Sample
 from selfright.vehicle.twin import Twin
@@ -17,7 +27,7 @@ _ABSURD = 2e7  # half way round the earth in metres: anything beyond is damage, 
 
 class State(NamedTuple):
     phase: flight_phase.Phase
-    navigation: ekf.Navigation
+    navigation: Navigation
     isolation: isolation.Isolation
     freezes: stuck.Stuck
     instances: redundancy.Instances
@@ -57,7 +67,7 @@ class Evidence(NamedTuple):
 
 
 def start() -> State:
-    parts = (flight_phase, ekf, isolation, stuck, redundancy, oscillation, motors, crash, arbitration)
+    parts = (flight_phase, filter_state, isolation, stuck, redundancy, oscillation, motors, crash, arbitration)
     return State(*(part.start() for part in parts))
 
 
@@ -65,63 +75,97 @@ def start() -> State:
 RESULT = (start(), Evidence._make([0] * len(Evidence._fields))._replace(verdict=arbitration.start()))
 
 
+class _Estimate(NamedTuple):
+    """What the filter and the bank made of one tick."""
+
+    outcome: isolation.Outcome
+    isolated: isolation.Isolation
+    pairs: redundancy.Instances
+    imu_invalid: Array
+    expected: Array
+
+
 def step(twin: Twin, state: State, sample: Sample) -> tuple[State, Evidence]:
+    """Screen the readings; estimate the state and isolate a faulty sensor; monitor the vehicle; give one verdict."""
     sample = Sample(
         *(part if part.dtype == bool else jnp.where(jnp.abs(part) < _ABSURD, part, np.nan) for part in sample)
     )
-    before, last = state.navigation, state.verdict
-    last_record, was_excluded = state.isolation.record, state.isolation.exclusion
-    velocity, tilt = before.x[states.VELOCITY], jnp.arccos(before.attitude[2, 2].clip(-1, 1))
-    truthful = exclusion.without_faults(was_excluded, sample)
-    now = flight_phase.step(twin, state.phase, truthful, velocity)
-    repeats = stuck.step(twin, state.freezes, sample, now, jnp.linalg.norm(velocity), before.x[states.GYRO_BIAS])
-    fall = crash.step(twin, state.crash, truthful, now, velocity, before.accelerations[0], tilt)
-    frozen, shocked, high_dynamics = repeats.suspect[:, 0], fall.shocked > 0, fall.high_dynamics > 0
+    trusted = exclusion.without_faults(state.isolation.exclusion, sample)
+    screened = _screen(twin, state, sample, trusted)
+    estimate = _estimate(twin, screened, sample, left_downwash=state.phase.in_downwash & ~screened.phase.in_downwash)
+    monitored = _monitor(twin, screened, sample, trusted, estimate)
+    filtered = ekf.renewed(estimate.outcome.filtered, lost=~sample.armed & sample.restart)
+    state = monitored._replace(navigation=filtered, isolation=estimate.isolated, instances=estimate.pairs)
+    return state, _evidence(state, estimate)
 
-    process_noise, distrust = fault_record.process_noise(last_record), exclusion.distrust(was_excluded, frozen)
-    predicted, motion = ekf.predict(twin, before, sample, now, process_noise, shocked, was_excluded.out | frozen)
-    compared, innovation = ekf.innovate(twin, predicted, motion, sample, now, distrust)
 
-    pairs = redundancy.step(twin, state.instances, sample, now, high_dynamics, motion.imu_invalid)
-    left_downwash = state.phase.in_downwash & ~now.in_downwash
-    shaken = last.form[: len(SENSORS)] == arbitration.Form.SHAKING
-    situation = isolation.Situation(now, left_downwash, high_dynamics, frozen, shaken, last.unfollowed, pairs)
-    isolated, (filtered, statistic, against_first) = isolation.step(
-        twin, state.isolation, sample, situation, compared, motion, innovation
-    )
-    record, fit = isolated.record, isolated.misfit
+def _velocity_and_tilt(nav: Navigation) -> tuple[Array, Array]:
+    return nav.x[states.VELOCITY], jnp.arccos(nav.attitude[2, 2].clip(-1, 1))
 
-    standing = oscillation.KnownFaults(
-        last.troubled, last.form[SENSORS.index("compass")] > 0, last.form[arbitration.MOTOR] > 0
-    )
-    shakes = oscillation.step(twin, state.shaking, sample, now, filtered, motion.imu_invalid, shocked, standing)
-    drive = motors.step(twin, state.motors, truthful, now, velocity, filtered.airspeed_mps, tilt)
-    judged = arbitration.step(last, sample, record, repeats, pairs, shakes, drive, fall, fit, against_first)
-    evidence = Evidence(
-        verdict=judged,
+
+def _screen(twin: Twin, state: State, sample: Sample, trusted: Sample) -> State:
+    """What the filter must know first: the phase of the flight, stuck sensors, and blows."""
+    nav = state.navigation
+    velocity, tilt = _velocity_and_tilt(nav)
+    phase = flight_phase.step(twin, state.phase, trusted, velocity)
+    repeats = stuck.step(twin, state.freezes, sample, phase, jnp.linalg.norm(velocity), nav.x[states.GYRO_BIAS])
+    fall = crash.step(twin, state.crash, trusted, phase, velocity, nav.accelerations[0], tilt)
+    return state._replace(phase=phase, freezes=repeats, crash=fall)
+
+
+def _estimate(twin: Twin, state: State, sample: Sample, left_downwash: Array) -> _Estimate:
+    phase, record, excluded = state.phase, state.isolation.record, state.isolation.exclusion
+    frozen, shocked, violent = state.freezes.suspect[:, 0], state.crash.shocked > 0, state.crash.high_dynamics > 0
+    fault_noise, distrust = fault_record.process_noise(record), exclusion.distrust(excluded, frozen)
+    predicted, motion = ekf.predict(twin, state.navigation, sample, phase, fault_noise, shocked, excluded.out | frozen)
+    compared, innovation = ekf.innovate(twin, predicted, motion, sample, phase, distrust)
+
+    pairs = redundancy.step(twin, state.instances, sample, phase, violent, motion.imu_invalid)
+    shaken = state.verdict.form[: len(SENSORS)] == arbitration.Form.SHAKING
+    situation = isolation.Situation(phase, left_downwash, violent, frozen, shaken, state.verdict.unfollowed, pairs)
+    isolated, outcome = isolation.step(twin, state.isolation, sample, situation, compared, motion, innovation)
+    expected = states.to_channels(innovation.expected) - fault_record.offsets(record, predicted.x)
+    return _Estimate(outcome, isolated, pairs, motion.imu_invalid, expected)
+
+
+def _monitor(twin: Twin, state: State, sample: Sample, trusted: Sample, estimate: _Estimate) -> State:
+    """Tests for oscillation and weak motors, and weighs all the tests against each other."""
+    last, phase, filtered, isolated = state.verdict, state.phase, estimate.outcome.filtered, estimate.isolated
+    velocity, tilt = _velocity_and_tilt(state.navigation)
+    bad_compass, bad_motor = last.form[SENSORS.index("compass")] > 0, last.form[arbitration.MOTOR] > 0
+    known, shocked = oscillation.KnownFaults(last.troubled, bad_compass, bad_motor), state.crash.shocked > 0
+    shakes = oscillation.step(twin, state.shaking, sample, phase, filtered, estimate.imu_invalid, shocked, known)
+    drive = motors.step(twin, state.motors, trusted, phase, velocity, filtered.airspeed_mps, tilt)
+    tests = isolated.record, state.freezes, estimate.pairs, shakes, drive, state.crash, isolated.misfit
+    verdict = arbitration.step(last, sample, *tests, estimate.outcome.against_first)
+    return state._replace(shaking=shakes, motors=drive, verdict=verdict)
+
+
+def _evidence(state: State, estimate: _Estimate) -> Evidence:
+    record, filtered, phase = state.isolation.record, estimate.outcome.filtered, state.phase
+    return Evidence(
+        verdict=state.verdict,
         erratic=record.erratic,
         two_sided=record.two_sided,
-        surprise=fit.surprise,
+        surprise=state.isolation.misfit.surprise,
         rival=record.rival,
         lead=record.lead,
-        statistic=statistic,
-        fault_estimate=isolated.exclusion.error,
-        expected=states.to_channels(innovation.expected) - fault_record.offsets(last_record, predicted.x),
-        apart=pairs.apart,
-        shake=shakes.size,
-        weakness=drive.weakness,
-        shortfall=drive.shortfall,
+        statistic=estimate.outcome.statistic,
+        fault_estimate=state.isolation.exclusion.error,
+        expected=estimate.expected,
+        apart=state.instances.apart,
+        shake=state.shaking.size,
+        weakness=state.motors.weakness,
+        shortfall=state.motors.shortfall,
         position_m=filtered.x[states.POSITION] - filtered.x[states.GPS_OFFSET],
         velocity_mps=filtered.x[states.VELOCITY],
         attitude_rad=to_euler(filtered.attitude),
         uncertainty_m=ekf.uncertainties(filtered)[GPS_POSITION],
-        under_way=now.under_way,
-        near_ground=now.near_ground,
-        straying=now.straying > 1,
-        inertial=~motion.imu_invalid,
-        upset=fall.upset > 0,
-        crash_speed_mps=fall.speed_mps,
-        tilt_rad=fall.tilt_rad,
+        under_way=phase.under_way,
+        near_ground=phase.near_ground,
+        straying=phase.straying > 1,
+        inertial=~estimate.imu_invalid,
+        upset=state.crash.upset > 0,
+        crash_speed_mps=state.crash.speed_mps,
+        tilt_rad=state.crash.tilt_rad,
     )
-    filtered = ekf.renewed(filtered, lost=~sample.armed & sample.restart)
-    return State(now, filtered, isolated, repeats, pairs, shakes, drive, fall, judged), evidence

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from selfright.vehicle.estimation import glr_bank
-from selfright.vehicle.estimation.ekf import Innovation, Motion
 from selfright.vehicle.estimation.fault_modes import FAULT_MODES
+from selfright.vehicle.estimation.filter_state import Innovation, Motion
 from selfright.vehicle.estimation.gyro_jumps import GyroJump
 from selfright.vehicle.estimation.states import ROWS, STATES
 from selfright.vehicle.sampling.sample import TICK_S

@@ -409,6 +409,43 @@ def _settle(layout: TwinLayout, state: State) -> None:
         state.settled[s] = min(max(settled, -SETTLED * lows[s]), SETTLED * highs[s])
 
 
+@inner
+def _test_readings(layout: TwinLayout, state: State, echoes: np.ndarray, gap: bool, blur: np.ndarray) -> bool:
+    """Looks for readings that are stuck, are replayed or have jumped. Says whether one has just come right again."""
+    restored = any_blamed = False
+    for i in range(len(state.tags)):
+        any_blamed |= state.tags[i].blamed or state.tags[i].misled or state.tags[i].jump != 0
+    for i in range(len(state.tags) * any_blamed):
+        reckon(layout, state, i)
+    for i in range(len(state.tags)):
+        tag, blurred = state.tags[i], blur[tw.LEVEL, i] > state.sums[NOISE + tw.FORECAST, i] / 4
+        _spot_stuck_or_replayed(tag, layout.learned[i], state.features[READ, i], echoes[i], blurred)
+        _follow_jumps(layout, state, i, gap)
+        restored |= tag.restored
+    return restored
+
+
+@inner
+def _isolate(layout: TwinLayout, state: State, restored: bool) -> bool:
+    """Tells each tag's own fault from the effect of another's. Says whether there is any evidence in this row."""
+    stirring = False
+    for i in range(len(state.tags)):
+        tag = state.tags[i]
+        trace(layout, state, i)
+        _sum_up(state, i, restored and not tag.own and _misled_by_restored(layout, state, i))
+        stirring |= tag.evident
+    for i in range(len(state.tags)):
+        tag = state.tags[i]
+        if tag.evident or tag.held:
+            _follow_beside(tag)
+            _suspect_actuators(layout, state, i)
+            tag.leapt |= tag.news == ABRUPT and not layout.learned[i].store
+            tag.explained = not (tag.false or tag.leapt) and _outranked(layout, state, i)
+    if restored:
+        _forgive(state, len(state.signals) - 1)
+    return stirring | (state.firing[-1] != 0)
+
+
 @KeptLoop
 def steps(
     layout: TwinLayout,
@@ -424,30 +461,7 @@ def steps(
         _take(layout, state, rows[row], gaps[row])
         _add_up(layout, state)
         _weigh(layout, state, _measure(layout, state, blur))
-        stirring = restored = any_blamed = False
-        for i in range(len(state.tags)):
-            any_blamed |= state.tags[i].blamed or state.tags[i].misled or state.tags[i].jump != 0
-        for i in range(len(state.tags) * any_blamed):
-            reckon(layout, state, i)
-        for i in range(len(state.tags)):
-            tag, blurred = state.tags[i], blur[tw.LEVEL, i] > state.sums[NOISE + tw.FORECAST, i] / 4
-            _spot_stuck_or_replayed(tag, layout.learned[i], state.features[READ, i], echoes[row, i], blurred)
-            _follow_jumps(layout, state, i, gaps[row])
-            restored |= tag.restored
-        for i in range(len(state.tags)):
-            tag = state.tags[i]
-            trace(layout, state, i)
-            _sum_up(state, i, restored and not tag.own and _misled_by_restored(layout, state, i))
-            stirring |= tag.evident
-        for i in range(len(state.tags)):
-            tag = state.tags[i]
-            if tag.evident or tag.held:
-                _follow_beside(tag)
-                _suspect_actuators(layout, state, i)
-                tag.leapt |= tag.news == ABRUPT and not layout.learned[i].store
-                tag.explained = not (tag.false or tag.leapt) and _outranked(layout, state, i)
-        if restored:
-            _forgive(state, len(state.signals) - 1)
-        stirring |= state.firing[-1] != 0
+        restored = _test_readings(layout, state, echoes[row], gaps[row], blur)
+        stirring = _isolate(layout, state, restored)
         if not (_mark(layout, state, _wait(state.plant[0], stirring, restored), scores, row) or stirring):
             _settle(layout, state)

@@ -15,6 +15,7 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.evidence import ewma
 from selfright.vehicle.estimation import ekf, states
+from selfright.vehicle.estimation.filter_state import Navigation
 from selfright.vehicle.estimation.states import ERROR_STATES, READING_STATES
 from selfright.vehicle.sampling.sample import (
     ACCEL,
@@ -153,8 +154,8 @@ def time_steadiness(state: Exclusion, restart: Array, heard: Array, tolerance: A
 
 
 def take_back(
-    state: Exclusion, filtered: ekf.Navigation, offsets: Array, honest: Array, cleared: Array, leapt: Array
-) -> tuple[Exclusion, ekf.Navigation]:
+    state: Exclusion, filtered: Navigation, offsets: Array, honest: Array, cleared: Array, leapt: Array
+) -> tuple[Exclusion, Navigation]:
     """The channels that have served their probation, and those that are `cleared`; and the filter without the rest.
 
     A GPS's velocity comes back only if it looks `honest`, or is still off by its first step. A new offset would be no

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.vehicle.estimation import ekf
 from selfright.vehicle.estimation.exclusion import CAN_BE_SPARED, Exclusion, magnitude
 from selfright.vehicle.estimation.fault_modes import ABOUT, CHANNEL_OF_MODE, FAULT_MODES, IS_SENSOR, LEAPS, column
+from selfright.vehicle.estimation.filter_state import Navigation
 from selfright.vehicle.estimation.glr_bank import Explanation
 from selfright.vehicle.estimation.reading_jumps import Jumps
 from selfright.vehicle.estimation.significance import usual_errors
@@ -195,7 +195,7 @@ def without_offsets(sensors: Array) -> Array:
     return 1 - sensors * 1.0 @ _ONLY_FAULT
 
 
-def with_sensors_cleared(state: ekf.Navigation, sensors: Array) -> ekf.Navigation:
+def with_sensors_cleared(state: Navigation, sensors: Array) -> Navigation:
     """The filter, with these sensors taken at their word again."""
     keep = without_offsets(sensors)
     return state._replace(x=state.x * keep, P=state.P * keep * keep[:, None])

@@ -1,12 +1,22 @@
-"""The bank of hypotheses, each of which distrusts one sensor from one moment on.
+"""A bank of generalised likelihood-ratio (GLR) tests: one hypothesis for each fault mode and onset.
 
-A hypothesis that gives a sensor an unknown error from some onset differs from the nominal filter by a term that is
-linear in that error (Friedland 1969; Willsky and Jones 1976). So each is carried as that term alone, its
-`signature`, and all share the nominal filter's gain: 150 hypotheses cost about as much as a few more filters.
+A hypothesis says that one sensor has had an error of unknown size b since its onset. A filter that knew of this would
+differ from the nominal one by a term that is linear in b (Friedland 1969; Willsky and Jones 1976). The bank carries
+only that term, the signature M, and shares the nominal filter's F, H and K. W whitens the innovation y. On each tick:
 
-Each sums the log-likelihood ratio of its story against "nothing lies". The largest sum over onsets is Page's
-CUSUM for a change of unknown size, and it comes with the onset, the size, and the state as it would be without
-the fault.
+    M <- M + D                    D is what the fault adds on this tick          `_signatures`
+    G  = W H F M                  its signature in the whitened innovation
+    d <- d + G^T W y              the score                                      `_along`
+    C <- C + G^T G                the information                                `_overlaps`
+    M <- (I - K H) F M
+
+The size b is in units of its mode's usual one, and has the prior N(0, I). Integrating it out gives
+
+    l  = d^T (I + C)^-1 d / 2 - ln det(I + C) / 2        the evidence against "no fault"      `_log_likelihood_ratio`
+    b  = (I + C)^-1 d                                    the size                             `explanations`
+    x <- x + M b,  P <- P + M (I + C)^-1 M^T             the filter, if it is believed        `believe`
+
+The arrays hold M transposed. All the hypotheses together cost about as much as a few more filters.
 """
 
 from typing import NamedTuple
@@ -17,8 +27,8 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum
-from selfright.vehicle.estimation.ekf import Innovation, Motion
 from selfright.vehicle.estimation.fault_modes import FAULT_MODES, LEAPS, column
+from selfright.vehicle.estimation.filter_state import Innovation, Motion
 from selfright.vehicle.estimation.gyro_jumps import JUMP_TICKS, GyroJump
 from selfright.vehicle.estimation.states import GPS_DRAG
 from selfright.vehicle.sampling.sample import CHANNEL_OF_SENSOR, GYRO, TICK_S
@@ -100,52 +110,71 @@ def step(
     new = _to_restart(jnp.where(forget, 0, bank.age), bank.evidence)
     live = ~new & ~forget & (bank.age > 0)
     age = jnp.where(live, bank.age + 1, new)
-    directions = jnp.asarray(_DIRECTIONS).at[_TRACKS[_DRAGGED], GPS_DRAG].set(drag_mps)
-    push = jnp.where(_GROWS, TICK_S * ((age > 0) & (age <= _GROWS_TICKS)), new)
-    signature = jnp.where(live[_OWNER, None], bank.signature, 0) + push[_OWNER, None] * directions
-
+    M = _signatures(bank.signature, live, new, age, drag_mps)
     HF = innovation.H @ motion.F
     WHF = innovation.W @ HF
 
-    def along(whitened: Array) -> Array:
-        return _rows(signature @ (whitened @ WHF), _TRACKS.T)
-
-    def overlap(tracks: Array) -> Array:
-        G = _rows(signature, tracks) @ WHF.T
-        return jnp.sum(G[_ONE] * G[_OTHER], axis=1)
-
-    score = jnp.where(live, bank.score, 0) + along(innovation.W @ innovation.residual)
-    gained = jax.lax.map(overlap, _TRACKS, batch_size=_AT_ONCE)
-    overlaps = jnp.where(live[_PAIR_OWNER], bank.overlaps, 0) + gained[_PAIR_OWNER, _PAIR]
-
-    usual = _USUAL[_GYRO_STEPS]
-    fresh = jnp.stack([gyro_jump.size_radps[:, None] * usual, np.tile(usual**2, (3, 1))]) * gyro_jump.precision[:, None]
-    fresh *= age[_GYRO_STEPS] == JUMP_TICKS
+    score = jnp.where(live, bank.score, 0) + _along(M, WHF, innovation.W @ innovation.residual)
+    overlaps = jnp.where(live[_PAIR_OWNER], bank.overlaps, 0) + _overlaps(M, WHF)
+    fresh = _jump_terms(gyro_jump, age)
     score, overlaps = _with_jump_terms(score, overlaps, fresh)
     jump_terms = jnp.where(live[_GYRO_STEPS], bank.jump_terms, 0) + fresh
 
     root, log_determinant = _inverse_root(_rows(overlaps, _PAIRS))
-
-    def weigh(score: Array) -> Array:
-        return jnp.sum(jnp.sum(root * score, axis=1) ** 2, axis=0) / 2 - log_determinant / 2
-
-    # A leap in position or height can be mistaken for nothing else, and would drown a fault that began with it.
-    # So the other sensors' hypotheses are shown the innovation without it.
-    unshielded = weigh(score)
-    leaper = jnp.argmax(unshielded * _LEAPS)
-    leap = (root[:, :, leaper] @ score[:, leaper]) @ root[:, :, leaper] @ _signature_of(signature, leaper) @ WHF.T
-    shielded = (unshielded[leaper] > jnp.maximum(_PLAIN_LEAP, unshielded.max() / 2)) & (
-        jnp.asarray(_CHANNEL)[leaper] != _CHANNEL
-    )
-    score -= shielded * along(leap)
-    evidence = weigh(score)
-    return Bank(signature @ (motion.F - innovation.K @ HF).T, score, overlaps, age, evidence, jump_terms)
+    score = _without_a_leap(score, root, log_determinant, M, WHF)
+    evidence = _log_likelihood_ratio(score, root, log_determinant)
+    return Bank(M @ (motion.F - innovation.K @ HF).T, score, overlaps, age, evidence, jump_terms)
 
 
-def _with_jump_terms(score: Array, overlaps: Array, jump_terms: Array) -> tuple[Array, Array]:
-    return score.at[:, _GYRO_STEPS].add(jump_terms[0]), overlaps.at[_PAIRS[range(3), range(3)][:, _GYRO_STEPS]].add(
-        jump_terms[1]
-    )
+def _signatures(M: Array, live: Array, new: Array, age: Array, drag_mps: Array) -> Array:
+    """M + D. A step adds its direction once, and a drift on every tick for as long as it grows."""
+    directions = jnp.asarray(_DIRECTIONS).at[_TRACKS[_DRAGGED], GPS_DRAG].set(drag_mps)
+    push = jnp.where(_GROWS, TICK_S * ((age > 0) & (age <= _GROWS_TICKS)), new)
+    return jnp.where(live[_OWNER, None], M, 0) + push[_OWNER, None] * directions
+
+
+def _along(M: Array, WHF: Array, whitened: Array) -> Array:
+    """G^T times a whitened innovation: (3, hypotheses)."""
+    return _rows(M @ (whitened @ WHF), _TRACKS.T)
+
+
+def _overlaps(M: Array, WHF: Array) -> Array:
+    """The upper triangle of G^T G: (pairs,)."""
+
+    def of_one(tracks: Array) -> Array:
+        G = _rows(M, tracks) @ WHF.T
+        return jnp.sum(G[_ONE] * G[_OTHER], axis=1)
+
+    return jax.lax.map(of_one, _TRACKS, batch_size=_AT_ONCE)[_PAIR_OWNER, _PAIR]
+
+
+def _log_likelihood_ratio(score: Array, root: Array, log_determinant: Array) -> Array:
+    """`root` is the inverse Cholesky factor of I + C."""
+    return jnp.sum(jnp.sum(root * score, axis=1) ** 2, axis=0) / 2 - log_determinant / 2
+
+
+def _without_a_leap(score: Array, root: Array, log_determinant: Array, M: Array, WHF: Array) -> Array:
+    """The other sensors' scores, as if the innovation held no plain leap in position or height.
+
+    Such a leap can be mistaken for nothing else, and would drown a fault that began with it.
+    """
+    evidence = _log_likelihood_ratio(score, root, log_determinant)
+    best = jnp.argmax(evidence * _LEAPS)
+    leap = (root[:, :, best] @ score[:, best]) @ root[:, :, best] @ _signature_of(M, best) @ WHF.T
+    plain = evidence[best] > jnp.maximum(_PLAIN_LEAP, evidence.max() / 2)
+    return score - (plain & (jnp.asarray(_CHANNEL)[best] != _CHANNEL)) * _along(M, WHF, leap)
+
+
+def _jump_terms(jump: GyroJump, age: Array) -> Array:
+    """A jump in the gyro's own reading measures b directly: its score and information, for the steps of that age."""
+    usual = _USUAL[_GYRO_STEPS]
+    terms = jnp.stack([jump.size_radps[:, None] * usual, np.tile(usual**2, (3, 1))]) * jump.precision[:, None]
+    return terms * (age[_GYRO_STEPS] == JUMP_TICKS)
+
+
+def _with_jump_terms(score: Array, overlaps: Array, terms: Array) -> tuple[Array, Array]:
+    diagonal = _PAIRS[range(3), range(3)][:, _GYRO_STEPS]
+    return score.at[:, _GYRO_STEPS].add(terms[0]), overlaps.at[diagonal].add(terms[1])
 
 
 def _to_restart(age: Array, evidence: Array) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum, accumulate, ewma, new_cusum
 from selfright.vehicle.estimation import states
-from selfright.vehicle.estimation.ekf import Innovation
+from selfright.vehicle.estimation.filter_state import Innovation
 from selfright.vehicle.sampling.sample import ACCEL, CHANNELS, GYRO, TICK_S
 
 SURPRISING = 10.0  # over three standard deviations, RMS. Real flights that are healthy reach 4 for seconds on end

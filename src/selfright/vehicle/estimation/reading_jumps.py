@@ -12,8 +12,8 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.evidence import ewma
 from selfright.vehicle.estimation import states
-from selfright.vehicle.estimation.ekf import Innovation, Navigation
 from selfright.vehicle.estimation.fault_modes import WEATHER, column
+from selfright.vehicle.estimation.filter_state import Innovation, Navigation
 from selfright.vehicle.estimation.flight_phase import Phase
 from selfright.vehicle.estimation.glr_bank import Explanation
 from selfright.vehicle.estimation.gyro_jumps import GyroJump

@@ -4,10 +4,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.vehicle.estimation import ekf
 from selfright.vehicle.estimation.exclusion import CAN_BE_SPARED
 from selfright.vehicle.estimation.fault_modes import ABOUT, CHANNEL_OF_MODE, IS_SENSOR, column
+from selfright.vehicle.estimation.filter_state import Navigation
 from selfright.vehicle.estimation.glr_bank import Explanation
+from selfright.vehicle.estimation.process_model import DOWNWASH_ERROR_M, gps_accuracy_m
 from selfright.vehicle.sampling.sample import (
     ACCEL,
     BARO,
@@ -41,11 +42,11 @@ def usual_errors(twin: Twin) -> Array:
 
 
 def harmful(
-    twin: Twin, blamed: Array, found: Explanation, sample: Sample, imu_invalid: Array, state: ekf.Navigation
+    twin: Twin, blamed: Array, found: Explanation, sample: Sample, imu_invalid: Array, state: Navigation
 ) -> Array:
     """For each kind, whether the fault that it sees is large enough to be a fault, and can be told at all."""
     usual = usual_errors(twin)
-    claimed = ekf.gps_accuracy_m(sample)
+    claimed = gps_accuracy_m(sample)
     least = jnp.maximum(jnp.maximum(column("least"), usual[_CHANNEL] * IS_SENSOR), claimed * _MIN_BY_ACCURACY)
     least += state.model_error[_CHANNEL] * IS_SENSOR
     least += state.downwash_m * (_CHANNEL == BARO)
@@ -63,7 +64,7 @@ def meaningless(blamed: Array, found: Explanation, left_downwash: Array, sample:
     """The kinds that cannot be judged now, for want of a reference, or whose evidence the ground has spoiled."""
     heard = sample.age_s[:, 0] < _REFERENCE_S
     gps, compass = heard[GPS_POSITION] | heard[GPS_VELOCITY], heard[COMPASS]
-    spoiled = left_downwash & (jnp.abs(found.size[:, 0]) < 2 * ekf.DOWNWASH_ERROR_M)
+    spoiled = left_downwash & (jnp.abs(found.size[:, 0]) < 2 * DOWNWASH_ERROR_M)
     no_height = column("grows") & (~gps | blamed[SENSORS.index("gps")])
     unwitnessed = np.isin(_CHANNEL, (GYRO, ACCEL)) & ~gps & ~compass
     return unwitnessed | ((_CHANNEL == BARO) & (spoiled | no_height))

@@ -8,7 +8,8 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.evidence import Cusum, accumulate, ewma, new_cusum
 from selfright.core.rotation import wrap
-from selfright.vehicle.estimation import ekf, states
+from selfright.vehicle.estimation import states
+from selfright.vehicle.estimation.filter_state import Navigation
 from selfright.vehicle.estimation.flight_phase import Phase
 from selfright.vehicle.monitors import gyro_compass, resonance
 from selfright.vehicle.sampling.sample import (
@@ -110,7 +111,7 @@ def step(
     state: Oscillation,
     sample: Sample,
     phase: Phase,
-    filtered: ekf.Navigation,
+    filtered: Navigation,
     imu_invalid: Array,
     shocked: Array,
     standing: KnownFaults,

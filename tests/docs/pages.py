@@ -8,7 +8,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # The word where a shell or a service would run it.
 COMMAND = re.compile(r"(?:^|[;&|] *|\bdo )selfright ")
 SERVICE = re.compile(r"^ExecStart=\S*/(?=selfright )")
@@ -22,7 +22,7 @@ class Example(NamedTuple):
 
 
 def name_of(page):
-    return page.name
+    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
 
 
 @cache

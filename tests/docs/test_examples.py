@@ -27,7 +27,7 @@ SLOW = re.compile(
     """,
     re.VERBOSE,
 )
-PYTHON_PAGE = ROOT / "docs/python.md"
+PYTHON_PAGE = ROOT / "docs/reference/python.md"
 
 
 def runnable(page):

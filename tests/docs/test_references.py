@@ -47,7 +47,7 @@ def test_the_readme_lists_every_page_and_every_picture_is_shown():
 
 @pytest.mark.parametrize("verb", PROGRAM.commands)
 def test_the_page_of_commands_has_every_option_and_no_other(verb):
-    written = sections(ROOT / "docs/commands.md")[verb]
+    written = sections(ROOT / "docs/reference/commands.md")[verb]
     spellings = options(PROGRAM.commands[verb])
     assert not [each for each in spellings if not set(each) & set(OPTION.findall(written))]
     in_tables = [cell for cell in re.findall(r"(?m)^\| (`-.*?) \|", written) for cell in OPTION.findall(cell)]

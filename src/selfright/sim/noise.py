@@ -1,6 +1,6 @@
 """Everything random in a flight, drawn beforehand: gusts and the sensors' errors, one row a tick.
 
-"Quiver" marks a figure set by the seven clean flights of that aircraft; docs/simulator-realism.md compares them.
+"Quiver" marks a figure set by that aircraft's seven clean flights; docs/results/simulator-realism.md compares them.
 All are standard deviations. A pair is one with its correlation time in seconds.
 """
 

@@ -1,4 +1,4 @@
-"""How much a flight log may hold. docs/limits.md gives each limit beside what real logs have."""
+"""How much a flight log may hold. docs/reference/limits.md gives each limit beside what real logs have."""
 
 from typing import NamedTuple
 

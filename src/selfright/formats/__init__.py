@@ -83,17 +83,7 @@ def _first_pieces(chunks: Iterator[bytes | None]) -> list[bytes | None]:
 
 
 def _reader(head: bytes) -> Reader | None:
-    if head.startswith(dataflash.FMT_HEADER):
-        return _read_dataflash
-    if ulog.recognises(head):
-        return px4_log.recordings
-    if tlog.recognises(head):  # before the looser test below: a telemetry log can hold a downloaded onboard log
-        return tlog.recordings
-    if dataflash.recognises(head):
-        return _read_dataflash
-    if dataflash_text.recognises(head):
-        return _read_text
-    return _read_dataflash if dataflash.has_records(head) else None
+    return next((reader for recognises, reader in FLIGHT_FORMATS if recognises(head)), None)
 
 
 def _read_dataflash(source: str, content: bytes) -> list[Recording]:
@@ -109,3 +99,14 @@ def _read_dataflash(source: str, content: bytes) -> list[Recording]:
 
 def _read_text(source: str, content: bytes) -> list[Recording]:
     return ardupilot_log.recordings(source, *dataflash_text.tables(content, ardupilot_log.RECORDS.fullmatch))
+
+
+# The first whose test takes a file's first bytes reads it.
+FLIGHT_FORMATS: tuple[tuple[Callable[[bytes], bool], Reader], ...] = (
+    (lambda head: head.startswith(dataflash.FMT_HEADER), _read_dataflash),
+    (ulog.recognises, px4_log.recordings),
+    (tlog.recognises, tlog.recordings),  # before the looser test below: it can hold a downloaded onboard log
+    (dataflash.recognises, _read_dataflash),
+    (dataflash_text.recognises, _read_text),
+    (dataflash.has_records, _read_dataflash),
+)

@@ -31,7 +31,7 @@ def until(seconds, messages):
 
 
 def gist(findings):
-    return [(each.culprit, each.start, each.raised, each.end, each.message) for each in findings]
+    return [(each.id, each.culprit, each.start, each.raised, each.end, each.message) for each in findings]
 
 
 def assert_check_agrees(rig, tlog):

@@ -142,7 +142,7 @@ def report(flown: Flown) -> dict[str, float]:
 
 def _mishap_cells(flight: Mapping, row: plans.Row) -> tuple[str, ...]:
     untried = flight["mishap_s"] is None and row.mishap != "loss"
-    outcome = flight["outcome"] + (" (no mishap: the lever was never pulled)" if untried else "")
+    outcome = flight["outcome"] + (" (no mishap: the lever was not pulled in time)" if untried else "")
     return (
         outcome,
         f"{flight['off_path_m']:.1f}",

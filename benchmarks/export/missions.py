@@ -81,7 +81,7 @@ def _levers(command: Command) -> Levers:
     offsets = offsets.at[GYRO].set(command.gyro_offset_radps).at[ACCEL].set(command.accel_offset_mps2)
     alike = {name: part for name, part in command._asdict().items() if name in Action._fields}
     action = Action(**alike, offsets=offsets.at[COMPASS].set(command.compass_offset_gauss))
-    return link.pull(action, link.connect(0)._replace(origin_m=np.zeros(3, np.float32)))
+    return link.pull(action, link.connect()._replace(origin_m=np.zeros(3, np.float32)))
 
 
 @cache

@@ -35,7 +35,7 @@ def scaled(value):
 """
 KEPT = {
     "vehicle": "from selfright.core.compilation import Program; print(Program(scaled, 0)(4))",
-    "plant": "from selfright.plant.detection.compiled import Kept; print(Kept(scaled)(4))",
+    "plant": "from selfright.plant.detection.compiled import KeptLoop; print(KeptLoop(scaled)(4))",
 }
 
 

@@ -1,103 +1,34 @@
-"""Gathers the readings of a fast loop into the guard's ticks, as `sampling.from_log` does with a log."""
-
-from typing import NamedTuple
+"""Hands what firmware gives the exported guard to the sampler."""
 
 import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.export.signals import Readings
-from selfright.vehicle.sampling.from_log import GPS_SILENT_S, HOLD_S
-from selfright.vehicle.sampling.sample import ACCEL, CHANNELS, FIX_3D, GYRO, MAX_MOTORS, SLOTS, TICK_S, Sample
-
-_DAMAGED = 1e6  # beyond any sensor's range
-_IMU = slice(GYRO, ACCEL + 1)
-
-
-class Mean(NamedTuple):
-    """Over the tick so far. The sums are of the distance from an earlier value, so that float32 keeps the variance."""
-
-    origin: Array
-    seconds: Array
-    first: Array
-    second: Array
-
-    @classmethod
-    def around(cls, values: Array) -> "Mean":
-        return cls(values, *[np.zeros(values.shape, np.float32)] * 3)
-
-    def after(self, held: Array, seconds: Array) -> "Mean":
-        origin = jnp.where(jnp.isnan(self.origin), held, self.origin)
-        away, seconds = jnp.where(jnp.isnan(held), 0, held - origin), jnp.where(jnp.isnan(held), 0, seconds)
-        return Mean(origin, self.seconds + seconds, self.first + away * seconds, self.second + away**2 * seconds)
-
-    def and_variance(self) -> tuple[Array, Array]:
-        away = self.first / self.seconds
-        return self.origin + away, jnp.maximum(self.second / self.seconds - away**2, 0)
-
-
-class Heard(NamedTuple):
-    held: Array  # (channels, SLOTS, 3): the newest reading
-    age_s: Array  # (channels, SLOTS)
-    interval_s: Array
-    count: Array  # of this tick's readings
-    changes: Array  # the sum of their squared changes
-    imu: Mean
-    outputs: Array
-    drive: Mean
-    gps_fix: Array  # (SLOTS,)
-    gps_report_age_s: Array
-    gps_accuracy: Array
-
-
-def start() -> Heard:
-    held, outputs = (np.full(shape, np.nan, np.float32) for shape in [(len(CHANNELS), SLOTS, 3), MAX_MOTORS])
-    each, zero = held[..., 0], np.zeros_like(held)
-    imu, drive = Mean.around(held[_IMU]), Mean.around(outputs)
-    return Heard(held, each, each, zero[..., 0], zero, imu, outputs, drive, each[0], each[0], each[0, :2])
+from selfright.vehicle.sampling import from_loop
+from selfright.vehicle.sampling.from_loop import Heard
+from selfright.vehicle.sampling.sample import Sample
 
 
 def hear(heard: Heard, readings: Readings, elapsed_s: Array) -> Heard:
-    """One call of the loop. A reading counts from now until the next one comes."""
+    """One call of the loop."""
     r = readings
     baro = jnp.pad(r.baro_m[:, None], ((0, 0), (0, 2)))
-    values = jnp.stack([r.gps_position_m, r.gps_velocity_mps, r.gyro_radps, r.accel_mps2, r.compass_gauss, baro])
-    fixed = r.gps_new & (r.gps_fix >= FIX_3D) & jnp.isfinite(r.gps_position_m).all(axis=1)
-    sound = (jnp.abs(values[GYRO:]) < _DAMAGED).all(axis=-1)
-    new = jnp.vstack([fixed, fixed, jnp.stack([r.gyro_new, r.accel_new, r.compass_new, r.baro_new]) & sound])
-    age_s = heard.age_s + elapsed_s
-    claimed = jnp.stack([r.gps_accuracy_m, r.gps_speed_accuracy_mps])
-    return Heard(
-        held=jnp.where(new[..., None], values, heard.held),
-        age_s=jnp.where(new, 0, age_s),
-        interval_s=jnp.where(new, age_s, heard.interval_s),
-        count=heard.count + new,
-        changes=heard.changes + jnp.where(new[..., None], (values - heard.held) ** 2, 0),
-        imu=heard.imu.after(heard.held[_IMU], elapsed_s),
-        outputs=r.outputs.clip(-2, 2),
-        drive=heard.drive.after(heard.outputs, elapsed_s),
-        gps_fix=jnp.where(r.gps_new, r.gps_fix, heard.gps_fix),
-        gps_report_age_s=jnp.where(r.gps_new, 0, heard.gps_report_age_s + elapsed_s),
-        gps_accuracy=jnp.where(r.gps_new[0], claimed, heard.gps_accuracy),
+    inputs = from_loop.Inputs(
+        values=jnp.stack([r.gps_position_m, r.gps_velocity_mps, r.gyro_radps, r.accel_mps2, r.compass_gauss, baro]),
+        new=jnp.stack([r.gps_new, r.gps_new, r.gyro_new, r.accel_new, r.compass_new, r.baro_new]),
+        gps_fix=r.gps_fix,
+        gps_accuracy=jnp.stack([r.gps_accuracy_m, r.gps_speed_accuracy_mps]),
+        outputs=r.outputs,
     )
+    return from_loop.hear(heard, inputs, elapsed_s)
 
 
 def close(heard: Heard, readings: Readings, restart: Array) -> tuple[Heard, Sample]:
     """Ends the tick with the call that was just heard."""
-    imu, spread = (jnp.where((heard.age_s[_IMU] < HOLD_S)[..., None], x, np.nan) for x in heard.imu.and_variance())
-    outputs, output_spread = heard.drive.and_variance()
-    current, reporting = (heard.count > 0) & (heard.age_s < 2 * TICK_S), heard.gps_report_age_s < GPS_SILENT_S
-    sample = Sample(
+    return from_loop.close(
+        heard,
         time_s=jnp.float32(0),  # the step only counts ticks
-        readings=jnp.where(current[..., None], heard.held, np.nan).at[_IMU].set(imu),
-        spread=jnp.full_like(heard.held, np.nan).at[_IMU].set(spread),
-        roughness=heard.changes / heard.count[..., None],
-        age_s=heard.age_s,
-        interval_s=heard.interval_s,
-        gps_accuracy=jnp.where(reporting[0], heard.gps_accuracy, np.nan),
-        gps_fix=jnp.where(reporting, heard.gps_fix, np.nan),
-        outputs=outputs,
-        output_spread=output_spread,
         throttle=readings.throttle,
         attitude=readings.attitude_rad,
         attitude_target=readings.attitude_target_rad,
@@ -110,6 +41,3 @@ def close(heard: Heard, readings: Readings, restart: Array) -> tuple[Heard, Samp
         landed=readings.landed,
         restart=restart,
     )
-    fresh = start()
-    imu_mean, drive = Mean.around(heard.held[_IMU]), Mean.around(heard.outputs)
-    return heard._replace(count=fresh.count, changes=fresh.changes, imu=imu_mean, drive=drive), sample

@@ -16,6 +16,7 @@ from selfright.vehicle.action import Action
 from selfright.vehicle.drivers.packed import PackedRecovery
 from selfright.vehicle.model import Model
 from selfright.vehicle.monitors.arbitration import WATCHES
+from selfright.vehicle.sampling import from_loop
 from selfright.vehicle.sampling.sample import ACCEL, BARO, COMPASS, GYRO, TICK_S, Sample
 
 
@@ -53,7 +54,7 @@ def _command(action: Action, fault: Array) -> Command:
     )
 
 
-def _tick(_: None, heard: gathering.Heard, given: tuple[Readings, Array]) -> tuple[gathering.Heard, Sample]:
+def _tick(_: None, heard: from_loop.Heard, given: tuple[Readings, Array]) -> tuple[from_loop.Heard, Sample]:
     rows, restart = given
     elapsed_s = TICK_S / len(rows.armed)
     heard, _ = jax.lax.scan(lambda heard, row: (gathering.hear(heard, row, elapsed_s), None), heard, rows)
@@ -64,7 +65,7 @@ def samples_of(rows: Readings, each_tick: int) -> Sample:
     """Of evenly spaced calls, the first of which comes one interval after a call that told nothing."""
     count = len(rows.armed) // each_tick
     ticks = jax.tree.map(lambda column: column[: count * each_tick].reshape(count, each_tick, *column.shape[1:]), rows)
-    return replay(_tick, None, gathering.start(), (ticks, np.arange(count) == 0))
+    return replay(_tick, None, from_loop.start(), (ticks, np.arange(count) == 0))
 
 
 def commands_of(model: Model, rows: Readings, each_tick: int) -> Command:

@@ -17,6 +17,7 @@ from selfright.export.signals import Command, Field, Readings, blank, fields
 from selfright.vehicle.action import Reason
 from selfright.vehicle.model import Model
 from selfright.vehicle.monitors.arbitration import SPARES, WATCHES
+from selfright.vehicle.sampling import from_loop
 from selfright.vehicle.sampling import sample as ticks
 
 MARK = "Written by `selfright export`"
@@ -41,7 +42,7 @@ class Source(NamedTuple):
 
 def to_source(model: Model) -> Source:
     method, tables = method_of(model), Tables()
-    params, heard, readings = jax.tree.map(jnp.asarray, method.params), gathering.start(), blank(Readings, np.nan)
+    params, heard, readings = jax.tree.map(jnp.asarray, method.params), from_loop.start(), blank(Readings, np.nan)
     _, shapes = jax.eval_shape(gathering.close, heard, readings, np.False_)
     sample = jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes)
     programs = {

@@ -1,11 +1,12 @@
 """The link between a simulated autopilot and its guard, inside the compiled loop.
 
-Down, it makes the same `Sample` that `sampling.from_log` makes of the flight's tlog. Up, it turns an `Action` into
-the autopilot's levers.
+Down, it gives the sampler what the flight's tlog would hold, at the same rates and resolution. Up, it turns an `Action`
+into the autopilot's levers.
 """
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -18,93 +19,75 @@ from selfright.sim.copter import Telemetry
 from selfright.sim.mavlink import telemetry
 from selfright.sim.sensors import GPS_DELAY_TICKS
 from selfright.vehicle.action import Action
-from selfright.vehicle.sampling import sample
+from selfright.vehicle.sampling import from_loop, sample
 from selfright.vehicle.sampling.sample import ACCEL, BARO, CHANNELS, COMPASS, GYRO, SLOTS, Sample
 
 TICKS = round(sample.TICK_S * TICK_HZ)  # of the simulator, in one of the guard's
 
-_PAIR = 2  # the simulator has at most two of each sensor
 # Ticks between the messages that carry each channel's instances. The GPS's rows are not used: it says when it is new.
-_PERIOD = np.array([[1, 1], [1, 1], [1, 2], [1, 2], [1, 2], [5, 10]])
+_PERIOD = np.array([[1, 1, 1], [1, 1, 1], [1, 2, 1], [1, 2, 1], [1, 2, 1], [5, 10, 1]])
 _IS_GPS = (np.arange(len(CHANNELS)) < GYRO)[:, None]
-_IS_AVERAGED = np.isin(np.arange(len(CHANNELS)), (GYRO, ACCEL))[:, None, None]
 _NO_FIX = 1  # MAVLink's GPS_FIX_TYPE
 
 
 class Link(NamedTuple):
-    """What has been heard so far. Each channel's arrays have a row for each instance."""
-
-    held: Array  # (channels, _PAIR, 3): the newest reading
-    heard_tick: Array  # (channels, _PAIR): when it came
-    before_tick: Array  # and the one before it
-    outputs: Array
+    heard: from_loop.Heard
     origin_m: Array  # the first fix, from home
 
 
-def connect(outputs: int) -> Link:
-    def unknown(*shape: int) -> Array:
-        return np.full(shape, np.nan, np.float32)
-
-    ticks = unknown(len(CHANNELS), _PAIR)
-    return Link(unknown(len(CHANNELS), _PAIR, 3), ticks, ticks, np.zeros(outputs, np.float32), unknown(3))
+def connect() -> Link:
+    return Link(from_loop.start(), np.full(3, np.nan, np.float32))
 
 
 def _rounded(values: Array, step: float) -> Array:
     return jnp.round(values / step) * step
 
 
-def _channels(seen: Telemetry, origin_m: Array) -> Array:
-    """(TICKS, CHANNELS, _PAIR, 3), at the resolution of their messages."""
+def _padded(values: Array, length: int) -> Array:
+    """With NaN for the instances or outputs, along the second axis, that the simulator does not have."""
+    return jnp.pad(values, [(0, 0), (0, length - values.shape[1]), (0, 0)][: values.ndim], constant_values=np.nan)
+
+
+def _messages(seen: Telemetry, ticks: Array, origin_m: Array, rover: bool) -> from_loop.Inputs:
+    """A row for each of the simulator's ticks, at the resolution of MAVLink."""
     readings = seen.readings
-    gps = jnp.concatenate([readings.gps, jnp.full_like(readings.gps, np.nan)], axis=1)
     channels = (
-        gps[..., :3] - origin_m,
-        gps[..., 3:].at[..., 2].set(np.nan),  # GPS_RAW_INT has no vertical speed
+        readings.gps[..., :3] - origin_m,
+        readings.gps[..., 3:].at[..., 2].set(np.nan),  # GPS_RAW_INT has no vertical speed
         _rounded(readings.gyro_radps, 1e-3),
         _rounded(readings.accel_mps2, 1e-3 * GRAVITY_MPS2),
         _rounded(readings.compass_gauss, 1e-3),
         (readings.baro_m + telemetry.HOME[2]) * np.array([1, 0, 0], np.float32),
     )
-    return jnp.stack(channels, axis=1)
+    reported = (readings.gps_new & (ticks >= 0))[:, None, None] & (np.arange(SLOTS) == 0)
+    has_fix = readings.gps_fix[:, None]
+    return from_loop.Inputs(
+        values=jnp.stack([_padded(channel, SLOTS) for channel in channels], axis=1),
+        new=jnp.where(_IS_GPS, reported, ticks[:, None, None] % _PERIOD == 0),
+        gps_fix=_padded(jnp.where(has_fix, sample.FIX_3D, _NO_FIX).astype(np.float32), SLOTS),
+        gps_accuracy=jnp.where(has_fix, np.array(telemetry.CLAIMED_ACCURACY, np.float32), np.nan),
+        outputs=_padded(_rounded(seen.outputs, 2e-3 if rover else 1e-3), sample.MAX_MOTORS),  # whole microseconds
+    )
 
 
 def listen(link: Link, seen: Telemetry, ticks: Array, rover: bool) -> tuple[Link, Sample]:
     """One tick of the guard, from the TICKS rows of telemetry that end with it."""
-    now, readings = ticks[-1], seen.readings
-    fixed = readings.gps_new & readings.gps_fix & (ticks >= 0)
-    origin_m = jnp.where(jnp.isnan(link.origin_m) & fixed[-1], readings.gps[-1, 0, :3], link.origin_m)
-    sent = jnp.where(_IS_GPS, fixed[:, None, None] & (np.arange(_PAIR) == 0), ticks[:, None, None] % _PERIOD == 0)
-    held, heard_tick, before_tick = [link.held], link.heard_tick, link.before_tick
-    for values, arrived, tick in zip(_channels(seen, origin_m), sent, ticks, strict=True):
-        held.append(jnp.where(arrived[..., None], values, held[-1]))
-        heard_tick, before_tick = jnp.where(arrived, tick, heard_tick), jnp.where(arrived, heard_tick, before_tick)
-    history, count = jnp.stack(held), sent.sum(axis=0)[..., None]
-    newest = jnp.where(count > 0, held[-1], np.nan)
-    changes = (jnp.diff(history, axis=0) ** 2).sum(axis=0)
-    pulses = _rounded(seen.outputs, 2e-3 if rover else 1e-3)  # whole microseconds
-    outputs = jnp.vstack([link.outputs, pulses[:-1]])
+    now, phase, readings, unsent = ticks[-1], seen.phase[-1], seen.readings, jnp.float32(np.nan)
+    first_fix = jnp.isnan(link.origin_m) & readings.gps_new[-1] & readings.gps_fix[-1] & (now >= 0)
+    origin_m = jnp.where(first_fix, readings.gps[-1, 0, :3], link.origin_m)
+    heard, _ = jax.lax.scan(
+        lambda heard, inputs: (from_loop.hear(heard, inputs, np.float32(TICK_S)), None),
+        link.heard,
+        _messages(seen, ticks, origin_m, rover),
+        unroll=True,
+    )
+    # A sum of ticks in float32 falls to either side of a limit that a log's exact times meet.
+    heard = heard._replace(age_s=_rounded(heard.age_s, TICK_S), interval_s=_rounded(heard.interval_s, TICK_S))
     target_row = TICKS - 1 - now % 2  # ATTITUDE_TARGET comes every other tick
-
-    def slots(values: Array) -> Array:
-        padding = [(0, 0), (0, SLOTS - _PAIR), (0, 0)][: values.ndim]
-        return jnp.pad(values, padding, constant_values=np.nan)
-
-    def padded(values: Array) -> Array:
-        return jnp.pad(values, (0, sample.MAX_MOTORS - len(values)), constant_values=np.nan)
-
-    phase, has_fix, unsent = seen.phase[-1], readings.gps_fix[-1], jnp.float32(np.nan)
     position_target = seen.setpoint_m[-1] - origin_m
-    return Link(held[-1], heard_tick, before_tick, pulses[-1], origin_m), Sample(
+    heard, closed = from_loop.close(
+        heard,
         time_s=now * np.float32(TICK_S),
-        readings=slots(jnp.where(_IS_AVERAGED, history[:-1].mean(axis=0), newest)),
-        spread=slots(jnp.where(_IS_AVERAGED, history[:-1].var(axis=0), np.nan)),
-        roughness=slots(jnp.where(count > 0, changes / count, np.nan)),
-        age_s=slots((now - heard_tick) * TICK_S),
-        interval_s=slots((heard_tick - before_tick) * TICK_S),
-        gps_accuracy=jnp.where(has_fix, np.array(telemetry.CLAIMED_ACCURACY, np.float32), np.nan),
-        gps_fix=jnp.full(SLOTS, unsent).at[0].set(jnp.where(has_fix, sample.FIX_3D, _NO_FIX)),
-        outputs=padded(outputs.mean(axis=0)),
-        output_spread=padded(outputs.var(axis=0)),
         throttle=unsent if rover else seen.throttle[target_row],
         attitude=to_euler(seen.estimate.attitude[-1]),
         attitude_target=jnp.full(3, unsent) if rover else wrap(seen.target_rad[target_row]),
@@ -117,6 +100,7 @@ def listen(link: Link, seen: Telemetry, ticks: Array, rover: bool) -> tuple[Link
         landed=~is_flying(phase) & (not rover),
         restart=jnp.array(False),
     )
+    return Link(heard, origin_m), closed
 
 
 def pull(action: Action, link: Link) -> Levers:

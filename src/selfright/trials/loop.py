@@ -164,7 +164,7 @@ def fitted(scenario: Scenario) -> Array:
 def at_boot(scenario: Scenario, method: Any) -> _Loop:
     early = scenario.start.navigator._replace(phase_s=np.float32(-_BEFORE_BOOT * TICK_S))
     guard = jax.tree.map(lambda leaf: np.asarray(leaf, jnp.result_type(leaf)), method.start())
-    return _Loop(scenario.start._replace(navigator=early), link.connect(MAX_MOTORS), UNTOUCHED, guard)
+    return _Loop(scenario.start._replace(navigator=early), link.connect(), UNTOUCHED, guard)
 
 
 def guard_ticks(first: int, count: int) -> Array:

@@ -76,16 +76,15 @@ def broken(*arguments, **options):
     raise RuntimeError("not in this version of JAX")
 
 
-@pytest.mark.parametrize(
-    "part",
-    [
-        "jax.experimental.serialize_executable.serialize",
-        "jax.experimental.serialize_executable.deserialize_and_load",
-        "jaxlib.xla_client.get_topology_for_devices",
-    ],
-)
+@pytest.mark.parametrize("part", ["serialize", "deserialize_and_load"])
 def test_a_program_that_cannot_be_stored_or_loaded_still_runs(home, monkeypatch, part):
-    monkeypatch.setattr(part, broken)
+    monkeypatch.setattr(f"jax.experimental.serialize_executable.{part}", broken)
+    assert [times_traced(), times_traced()] == [1, 1]
+
+
+@pytest.mark.parametrize("module", ["jax.experimental.serialize_executable", "jaxlib.xla_client"])
+def test_a_module_that_is_gone_only_costs_time(home, monkeypatch, module):
+    monkeypatch.setitem(sys.modules, module, None)
     assert [times_traced(), times_traced()] == [1, 1]
 
 

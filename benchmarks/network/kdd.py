@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score, recall_score, roc_auc_score, roc_curve
 from benchmarks.figures import prefixed, print_table
 from benchmarks.network import rivals
 from benchmarks.network.rivals import FOREST, LIGHTGBM, Verdicts
-from selfright.core.connections import NORMAL, Connections
+from selfright.core.inputs.connections import NORMAL, Connections
 from selfright.formats.connections import read_connections
 from selfright.network import model
 

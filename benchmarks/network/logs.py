@@ -13,7 +13,7 @@ import polars as pl
 
 from benchmarks.figures import prefixed, print_table
 from benchmarks.flights.common import unpacked
-from selfright.core.connections import NORMAL, Connections
+from selfright.core.inputs.connections import NORMAL, Connections
 from selfright.formats.connections import read_connections
 from selfright.network import model
 from selfright.sim import traffic

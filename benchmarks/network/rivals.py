@@ -15,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from selfright.core.connections import NORMAL, Connections
+from selfright.core.inputs.connections import NORMAL, Connections
 from selfright.network.encoding import Encoder
 
 FOREST, LIGHTGBM = "random forest", "LightGBM (L2 penalty 1)"

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from selfright.core.table import Table
+from selfright.core.inputs.table import Table
 
 Alarms = Callable[[Table], np.ndarray]
 Method = Callable[[Table], Alarms]

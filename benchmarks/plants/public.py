@@ -9,7 +9,7 @@ import polars as pl
 from benchmarks.figures import print_table
 from benchmarks.plants.peers import Method
 from benchmarks.plants.scoring import batadal_score, f1, false_alarms
-from selfright.core.table import Table
+from selfright.core.inputs.table import Table
 from selfright.formats.tables import read_table
 from selfright.plant.model import learn
 

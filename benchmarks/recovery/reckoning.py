@@ -3,7 +3,7 @@
 import numpy as np
 
 from selfright import Recording
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, from_rotvec
 from selfright.vehicle.sampling.from_log import to_flight
 from selfright.vehicle.sampling.sample import ACCEL, GYRO, TICK_S, ticks

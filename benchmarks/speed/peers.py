@@ -41,7 +41,7 @@ def geco(verb: str, path: str) -> Job:
     import polars as pl
 
     from benchmarks.plants import peers
-    from selfright.core.table import Table
+    from selfright.core.inputs.table import Table
 
     def read(rows: int | None = None) -> Any:
         frame = pl.read_csv(path, try_parse_dates=True, n_rows=rows)

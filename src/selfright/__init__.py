@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from selfright.api import check, export_c, find_logs, learn, load, read, samples, vet
     from selfright.api.vetting import Vetting
-    from selfright.core.connections import Connections
     from selfright.core.errors import InputError
     from selfright.core.finding import Finding, Result, Trace, Track
-    from selfright.core.recording import Event, MissionItem, ParameterChange, Recording, Series
-    from selfright.core.table import Table
+    from selfright.core.inputs.connections import Connections
+    from selfright.core.inputs.recording import Event, MissionItem, ParameterChange, Recording, Series
+    from selfright.core.inputs.table import Table
     from selfright.formats.missions import read_mission
     from selfright.live.mutes import Mutes
     from selfright.report.writer import write_report
@@ -54,11 +54,11 @@ __all__ = [
 _HOMES = {
     "api": ("check", "export_c", "find_logs", "learn", "load", "read", "samples", "vet"),
     "api.vetting": ("Vetting",),
-    "core.connections": ("Connections",),
+    "core.inputs.connections": ("Connections",),
     "core.errors": ("InputError",),
     "core.finding": ("Finding", "Result", "Trace", "Track"),
-    "core.recording": ("Event", "MissionItem", "ParameterChange", "Recording", "Series"),
-    "core.table": ("Table",),
+    "core.inputs.recording": ("Event", "MissionItem", "ParameterChange", "Recording", "Series"),
+    "core.inputs.table": ("Table",),
     "formats.missions": ("read_mission",),
     "live.mutes": ("Mutes",),
     "report.writer": ("write_report",),

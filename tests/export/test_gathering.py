@@ -4,7 +4,7 @@ import numpy as np
 import pymap3d
 from numpy.testing import assert_allclose
 
-from selfright.core.recording import Recording, Series
+from selfright.core.inputs.recording import Recording, Series
 from selfright.core.signals import COLUMNS, motor_columns
 from selfright.export.methods import samples_of
 from selfright.export.signals import Readings, blank

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from selfright.core.finding import Finding, Result, Trace, Track, finding_id, loss
-from selfright.core.recording import Event, MissionItem
+from selfright.core.inputs.recording import Event, MissionItem
 
 ORIGIN_DEG = (47.0, 8.0)
 HOSTILE = (

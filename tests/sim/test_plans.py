@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from selfright.core.errors import InputError
-from selfright.core.plan import Plan, Step
+from selfright.core.inputs.plan import Plan, Step
 from selfright.sim import simulate
 
 PLAN = Plan(

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.recording import Floats, Recording
+from selfright.core.inputs.recording import Floats, Recording
 from selfright.vehicle.pid_piper.features import bearing
 from selfright.vehicle.sampling.from_log import to_flight
 from selfright.vehicle.sampling.sample import Sample

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.recovery.rivals.feedback import feedback_targets, train_feedback
 from selfright.core.arrays import Array
 from selfright.core.chunks import replay
-from selfright.core.recording import Recording
+from selfright.core.inputs.recording import Recording
 from selfright.trials import clean_recordings
 from selfright.vehicle.pid_piper import features
 from selfright.vehicle.pid_piper.network import Network, blank_cells, predict

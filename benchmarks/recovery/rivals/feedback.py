@@ -8,7 +8,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.chunks import replay
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.vehicle.pid_piper.features import among, turned
 from selfright.vehicle.pid_piper.network import Network, blank_cells, predict
 from selfright.vehicle.pid_piper.training import STEPS, Dataset, inputs_of, train

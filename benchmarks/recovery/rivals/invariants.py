@@ -15,7 +15,7 @@ from scipy.signal import lfilter
 from benchmarks.recovery.rivals.common import end_to_end, held, stretches, under_way, wanted_angles
 from selfright.core.arrays import Array
 from selfright.core.chunks import replay
-from selfright.core.recording import Floats, Recording
+from selfright.core.inputs.recording import Floats, Recording
 from selfright.core.rotation import wrap
 from selfright.vehicle.action import Action
 from selfright.vehicle.pid_piper.thresholds import warping_shift

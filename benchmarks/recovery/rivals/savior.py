@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.recovery.rivals.common import MARGIN, end_to_end, held, least_squares, under_way
 from selfright.core.arrays import Array
 from selfright.core.chunks import replay
-from selfright.core.recording import Recording
+from selfright.core.inputs.recording import Recording
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
 from selfright.vehicle.action import Action
 from selfright.vehicle.pid_piper.thresholds import cusum

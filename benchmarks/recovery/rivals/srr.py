@@ -21,7 +21,7 @@ from benchmarks.recovery.rivals.common import (
 )
 from selfright.core.arrays import Array
 from selfright.core.chunks import replay
-from selfright.core.recording import Recording
+from selfright.core.inputs.recording import Recording
 from selfright.core.rotation import GRAVITY_MPS2, from_euler, wrap
 from selfright.vehicle.action import Action
 from selfright.vehicle.pid_piper.thresholds import warping_shift

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from selfright import formats
 from selfright.core.errors import InputError
+from selfright.core.inputs.recording import Recording
+from selfright.core.inputs.table import Table
 from selfright.core.interfaces import MachineKind
-from selfright.core.recording import Recording
-from selfright.core.table import Table
 from selfright.formats import kinds
 from selfright.formats.kinds import INPUT_NAMES
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from selfright.core.connections import Connections
+    from selfright.core.inputs.connections import Connections
 
 Input: TypeAlias = "Recording | Table | Connections"
 Source: TypeAlias = "str | os.PathLike[str] | Input | pl.DataFrame | Mapping[str, Any]"
@@ -124,7 +124,8 @@ def _is_pipe(path: str | os.PathLike[str]) -> bool:
 
 
 def _is_read(source: Any) -> bool:
-    connections = sys.modules.get("selfright.core.connections")  # importing it would bring Polars to a flight's check
+    # Importing it would bring Polars to a flight's check.
+    connections = sys.modules.get("selfright.core.inputs.connections")
     return isinstance(source, Recording | Table) or bool(connections and isinstance(source, connections.Connections))
 
 

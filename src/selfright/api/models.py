@@ -9,9 +9,9 @@ from selfright.api.inputs import Columns, Source
 from selfright.api.kinds import kind_named
 from selfright.core.errors import InputError
 from selfright.core.finding import Result
+from selfright.core.inputs.recording import Recording
 from selfright.core.interfaces import MachineKind, Model
 from selfright.core.modelfile import damaged, read_model
-from selfright.core.recording import Recording
 from selfright.formats.kinds import INPUT_NAMES
 
 if TYPE_CHECKING:

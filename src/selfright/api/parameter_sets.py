@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 from selfright import formats
 from selfright.core.errors import InputError
+from selfright.core.inputs.recording import Recording
 from selfright.core.parameter_names import canonical_one, same_value
-from selfright.core.recording import Recording
 from selfright.formats.parameters import kinds
 from selfright.formats.parameters.files import ParameterFile, read_parameters
 

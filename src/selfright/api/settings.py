@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from selfright.core.errors import InputError
-from selfright.core.table import Table
+from selfright.core.inputs.table import Table
 
 PERIODS_S = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800, "month": 2_629_800}
 PERIODS_S |= {"year": 31_557_600, "s": 1, "min": 60, "h": 3600, "d": 86_400}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
-from selfright.core.recording import Event, Floats, MissionItem, ParameterChange
+from selfright.core.inputs.recording import Event, Floats, MissionItem, ParameterChange
 
 if TYPE_CHECKING:
     import polars as pl

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from selfright.core.errors import InputError
-from selfright.core.recording import Event, Recording
+from selfright.core.inputs.recording import Event, Recording
 from selfright.formats import unpacking
 from selfright.formats.ardupilot import dataflash, dataflash_text
 from selfright.formats.ardupilot import recording as ardupilot_log

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pymap3d
 
 from selfright.core.errors import InputError
-from selfright.core.plan import Plan, Step
+from selfright.core.inputs.plan import Plan, Step
 from selfright.formats import small_files
 
 LARGEST_BYTES = 2**23  # a .plan takes about 700 bytes an item

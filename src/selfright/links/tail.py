@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from selfright.core.connections import LONGEST_LINE_BYTES, line_too_long
 from selfright.core.errors import InputError
+from selfright.core.inputs.connections import LONGEST_LINE_BYTES, line_too_long
 
 READ_BYTES = 2**22  # at a time, so that a backlog does not block its reader
 MARK_BYTES = 256  # the last ones read, which must still be in their place

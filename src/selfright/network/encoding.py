@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from selfright.core.connections import FLOW_AMOUNTS, KDD_CATEGORIES, KDD_FEATURES, NORMAL, Features
+from selfright.core.inputs.connections import FLOW_AMOUNTS, KDD_CATEGORIES, KDD_FEATURES, NORMAL, Features
 
 # Addresses are left out: a classifier that learned them would know last week's attacker and no other.
 CATEGORIES = {"kdd": KDD_CATEGORIES, "flows": ("protocol", "service")}

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from selfright.core.connections import Connections, Features
 from selfright.core.errors import InputError
 from selfright.core.finding import Clock, Finding, Result, loss
+from selfright.core.inputs.connections import Connections, Features
 from selfright.network import wording
 from selfright.network.episodes import Episodes
 from selfright.network.new_masters import NewMasters

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from selfright.core.connections import NORMAL, Connections, Features
 from selfright.core.errors import InputError
 from selfright.core.finding import Result
+from selfright.core.inputs.connections import NORMAL, Connections, Features
 from selfright.core.interfaces import MachineKind
 from selfright.core.modelfile import damaged, write_model
 from selfright.network import baseline, guard

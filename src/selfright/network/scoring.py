@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from selfright.core.connections import NORMAL, Features
+from selfright.core.inputs.connections import NORMAL, Features
 from selfright.network.baseline import MODBUS_TESTS, WORTH_A_NOTE, Baseline, scores_alone
 from selfright.network.encoding import Encoder
 from selfright.network.new_masters import NewMasters

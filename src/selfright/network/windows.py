@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from selfright.core.connections import FIRST_DYNAMIC_PORT, LAST_SERVICE_PORT
+from selfright.core.inputs.connections import FIRST_DYNAMIC_PORT, LAST_SERVICE_PORT
 from selfright.core.parallel import thread_map
 
 BLOCK_ROWS = 2**16  # two of them must fit under `ROW_MASK`

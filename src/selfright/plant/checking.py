@@ -10,7 +10,7 @@ import polars as pl
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding, Result, loss, moment, note
-from selfright.core.table import Table
+from selfright.core.inputs.table import Table
 from selfright.plant.findings.wording import listed
 from selfright.plant.guard import Guard
 from selfright.plant.learning.training_set import arranged, in_order

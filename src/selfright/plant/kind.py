@@ -1,7 +1,7 @@
 """Plants, as `api.kinds` asks for them."""
 
-from selfright.core.table import Table
-from selfright.core.table import mean_interval_s as row_s
+from selfright.core.inputs.table import Table
+from selfright.core.inputs.table import mean_interval_s as row_s
 from selfright.plant.model import METHODS, from_file, learn
 from selfright.plant.unsupervised.from_table import check_alone
 

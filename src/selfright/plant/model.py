@@ -9,9 +9,9 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Clock, Result
+from selfright.core.inputs.table import Table
 from selfright.core.interfaces import MachineKind
 from selfright.core.modelfile import damaged, write_model
-from selfright.core.table import Table
 from selfright.plant import twin as tw
 from selfright.plant.checking import check_table
 from selfright.plant.detection.interface import Detector

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from selfright.core.finding import Finding, Result, Trace, Track
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.report import wording
 from selfright.report.thinning import peaks, thin
 from selfright.report.time_axis import TimeAxis

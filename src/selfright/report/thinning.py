@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 
 BUCKETS = 800  # about one for each pixel of a plot's width
 GAP_STEPS = 5  # a line breaks where this many samples in a row are missing,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from selfright.core.finding import Clock, stamp
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 
 # All chosen by eye.
 SHORTEST_FOLD_S = 60.0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from selfright.core.finding import Finding, Result
-from selfright.core.recording import ParameterChange
+from selfright.core.inputs.recording import ParameterChange
 from selfright.report import wording
 from selfright.report.time_axis import TimeAxis
 

@@ -14,7 +14,7 @@ from selfright.core.arrays import Array
 from selfright.core.compilation import Program
 from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
-from selfright.core.plan import Plan
+from selfright.core.inputs.plan import Plan
 from selfright.core.rotation import to_euler
 from selfright.sim.attack.attacks import Attack, parse_attack
 from selfright.sim.autopilot.navigator import DISARMED

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from selfright.core.errors import InputError
-from selfright.core.plan import Plan
+from selfright.core.inputs.plan import Plan
 from selfright.sim import copter, rover
 from selfright.sim.attack.attacks import Attack
 from selfright.sim.attack.faults import schedule

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from selfright.core.recording import Recording
+from selfright.core.inputs.recording import Recording
 from selfright.formats.mavlink import tlog
 from selfright.sim.flight import SimulatedFlight, simulate
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from selfright.core.finding import Finding, Result
-from selfright.core.recording import Recording
+from selfright.core.inputs.recording import Recording
 from selfright.vehicle.checks import log_end, registry
 from selfright.vehicle.checks import notes as remarks
 from selfright.vehicle.checks.coverage import AT_REST, COMPILED_TESTS, MIN_UNDER_WAY_S, coverage

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from selfright.core.finding import Result
-from selfright.core.recording import Recording
+from selfright.core.inputs.recording import Recording
 from selfright.vehicle.checking import check_flight
 from selfright.vehicle.findings.vitals import with_vitals
 from selfright.vehicle.model import METHODS, OWN_BASIS, Model, from_file

@@ -11,8 +11,8 @@ import numpy as np
 from selfright.core import interfaces
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding, Result
+from selfright.core.inputs.recording import Autopilot, Machine, Recording
 from selfright.core.modelfile import damaged, write_model
-from selfright.core.recording import Autopilot, Machine, Recording
 from selfright.vehicle.checking import check_flight, vehicle_name
 from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.confix import ConFix

@@ -10,7 +10,7 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.chunks import in_chunks
 from selfright.core.compilation import Program
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.core.rotation import wrap
 from selfright.vehicle import pilot as flying
 from selfright.vehicle.pilot import Pilot, State, to_acceleration

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from selfright.core.errors import InputError
-from selfright.core.table import Spool
+from selfright.core.inputs.table import Spool
 from selfright.formats.tables import from_frame, gathering, read_table
 from selfright.formats.tables.readers import delimited
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from selfright.core.recording import Event
+from selfright.core.inputs.recording import Event
 from tests.vehicle.flights import check, cut_out, recorded
 
 

@@ -8,7 +8,7 @@ import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 import selfright
-from selfright.core.recording import Series
+from selfright.core.inputs.recording import Series
 from selfright.vehicle.checks import registry
 from tests.docs.pages import ROOT, examples
 from tests.live.vehicle.rig import Rig, messages_in, packed

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import selfright
-from selfright.core.recording import Hardware, Recording, Series
+from selfright.core.inputs.recording import Hardware, Recording, Series
 from selfright.core.signals import COLUMNS, motor_columns
 from selfright.formats.flight import identity
 from selfright.formats.flight.records import Records, Tables

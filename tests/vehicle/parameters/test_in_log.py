@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from selfright.core.finding import Result, note
-from selfright.core.recording import Event, ParameterChange, Recording, Series
+from selfright.core.inputs.recording import Event, ParameterChange, Recording, Series
 from selfright.report import page
 from selfright.vehicle.parameters.in_log import against_model, on_changes
 from selfright.vehicle.parameters.ownership import Difference, differences, timeline

@@ -10,7 +10,7 @@ from selfright.cli.paths import among, require_writable
 from selfright.cli.screen import Screen
 from selfright.cli.status import Status
 from selfright.core.errors import InputError
-from selfright.core.plan import Plan
+from selfright.core.inputs.plan import Plan
 from selfright.formats.missions import read_mission
 from selfright.sim import simulate
 from selfright.sim.served.ports import open_port

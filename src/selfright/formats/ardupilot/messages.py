@@ -2,7 +2,7 @@
 
 import re
 
-from selfright.core.recording import Event
+from selfright.core.inputs.recording import Event
 from selfright.formats.flight import history
 from selfright.formats.flight.records import Tables
 

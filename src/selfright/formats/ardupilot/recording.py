@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from selfright.core.recording import Event, Floats, MissionItem, Recording
+from selfright.core.inputs.recording import Event, Floats, MissionItem, Recording
 from selfright.formats.ardupilot import messages as ardupilot_messages
 from selfright.formats.ardupilot import signals as ardupilot_signals
 from selfright.formats.flight import clock, damage, history, identity, limits, modes, vehicles

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from selfright.core.recording import Floats, Machine
+from selfright.core.inputs.recording import Floats, Machine
 from selfright.formats.flight import outputs, vehicles
 from selfright.formats.flight.records import NO_ROWS, Records, Tables
 from selfright.formats.flight.signal_set import TESLA_PER_MILLIGAUSS, SignalSet, north_east, resampled

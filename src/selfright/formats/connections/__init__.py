@@ -10,7 +10,7 @@ from selfright.formats import unpacking
 from selfright.formats.connections.recognition import HEAD_BYTES, is_capture, is_wide_text_log, text_kind
 
 if TYPE_CHECKING:
-    from selfright.core.connections import Connections
+    from selfright.core.inputs.connections import Connections
 
 __all__ = ["looks_like_connections", "read_connections"]
 
@@ -51,7 +51,7 @@ def read_connections(path: str | Path, *, label: str | None = None) -> "Connecti
     """A Zeek conn.log, Suricata's EVE flows, a pcap or pcapng capture, or KDD records. `label` names a field."""
     import polars as pl
 
-    from selfright.core.connections import Connections
+    from selfright.core.inputs.connections import Connections
     from selfright.formats.connections.text import NOT_A_LOG, TextLog
 
     if Path(path).is_file():

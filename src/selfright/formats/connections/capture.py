@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from selfright.core.connections import FLOW_SCHEMA, Features
+from selfright.core.inputs.connections import FLOW_SCHEMA, Features
 from selfright.formats.connections.packets import Endpoint, Packet, Tally, packets
 
 FEATURES: Features = "flows"

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from selfright.core.connections import (
+from selfright.core.errors import InputError
+from selfright.core.inputs.connections import (
     FIRST_DYNAMIC_PORT,
     FLOW_AMOUNTS,
     FLOW_SCHEMA,
@@ -12,7 +13,6 @@ from selfright.core.connections import (
     LATEST_S,
     NORMAL,
 )
-from selfright.core.errors import InputError
 
 NORMAL_LABELS = ("normal", "benign", "0", "false")
 NO_LABELS = ("", "-", "(empty)", "unknown", "background")

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from selfright.core.connections import FLOW_SCHEMA, KDD_FEATURES, LATEST_S, Connections, Features
 from selfright.core.errors import InputError
+from selfright.core.inputs.connections import FLOW_SCHEMA, KDD_FEATURES, LATEST_S, Connections, Features
 from selfright.formats.connections import kdd, zeek
 from selfright.formats.connections.fields import LARGEST_AMOUNT
 from selfright.formats.connections.recognition import ZEEK_NEEDED

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from selfright.core.connections import KDD_CATEGORIES, KDD_FEATURES, Features
+from selfright.core.inputs.connections import KDD_CATEGORIES, KDD_FEATURES, Features
 from selfright.formats.connections import cells
 from selfright.formats.connections.fields import label_of, with_whole_counts
 from selfright.formats.connections.recognition import KDD_START

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import dpkt
 
-from selfright.core.connections import LATEST_S
 from selfright.core.errors import InputError
+from selfright.core.inputs.connections import LATEST_S
 from selfright.formats.connections import layers
 from selfright.formats.connections.fragments import Fragments
 from selfright.formats.connections.layers import Datagram

@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from selfright.core.connections import Features
 from selfright.core.errors import InputError
+from selfright.core.inputs.connections import Features
 from selfright.formats.connections import cells
 from selfright.formats.connections.fields import amount, flows, label_of, no_such_label, seconds
 

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import polars as pl
 
-from selfright.core.connections import LONGEST_LINE_BYTES, Features, line_too_long
 from selfright.core.errors import InputError
+from selfright.core.inputs.connections import LONGEST_LINE_BYTES, Features, line_too_long
 from selfright.formats.connections.kdd import Kdd
 from selfright.formats.connections.recognition import HEAD_BYTES, TextKind, plain_lines, text_kind
 from selfright.formats.connections.suricata import Suricata

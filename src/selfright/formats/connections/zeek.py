@@ -6,8 +6,8 @@ from itertools import groupby
 
 import polars as pl
 
-from selfright.core.connections import NORMAL, Features
 from selfright.core.errors import InputError
+from selfright.core.inputs.connections import NORMAL, Features
 from selfright.formats.connections import cells
 from selfright.formats.connections.fields import amount, flows, label_of, no_such_label, seconds
 from selfright.formats.connections.recognition import HEAD_BYTES, ZEEK_NEEDED, zeek_names

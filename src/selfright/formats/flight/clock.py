@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.formats.flight import limits
 from selfright.formats.flight.records import Indices, Mask, Records
 

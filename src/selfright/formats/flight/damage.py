@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.recording import Event, Recording
+from selfright.core.inputs.recording import Event, Recording
 from selfright.formats.flight.clock import Clock
 from selfright.formats.flight.records import Indices, Mask, Records, groups
 

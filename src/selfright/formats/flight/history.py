@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from selfright.core.inputs.recording import Event, Floats, MissionItem, ParameterChange
 from selfright.core.parameter_names import same_value
-from selfright.core.recording import Event, Floats, MissionItem, ParameterChange
 from selfright.formats.flight.signal_set import is_located
 
 PARAMETER_NAME = re.compile(r"(?!SIM_|SIH_)[A-Za-z][A-Za-z0-9_]*")  # not the simulator's, nor PX4's _HASH_CHECK

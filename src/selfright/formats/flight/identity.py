@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from selfright.core.recording import Floats, Hardware
+from selfright.core.inputs.recording import Floats, Hardware
 from selfright.formats.flight.history import printable
 from selfright.formats.flight.records import Tables
 from selfright.formats.flight.signal_set import FIX_3D

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfright.core.errors import InputError
-from selfright.core.recording import Recording
+from selfright.core.inputs.recording import Recording
 
 HOUR_S = 3600
 SLOT_S = 2.0  # a guard ticks through shorter holes, and skips longer ones

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from selfright.core.inputs.recording import Floats
 from selfright.core.output_functions import (
     MOTOR_OF_FUNCTION,
     PX4_MOTOR_1,
@@ -17,7 +18,6 @@ from selfright.core.output_functions import (
     THROTTLE_LEFT,
     THROTTLE_RIGHT,
 )
-from selfright.core.recording import Floats
 
 Channels = Mapping[int, Floats]  # channel number, from 1 -> pulse widths in microseconds
 Parameters = Mapping[str, float]

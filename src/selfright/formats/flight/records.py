@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.intp]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from selfright.core.recording import Floats, Series
+from selfright.core.inputs.recording import Floats, Series
 from selfright.core.rotation import wrap
 from selfright.core.signals import COLUMNS, MOTORS, motor_columns
 from selfright.formats.flight.records import Mask, Records

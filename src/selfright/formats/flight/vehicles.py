@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from selfright.core.recording import Machine
+from selfright.core.inputs.recording import Machine
 from selfright.formats.flight.history import printable
 
 # MAV_TYPE

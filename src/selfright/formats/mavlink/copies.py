@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.formats.flight.clock import DISORDER_S
 from selfright.formats.flight.records import Bytes, Mask, gather
 from selfright.formats.mavlink import notes, signals

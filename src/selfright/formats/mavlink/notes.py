@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.formats.flight.records import Indices, Records
 from selfright.formats.mavlink.packets import dialect
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from selfright.core.recording import Autopilot, Event, Floats, MissionItem, Recording
+from selfright.core.inputs.recording import Autopilot, Event, Floats, MissionItem, Recording
 from selfright.formats.flight import clock, damage, history, identity, limits, modes, vehicles
 from selfright.formats.flight.records import Indices, Records, Tables
 from selfright.formats.flight.signal_set import repeats

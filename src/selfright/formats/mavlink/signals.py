@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.recording import Floats, Machine
+from selfright.core.inputs.recording import Floats, Machine
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.formats.flight import outputs
 from selfright.formats.flight.records import Mask, Records, Tables, groups

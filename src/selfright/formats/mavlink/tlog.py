@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from selfright.core.recording import Recording
+from selfright.core.inputs.recording import Recording
 from selfright.formats.flight import damage, limits
 from selfright.formats.flight.records import Bytes, Indices, Mask, Tables, gather, groups
 from selfright.formats.mavlink import copies, recording, relays

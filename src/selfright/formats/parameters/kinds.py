@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from selfright.core.recording import Machine
+from selfright.core.inputs.recording import Machine
 from selfright.formats.flight import vehicles
 
 _PX4 = re.compile(r"(MC|MPC|COM|EKF2|CAL|CBRK|SENS|FW|VT|RO|SDLOG)_.*|SYS_AUTOSTART|IMU_D?GYRO_CUTOFF|MIS_YAW_ERR")

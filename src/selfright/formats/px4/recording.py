@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from selfright.core.recording import Event, Recording
+from selfright.core.inputs.recording import Event, Recording
 from selfright.formats.flight import clock, damage, history, identity, modes, vehicles
 from selfright.formats.flight.records import Records, Tables
 from selfright.formats.flight.signal_set import FIX_3D

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.formats.flight.records import Records, Tables
 from selfright.formats.flight.signal_set import NO_FIX, TESLA_PER_GAUSS, SignalSet, pascals
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selfright.core.recording import Floats, Machine
+from selfright.core.inputs.recording import Floats, Machine
 from selfright.formats.flight import outputs
 from selfright.formats.flight.records import Records, Tables
 from selfright.formats.flight.signal_set import SignalSet, euler_angles, resampled

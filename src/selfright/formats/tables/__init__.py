@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from selfright.core.table import Table
+from selfright.core.inputs.table import Table
 
 __all__ = ["from_frame", "read_table"]
 

@@ -8,7 +8,7 @@ import polars as pl
 from selfright.core import parallel
 from selfright.core.errors import InputError
 from selfright.core.finding import Clock
-from selfright.core.table import BLOCK_CELLS, Table
+from selfright.core.inputs.table import BLOCK_CELLS, Table
 from selfright.formats.tables import long, ordering, times, trends
 from selfright.formats.tables.gathering import Gathered
 from selfright.formats.tables.holding import Cells, finished

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from selfright.core.errors import InputError
-from selfright.core.table import Spool
+from selfright.core.inputs.table import Spool
 from selfright.formats.tables import cells, quality, times
 from selfright.formats.tables.holding import BLANK
 from selfright.formats.tables.remarks import mixed

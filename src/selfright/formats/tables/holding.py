@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from selfright.core.table import BLOCK_CELLS, Spool
+from selfright.core.inputs.table import BLOCK_CELLS, Spool
 
 BLANK = np.inf  # stands for an empty cell, until it is known whether the value before it holds
 HELD_SHARE = 0.45  # a tag that is blank in more of the rows is written only when it is sampled or changes

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from selfright.core.errors import InputError
-from selfright.core.table import Table
+from selfright.core.inputs.table import Table
 from selfright.formats.tables.long import widened
 from selfright.formats.tables.names import LONG_VALUE, plain
 from selfright.formats.tables.ordering import RUN_GAP, SUMMARY_ROWS

@@ -6,7 +6,7 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Clock, moment
-from selfright.core.table import Reset
+from selfright.core.inputs.table import Reset
 from selfright.formats.tables.holding import Cells
 from selfright.formats.tables.remarks import Remarks
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.finding import Finding
-from selfright.core.recording import Event, Recording
+from selfright.core.inputs.recording import Event, Recording
 from selfright.live.vehicle.model_fit import ModelFit
 from selfright.live.vehicle.sampler import Sampler
 from selfright.live.vehicle.self_calibration import Calibrated, SelfCalibration

@@ -11,8 +11,8 @@ import numpy as np
 from selfright.core.arrays import Array
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding
+from selfright.core.inputs.recording import Event, Recording
 from selfright.core.open_findings import OpenFindings
-from selfright.core.recording import Event, Recording
 from selfright.formats.flight import history, outputs
 from selfright.formats.mavlink import notes
 from selfright.formats.mavlink.recording import AUTOPILOTS, SEVERITY_WARNING

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfright.core.table import BLOCK_CELLS
+from selfright.core.inputs.table import BLOCK_CELLS
 from selfright.plant import twin as tw
 from selfright.plant.learning.training_set import MIN_ROWS
 from selfright.plant.twin import regression

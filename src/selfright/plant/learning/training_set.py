@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from selfright.core.errors import InputError
-from selfright.core.table import Table
+from selfright.core.inputs.table import Table
 from selfright.plant.readings import wild_values
 from selfright.plant.readings.pacing import Pace, Pacer
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selfright.core.table import Table
+from selfright.core.inputs.table import Table
 
 # Of rows that are at least this many intervals apart, each is taken, but perhaps for the first few.
 UNHURRIED = 0.7

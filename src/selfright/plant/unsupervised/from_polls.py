@@ -10,7 +10,7 @@ import numpy as np
 
 from selfright.core.errors import InputError
 from selfright.core.finding import Finding, loss, note
-from selfright.core.table import Table
+from selfright.core.inputs.table import Table
 from selfright.plant.guard import Guard
 from selfright.plant.learning.training_set import gather
 from selfright.plant.model import Model, learn_from

@@ -6,8 +6,8 @@ from typing import cast
 import numpy as np
 
 from selfright.core.finding import Result
+from selfright.core.inputs.table import BLOCK_CELLS, Table
 from selfright.core.parallel import pipelined
-from selfright.core.table import BLOCK_CELLS, Table
 from selfright.plant.checking import check_table
 from selfright.plant.learning.training_set import MIN_ROWS, TrainingSet, gather
 from selfright.plant.model import Model, learn_from

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from selfright.core.finding import Result
-from selfright.core.table import Table
+from selfright.core.inputs.table import Table
 from selfright.plant.learning.training_set import arranged, in_order
 from selfright.plant.twin import Twin
 

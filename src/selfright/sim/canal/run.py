@@ -10,7 +10,7 @@ import polars as pl
 
 from selfright.core.errors import InputError
 from selfright.core.files import write_atomically
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.sim.canal.attacks import LONGEST_S
 from selfright.sim.canal.lock import ANALOG_TAGS, POLL_S, TAGS, Lock
 

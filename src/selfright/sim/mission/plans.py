@@ -5,7 +5,7 @@ from pathlib import PurePath
 import numpy as np
 
 from selfright.core.errors import InputError
-from selfright.core.plan import Plan
+from selfright.core.inputs.plan import Plan
 from selfright.sim.mission.missions import LAND, LOITER_TURNS, TAKEOFF, TURNING_MPS2, WAYPOINT, Item, Mission
 
 USUAL_SPEED_MPS = 5.0  # QGroundControl's, and ArduCopter's before 4.2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import ACCEL, BARO, COMPASS, GPS_POSITION, GPS_VELOCITY, GYRO, TICK_S

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from selfright.core.finding import Finding, Trace
-from selfright.core.recording import Floats, Recording
+from selfright.core.inputs.recording import Floats, Recording
 from selfright.vehicle.checks.notes import flight_note
 from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import BARO, GPS_POSITION, GPS_VELOCITY, ticks

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from selfright.core.finding import Finding, Kind, Trace, note
-from selfright.core.recording import Floats, Recording
+from selfright.core.inputs.recording import Floats, Recording
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.parameters.in_log import on_changes

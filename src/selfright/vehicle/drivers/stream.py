@@ -7,7 +7,7 @@ import numpy as np
 
 from selfright.core.compilation import Program
 from selfright.core.finding import Finding
-from selfright.core.recording import Event
+from selfright.core.inputs.recording import Event
 from selfright.vehicle import guard
 from selfright.vehicle.checks.interface import VehicleInfo
 from selfright.vehicle.checks.registry import TickByTick

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import jax
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.monitors import crash
 from selfright.vehicle.monitors.arbitration import CRASH, MOTOR, OSCILLATION, SPARES, THRUST_LOSS, UNEXPLAINED, WATCHES

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from selfright.core.finding import Trace, Track
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2, lean
 from selfright.vehicle.findings.episodes import Episode
 from selfright.vehicle.findings.wording import AXES, NAMES, UNITS, impact_speed_mps

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from selfright.core.finding import Airframe, Result
-from selfright.core.recording import Recording
+from selfright.core.inputs.recording import Recording
 from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import ACCEL, TICK_S, Sample, ticks
 from selfright.vehicle.twin import thrust_curve

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from selfright.core.finding import Finding, Kind, Severity, finding_id
-from selfright.core.recording import Event, Floats
+from selfright.core.inputs.recording import Event, Floats
 from selfright.vehicle.estimation.fault_modes import FAULT_MODES, LEAPS
 from selfright.vehicle.estimation.misfit import SURPRISING
 from selfright.vehicle.findings.episodes import RELAPSE_S, Episode

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from selfright.core.finding import Finding, finding_id, note
+from selfright.core.inputs.recording import ParameterChange
 from selfright.core.parameter_names import spellings
-from selfright.core.recording import ParameterChange
 from selfright.vehicle.parameters.ownership import size_of, steers
 from selfright.vehicle.tuning.verdict import Verdict
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from selfright.core.finding import Finding
+from selfright.core.inputs.recording import Floats, ParameterChange, Recording
 from selfright.core.parameter_names import canonical, native
-from selfright.core.recording import Floats, ParameterChange, Recording
 from selfright.vehicle.parameters import attribution
 from selfright.vehicle.parameters.attribution import AFTER_UNDOING_S, MATTERS_S, Harm
 from selfright.vehicle.parameters.ownership import (

@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from selfright.core.inputs.recording import ParameterChange, Recording
 from selfright.core.parameter_names import canonical, native, same_value
-from selfright.core.recording import ParameterChange, Recording
 
 BURST_S = 2.0  # changes this close together were made in one go
 CROSSING_S = 0.5  # ArduPilot may answer a read with the old value after it has echoed the new one

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.vehicle.twin.fitting import Mask
 
 MAX_INFLATION = 10.0  # the paper's mark of high collinearity

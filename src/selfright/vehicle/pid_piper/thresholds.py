@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from selfright.core.arrays import Array
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.vehicle.sampling.sample import ticks
 
 MAX_SHIFT = ticks(3)

@@ -11,7 +11,7 @@ import optax
 from selfright.core.arrays import Array
 from selfright.core.chunks import replay
 from selfright.core.errors import InputError
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.core.rotation import wrap
 from selfright.vehicle.pid_piper import features, monitor, selection, thresholds
 from selfright.vehicle.pid_piper.monitor import PidPiper

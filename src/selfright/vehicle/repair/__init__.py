@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from selfright.core.finding import Finding
+from selfright.core.inputs.recording import ParameterChange
 from selfright.core.parameter_names import canonical, canonical_one, native, same_value
-from selfright.core.recording import ParameterChange
 from selfright.vehicle import tuning
 from selfright.vehicle.guard import Evidence
 from selfright.vehicle.parameters import attribution

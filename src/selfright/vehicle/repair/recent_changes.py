@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from selfright.core.recording import ParameterChange
+from selfright.core.inputs.recording import ParameterChange
 from selfright.vehicle.parameters.attribution import MATTERS_S
 from selfright.vehicle.parameters.ownership import BURST_S
 

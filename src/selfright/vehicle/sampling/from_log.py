@@ -8,7 +8,7 @@ import numpy as np
 import pymap3d
 from numpy.typing import NDArray
 
-from selfright.core.recording import Floats, Recording, Series
+from selfright.core.inputs.recording import Floats, Recording, Series
 from selfright.core.signals import MOTORS
 from selfright.vehicle.sampling.sample import (
     AEROBATIC,

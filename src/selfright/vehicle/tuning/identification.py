@@ -6,8 +6,8 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.evidence import robust_deviation
+from selfright.core.inputs.recording import Floats
 from selfright.core.parameter_names import canonical
-from selfright.core.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.findings.wording import number
 from selfright.vehicle.sampling.sample import GYRO

@@ -11,8 +11,8 @@ import numpy as np
 
 from selfright.core.arrays import Array
 from selfright.core.evidence import robust_deviation
+from selfright.core.inputs.recording import Floats, Recording, Series
 from selfright.core.output_functions import MOTOR_OF_FUNCTION
-from selfright.core.recording import Floats, Recording, Series
 from selfright.core.rotation import from_euler, to_rotvec
 from selfright.core.signals import MOTORS
 from selfright.vehicle.tuning.airframes import LOOP_S, CopterResponse

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2, from_euler
 from selfright.vehicle.sampling.from_log import Flight
 from selfright.vehicle.sampling.sample import ACCEL, BARO, GPS_VELOCITY, GYRO, MAX_MOTORS, SLOW_IMU_S, TICK_S, ticks

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selfright.core.evidence import robust_deviation
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.vehicle.sampling.sample import TICK_S, ticks
 from selfright.vehicle.twin import lag_gain
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 
 # Each motor's bearing from the nose in degrees, in the order of the firmware's diagram, and its spin seen from
 # above: `l` for anticlockwise, `r` for clockwise. Keyed by ArduPilot's FRAME_CLASS and FRAME_TYPE; the facts are

@@ -6,7 +6,7 @@ That is what keeps a fault from being learned as normal.
 
 import numpy as np
 
-from selfright.core.recording import Floats
+from selfright.core.inputs.recording import Floats
 from selfright.core.rotation import GRAVITY_MPS2
 from selfright.vehicle.sampling.sample import (
     ACCEL,

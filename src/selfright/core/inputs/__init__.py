@@ -1,0 +1,1 @@
+"""What the readers give, whatever the format: a recording, a table, a log of connections or a planned mission."""

@@ -28,7 +28,6 @@ TITLES = {
     "rover": "A rover under the paper's attacks",
     "rover_clean": "A rover with no attack",
 }
-LONG_ROWS = ("overt", "sustained")
 DRAGS = {"stealthy": "GPS position dragged over 5 km", "coherent": "GPS position and velocity dragged together"}
 PARTS = (*TITLES, *DRAGS, "outage", "pilot", "imu", "speed", "designs")
 CLEAN = partial(scenarios.draw, "clean")
@@ -36,12 +35,12 @@ CLEAN = partial(scenarios.draw, "clean")
 
 @dataclass(frozen=True)
 class Size:
-    missions: int  # for the default, in each of the LONG_ROWS
-    shorter: int  # for the default, in each other row
-    others: int  # the first of the same, for every other method
-    slow: int  # at most, for each drag and each length of outage
+    """Each pair gives the default's missions, and then those of every other method, which are the first of the same."""
+
+    missions: tuple[int, int]  # in each row
+    slow: tuple[int, int]  # for each drag and each length of outage
+    probes: tuple[int, int]  # at each rate in the search for a drag
     lessons: int  # clean flights to learn each airframe from
-    probes: int  # missions at each rate in the search for a drag
     halvings: int
     outages_s: tuple[int, ...]
     others_fly: Sequence[str] = PARTS
@@ -52,33 +51,26 @@ class Size:
     def counts(self, part: str) -> dict[str, int]:
         """How many missions each method flies."""
         methods = [each for each in self.methods if each in (DEFAULT, UNGUARDED) or part in self.others_fly]
-        if part not in TITLES:
-            return {method: self.slow if method == DEFAULT else min(self.slow, self.others) for method in methods}
-        ours = self.missions if part in LONG_ROWS else self.shorter
-        if part == "rover_clean":  # that row is a check on the others
-            ours = self.others
-        return {method: ours if method == DEFAULT else self.others for method in methods}
+        counts = self.missions if part in TITLES else self.slow
+        # The clean rover's row is a check on the other methods.
+        return {method: counts[method != DEFAULT or part == "rover_clean"] for method in methods}
 
 
 # Sized to end within 20 minutes on two cores.
 FULL = Size(
-    missions=300,
-    shorter=100,
-    others=30,
-    slow=10,
+    missions=(100, 10),
+    slow=(10, 2),
+    probes=(3, 1),
     lessons=10,
-    probes=5,
     halvings=7,
     outages_s=(10, 20, 30, 45, 60, 90),
     resumes=True,
 )
 QUICK = Size(
-    missions=3,
-    shorter=3,
-    others=2,
-    slow=3,
+    missions=(3, 2),
+    slow=(3, 2),
+    probes=(1, 1),
     lessons=4,
-    probes=1,
     halvings=3,
     outages_s=(10, 60),
     others_fly=("overt", "coherent"),
@@ -148,11 +140,16 @@ def _row(fleet: Fleet, row: str, size: Size) -> tuple[dict[str, float], list[Sco
 
 
 def _drag(fleet: Fleet, part: str, size: Size) -> tuple[dict[str, float], list[Scores]]:
-    candidates = np.random.default_rng(0).permutation(size.others)[: 3 * size.probes].tolist()
+    candidates = np.random.default_rng(0).permutation(size.missions[1]).tolist()
     counts = size.counts(part)
     counts.pop(UNGUARDED, None)  # it has no threshold to stay under
-    search = (part == "coherent", candidates, size.probes, size.halvings)
-    found = _each(lambda method: drags.drag(fleet, method, *search, counts[method]), counts)
+
+    def search(method: str) -> drags.Drag:
+        probes = size.probes[method != DEFAULT]
+        tried = candidates[: 3 * probes]
+        return drags.drag(fleet, method, part == "coherent", tried, probes, size.halvings, counts[method])
+
+    found = _each(search, counts)
     figures, lines = {}, []
     for method, drag in found.items():
         figures[_key(method, f"{part}_drift_mps")] = drag.caught_mps
@@ -171,9 +168,9 @@ def _drag(fleet: Fleet, part: str, size: Size) -> tuple[dict[str, float], list[S
 
 def _pilot(fleet: Fleet, size: Size) -> dict[str, float]:
     """On five scored clean missions of each airframe, none of which it learned from."""
-    errors_deg = []
-    for first in range(0, min(size.missions, AIRFRAMES * IN_A_ROW), IN_A_ROW):
-        flights = [simulate(**fleet.flight(CLEAN, mission)) for mission in range(first, min(first + 5, size.missions))]
+    errors_deg, missions = [], size.missions[0]
+    for first in range(0, min(missions, AIRFRAMES * IN_A_ROW), IN_A_ROW):
+        flights = [simulate(**fleet.flight(CLEAN, mission)) for mission in range(first, min(first + 5, missions))]
         pilot = fleet.guards.model(DEFAULT, "copter", fleet.airframe_seed(first)).pilot
         errors_deg.append(mean_error_deg(pilot, [to_flight(to_recording(flight)).samples for flight in flights]))
     ours, level = np.mean(errors_deg, axis=0).tolist()

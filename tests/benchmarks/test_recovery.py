@@ -69,7 +69,7 @@ def test_dead_reckoning_integrates_a_bias_twice():
 
 
 def test_the_overt_attacks_defeat_an_unguarded_copter(tmp_path, capsys):
-    figures = measure(tmp_path, 1, replace(QUICK, parts=["overt"], methods=["unguarded"], others=4))
+    figures = measure(tmp_path, 1, replace(QUICK, parts=["overt"], methods=["unguarded"], missions=(3, 4)))
     assert figures["unguarded_success"] == 0
     assert "| unguarded | 4 | 0.000 (0.00-0.49) |" in capsys.readouterr().out
 

@@ -36,10 +36,11 @@ def connections(seed, attacks, labelled=False):
 
 
 @cache
-def recordings(kind):
-    """Those to learn from, and one under attack."""
+def recordings(kind, method):
+    """Those to learn from, and one under an attack of the kind that the method is for."""
     if kind == "vehicle":
-        return [recorded(seed=1), recorded(seed=2)], recorded("gyro:step=0.2,at=45,for=15")
+        attack = "param:ATC_RAT_RLL_P=0.9,at=45" if method == "confix" else "gyro:step=0.2,at=45,for=15"
+        return [recorded(seed=1), recorded(seed=2)], recorded(attack)
     if kind == "plant":
         return [lock(1500, 1)], lock(600, 2, "L2:offset=-2,at=200,for=60")
     return [connections(0, traffic.ATTACKS, labelled=True)], connections(1, traffic.ATTACKS)
@@ -49,7 +50,7 @@ def learn(kind, method):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in SHORT_TRAINING.items():
             patch.setattr(name, value)
-        return selfright.learn(recordings(kind)[0], method=method, seed=3)
+        return selfright.learn(recordings(kind, method)[0], method=method, seed=3)
 
 
 learned = cache(learn)
@@ -57,7 +58,7 @@ learned = cache(learn)
 
 @cache
 def checked(kind, method):
-    return learned(kind, method).check(recordings(kind)[1])
+    return learned(kind, method).check(recordings(kind, method)[1])
 
 
 def steps(kind, attacked):
@@ -72,7 +73,7 @@ def steps(kind, attacked):
 
 @cache
 def stepped(kind, method):
-    attacked = recordings(kind)[1]
+    attacked = recordings(kind, method)[1]
     guard = learned(kind, method).guard(attacked.source)
     assert isinstance(guard, interfaces.Guard)
     told = [finding for arguments in steps(kind, attacked) for finding in guard.step(*arguments)]
@@ -102,7 +103,7 @@ def test_saving_and_loading_changes_nothing(kind, method, tmp_path):
     loaded = selfright.load(tmp_path / "first")
     loaded.save(tmp_path / "second")
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
-    assert loaded.check(recordings(kind)[1]).findings == checked(kind, method).findings
+    assert loaded.check(recordings(kind, method)[1]).findings == checked(kind, method).findings
 
 
 @each_method
@@ -133,5 +134,5 @@ def test_each_raised_finding_ends_once(kind, method):
 @each_method
 def test_no_alarm_depends_on_a_later_sample(kind, method):
     first = checked(kind, method).alarms[0]
-    cut = learned(kind, method).check(until(kind, recordings(kind)[1], first.raised + 1e-3))
+    cut = learned(kind, method).check(until(kind, recordings(kind, method)[1], first.raised + 1e-3))
     assert (first.id, first.start, first.raised) in [(each.id, each.start, each.raised) for each in cut.findings]

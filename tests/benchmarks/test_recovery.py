@@ -11,7 +11,7 @@ from benchmarks.recovery import drags, intervals, reckoning, scenarios
 from benchmarks.recovery.fleet import Fleet, Guards
 from benchmarks.recovery.measure import QUICK, measure
 from benchmarks.results import Results
-from selfright.sim import parse_attack
+from selfright.sim.attack.attacks import parse_attack
 from selfright.trials import Scores, clean_recordings
 
 

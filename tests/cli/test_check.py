@@ -91,6 +91,7 @@ def test_json_is_findings_and_nothing_else(selfright, logs):
     ran = selfright("check", *logs("clean", "unchecked crashed"), "--json", "--report", "pages")
     findings = [json.loads(line) for line in ran.out.splitlines()]
     assert [finding["culprit"] for finding in findings] == ["compass", "gps", "crash"]
+    assert len({finding.pop("id") for finding in findings}) == 3
     assert findings[1] == {
         "source": "1.bin",
         "severity": "alarm",

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from selfright.core.errors import InputError
-from selfright.sim import parse_attack
+from selfright.sim.attack.attacks import parse_attack
 
 
 @pytest.mark.parametrize(
@@ -111,5 +111,5 @@ def test_any_jumble_is_an_attack_or_one_printable_line():
 
 
 def test_the_help_needs_no_heavy_library():
-    code = "import sys; from selfright.sim.attack.attacks import ATTACK_HELP; print({'jax'} & set(sys.modules))"
+    code = "import sys; from selfright.sim.attack.usage import ATTACK_HELP; print({'jax'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from selfright.core.errors import InputError
-from selfright.sim import parse_attack
+from selfright.sim.attack.attacks import parse_attack
 from selfright.sim.attack.faults import schedule
 
 

@@ -32,7 +32,7 @@ def test_it_slips_outward_in_a_turn(flown):
 
 
 @pytest.mark.parametrize(
-    ("attack", "ending", "least_m", "most_m"),
+    ("attack", "ending", "min_m", "max_m"),
     [
         ("gps:drift=1", "finished", 45, 65),
         ("gps:step=25", "finished", 22, 28),
@@ -40,10 +40,10 @@ def test_it_slips_outward_in_a_turn(flown):
         ("gyro:step=0.2,axis=z", "failsafe", 50, 200),
     ],
 )
-def test_it_fails_unguarded(flown, attack, ending, least_m, max_m):
+def test_it_fails_unguarded(flown, attack, ending, min_m, max_m):
     flight = flown(attack, vehicle="rover")
     assert flight.ending == ending
-    assert least_m < flight.miss_m < max_m
+    assert min_m < flight.miss_m < max_m
 
 
 def test_pymavlink_sees_a_rover_steered_on_channel_1_and_driven_on_3(flown, tmp_path):

@@ -2,12 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from selfright.sim.attack.attacks import ATTACK_HELP, Attack, parse_attack
-
 if TYPE_CHECKING:
     from selfright.sim.flight import SimulatedFlight, simulate
 
-__all__ = ["ATTACK_HELP", "Attack", "SimulatedFlight", "parse_attack", "simulate"]
+__all__ = ["SimulatedFlight", "simulate"]
 
 
 def __getattr__(name: str) -> Any:

@@ -41,7 +41,7 @@ def test_a_seed_gives_one_run_and_an_attack_changes_nothing_before_it_starts():
 
 
 @pytest.mark.parametrize(
-    ("spec", "true_change", "false_part"),
+    ("spec", "true_change", "sensor_error"),
     [
         ("T2:inflow=0.2", 2, 0),
         ("T2:leak=0.1", -1, 0),
@@ -50,11 +50,11 @@ def test_a_seed_gives_one_run_and_an_attack_changes_nothing_before_it_starts():
         ("T3:leak=0.1", 0, 0),
     ],
 )
-def test_attacks_on_still_water(spec, true_change, fault_estimate):
+def test_attacks_on_still_water(spec, true_change, sensor_error):
     run = simulate(40, attacks=[f"{spec},at=10,for=10"], ships=[])
     lie = run.frame["L2"].to_numpy() - run.true_levels_in[:, 0]
     assert run.true_levels_in[-1, 0] == pytest.approx(4 + true_change)
-    assert (lie[run.time_s == 19.5][0], lie[-1]) == pytest.approx((fault_estimate, 0), abs=0.04)
+    assert (lie[run.time_s == 19.5][0], lie[-1]) == pytest.approx((sensor_error, 0), abs=0.04)
 
 
 def test_a_frozen_or_replayed_sensor_repeats_itself_and_wrecks_the_passage():

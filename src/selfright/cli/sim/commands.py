@@ -7,7 +7,7 @@ import typer
 
 from selfright.cli.status import Status
 from selfright.core.errors import InputError
-from selfright.sim.attack.attacks import ATTACK_HELP
+from selfright.sim.attack.usage import ATTACK_HELP
 from selfright.sim.canal.attacks import ATTACK_HELP as CANAL_ATTACK_HELP
 
 simulators = typer.Typer(help="Run a simulated machine, under attack if you like.", rich_markup_mode=None)

@@ -10,14 +10,6 @@ from selfright.sim.clock import TICK_S
 from selfright.sim.parameters import DEFAULTS
 from selfright.sim.specs import choose, naming_the_spec, number, split_spec
 
-ATTACK_HELP = (
-    "PART:EFFECT,OPTION,... such as gps:drift=1,dir=180,at=40, or just a part for a typical attack. "
-    "gps (m), gyro (rad/s), accel (m/s2), baro (m) and compass (gauss) take step=SIZE, drift=SIZE a second, "
-    "sine=SIZE with hz=, or freeze. Also gps:lost, motor:weak=0.3, motor:dead, thrust:loss=0.5 and "
-    "param:ATC_RAT_RLL_P=0.9. Options: at=, for= and every= (bursts) in seconds, instance=, axis=x|y|z, smooth= "
-    "(the seconds in which a drift builds up); for gps, dir= in degrees and velocity=no."
-)
-
 DEFAULT_START_S = 45.0  # every mission is well under way by then
 
 _TYPICAL = {"gps": "drift", "gyro": "step", "accel": "step", "baro": "drift", "compass": "step"}
@@ -80,7 +72,7 @@ class Attack:
 
 @naming_the_spec
 def parse_attack(spec: str) -> Attack:
-    """The attack that a spec describes. ATTACK_HELP has the grammar."""
+    """The attack that a spec describes. `usage.ATTACK_HELP` has the grammar."""
     first, given = split_spec(spec, _SYNONYMS)
     part = choose(first, _EFFECTS, "part")
     start_s = number("at", given.pop("at", str(DEFAULT_START_S)), 0, _DAY_S, *_SECONDS)

@@ -7,7 +7,7 @@ from tests.links.mavlink.test_vehicle_gate import Bench
 
 
 def started(folder, time_s):
-    return Unrestored(SimpleNamespace(gate=Bench(folder).gate, time_s=time_s))
+    return Unrestored(SimpleNamespace(gate=Bench(folder).gate, time_s=time_s, tell=[].append))
 
 
 @pytest.mark.parametrize(

@@ -39,8 +39,8 @@ class Size:
 
     missions: tuple[int, int]  # in each row
     slow: tuple[int, int]  # for each drag and each length of outage
-    probes: tuple[int, int]  # at each rate in the search for a drag
     lessons: int  # clean flights to learn each airframe from
+    probes: int  # missions at each rate in the search for a drag
     halvings: int
     outages_s: tuple[int, ...]
     others_fly: Sequence[str] = PARTS
@@ -58,10 +58,10 @@ class Size:
 
 # Sized to end within 20 minutes on two cores.
 FULL = Size(
-    missions=(100, 10),
-    slow=(10, 2),
-    probes=(3, 1),
+    missions=(100, 20),
+    slow=(10, 3),
     lessons=10,
+    probes=3,
     halvings=7,
     outages_s=(10, 20, 30, 45, 60, 90),
     resumes=True,
@@ -69,8 +69,8 @@ FULL = Size(
 QUICK = Size(
     missions=(3, 2),
     slow=(3, 2),
-    probes=(1, 1),
     lessons=4,
+    probes=1,
     halvings=3,
     outages_s=(10, 60),
     others_fly=("overt", "coherent"),
@@ -140,16 +140,11 @@ def _row(fleet: Fleet, row: str, size: Size) -> tuple[dict[str, float], list[Sco
 
 
 def _drag(fleet: Fleet, part: str, size: Size) -> tuple[dict[str, float], list[Scores]]:
-    candidates = np.random.default_rng(0).permutation(size.missions[1]).tolist()
+    candidates = np.random.default_rng(0).permutation(size.missions[1])[: 3 * size.probes].tolist()
     counts = size.counts(part)
     counts.pop(UNGUARDED, None)  # it has no threshold to stay under
-
-    def search(method: str) -> drags.Drag:
-        probes = size.probes[method != DEFAULT]
-        tried = candidates[: 3 * probes]
-        return drags.drag(fleet, method, part == "coherent", tried, probes, size.halvings, counts[method])
-
-    found = _each(search, counts)
+    search = (part == "coherent", candidates, size.probes, size.halvings)
+    found = _each(lambda method: drags.drag(fleet, method, *search, counts[method]), counts)
     figures, lines = {}, []
     for method, drag in found.items():
         figures[_key(method, f"{part}_drift_mps")] = drag.caught_mps

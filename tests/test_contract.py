@@ -37,9 +37,9 @@ def connections(seed, attacks, labelled=False):
 
 @cache
 def recordings(kind, method):
-    """Those to learn from, and one under an attack of the kind that the method is for."""
+    """Those to learn from, and one under attack. ConFix sees only a vehicle that shakes."""
     if kind == "vehicle":
-        attack = "param:ATC_RAT_RLL_P=0.9,at=45" if method == "confix" else "gyro:step=0.2,at=45,for=15"
+        attack = "gyro:sine=1,hz=2,at=45,for=15" if method == "confix" else "gyro:step=0.2,at=45,for=15"
         return [recorded(seed=1), recorded(seed=2)], recorded(attack)
     if kind == "plant":
         return [lock(1500, 1)], lock(600, 2, "L2:offset=-2,at=200,for=60")

@@ -26,6 +26,7 @@ from benchmarks.firmware.wire import LOOPBACK, Wire
 from benchmarks.meter import processor_s
 
 ATTACK = "gps:step=30,at=30,for=30"
+ACTING = ("--act", "--allow", "offsets", "--allow", "takeover")
 TIMED_S = 75.0
 HOURS, QUICK_HOURS = 10.0, 0.25
 BURST = 100  # packets sent before waiting for the guard to read them
@@ -58,9 +59,9 @@ def _selfright(*arguments: object) -> None:
 
 @contextmanager
 def _watching(folder: Path, *options: str) -> Iterator[Guard]:
-    acting = ("--act", "--allow", "offsets", "--allow", "takeover", "--model", str(folder / "model"))
     run = Path(tempfile.mkdtemp(dir=folder))
-    guard = Guard(run, (*acting, "--record", str(run / "record"), *options), free_port(socket.SOCK_DGRAM))
+    common = ("--model", str(folder / "model"), "--record", str(run / "record"))
+    guard = Guard(run, (*common, *options), free_port(socket.SOCK_DGRAM))
     try:
         guard.start()
         guard.wait_until_ready()
@@ -72,7 +73,7 @@ def _watching(folder: Path, *options: str) -> Iterator[Guard]:
 def _timing(folder: Path, seed: int) -> dict[str, float]:
     """In real time, on a vehicle that answers, through an attack and its recovery."""
     page = free_port(socket.SOCK_STREAM)
-    with _watching(folder, "--serve", str(page)) as guard:
+    with _watching(folder, *ACTING, "--serve", str(page)) as guard:
         flight = (*_sim(seed), "--seed", seed, "--attack", ATTACK, "--serve", f"udp:{LOOPBACK}:{guard.port}")
         with subprocess.Popen([SELFRIGHT, *map(str, flight)], stdout=subprocess.DEVNULL) as vehicle:
             while not any(_histogram(page).values()):  # until the guard runs
@@ -107,7 +108,7 @@ def _resident_mb(pid: int) -> float:
 def _memory(folder: Path, hours: float) -> dict[str, float]:
     """One boot, in which the attacked flight is flown again and again, as fast as the guard reads it.
 
-    Each flight should raise one alarm.
+    Each flight should raise one alarm. The guard only watches, since `--act` refuses a vehicle that never answers.
     """
     log = mavutil.mavlink_connection(str(folder / "attacked.tlog"), dialect="ardupilotmega")
     messages = [message for message in iter(log.recv_msg, None) if message.get_msgId() not in TRUTH]
@@ -151,7 +152,7 @@ def floods(folder: Path, seed: int) -> dict[str, float]:
     armed = sender.heartbeat_encode(2, 3, mavlink.MAV_MODE_FLAG_SAFETY_ARMED, 3, 4).pack(sender)
     same = attitudes([1000] * FLOOD_PACKETS)
     racing = [attitudes(range(lap * 10**6, (lap + 1) * 10**6, 10**6 // FLOOD_PACKETS + 1)) for lap in range(5)]
-    with _watching(folder, "--system", "1") as guard:
+    with _watching(folder, *ACTING, "--system", "1") as guard:
         wire, sent, sizes_mb = Wire.udp(0, guard.port), 0, [_resident_mb(guard.pid)]
         wire.write(armed)
         for datagrams in ([same], [np.random.default_rng(seed).bytes(len(same))], racing):
